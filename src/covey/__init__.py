@@ -1,0 +1,1 @@
+"""covey runs StatefulSets and LeaderWorkerSets on one Linux machine."""

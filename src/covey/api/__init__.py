@@ -1,0 +1,1 @@
+"""Kubernetes objects as plain values. Internal: nothing here is a stable interface."""

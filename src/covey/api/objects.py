@@ -1,0 +1,123 @@
+"""API objects are plain JSON values that nobody mutates once stored. These read and derive them."""
+
+import time
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, NamedTuple, TypeVar
+
+import orjson
+
+Obj = dict[str, Any]
+_Json = TypeVar("_Json")
+_NONE: Mapping[str, str] = {}
+
+
+class Key(NamedTuple):
+    namespace: str  # empty for cluster-scoped objects
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+
+def key_of(obj: Obj) -> Key:
+    meta = obj["metadata"]
+    return Key(meta.get("namespace", ""), meta["name"])
+
+
+def name_of(obj: Obj) -> str:
+    return obj["metadata"]["name"]  # type: ignore[no-any-return]
+
+
+def namespace_of(obj: Obj) -> str:
+    return obj["metadata"].get("namespace", "")  # type: ignore[no-any-return]
+
+
+def uid_of(obj: Obj) -> str:
+    return obj["metadata"]["uid"]  # type: ignore[no-any-return]
+
+
+def revision_of(obj: Obj) -> int:
+    return int(obj["metadata"]["resourceVersion"])
+
+
+def labels_of(obj: Obj) -> Mapping[str, str]:
+    return obj["metadata"].get("labels") or _NONE
+
+
+def annotations_of(obj: Obj) -> Mapping[str, str]:
+    return obj["metadata"].get("annotations") or _NONE
+
+
+def is_terminating(obj: Obj) -> bool:
+    return "deletionTimestamp" in obj["metadata"]
+
+
+def dig(value: Any, *path: str, default: Any = None) -> Any:
+    """The value at `path`, or `default` where a step is missing or null."""
+    for step in path:
+        if not isinstance(value, dict) or (value := value.get(step)) is None:
+            return default
+    return value
+
+
+def clone(value: _Json) -> _Json:
+    return orjson.loads(orjson.dumps(value))  # type: ignore[no-any-return]
+
+
+def with_metadata(obj: Obj, **fields: Any) -> Obj:
+    return {**obj, "metadata": {**obj["metadata"], **fields}}
+
+
+def controller_of(obj: Obj) -> Obj | None:
+    """The owner reference that manages this object."""
+    for reference in obj["metadata"].get("ownerReferences") or ():
+        if reference.get("controller"):
+            return reference  # type: ignore[no-any-return]
+    return None
+
+
+def is_controlled_by(obj: Obj, owner: Obj) -> bool:
+    reference = controller_of(obj)
+    return reference is not None and reference["uid"] == uid_of(owner)
+
+
+def owner_reference(owner: Obj) -> Obj:
+    return {
+        "apiVersion": owner["apiVersion"],
+        "kind": owner["kind"],
+        "name": name_of(owner),
+        "uid": uid_of(owner),
+        "controller": True,
+        "blockOwnerDeletion": True,
+    }
+
+
+def format_time(instant: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(instant))
+
+
+def parse_time(text: str) -> float:
+    return datetime.fromisoformat(text).timestamp()
+
+
+def condition_of(obj: Obj, kind: str) -> Obj | None:
+    for condition in dig(obj, "status", "conditions", default=()):
+        if condition.get("type") == kind:
+            return condition  # type: ignore[no-any-return]
+    return None
+
+
+def has_condition(obj: Obj, kind: str) -> bool:
+    condition = condition_of(obj, kind)
+    return condition is not None and condition.get("status") == "True"
+
+
+def set_condition(conditions: list[Obj] | None, condition: Obj, now: float) -> list[Obj]:
+    """`conditions` with this one in its type's place. The transition time moves only with the status."""
+    conditions = conditions or []
+    before = next((c for c in conditions if c["type"] == condition["type"]), None)
+    steady = before is not None and before["status"] == condition["status"]
+    since = before.get("lastTransitionTime") if before and steady else None
+    after = {**condition, "lastTransitionTime": since or format_time(now)}
+    return [after if c is before else c for c in conditions] if before else [*conditions, after]

@@ -1,0 +1,1 @@
+"""The Kubernetes API. Internal: nothing here is a stable interface."""

@@ -1,0 +1,1 @@
+"""Wiring and supervision. Internal: nothing here is a stable interface."""

@@ -1,0 +1,1 @@
+"""The commands. Internal: nothing here is a stable interface."""

@@ -1,0 +1,1 @@
+"""How everything else reaches the API. Internal: nothing here is a stable interface."""

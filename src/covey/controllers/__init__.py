@@ -1,0 +1,1 @@
+"""One module a controller. Internal: nothing here is a stable interface."""

@@ -1,0 +1,1 @@
+"""Cluster DNS. Internal: nothing here is a stable interface."""

@@ -1,0 +1,1 @@
+"""Faults on demand. Internal: nothing here is a stable interface."""

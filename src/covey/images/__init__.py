@@ -1,0 +1,1 @@
+"""OCI images. Internal: nothing here is a stable interface."""

@@ -1,0 +1,1 @@
+"""Decisions, as pure functions. Internal: nothing here is a stable interface."""

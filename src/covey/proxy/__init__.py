@@ -1,0 +1,1 @@
+"""Services, as nftables rules. Internal: nothing here is a stable interface."""

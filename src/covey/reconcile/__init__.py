@@ -1,0 +1,1 @@
+"""What controllers are built from. Internal: nothing here is a stable interface."""

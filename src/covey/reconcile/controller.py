@@ -1,0 +1,66 @@
+"""The loop that every controller shares: take a key, plan, act."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from typing import Generic
+
+from covey.api.errors import AlreadyExists, ApiError, Conflict, NotFound
+from covey.plan.actions import Plan
+from covey.reconcile.backoff import backoff
+from covey.reconcile.context import Context
+from covey.reconcile.executor import Executor
+from covey.reconcile.queue import K, WorkQueue
+
+log = logging.getLogger(__name__)
+
+
+class Controller(Generic[K]):
+    """`plan` reads informers and returns what to do. It is async only where it needs a live read."""
+
+    def __init__(
+        self, context: Context, name: str, plan: Callable[[K], Plan | Awaitable[Plan]], workers: int = 32
+    ) -> None:
+        self._context = context
+        self._name = name
+        self._plan = plan
+        self._slots = asyncio.Semaphore(workers)
+        self._executor = Executor(context, name)
+        self._queue: WorkQueue[K] = WorkQueue()
+        self._failures: dict[K, int] = {}
+        self.enqueue = self._queue.add
+        self.settled = self._queue.settled
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            while True:
+                await self._slots.acquire()
+                group.create_task(self._work(await self._queue.take()))
+
+    async def _work(self, key: K) -> None:
+        try:
+            again_in = await self._reconcile(key)
+            self._failures.pop(key, None)
+        except Exception as error:
+            failures = self._failures[key] = self._failures.get(key, 0) + 1
+            again_in = backoff(failures, first=0.005, most=10)
+            self._report(key, error)
+        self._queue.done(key, again_in)
+        self._slots.release()
+
+    async def _reconcile(self, key: K) -> float | None:
+        plan = self._plan(key)
+        if not isinstance(plan, Plan):
+            plan = await plan
+        if plan.actions:
+            await self._executor.run(plan.actions)
+        # Timers fire up to a millisecond early, which would cost a wasted pass.
+        return None if plan.wake_at is None else max(0.0, plan.wake_at - self._context.now()) + 0.002
+
+    def _report(self, key: K, error: Exception) -> None:
+        if isinstance(error, Conflict | AlreadyExists | NotFound):
+            log.debug("%s: %s: stale read: %s", self._name, key, error)
+        elif isinstance(error, ApiError):
+            log.warning("%s: %s: %s", self._name, key, error)
+        else:
+            log.error("%s: %s", self._name, key, exc_info=error)

@@ -1,0 +1,77 @@
+"""Carries out a plan's actions."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import assert_never
+
+from covey.api.errors import BadRequest, Forbidden, Invalid, NotFound
+from covey.api.objects import Obj, is_terminating, key_of, revision_of, uid_of
+from covey.plan.actions import Action, Create, Delete, InOrder, Patch, Post, Record, Update
+from covey.reconcile.context import Context
+
+# Enough writes to share one commit, and few enough that DNS and probes get their turn.
+_CONCURRENT_ACTIONS = 64
+
+
+class Executor:
+    def __init__(self, context: Context, component: str) -> None:
+        self._context = context
+        self._component = component
+
+    async def run(self, actions: Sequence[Action]) -> None:
+        """Try them all, then raise the first failure."""
+        if len(actions) == 1:
+            return await self._one(actions[0])
+        failures: list[BaseException] = []
+        for start in range(0, len(actions), _CONCURRENT_ACTIONS):
+            batch = map(self._one, actions[start : start + _CONCURRENT_ACTIONS])
+            failures += filter(None, await asyncio.gather(*batch, return_exceptions=True))
+        if failures:
+            raise failures[0]
+        return None
+
+    async def _one(self, action: Action) -> None:
+        client, absorb = self._context.client, self._context.informers.absorb
+        match action:
+            case Create():
+                absorb(action.resource, await self._create(action))
+            case Update(resource, obj, subresource):
+                absorb(resource, await client.update(resource, obj, subresource))
+            case Patch(resource, key, patch, kind, subresource):
+                absorb(resource, await client.patch(resource, key, patch, kind, subresource))
+            case Delete():
+                with suppress(NotFound):
+                    await self._delete(action)
+            case Post(resource, key, subresource, body):
+                await client.post(resource, key, subresource, body)
+            case Record():
+                self._context.events.record(self._component, action)
+            case InOrder(steps):
+                for step in steps:
+                    await self._one(step)
+            case _:
+                assert_never(action)
+
+    async def _create(self, action: Create) -> Obj:
+        try:
+            return await self._context.client.create(action.resource, action.obj)
+        except (Invalid, Forbidden, BadRequest) as error:
+            if action.on_behalf_of is not None:
+                failure = Record(
+                    action.on_behalf_of, "FailedCreate", f"Error creating: {error}", warning=True
+                )
+                self._context.events.record(self._component, failure)
+            raise
+
+    async def _delete(self, action: Delete) -> None:
+        lingering = await self._context.client.delete(
+            action.resource,
+            key_of(action.obj),
+            if_uid=uid_of(action.obj),
+            if_revision=revision_of(action.obj) if action.if_unchanged else None,
+            grace=action.grace,
+            propagation=action.propagation,
+        )
+        if lingering is not None and is_terminating(lingering):
+            self._context.informers.absorb(action.resource, lingering)

@@ -1,0 +1,1 @@
+"""The SQLite log and the watch cache. Internal: nothing here is a stable interface."""
