@@ -1,0 +1,146 @@
+"""A pod's phase and conditions, derived from the statuses of its containers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from covey.api.names import ROUTER_IP
+from covey.api.objects import Obj, format_time, has_condition
+
+
+@dataclass(frozen=True, slots=True)
+class PodFacts:
+    ip: str
+    #: A ContainerStatus by name, for every container and init container.
+    containers: Mapping[str, Obj]
+    has_sandbox: bool = True
+    #: No container will start again: the pod was stopped, for its deletion or for `failure`.
+    stopped: bool = False
+    #: (reason, message) of what failed the pod as a whole.
+    failure: tuple[str, str] | None = None
+
+
+def all_containers(pod: Obj) -> list[Obj]:
+    """Init containers first."""
+    return [*pod["spec"].get("initContainers", ()), *pod["spec"]["containers"]]
+
+
+def is_sidecar(init_container: Obj) -> bool:
+    return init_container.get("restartPolicy") == "Always"
+
+
+def restarts_after(policy: str, exit_code: int) -> bool:
+    return policy == "Always" or (policy == "OnFailure" and exit_code != 0)
+
+
+def exit_code_of(status: Obj) -> int | None:
+    return status["state"].get("terminated", {}).get("exitCode")  # type: ignore[no-any-return]
+
+
+def container_status(container: Obj, state: Obj, *, ready: bool = False) -> Obj:
+    return {
+        "name": container["name"],
+        "state": state,
+        "lastState": {},
+        "ready": ready,
+        "restartCount": 0,
+        "image": container.get("image", ""),
+        "imageID": "",
+        "started": ready and "running" in state,
+    }
+
+
+def pod_status(pod: Obj, facts: PodFacts, now: float) -> Obj:
+    """The pod's status with the node's part of it replaced."""
+    spec, stamp = pod["spec"], format_time(now)
+    status = {"startTime": stamp, **pod.get("status", {})}
+    status |= {"hostIP": ROUTER_IP, "hostIPs": [{"ip": ROUTER_IP}]}
+    status["containerStatuses"] = [facts.containers[c["name"]] for c in spec["containers"]]
+    if spec.get("initContainers"):
+        status["initContainerStatuses"] = [facts.containers[c["name"]] for c in spec["initContainers"]]
+    if facts.ip:
+        status |= {"podIP": facts.ip, "podIPs": [{"ip": facts.ip}]}
+    if facts.failure:
+        status["reason"], status["message"] = facts.failure
+    if generation := pod["metadata"].get("generation"):
+        status["observedGeneration"] = generation
+    status["phase"] = phase = _phase(spec, facts)
+    status["conditions"] = _merged(status.get("conditions", ()), _conditions(pod, facts, phase), stamp)
+    return status
+
+
+def _has_run(status: Obj) -> bool:
+    return "waiting" not in status["state"] or bool(status.get("lastState"))
+
+
+def _phase(spec: Obj, facts: PodFacts) -> str:
+    if facts.failure:
+        return "Failed"
+    policy = "Never" if facts.stopped else spec.get("restartPolicy", "Always")
+    mains = [facts.containers[c["name"]] for c in spec["containers"]]
+    codes = [exit_code_of(status) for status in mains]
+    if facts.stopped or all(code is not None and not restarts_after(policy, code) for code in codes):
+        if any("running" in status["state"] for status in facts.containers.values()):
+            return "Running"  # sidecars are still stopping
+        return "Succeeded" if all(code == 0 for code in codes) else "Failed"
+    return "Running" if all(map(_has_run, mains)) else "Pending"
+
+
+def _conditions(pod: Obj, facts: PodFacts, phase: str) -> dict[str, Obj]:
+    spec, statuses = pod["spec"], facts.containers
+    inits = spec.get("initContainers", ())
+    incomplete = [
+        c["name"]
+        for c in inits
+        if not (
+            statuses[c["name"]].get("started") if is_sidecar(c) else exit_code_of(statuses[c["name"]]) == 0
+        )
+    ]
+    if any(_has_run(statuses[c["name"]]) for c in spec["containers"]):
+        incomplete = []
+    serving = [*filter(is_sidecar, inits), *spec["containers"]]
+    unready = [c["name"] for c in serving if not statuses[c["name"]]["ready"]]
+    initialized = _unless(incomplete, "ContainersNotInitialized", "containers with incomplete status")
+    ready = containers_ready = _unless(unready, "ContainersNotReady", "containers with unready status")
+    if phase == "Succeeded":
+        initialized = {"status": "True", "reason": "PodCompleted"}
+        ready = containers_ready = {"status": "False", "reason": "PodCompleted"}
+    elif phase == "Failed":
+        ready = containers_ready = {"status": "False", "reason": "PodFailed"}
+    elif not unready:
+        gates = [gate["conditionType"] for gate in spec.get("readinessGates", ())]
+        closed = [gate for gate in gates if not has_condition(pod, gate)]
+        ready = _unless(closed, "ReadinessGatesNotReady", "readiness gates whose condition is not True")
+    return {
+        "PodReadyToStartContainers": {"status": str(facts.has_sandbox)},
+        "Initialized": initialized,
+        "Ready": ready,
+        "ContainersReady": containers_ready,
+        "PodScheduled": {"status": "True"},
+    }
+
+
+def _unless(names: Sequence[str], reason: str, what: str) -> Obj:
+    if not names:
+        return {"status": "True"}
+    return {"status": "False", "reason": reason, "message": f"{what}: [{' '.join(names)}]"}
+
+
+def _merged(before: Sequence[Obj], ours: dict[str, Obj], stamp: str) -> list[Obj]:
+    """Other writers' conditions, then the node's. A transition time moves only with the status."""
+    since = {(c["type"], c["status"]): c.get("lastTransitionTime") for c in before}
+    return [c for c in before if c["type"] not in ours] + [
+        {"type": kind, **value, "lastTransitionTime": since.get((kind, value["status"])) or stamp}
+        for kind, value in ours.items()
+    ]
+
+
+def simulated_status(pod: Obj, ip: str, *, node_up: bool, now: float) -> Obj:
+    """As if every init container had succeeded and every other container were running."""
+    since = pod.get("status", {}).get("startTime") or format_time(now)
+    running = {"running": {"startedAt": since}}
+    done = {"terminated": {"exitCode": 0, "reason": "Completed", "startedAt": since, "finishedAt": since}}
+    statuses = {c["name"]: container_status(c, running, ready=node_up) for c in all_containers(pod)}
+    for container in pod["spec"].get("initContainers", ()):
+        if not is_sidecar(container):
+            statuses[container["name"]] = container_status(container, done, ready=True)
+    return pod_status(pod, PodFacts(ip, statuses), now)
