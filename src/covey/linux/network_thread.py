@@ -1,0 +1,63 @@
+"""A long-lived thread in one network namespace. Sockets and processes made on it belong there."""
+
+import asyncio
+import socket
+import subprocess
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, ParamSpec, TypeVar
+
+from covey.linux.process import Process
+from covey.linux.syscalls import Namespace, unshare
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+
+class NetworkThread:
+    def __init__(self) -> None:
+        self._executor = ThreadPoolExecutor(1, thread_name_prefix="network")
+
+    @classmethod
+    def here(cls) -> "NetworkThread":
+        return cls()
+
+    @classmethod
+    def isolated(cls) -> "NetworkThread":
+        """In a new, empty namespace. The caller's thread stays where it is, since there is no way back."""
+        thread = cls()
+        thread._executor.submit(unshare, Namespace.NET).result()
+        return thread
+
+    async def call(self, function: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
+        return await asyncio.wrap_future(self._executor.submit(function, *args, **kwargs))
+
+    async def socket(self, family: int = socket.AF_INET, kind: int = socket.SOCK_STREAM) -> socket.socket:
+        return await self.call(socket.socket, family, kind)
+
+    async def spawn(self, argv: Sequence[str], **options: Any) -> Process:
+        """`options` are those of `subprocess.Popen`."""
+        return await self.start(partial(subprocess.Popen, argv, **options))
+
+    async def start(self, popen: Callable[[], "subprocess.Popen[bytes]"]) -> Process:
+        starting = asyncio.ensure_future(self.call(popen))
+        try:
+            return Process(await asyncio.shield(starting))
+        except asyncio.CancelledError:
+            # The child may be born all the same, and nobody else knows of it.
+            await asyncio.wait([starting])
+            if starting.exception() is None:
+                starting.result().kill()
+                starting.result().wait()
+            raise
+
+    async def run(self, argv: Sequence[str], input: bytes = b"") -> "subprocess.CompletedProcess[bytes]":
+        """Run a program to its end, without holding up the thread meanwhile."""
+        pipe = subprocess.PIPE
+        child = await self.call(lambda: subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe))
+        output, errors = await asyncio.to_thread(child.communicate, input)
+        return subprocess.CompletedProcess(argv, child.returncode, output, errors)
+
+    def close(self) -> None:
+        self._executor.shutdown()

@@ -1,0 +1,37 @@
+"""A child process that an event loop can wait for, whichever thread started it."""
+
+import asyncio
+import os
+import signal
+import subprocess
+from contextlib import suppress
+
+
+class Process:
+    def __init__(self, popen: "subprocess.Popen[bytes]") -> None:
+        self.popen = popen
+        self.pid = popen.pid
+        self._loop = asyncio.get_running_loop()
+        self._ended = asyncio.Event()
+        self._pidfd = os.pidfd_open(popen.pid)
+        self._loop.add_reader(self._pidfd, self._reap)
+
+    @property
+    def returncode(self) -> int | None:
+        return self.popen.returncode
+
+    async def wait(self) -> int:
+        """The exit code, negative for a signal."""
+        await self._ended.wait()
+        return self.popen.returncode
+
+    def signal(self, number: int) -> None:
+        if not self._ended.is_set():
+            with suppress(ProcessLookupError):
+                signal.pidfd_send_signal(self._pidfd, number)
+
+    def _reap(self) -> None:
+        self._loop.remove_reader(self._pidfd)
+        os.close(self._pidfd)
+        self.popen.wait()
+        self._ended.set()
