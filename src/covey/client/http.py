@@ -1,0 +1,225 @@
+"""`Client` and `PodStreams` over HTTP, for covey's API server and for kube-apiserver."""
+
+import asyncio
+import random
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import closing
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+from covey.api.errors import ApiError, BadRequest, Expired, not_found
+from covey.api.objects import Key, Obj, dig, format_time, revision_of
+from covey.api.resources import PODS, Resource
+from covey.api.selectors import EVERYTHING, Scope
+from covey.api.verbs import PLAIN_WRITE, EventType, Listing, PatchType, Propagation, WriteOptions
+from covey.client.discovery import discover
+from covey.client.kubeconfig import Connection
+from covey.client.protocol import OnEvent
+from covey.client.streams import ExecSession, LogOptions
+
+if TYPE_CHECKING:
+    from covey.client.transport import Transport
+
+PAGE_SIZE = 500
+#: Servers send a bookmark each minute, so a watch that is quiet for longer is taken for dead.
+WATCH_SILENCE = 90.0
+
+_Query = list[tuple[str, str]]
+
+
+class HttpClient:
+    _transport: "Transport"
+
+    def __init__(
+        self, connection: Connection, *, page_size: int = PAGE_SIZE, watch_silence: float = WATCH_SILENCE
+    ) -> None:
+        self.connection = connection
+        self._page_size = page_size
+        self._watch_silence = watch_silence
+
+    async def __aenter__(self) -> Self:
+        from covey.client.transport import Transport  # aiohttp is slow to import
+
+        self._transport = Transport(self.connection)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._transport.close()
+
+    async def request(self, method: str, path: str, body: Obj | None = None) -> Obj:
+        """For what is not a stored resource: `/version`, or a review."""
+        return await self._transport.json(method, path, (), body)
+
+    async def resources(self) -> Sequence[Resource]:
+        return await discover(partial(self._transport.json, "GET", retries=3))
+
+    async def get(self, resource: Resource, key: Key, subresource: str = "") -> Obj:
+        return await self._transport.json("GET", _path(resource, key, subresource))
+
+    async def list(self, resource: Resource, scope: Scope = EVERYTHING) -> Listing:
+        fetch = partial(self._transport.json, "GET", _collection(resource, scope.namespace))
+        query = [*_selectors(scope), ("limit", str(self._page_size))]
+        page = await fetch(query)
+        items = page.get("items") or []
+        while token := dig(page, "metadata", "continue"):
+            try:
+                page = await fetch([*query, ("continue", token)])
+            except Expired:  # the snapshot is gone; one whole list cannot lose that race
+                page, items = await fetch(_selectors(scope)), []
+            items += page.get("items") or ()
+        for item in items:
+            item["apiVersion"], item["kind"] = resource.api_version, resource.kind
+        return Listing(items, revision_of(page))
+
+    async def watch(self, resource: Resource, scope: Scope, since: int, on_event: OnEvent) -> None:
+        transport = self._transport
+        query = _selectors(scope) + _given(
+            watch=True,
+            allowWatchBookmarks=True,
+            resourceVersion=since,
+            timeoutSeconds=random.randint(300, 600),
+        )
+        path, partial_line = _collection(resource, scope.namespace), bytearray()
+        with closing(await transport.stream(path, query, self._watch_silence)) as response:
+            while True:
+                with transport.failures():
+                    try:
+                        chunk = await response.content.readany()
+                    except TimeoutError:
+                        return
+                if not chunk:
+                    return
+                partial_line += chunk
+                if b"\n" in chunk:
+                    *lines, partial_line = partial_line.split(b"\n")
+                    for line in filter(None, lines):
+                        event = transport.decode(bytes(line))
+                        if event["type"] == "ERROR":
+                            raise ApiError.from_status(event["object"])
+                        on_event(EventType(event["type"]), event["object"])
+
+    async def create(self, resource: Resource, obj: Obj, options: WriteOptions = PLAIN_WRITE) -> Obj:
+        path = _collection(resource, _key(resource, obj).namespace)
+        return await self._transport.json("POST", path, _write_query(options), obj, warn=options.on_warning)
+
+    async def update(
+        self, resource: Resource, obj: Obj, subresource: str = "", options: WriteOptions = PLAIN_WRITE
+    ) -> Obj:
+        path = _path(resource, _key(resource, obj), subresource)
+        return await self._transport.json("PUT", path, _write_query(options), obj, warn=options.on_warning)
+
+    async def patch(
+        self,
+        resource: Resource,
+        key: Key,
+        patch: Any,
+        kind: PatchType = PatchType.MERGE,
+        subresource: str = "",
+        options: WriteOptions = PLAIN_WRITE,
+    ) -> Obj:
+        path, query = _path(resource, key, subresource), _write_query(options) + _given(force=options.force)
+        return await self._transport.json(
+            "PATCH", path, query, patch, content_type=kind.value, warn=options.on_warning
+        )
+
+    async def delete(
+        self,
+        resource: Resource,
+        key: Key,
+        *,
+        if_uid: str | None = None,
+        if_revision: int | None = None,
+        grace: int | None = None,
+        propagation: Propagation | None = None,
+    ) -> Obj | None:
+        body: Obj = {"apiVersion": "v1", "kind": "DeleteOptions"}
+        if preconditions := dict(_given(uid=if_uid, resourceVersion=if_revision)):
+            body["preconditions"] = preconditions
+        if grace is not None:
+            body["gracePeriodSeconds"] = grace
+        if propagation is not None:
+            body["propagationPolicy"] = propagation.value
+        result = await self._transport.json("DELETE", _path(resource, key), (), body)
+        return None if result.get("kind") == "Status" else result
+
+    async def post(self, resource: Resource, key: Key, subresource: str, body: Obj) -> Obj:
+        path = _path(resource, key, subresource)
+        if subresource == "eviction":  # its 429 is an answer about a budget, and is the caller's to handle
+            return await self._transport.json("POST", path, (), body, retries=0)
+        return await self._transport.json("POST", path, (), body)
+
+    async def logs(self, pod: Key, container: str, options: LogOptions) -> AsyncGenerator[bytes, None]:
+        query = _given(
+            container=container,
+            follow=options.follow,
+            previous=options.previous,
+            timestamps=options.timestamps,
+            tailLines=options.tail_lines,
+            sinceTime=None if options.since is None else format_time(options.since),
+            limitBytes=options.limit_bytes,
+        )
+        response = await self._transport.stream(_path(PODS, pod, "log"), query)
+
+        async def chunks() -> AsyncGenerator[bytes, None]:
+            with closing(response), self._transport.failures():
+                async for chunk in response.content.iter_any():
+                    yield chunk
+
+        return chunks()
+
+    async def exec(
+        self, pod: Key, container: str, command: Sequence[str], *, stdin: bool = False, tty: bool = False
+    ) -> ExecSession:
+        from covey.client.channels import PROTOCOLS, RemoteExec
+
+        query = [("command", word) for word in command]
+        query += _given(container=container, stdin=stdin, stdout=True, stderr=not tty, tty=tty)
+        return RemoteExec(await self._transport.websocket(_path(PODS, pod, "exec"), query, PROTOCOLS))
+
+    async def connect(self, pod: Key, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        from covey.client.channels import PROTOCOLS, open_tunnel
+
+        path = _path(PODS, pod, "portforward")
+        return open_tunnel(await self._transport.websocket(path, _given(ports=port), PROTOCOLS))
+
+
+def _given(**parameters: str | int | bool | None) -> _Query:
+    return [
+        (name, "true" if value is True else str(value))
+        for name, value in parameters.items()
+        if value is not None and value is not False and value != ""
+    ]
+
+
+def _selectors(scope: Scope) -> _Query:
+    return _given(labelSelector=str(scope.labels), fieldSelector=str(scope.fields))
+
+
+def _write_query(options: WriteOptions) -> _Query:
+    return _given(
+        dryRun=options.dry_run and "All",
+        fieldManager=options.field_manager,
+        fieldValidation=options.validation.value,
+    )
+
+
+def _key(resource: Resource, obj: Obj) -> Key:
+    namespace = dig(obj, "metadata", "namespace") or ("default" if resource.namespaced else "")
+    return Key(str(namespace), str(dig(obj, "metadata", "name", default="")))
+
+
+def _is_segment(text: str) -> bool:
+    return text not in ("", ".", "..") and "/" not in text
+
+
+def _collection(resource: Resource, namespace: str) -> str:
+    if namespace and not _is_segment(namespace):
+        raise BadRequest(f"{namespace!r} is not the name of a namespace")
+    return resource.path(namespace)
+
+
+def _path(resource: Resource, key: Key, subresource: str = "") -> str:
+    # Such a name would address something else: an empty one, in a delete, the whole collection.
+    if not _is_segment(key.name) or (resource.namespaced and not _is_segment(key.namespace)):
+        raise not_found(resource.id, key.name)
+    return resource.path(key.namespace, key.name, subresource)
