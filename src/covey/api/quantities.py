@@ -1,7 +1,9 @@
 """Quantities (`500m`, `2Gi`) and counts that may be percentages."""
 
+import math
 import re
 from fractions import Fraction
+from functools import lru_cache
 
 _SUFFIXES = {
     **{suffix: Fraction(1000) ** power for power, suffix in enumerate(("n", "u", "m", "", *"kMGTPE"), -3)},
@@ -12,11 +14,34 @@ _QUANTITY = re.compile(
 )
 
 
-def parse_quantity(value: str | float) -> Fraction:
-    found = _QUANTITY.fullmatch(str(value).strip())
+def _split(text: str) -> re.Match[str]:
+    found = _QUANTITY.fullmatch(text.strip())
     if found is None or (found[3] or "") not in _SUFFIXES:
-        raise ValueError(f"{value!r} is not a quantity such as 2, 500m or 1Gi")
-    return Fraction(found[1]) * (Fraction(10) ** int(found[2]) if found[2] else _SUFFIXES[found[3]])
+        raise ValueError(f"{text[:100]!r} is not a quantity such as 2, 500m or 1Gi")
+    return found
+
+
+@lru_cache(maxsize=256)
+def parse_quantity(value: str | float) -> Fraction:
+    number, exponent, suffix = _split(str(value)).groups()
+    return Fraction(number) * (Fraction(10) ** int(exponent) if exponent else _SUFFIXES[suffix])
+
+
+@lru_cache(maxsize=256)
+def canonical_quantity(value: str | float) -> str:
+    """As Kubernetes writes it back: a whole number with the largest suffix of the same family."""
+    _, exponent, suffix = _split(str(value)).groups()
+    amount = parse_quantity(value)
+    sign, nanos = "-" if amount < 0 else "", math.ceil(abs(amount) * 10**9)
+    if nanos == 0:
+        return "0"
+    if suffix and suffix.endswith("i") and amount.denominator == 1 and abs(amount) >= 1024:
+        whole = min(abs(amount.numerator), 2**63 - 1)
+        power = max(p for p in range(7) if whole % 1024**p == 0)
+        return f"{sign}{whole // 1024**power}{('', 'Ki', 'Mi', 'Gi', 'Ti', 'Pi', 'Ei')[power]}"
+    power = max(p for p in range(40 if exponent else 10) if nanos % 1000**p == 0)
+    unit = f"e{3 * power - 9}" if exponent and power != 3 else ("n", "u", "m", "", *"kMGTPE")[power]
+    return f"{sign}{nanos // 1000**power}{unit}"
 
 
 def scaled_count(value: int | str, total: int, *, round_up: bool) -> int:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import orjson
 
+from covey.api.crds import served_version
 from covey.api.objects import Obj
 from covey.api.resources import Resource
 
@@ -39,9 +40,10 @@ def resolve(schema: Obj) -> Obj:
 
 def schema_for(resource: Resource) -> Obj:
     """The schema of a whole object, built-in or custom."""
-    if resource.custom is None:
+    version = served_version(resource)
+    if version is None:
         return definitions()[definition_names()[resource.group, resource.version, resource.kind]]
-    schema: Obj = resource.custom["schema"]["openAPIV3Schema"]
+    schema: Obj = version["schema"]["openAPIV3Schema"]
     envelope = {
         "apiVersion": {"type": "string"},
         "kind": {"type": "string"},

@@ -1,0 +1,102 @@
+"""Collects what is wrong with one object, in Kubernetes' words."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from covey.api.errors import FieldError
+from covey.api.objects import Obj
+
+#: A message lists at most this many errors or unknown fields, and a write earns at most this many Warnings.
+MAX_REPORTED = 100
+
+#: Returns what is wrong with a text, or None.
+Syntax = Callable[[str], str | None]
+
+
+def each(parent: Obj, field: str, path: str) -> Iterator[tuple[Any, str]]:
+    """The items of an optional list, with their paths."""
+    for index, item in enumerate(parent.get(field, ())):
+        yield item, f"{path}.{field}[{index}]" if path else f"{field}[{index}]"
+
+
+class Full(Exception):
+    """The report holds enough errors; looking for more would only cost time and memory."""
+
+
+class Report:
+    """Methods that take a parent and a field let an absent field pass, unless they say otherwise."""
+
+    def __init__(self) -> None:
+        self.errors: list[FieldError] = []
+        self.warnings: list[str] = []
+
+    def add(self, error: FieldError) -> None:
+        self.errors.append(error)
+        if len(self.errors) == MAX_REPORTED:
+            raise Full
+
+    def warn(self, path: str, message: str) -> None:
+        if len(self.warnings) < MAX_REPORTED:
+            self.warnings.append(f"{path}: {message}" if path else message)
+
+    def invalid(self, path: str, value: Any, detail: str) -> None:
+        self.add(FieldError.invalid(path, value, detail))
+
+    def required(self, path: str, detail: str = "") -> None:
+        self.add(FieldError.required(path, detail))
+
+    def forbidden(self, path: str, detail: str) -> None:
+        self.add(FieldError.forbidden(path, detail))
+
+    def too_long(self, path: str, limit: int) -> None:
+        self.add(FieldError(path, "FieldValueTooLong", f"Too long: may not be more than {limit} bytes"))
+
+    def not_found(self, path: str, name: str) -> None:
+        self.add(FieldError(path, "FieldValueNotFound", f'Not found: "{name[:300]}"'))
+
+    def text(self, path: str, value: str, syntax: Syntax) -> None:
+        if problem := syntax(value):
+            self.invalid(path, value, problem)
+
+    def optional(self, parent: Obj, field: str, path: str, syntax: Syntax) -> None:
+        if field in parent and (problem := syntax(parent[field])):
+            self.invalid(_join(path, field), parent[field], problem)
+
+    def needs(self, parent: Obj, field: str, path: str, syntax: Syntax | None = None) -> None:
+        """The field must be set and not empty."""
+        if not parent.get(field):
+            self.required(_join(path, field))
+        elif syntax and (problem := syntax(parent[field])):
+            self.invalid(_join(path, field), parent[field], problem)
+
+    def choice(self, parent: Obj, field: str, path: str, choices: tuple[str, ...]) -> None:
+        if field in parent and parent[field] not in choices:
+            self.add(FieldError.unsupported(_join(path, field), parent[field], choices))
+
+    def at_least(self, parent: Obj, field: str, path: str, low: int = 0) -> None:
+        if parent.get(field, low) < low:
+            self.invalid(_join(path, field), parent[field], f"must be greater than or equal to {low}")
+
+    def between(self, parent: Obj, field: str, path: str, low: int, high: int) -> None:
+        if not low <= parent.get(field, low) <= high:
+            self.invalid(_join(path, field), parent[field], f"must be between {low} and {high}, inclusive")
+
+    def distinct(self, seen: set[Any], value: Any, path: str) -> None:
+        if value in seen:
+            self.add(FieldError.duplicate(path, value))
+        seen.add(value)
+
+    def exactly_one(self, parent: Obj, fields: Iterable[str], path: str, noun: str) -> None:
+        present = [field for field in fields if field in parent]
+        if not present:
+            self.required(path, f"must specify a {noun}")
+        for field in present[1:]:
+            self.forbidden(f"{path}.{field}", f"may not specify more than 1 {noun}")
+
+    def immutable(self, new: Obj, old: Obj, field: str, path: str) -> None:
+        if new.get(field) != old.get(field):
+            self.invalid(_join(path, field), new.get(field), "field is immutable")
+
+
+def _join(path: str, field: str) -> str:
+    return f"{path}.{field}" if path else field

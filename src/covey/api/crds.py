@@ -1,0 +1,89 @@
+"""The CustomResourceDefinitions that covey installs, and the resources that any definition serves."""
+
+from functools import cache
+
+from covey.api.leaderworkerset_schema import LEADER_WORKER_SET_SCHEMA
+from covey.api.objects import Obj, clone
+from covey.api.resources import CRDS, FAULTS, LEADER_WORKER_SETS, Resource
+
+_AGE = {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}
+
+
+def _definition(resource: Resource, schema: Obj, subresources: Obj, columns: list[Obj]) -> Obj:
+    names: Obj = {"plural": resource.plural, "singular": resource.singular}
+    names |= {"kind": resource.kind, "listKind": f"{resource.kind}List"}
+    if resource.short_names:
+        names["shortNames"] = resource.short_names
+    version = {"name": resource.version, "served": True, "storage": True, "subresources": subresources}
+    version |= {"schema": {"openAPIV3Schema": schema}, "additionalPrinterColumns": [*columns, _AGE]}
+    spec = {
+        "group": resource.group,
+        "names": names,
+        "scope": "Namespaced" if resource.namespaced else "Cluster",
+        "versions": [version],
+        "conversion": {"strategy": "None"},
+    }
+    metadata = {"name": resource.id, "labels": {"app.kubernetes.io/managed-by": "covey"}}
+    return clone({"apiVersion": CRDS.api_version, "kind": CRDS.kind, "metadata": metadata, "spec": spec})
+
+
+def leader_worker_set_crd() -> Obj:
+    """The same definition serves embedded covey and real Kubernetes."""
+    scale = {
+        "specReplicasPath": ".spec.replicas",
+        "statusReplicasPath": ".status.replicas",
+        "labelSelectorPath": ".status.hpaPodSelector",
+    }
+    columns = [
+        {"name": "Ready", "type": "integer", "jsonPath": ".status.readyReplicas"},
+        {"name": "Desired", "type": "integer", "jsonPath": ".spec.replicas"},
+        {"name": "Up-to-date", "type": "integer", "jsonPath": ".status.updatedReplicas"},
+    ]
+    return _definition(LEADER_WORKER_SETS, LEADER_WORKER_SET_SCHEMA, {"status": {}, "scale": scale}, columns)
+
+
+def fault_crd() -> Obj:
+    free = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    schema = {
+        "type": "object",
+        "description": "A failure that `covey fault` has put in place. Its fields are internal to covey.",
+        "properties": {"spec": free, "status": free},
+    }
+    return _definition(FAULTS, schema, {"status": {}}, [])
+
+
+def preinstalled() -> list[Obj]:
+    return [leader_worker_set_crd(), fault_crd()]
+
+
+def resources_of(crd: Obj) -> list[Resource]:
+    """The served versions, the storage version first."""
+    spec, names = crd["spec"], crd["spec"]["names"]
+    return [
+        Resource(
+            spec["group"],
+            version["name"],
+            names["kind"],
+            names["plural"],
+            namespaced=spec["scope"] == "Namespaced",
+            short_names=tuple(names.get("shortNames", ())),
+            categories=tuple(names.get("categories", ())),
+            subresources=tuple(
+                name for name in ("status", "scale") if name in version.get("subresources", ())
+            ),
+            selectable=tuple(field["jsonPath"][1:] for field in version.get("selectableFields", ())),
+            custom=version,
+        )
+        for version in sorted(spec["versions"], key=lambda version: not version["storage"])
+        if version["served"]
+    ]
+
+
+def served_version(resource: Resource) -> Obj | None:
+    """A custom resource's entry in `spec.versions`, also for the constants that only address one."""
+    return resource.custom or _preinstalled_versions().get(resource)
+
+
+@cache
+def _preinstalled_versions() -> dict[Resource, Obj | None]:
+    return {resource: resource.custom for crd in preinstalled() for resource in resources_of(crd)}

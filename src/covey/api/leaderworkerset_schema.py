@@ -1,0 +1,170 @@
+"""The OpenAPI schema of a LeaderWorkerSet.
+
+On real Kubernetes no webhook stands behind it, so it carries every default, and CEL rules for what the
+controller could not survive. Templates are left open, which keeps it at a few kilobytes.
+"""
+
+from typing import Any
+
+from covey.api.objects import Obj
+
+_INT32_MAX = 2**31 - 1
+
+
+def _object(description: str, properties: Obj, *rules: tuple[str, str], **keywords: Any) -> Obj:
+    schema = {"type": "object", "description": description, "properties": properties, **keywords}
+    validations = [{"rule": rule, "message": message} for rule, message in rules]
+    return {**schema, "x-kubernetes-validations": validations} if rules else schema
+
+
+def _count(description: str, **keywords: Any) -> Obj:
+    return {"type": "integer", "format": "int32", "description": description, "minimum": 0, **keywords}
+
+
+def _choice(description: str, default: str, *others: str) -> Obj:
+    return {"type": "string", "description": description, "default": default, "enum": [default, *others]}
+
+
+def _count_or_percent(description: str, default: int) -> Obj:
+    return {
+        "description": description,
+        "x-kubernetes-int-or-string": True,
+        "anyOf": [{"type": "integer"}, {"type": "string"}],
+        "pattern": "^(100|[0-9]{1,2})%$",
+        "minimum": 0,
+        "maximum": _INT32_MAX,
+        "default": default,
+    }
+
+
+def _template(description: str) -> Obj:
+    return {"type": "object", "description": description, "x-kubernetes-preserve-unknown-fields": True}
+
+
+_GROUP = _object(
+    "The pods of one group: a leader and its workers.",
+    {
+        "leaderTemplate": _template(
+            "The leader's pod template. Without one, the leader uses workerTemplate."
+        ),
+        "workerTemplate": _template("The workers' pod template."),
+        "size": _count("Pods in each group, the leader included.", minimum=1, default=1),
+        "restartPolicy": _choice(
+            "What a failed pod or restarted container does to its group. RecreateGroupOnPodRestart replaces "
+            "the whole group, RecreateGroupAfterStart does so once none of its pods is pending, and None "
+            "leaves the others alone. Default is an old name for None.",
+            *("RecreateGroupOnPodRestart", "RecreateGroupAfterStart", "None", "Default"),
+        ),
+        "subGroupPolicy": _object(
+            "Splits each group into subgroups.",
+            {
+                "subGroupPolicyType": _choice(
+                    "Whether the leader is in the first subgroup, or in none.",
+                    "LeaderWorker",
+                    "LeaderExcluded",
+                ),
+                "subGroupSize": _count("Pods in each subgroup. It divides size or size - 1.", minimum=1),
+            },
+            ("self.subGroupSize == oldSelf.subGroupSize", "subGroupSize is immutable"),
+            required=["subGroupSize"],
+        ),
+        "volumeClaimTemplates": {
+            "type": "array",
+            "description": "Claims to make for each pod. They outlive a restart of the group.",
+            "items": _template("A PersistentVolumeClaim."),
+        },
+        "persistentVolumeClaimRetentionPolicy": _object(
+            "When the claims are deleted.",
+            {
+                "whenDeleted": _choice("When the LeaderWorkerSet is deleted.", "Retain", "Delete"),
+                "whenScaled": _choice("When their pod is scaled away.", "Retain", "Delete"),
+            },
+        ),
+    },
+    (
+        "!has(self.subGroupPolicy) || self.subGroupPolicy.subGroupSize <= self.size && "
+        "((self.size - 1) % self.subGroupPolicy.subGroupSize == 0 || "
+        "self.size % self.subGroupPolicy.subGroupSize == 0 && "
+        "self.subGroupPolicy.subGroupPolicyType == 'LeaderWorker')",
+        "subGroupSize must divide size - 1, or size unless the leader is excluded, and not exceed size",
+    ),
+    ("has(self.subGroupPolicy) == has(oldSelf.subGroupPolicy)", "subGroupPolicy cannot be added or removed"),
+    required=["workerTemplate"],
+)
+
+_ROLLOUT = _object(
+    "How groups are replaced when the templates change.",
+    {
+        "type": _choice("The only strategy is RollingUpdate.", "RollingUpdate"),
+        "rollingUpdateConfiguration": _object(
+            "The pace of a rolling update.",
+            {
+                "maxUnavailable": _count_or_percent("Groups that may be down. A percentage rounds down.", 1),
+                "maxSurge": _count_or_percent("Extra groups that may run. A percentage rounds up.", 0),
+                "partition": _count("Groups below this index keep the old revision.", default=0),
+            },
+            default={},
+        ),
+    },
+    default={},
+)
+
+_SPEC = _object(
+    "The groups that should run.",
+    {
+        "replicas": _count("The number of groups.", default=1, maximum=1_000_000),
+        "leaderWorkerTemplate": _GROUP,
+        "rolloutStrategy": _ROLLOUT,
+        "startupPolicy": _choice(
+            "Whether workers start once their leader exists, or once it is Ready.",
+            "LeaderCreated",
+            "LeaderReady",
+        ),
+        "networkConfig": _object(
+            "The DNS names of the pods.",
+            {
+                "subdomainPolicy": _choice(
+                    "Shared makes one headless Service for all pods, and UniquePerReplica one for each group. "
+                    "LeadersSharedWorkersDedicated makes one for all leaders and one for each group's workers.",
+                    *("Shared", "UniquePerReplica", "LeadersSharedWorkersDedicated"),
+                )
+            },
+            default={},
+        ),
+    },
+    required=["leaderWorkerTemplate"],
+)
+
+_CONDITION = _object(
+    "One aspect of the current state.",
+    {
+        **{name: {"type": "string"} for name in ("type", "reason", "message")},
+        "status": {"type": "string", "enum": ["True", "False", "Unknown"]},
+        "lastTransitionTime": {"type": "string", "format": "date-time"},
+        "observedGeneration": {"type": "integer", "format": "int64"},
+    },
+    required=["type", "status"],
+)
+
+_STATUS = _object(
+    "What the controller last saw.",
+    {
+        "replicas": _count("Groups that exist."),
+        "readyReplicas": _count("Groups whose pods are all Ready."),
+        "updatedReplicas": _count("Groups at the current revision."),
+        "observedGeneration": _count("The generation that this status describes.", format="int64"),
+        "hpaPodSelector": {"type": "string", "description": "Selects the leaders, for autoscalers."},
+        "conditions": {
+            "type": "array",
+            "items": _CONDITION,
+            "x-kubernetes-list-type": "map",
+            "x-kubernetes-list-map-keys": ["type"],
+        },
+    },
+)
+
+LEADER_WORKER_SET_SCHEMA = _object(
+    "Replicated groups of pods, each a leader and its workers, that start, restart and roll out together.",
+    {"spec": _SPEC, "status": _STATUS},
+    required=["spec"],
+)
