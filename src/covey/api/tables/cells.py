@@ -1,0 +1,93 @@
+"""Columns, and the ways of writing a cell that several kinds share."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from covey.api.objects import Obj, dig, parse_time
+from covey.api.selectors import Selector
+
+NONE, UNSET, UNKNOWN = "<none>", "<unset>", "<unknown>"
+
+
+class Column(NamedTuple):
+    name: str
+    cell: Callable[[Obj, float], Any]  # of an object, at an instant
+    priority: int = 0  # above 0, shown only by `-o wide`
+    type: str = "string"
+    format: str = ""
+    description: str = ""
+
+    def definition(self) -> Obj:
+        return {name: value for name, value in self._asdict().items() if name != "cell"}
+
+    def wide(self) -> "Column":
+        return self._replace(priority=1)
+
+
+def computed(name: str, cell: Callable[[Obj], Any], type: str = "string") -> Column:
+    return Column(name, lambda obj, _: cell(obj), type=type)
+
+
+def plain(name: str, path: str, default: Any = "") -> Column:
+    """The value at a dotted path. The default gives the column its type."""
+    steps, kind = path.split("."), {bool: "boolean", int: "integer"}.get(type(default), "string")
+    return Column(name, lambda obj, _: dig(obj, *steps, default=default), type=kind)
+
+
+def listed(obj: Obj, *path: str) -> list[Any]:
+    return dig(obj, *path) or []
+
+
+def joined(words: Iterable[str], empty: str = NONE) -> str:
+    return ",".join(words) or empty
+
+
+def first_few(words: Sequence[str], empty: str) -> str:
+    return joined(words[:3], empty) + (f" + {len(words) - 3} more..." if len(words) > 3 else "")
+
+
+def label_list(labels: Obj | None) -> str:
+    return joined(f"{key}={value}" for key, value in sorted((labels or {}).items()))
+
+
+def label_selector(spec: Obj | None, empty: str = NONE) -> str:
+    try:
+        return str(Selector.from_spec(spec or {})) or empty
+    except (KeyError, ValueError):
+        return "<error>"
+
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "y": 365 * 86400}
+# (below this many seconds, the units shown)
+_PRECISION = (
+    (2 * 60, "s"),
+    (10 * 60, "ms"),
+    (3 * 3600, "m"),
+    (8 * 3600, "hm"),
+    (2 * 86400, "h"),
+    (8 * 86400, "dh"),
+    (2 * 365 * 86400, "d"),
+    (8 * 365 * 86400, "yd"),
+)
+
+
+def duration(span: float) -> str:
+    """`45s`, `5m10s`, `3h`"""
+    if span <= -2:
+        return "<invalid>"
+    seconds = max(int(span), 0)
+    major, *minor = next((units for limit, units in _PRECISION if seconds < limit), "y")
+    count, rest = divmod(seconds, _SECONDS[major])
+    return f"{count}{major}" + "".join(f"{rest // _SECONDS[u]}{u}" for u in minor if rest >= _SECONDS[u])
+
+
+def age(timestamp: str | None, now: float) -> str:
+    try:
+        return duration(now - parse_time(timestamp)) if timestamp else UNKNOWN
+    except (ValueError, OverflowError):
+        return "<invalid>"
+
+
+NAME = plain("Name", "metadata.name")._replace(format="name")
+AGE = Column("Age", lambda obj, now: age(obj["metadata"].get("creationTimestamp"), now))
+CREATED_AT = plain("Created At", "metadata.creationTimestamp")._replace(type="date")
