@@ -1,0 +1,63 @@
+"""The objects that every cluster has. They are covey's own, so they skip admission, which keeps starts quick."""
+
+import time
+import uuid
+
+from covey.api.crds import preinstalled
+from covey.api.names import API_IP
+from covey.api.objects import Obj, is_terminating, key_of, name_of
+from covey.api.resources import CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, CRDS, NAMESPACES, SERVICES, Resource
+from covey.api.selectors import EVERYTHING
+from covey.apiserver import default_roles, definitions, strategy
+from covey.apiserver.allocation import API_SERVICE
+from covey.apiserver.registry import Registry
+
+_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
+_API_SERVICE: Obj = {
+    "apiVersion": "v1",
+    "kind": "Service",
+    "metadata": {**API_SERVICE._asdict(), "labels": {"component": "apiserver", "provider": "kubernetes"}},
+    "spec": {
+        "ports": [{"name": "https", "protocol": "TCP", "port": 443, "targetPort": 443}],
+        "clusterIP": API_IP,
+        "clusterIPs": [API_IP],
+        "type": "ClusterIP",
+        "sessionAffinity": "None",
+        "ipFamilies": ["IPv4"],
+        "ipFamilyPolicy": "SingleStack",
+        "internalTrafficPolicy": "Cluster",
+    },
+}
+
+
+def bootstrap(registry: Registry) -> None:
+    for name in _NAMESPACES:
+        _ensure(registry, NAMESPACES, {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+    ensure_api_service(registry)
+    for role in default_roles.cluster_roles():
+        _ensure(registry, CLUSTER_ROLES, role, "rules")
+    for binding in default_roles.cluster_role_bindings():
+        _ensure(registry, CLUSTER_ROLE_BINDINGS, binding)
+    for crd in preinstalled():
+        _ensure(registry, CRDS, crd, "spec")
+    for crd in registry.store.latest_in(CRDS.id, EVERYTHING):
+        if is_terminating(crd):
+            registry.clear_definition(name_of(crd))
+
+
+def ensure_api_service(registry: Registry) -> None:
+    _ensure(registry, SERVICES, _API_SERVICE)
+
+
+def _ensure(registry: Registry, resource: Resource, wanted: Obj, kept_current: str = "") -> None:
+    """Create what is missing, and bring the field `kept_current` up to this version of covey."""
+    old, now = registry.find(resource, key_of(wanted)), time.time()
+    if old is None:
+        new = strategy.created(resource, wanted, str(uuid.uuid4()), now)
+    elif kept_current in wanted:
+        new = strategy.with_generation(resource, old, {**old, kept_current: wanted[kept_current]})
+    else:
+        return
+    if resource is CRDS:
+        new = definitions.with_status(new, registry.catalog.served(), now)
+    registry.save(resource, old, new)

@@ -1,0 +1,113 @@
+"""The SQLite file: a log whose row id is the revision, and in which a write drops the row it supersedes."""
+
+import asyncio
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from queue import SimpleQueue
+from typing import NamedTuple
+
+from covey.api.errors import CoveyError
+
+FORMAT_VERSION = 1
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE objects (revision INTEGER PRIMARY KEY, resource TEXT NOT NULL, body BLOB NOT NULL);
+-- A deletion leaves no row above, so its revision is kept here.
+CREATE TABLE last_deletion (revision INTEGER NOT NULL);
+INSERT INTO last_deletion VALUES (1);
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
+"""
+_SETTINGS = """
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = FULL;
+PRAGMA secure_delete = FAST;
+PRAGMA journal_size_limit = 8388608;
+"""
+
+OnCommit = Callable[[sqlite3.Error | None], None]
+
+
+class Row(NamedTuple):
+    revision: int
+    resource_id: str
+    body: bytes | None  # None for a deletion
+    supersedes: int | None
+
+
+class Log:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._db = _open(path)
+        self._loop = asyncio.get_running_loop()
+        self._commits: SimpleQueue[OnCommit | None] = SimpleQueue()
+        self._syncer = threading.Thread(target=self._sync_commits, name="covey-sync", daemon=True)
+        self._syncer.start()
+
+    def revision(self) -> int:
+        query = "SELECT max(revision, (SELECT coalesce(max(revision), 0) FROM objects)) FROM last_deletion"
+        return int(self._db.execute(query).fetchone()[0])
+
+    def read(self) -> Iterator[tuple[str, bytes]]:
+        return self._db.execute("SELECT resource, body FROM objects")
+
+    def append(self, rows: Sequence[Row], done: OnCommit) -> None:
+        """Write all the rows or none, then call `done` on the loop. One append at a time.
+
+        Statements only touch SQLite's page cache, so they run here. In the thread, each row would
+        wait its turn for the GIL; the commit, which writes and syncs, waits just once."""
+        try:
+            self._db.execute("BEGIN")
+            for revision, resource_id, body, supersedes in rows:
+                if supersedes is not None:
+                    self._db.execute("DELETE FROM objects WHERE revision = ?", (supersedes,))
+                if body is not None:
+                    self._db.execute("INSERT INTO objects VALUES (?, ?, ?)", (revision, resource_id, body))
+            if rows[-1].body is None:
+                self._db.execute("UPDATE last_deletion SET revision = ?", (rows[-1].revision,))
+        except sqlite3.Error as error:
+            self._loop.call_soon(done, self._rolled_back(error))
+        else:
+            self._commits.put(done)
+
+    def close(self) -> None:
+        self._commits.put(None)
+        self._syncer.join()
+        self._db.close()
+
+    def _sync_commits(self) -> None:
+        while done := self._commits.get():
+            failure = None
+            try:
+                self._db.commit()
+            except sqlite3.Error as error:
+                failure = self._rolled_back(error)
+            self._loop.call_soon_threadsafe(done, failure)
+
+    def _rolled_back(self, cause: sqlite3.Error) -> sqlite3.Error:
+        try:
+            self._db.rollback()
+        except sqlite3.Error as error:
+            return error
+        return cause
+
+
+def _open(path: Path) -> sqlite3.Connection:
+    try:
+        path.touch(mode=0o600)
+        db = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
+    except (OSError, sqlite3.Error) as error:
+        raise CoveyError(f"cannot open the store {path}: {error}") from None
+    try:
+        db.execute("PRAGMA locking_mode = EXCLUSIVE")
+        version = db.execute("PRAGMA user_version").fetchone()[0]
+        if version <= FORMAT_VERSION:
+            db.executescript(_SETTINGS + ("" if version else _SCHEMA))
+            return db
+        problem = f"it has format {version}, and this covey reads format {FORMAT_VERSION}; upgrade covey"
+    except sqlite3.Error as error:
+        problem = "another process is using it" if error.sqlite_errorname == "SQLITE_BUSY" else str(error)
+    db.close()
+    raise CoveyError(f"cannot open the store {path}: {problem}")
