@@ -2,10 +2,9 @@
 
 from typing import Any, TypeAlias
 
-Path: TypeAlias = "tuple[Path, str | int] | None"
+from covey.api.nesting import MAX_DEPTH, is_deeper_than
 
-#: Deep enough for any real object, and well inside what the JSON encoder takes.
-MAX_DEPTH = 100
+Path: TypeAlias = "tuple[Path, str | int] | None"
 
 
 class Mismatch(Exception):
@@ -44,9 +43,5 @@ def json_type(value: Any) -> str:
 
 def refuse_deep(value: Any, path: Path, limit: int = MAX_DEPTH) -> None:
     """For the values that no schema bounds."""
-    level = [value]
-    for _ in range(limit + 1 - len(steps(path))):
-        containers = (v.values() if isinstance(v, dict) else v for v in level if isinstance(v, dict | list))
-        if not (level := [item for container in containers for item in container]):
-            return
-    raise Mismatch(path, f"nested more than {limit} levels deep")
+    if is_deeper_than(value, limit - len(steps(path))):
+        raise Mismatch(path, f"nested more than {limit} levels deep")

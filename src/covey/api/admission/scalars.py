@@ -6,7 +6,8 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
-from covey.api.admission.paths import MAX_DEPTH, Mismatch, Path, json_type, refuse_deep
+from covey.api.admission.paths import Mismatch, Path, json_type, refuse_deep
+from covey.api.nesting import MAX_DEPTH
 from covey.api.quantities import canonical_quantity
 
 #: (value, its path, a list that collects the paths of unknown fields) -> the value as stored
