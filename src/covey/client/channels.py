@@ -1,4 +1,4 @@
-"""Exec and port forwarding over Kubernetes' WebSocket protocols, where a message's first byte is its channel."""
+"""Exec and port forwarding over WebSocket, where a message's first byte is its channel."""
 
 import asyncio
 from contextlib import suppress

@@ -66,7 +66,7 @@ class HttpClient:
                 page = await fetch([*query, ("continue", token)])
             except Expired:  # the snapshot is gone; one whole list cannot lose that race
                 page, items = await fetch(_selectors(scope)), []
-            items += page.get("items") or ()
+            items += page.get("items") or []
         for item in items:
             item["apiVersion"], item["kind"] = resource.api_version, resource.kind
         return Listing(items, revision_of(page))
