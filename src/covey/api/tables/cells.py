@@ -76,7 +76,8 @@ def duration(span: float) -> str:
     if span <= -2:
         return "<invalid>"
     seconds = max(int(span), 0)
-    major, *minor = next((units for limit, units in _PRECISION if seconds < limit), "y")
+    units = next((units for limit, units in _PRECISION if seconds < limit), "y")
+    major, minor = units[0], units[1:]
     count, rest = divmod(seconds, _SECONDS[major])
     return f"{count}{major}" + "".join(f"{rest // _SECONDS[u]}{u}" for u in minor if rest >= _SECONDS[u])
 

@@ -1,0 +1,33 @@
+"""What the requests for a pod's streams share: flags, and the upgrade to a WebSocket."""
+
+from collections.abc import AsyncIterator
+
+from aiohttp import WSMsgType, web
+
+from covey.api.errors import BadRequest
+
+V4, V5 = "v4.channel.k8s.io", "v5.channel.k8s.io"
+CHUNK_BYTES = 32 << 10
+
+
+def flag(request: web.Request, name: str) -> bool:
+    """As in Kubernetes, any value but 0 and false is true."""
+    return request.query.get(name, "false").lower() not in ("0", "false")
+
+
+def negotiate(request: web.Request, *protocols: str) -> tuple[web.WebSocketResponse, str]:
+    """A WebSocket that is not yet open, and its subprotocol. "" suits a client that names none."""
+    offered = [name.strip() for name in request.headers.get("Sec-WebSocket-Protocol", "").split(",")]
+    chosen = next((name for name in offered if name in protocols), None)
+    socket = web.WebSocketResponse(protocols=[chosen] if chosen else [], compress=False)
+    if chosen is None or not socket.can_prepare(request).ok:
+        named = ", ".join(filter(None, protocols))
+        raise BadRequest(f"Upgrade request required: a WebSocket with one of the subprotocols {named}")
+    return socket, chosen
+
+
+async def messages(socket: web.WebSocketResponse) -> AsyncIterator[bytes]:
+    """Until the socket closes. The Python client sends text where it was given a str."""
+    async for message in socket:
+        if message.type in (WSMsgType.BINARY, WSMsgType.TEXT) and message.data:
+            yield message.data.encode() if message.type is WSMsgType.TEXT else message.data
