@@ -1,0 +1,1 @@
+"""A Deployment moves pods from old ReplicaSets to the one that has its template."""

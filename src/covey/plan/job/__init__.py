@@ -1,0 +1,1 @@
+"""A Job runs pods until enough of them succeed."""
