@@ -50,6 +50,10 @@ class HttpClient:
         """For what is not a stored resource: `/version`, or a review."""
         return await self._transport.json(method, path, (), body)
 
+    async def get_raw(self, path: str) -> bytes:
+        """For what is not JSON: `/readyz`, or `/metrics`."""
+        return await self._transport.raw("GET", path)
+
     async def resources(self) -> Sequence[Resource]:
         return await discover(partial(self._transport.json, "GET", retries=3))
 

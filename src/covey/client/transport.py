@@ -61,7 +61,10 @@ class Transport:
     async def close(self) -> None:
         await self._session.close()
 
-    async def json(
+    async def json(self, method: str, path: str, query: Query = (), body: Any = None, **options: Any) -> Obj:
+        return self.decode(await self.raw(method, path, query, body, **options))
+
+    async def raw(
         self,
         method: str,
         path: str,
@@ -71,7 +74,7 @@ class Transport:
         content_type: str = "application/json",
         warn: Warn | None = None,
         retries: int = RETRIES,
-    ) -> Obj:
+    ) -> bytes:
         data = None if body is None else orjson.dumps(body)
         send = partial(
             self._session.request, method, self._url(path, query), data=data, allow_redirects=False
@@ -81,7 +84,7 @@ class Transport:
             async with response:
                 content = await response.read()
         _report(_warnings(response), warn)
-        return self.decode(content)
+        return content
 
     async def stream(self, path: str, query: Query, silence: float | None = None) -> aiohttp.ClientResponse:
         """A response to read under `failures` and then close. A read gives up after `silence` seconds."""

@@ -12,3 +12,12 @@ class ImageError(CoveyError):
         super().__init__(message)
         self.reason = reason
         self.message = message
+
+
+class BadImage(CoveyError):
+    """A cause, to which the caller adds the image's name."""
+
+
+def printable(text: object, limit: int = 300) -> str:
+    """Text from a registry or an archive, fit for a status and a terminal."""
+    return "".join(c if c.isprintable() else "?" for c in " ".join(str(text)[:limit].split()))

@@ -2,25 +2,17 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from covey.api.objects import Obj
+from covey.images.errors import PULL_FAILED, BadImage, ImageError
+from covey.images.image import Image
 
+if TYPE_CHECKING:
+    from covey.images.supply import Supply
 
-@dataclass(frozen=True, slots=True)
-class Image:
-    #: As a container's `imageID`: `repository@sha256:...`.
-    id: str
-    #: Lowest first, never empty and never repeated: lowerdirs for an overlay with `userxattr`.
-    layers: tuple[Path, ...]
-    entrypoint: tuple[str, ...] = ()
-    cmd: tuple[str, ...] = ()
-    #: `NAME=value`
-    env: tuple[str, ...] = ()
-    user: str = ""
-    working_dir: str = ""
-    stop_signal: str = ""
+__all__ = ["Image", "ImageStore", "default_cache"]
 
 
 def default_cache() -> Path:
@@ -31,9 +23,11 @@ def default_cache() -> Path:
 
 
 class ImageStore:
+    """What it has handed out is safe from pruning until `close`, or until this process ends."""
+
     def __init__(self, cache: Path, offline: bool) -> None:
-        self._directory = cache
-        self._offline = offline
+        self._directory, self._offline = cache, offline
+        self._supply: Supply | None = None
 
     async def ensure(
         self,
@@ -43,4 +37,18 @@ class ImageStore:
         on_progress: Callable[[str], None],
     ) -> Image:
         """The image, pulled if the policy says so. `pull_secrets` are Secret objects."""
-        raise NotImplementedError
+        from covey.images.supply import Supply
+
+        try:
+            self._supply = self._supply or Supply(self._directory, self._offline)
+            return await self._supply.ensure(reference, pull_policy, pull_secrets, on_progress)
+        except BadImage as error:
+            cause = str(error)
+        except OSError as error:
+            cause = f"cannot use the image cache in {self._directory}: {error.strerror or error}"
+        raise ImageError(PULL_FAILED, f'failed to pull image "{reference}": {cause}')
+
+    def close(self) -> None:
+        if self._supply:
+            self._supply.close()
+            self._supply = None

@@ -1,0 +1,90 @@
+"""`covey image`: the cache that all of this user's clusters share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from covey.api.errors import CoveyError
+
+if TYPE_CHECKING:
+    from covey.images.cache import Cache
+
+app = typer.Typer(help="Manage the images that all your clusters share.", no_args_is_help=True)
+
+
+@contextmanager
+def _cache(doing: str) -> Iterator["Cache"]:
+    from covey.images.cache import Cache
+    from covey.images.store import default_cache
+
+    try:
+        yield Cache(default_cache())
+    except (CoveyError, OSError) as error:
+        raise CoveyError(f"cannot {doing}: {error}") from None
+
+
+@app.command()
+def load(
+    archive: Annotated[
+        str, typer.Argument(help="A `docker save` or OCI archive, an OCI layout's folder, or - for stdin.")
+    ],
+    name: Annotated[str | None, typer.Option(help="Name the archive's one image, such as app:dev.")] = None,
+) -> None:
+    """Add the images of an archive."""
+    from covey.images import archives
+    from covey.images.reference import parse_reference
+
+    with _cache(f"load {'standard input' if archive == '-' else archive}") as cache:
+        reference = None if name is None else parse_reference(name)
+        if archive != "-" and Path(archive).is_dir():
+            records = archives.load(cache, Path(archive), reference)
+        else:
+            with open(0 if archive == "-" else archive, "rb", closefd=archive != "-") as file:
+                records = archives.load(cache, file, reference)
+    for record in records:
+        typer.echo(f"Loaded {record.name}")
+    if any(record.name.endswith(":latest") for record in records):
+        typer.echo("A pod pulls a :latest image anew unless it sets imagePullPolicy: IfNotPresent.", err=True)
+
+
+@app.command("list")
+def list_images() -> None:
+    """Show the cached images."""
+    from covey.images.prune import in_use
+
+    with _cache("list images") as cache:
+        pinned = cache.pinned()
+        rows = [
+            (
+                record.name,
+                (record.digest or record.manifest.config.digest).partition(":")[2][:12],
+                f"{record.size / 1e6:.1f} MB",
+                "loaded" if record.loaded else "pulled",
+                "yes" if in_use(record, pinned) else "no",
+            )
+            for record in cache.records()
+        ]
+    rows.insert(0, ("NAME", "DIGEST", "SIZE", "SOURCE", "IN USE"))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        typer.echo("   ".join(map(str.ljust, row, widths)).rstrip())
+
+
+@app.command()
+def prune(
+    everything: Annotated[
+        bool, typer.Option("--all", help="Also remove loaded images, which cannot be pulled again.")
+    ] = False,
+) -> None:
+    """Remove the pulled images that no running cluster uses."""
+    from covey.images import prune as pruning
+
+    with _cache("prune images") as cache:
+        removed, kept = pruning.prune(cache, loaded_too=everything), cache.records()
+    for record in removed:
+        typer.echo(f"Removed {record.name}")
+    why = "in use" if everything else "in use or loaded (--all removes loaded images too)"
+    typer.echo(f"{len(removed)} removed, {len(kept)} kept" + (f" as {why}" if kept else ""))

@@ -1,0 +1,204 @@
+"""Loading images from `docker save` archives and OCI image layouts."""
+
+import io
+import os
+import posixpath
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import orjson
+
+from covey.images.cache import Cache, Lease, Record, sync
+from covey.images.compression import CHUNK, DAMAGE, decompressed, entries
+from covey.images.documents import (
+    MAX_DOCUMENT_BYTES,
+    MAX_INDEX_DEPTH,
+    Blob,
+    Digester,
+    Manifest,
+    parse_blob,
+    parse_config,
+    parse_manifest,
+    reading,
+)
+from covey.images.errors import BadImage, printable
+from covey.images.reference import Reference, parse_reference
+
+_MAX_LINKS = 8
+
+
+class _Found(NamedTuple):
+    names: tuple[str, ...]
+    digest: str
+    manifest: Manifest
+
+
+class _Contents:
+    """An archive's files, copied into a lease. Their names are only ever keys."""
+
+    def __init__(self, lease: Lease) -> None:
+        self._lease = lease
+        self.names: dict[str, Blob] = {}
+        self.links: dict[str, str] = {}
+        self.files: dict[Blob, Path] = {}
+
+    def add(self, name: str, content: IO[bytes]) -> None:
+        digester, path = (
+            Digester("sha512:" if name.startswith("blobs/sha512/") else "sha256:"),
+            self._lease.scratch(),
+        )
+        with open(path, "xb") as file:
+            while chunk := content.read(CHUNK):
+                digester.update(chunk)
+                file.write(chunk)
+        self.names[name] = blob = Blob(digester.digest, digester.size)
+        self.files[blob] = path
+
+    def named(self, name: str) -> Blob:
+        name = _key(name)
+        for _ in range(_MAX_LINKS):
+            name = self.links.get(name, name)
+        if name not in self.names:
+            raise BadImage(f"it lacks {printable(name)}")
+        blob = self.names[name]
+        if name.startswith("blobs/") and name != _blob_key(blob):
+            raise BadImage(f"wrong digest: {printable(name)} is {blob.digest}")
+        return blob
+
+    def path(self, blob: Blob) -> Path:
+        if blob not in self.files:
+            raise BadImage(f"{blob.digest} has {self.named(_blob_key(blob)).size} bytes, not {blob.size}")
+        return self.files[blob]
+
+    def document(self, blob: Blob) -> bytes:
+        if blob.size > MAX_DOCUMENT_BYTES:
+            raise BadImage(f"{blob.digest} is larger than {MAX_DOCUMENT_BYTES} bytes")
+        return self.path(blob).read_bytes()
+
+
+def load(cache: Cache, source: io.BufferedReader | Path, name: Reference | None = None) -> list[Record]:
+    """Add the images of an archive or a layout's directory. If one is unsound, none is added."""
+    with closing(Lease(cache)) as lease:
+        contents = _Contents(lease)
+        if isinstance(source, Path):
+            _read_layout(source, contents)
+        else:
+            _read_archive(source, contents)
+        images = _images(contents)
+        records = _records(images, name)
+        for image in images:
+            _verify(image.manifest, contents)
+            lease.pin_blobs(image.manifest)
+        for blob in {blob for image in images for blob in image.manifest.blobs}:
+            with open(contents.path(blob), "rb") as file:
+                sync(file)
+            os.replace(contents.path(blob), cache.blob(blob))
+        for record in records:
+            lease.save(record)
+    return records
+
+
+def _key(name: str) -> str:
+    return posixpath.normpath(name.lstrip("/"))
+
+
+def _blob_key(blob: Blob) -> str:
+    return f"blobs/{blob.digest.replace(':', '/')}"
+
+
+def _read_archive(file: io.BufferedReader, contents: _Contents) -> None:
+    try:
+        for entry, content in entries(decompressed(file)):
+            name = _key(entry.name)
+            if content is not None:
+                contents.add(name, content)
+            elif entry.issym() or entry.islnk():  # `docker save` stores a repeated layer once
+                start = posixpath.dirname(name) if entry.issym() else ""
+                contents.links[name] = _key(posixpath.join(start, entry.linkname))
+    except (*DAMAGE, ValueError) as error:
+        raise BadImage(f"it is not a whole tar archive: {printable(error)}") from None
+
+
+def _read_layout(directory: Path, contents: _Contents) -> None:
+    for path in (directory / "index.json", *directory.glob("blobs/*/*")):
+        if path.is_file():
+            with open(path, "rb") as file:
+                contents.add(str(path.relative_to(directory)), file)
+
+
+def _images(contents: _Contents) -> list[_Found]:
+    if "manifest.json" in contents.names:  # where there are both, this one has the names
+        with reading("manifest.json"):
+            return list(_docker_images(contents))
+    if "index.json" in contents.names:
+        with reading("index.json"):
+            return list(_oci_images(contents))
+    raise BadImage("it has neither index.json nor manifest.json; `docker save` makes one that has")
+
+
+def _docker_images(contents: _Contents) -> Iterator[_Found]:
+    for entry in orjson.loads(contents.document(contents.named("manifest.json"))):
+        manifest = Manifest(contents.named(entry["Config"]), tuple(map(contents.named, entry["Layers"])))
+        yield _Found(tuple(str(parse_reference(tag)) for tag in entry.get("RepoTags") or ()), "", manifest)
+
+
+def _oci_images(contents: _Contents) -> Iterator[_Found]:
+    index = contents.named("index.json")
+    listed = orjson.loads(contents.document(index))["manifests"]
+    by_name: dict[str, list[Blob]] = {}
+    for entry in listed:
+        notes = entry.get("annotations") or {}
+        name = notes.get("io.containerd.image.name") or notes.get("org.opencontainers.image.ref.name", "")
+        by_name.setdefault(name, []).append(parse_blob(entry))
+    for name, blobs in by_name.items():
+        if len(blobs) > 1 and len(by_name) > 1:
+            raise BadImage(f"it holds several images named {printable(name)!r}")
+        top = blobs[0] if len(blobs) == 1 else index  # one image for several platforms
+        is_bare_tag = not {"/", ":"} & set(name)
+        yield _Found(
+            () if is_bare_tag else (str(parse_reference(name)),), top.digest, _resolve(contents, top)
+        )
+
+
+def _resolve(contents: _Contents, blob: Blob) -> Manifest:
+    for _ in range(MAX_INDEX_DEPTH):
+        found = parse_manifest(contents.document(blob))
+        if isinstance(found, Manifest):
+            return found
+        blob = found
+    raise BadImage(f"indexes are nested more than {MAX_INDEX_DEPTH} deep")
+
+
+def _records(images: list[_Found], name: Reference | None) -> list[Record]:
+    if name is not None:
+        if len(images) != 1:
+            raise BadImage(f"--name needs an archive of one image, and this has {len(images)}")
+        images = [images[0]._replace(names=(str(name),))]
+    if not images:
+        raise BadImage("it holds no image")
+    if not all(image.names for image in images):
+        raise BadImage("an image in it has no name: give one with --name")
+    records = [Record(text, i.digest, i.manifest, True, time.time()) for i in images for text in i.names]
+    for record in records:
+        if "@" in record.name and not record.name.endswith(f"@{record.digest}"):
+            raise BadImage(f"the image does not have the digest of {record.name}: name it with a tag")
+    return records
+
+
+def _verify(manifest: Manifest, contents: _Contents) -> None:
+    """An old `docker save` archive has no other check on its layers than their digests once decompressed."""
+    config = parse_config(contents.document(manifest.config), manifest)
+    for blob, diff_id in zip(manifest.layers, config.diff_ids, strict=True):
+        path, digester = contents.path(blob), Digester(diff_id)
+        if blob.digest == diff_id:
+            continue
+        try:
+            with open(path, "rb") as file, decompressed(file) as stream:
+                while chunk := stream.read(CHUNK):
+                    digester.update(chunk)
+        except DAMAGE as error:
+            raise BadImage(f"a layer is damaged: {printable(error)}") from None
+        digester.verify(diff_id, "a layer")

@@ -1,0 +1,176 @@
+"""The image cache that all of a user's clusters share.
+
+    images/v1/blobs/    configurations and compressed layers, named by digest
+              layers/   unpacked layers, named by chain and by the id map that owns their files
+              names/    one record for each image name
+              leases/   for each process: what it uses, and its unfinished work
+
+Everything is made inside a lease, verified, synced and then renamed into place, so what is in place is whole.
+A process pins a thing before it looks for it, and pruning spares whatever a living process has pinned.
+"""
+
+import fcntl
+import os
+import secrets
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import orjson
+
+from covey.images.documents import Blob, Config, Manifest, digest_of, parse_blob, parse_config, reading
+from covey.images.errors import BadImage
+from covey.images.reference import Reference
+from covey.linux.namespaces import remove_tree
+
+FORMAT = "v1"
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    name: str
+    #: Of what the name pointed at, an index or a manifest. Empty if from `docker save`, which has neither.
+    digest: str
+    manifest: Manifest
+    #: From an archive, so it cannot be pulled again.
+    loaded: bool
+    stored_at: float
+
+    @property
+    def size(self) -> int:
+        return sum(blob.size for blob in self.manifest.blobs)
+
+
+def blob_name(digest: str) -> str:
+    return digest.replace(":", "-")
+
+
+def layer_name(chain_id: str) -> str:
+    """Short, because an overlay's options must fit in a page."""
+    return chain_id.partition(":")[2][:32]
+
+
+class Cache:
+    def __init__(self, directory: Path) -> None:
+        self.root = directory.absolute() / "images" / FORMAT
+        self.blobs, self.layers = self.root / "blobs", self.root / "layers"
+        self.names, self.leases = self.root / "names", self.root / "leases"
+
+    def blob(self, blob: Blob) -> Path:
+        return self.blobs / blob_name(blob.digest)
+
+    def has(self, blob: Blob) -> bool:
+        try:
+            return self.blob(blob).stat().st_size == blob.size
+        except FileNotFoundError:
+            return False
+
+    def config(self, manifest: Manifest) -> Config:
+        data = self.blob(manifest.config).read_bytes()
+        if digest_of(data, manifest.config.digest) != manifest.config.digest:
+            self.blob(manifest.config).unlink(missing_ok=True)
+            raise BadImage("the cached configuration was damaged, and has been dropped")
+        return parse_config(data, manifest)
+
+    def record_path(self, name: str) -> Path:
+        return self.names / blob_name(digest_of(name.encode()))
+
+    def find(self, reference: Reference) -> Record | None:
+        if (record := _read_record(self.record_path(str(reference)))) or not reference.by_digest:
+            return record
+        tagged = (record for record in self.records() if record.name.startswith(f"{reference.repository}:"))
+        return next((record for record in tagged if record.digest == reference.version), None)
+
+    def records(self) -> list[Record]:
+        return sorted(filter(None, map(_read_record, self.names.glob("*"))), key=lambda record: record.name)
+
+    @contextmanager
+    def locked(self, *, exclusive: bool = False) -> Iterator[None]:
+        """Held only for moments: by pruning while it decides, and by others while they pin or name."""
+        self.root.parent.mkdir(parents=True, exist_ok=True)
+        self.root.mkdir(mode=0o700, exist_ok=True)  # layers hold set-id programs, and images may be private
+        for directory in (self.blobs, self.layers, self.names, self.leases):
+            directory.mkdir(exist_ok=True)
+        with open(self.root / "lock", "a+b") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH)
+            yield
+
+    def pins(self, lease: Path) -> set[str] | None:
+        """None if the lease's process has ended."""
+        with suppress(FileNotFoundError, NotADirectoryError), open(lease / "pins", "rb") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return set(file.read().decode().split())
+        return None
+
+    def pinned(self) -> set[str]:
+        return {name for lease in self.leases.glob("*") for name in self.pins(lease) or ()}
+
+
+class Lease:
+    """One process's hold on the cache. The kernel ends it with the process, however that ends."""
+
+    def __init__(self, cache: Cache) -> None:
+        self.cache = cache
+        self._pinned: set[str] = set()
+        with cache.locked():
+            self.directory = Path(tempfile.mkdtemp(dir=cache.leases, prefix=""))
+            self._pins = open(self.directory / "pins", "ab", buffering=0)  # noqa: SIM115 (held until `close`)
+            fcntl.flock(self._pins, fcntl.LOCK_EX)
+
+    def close(self) -> None:
+        try:
+            remove_tree(self.directory)
+        finally:
+            self._pins.close()
+
+    def pin(self, names: Iterable[str]) -> None:
+        if new := set(names) - self._pinned:
+            with self.cache.locked():
+                self._pins.writelines(f"\n{name}\n".encode() for name in new)
+            self._pinned |= new
+
+    def pin_blobs(self, manifest: Manifest) -> None:
+        self.pin(blob_name(blob.digest) for blob in manifest.blobs)
+
+    def scratch(self) -> Path:
+        return self.directory / secrets.token_hex(8)
+
+    @contextmanager
+    def draft(self) -> Iterator[BinaryIO]:
+        """A file that vanishes unless it is published."""
+        path = self.scratch()
+        try:
+            with open(path, "w+b") as file:
+                yield file
+        finally:
+            path.unlink(missing_ok=True)
+
+    def save(self, record: Record) -> None:
+        manifest = record.manifest
+        fields = {"name": record.name, "digest": record.digest, "loaded": record.loaded}
+        blobs = {"config": manifest.config._asdict(), "layers": [blob._asdict() for blob in manifest.layers]}
+        with self.draft() as file:
+            file.write(orjson.dumps({**fields, **blobs, "storedAt": record.stored_at}))
+            sync(file)
+            with self.cache.locked():
+                os.replace(file.name, self.cache.record_path(record.name))
+
+
+def sync(file: BinaryIO) -> None:
+    file.flush()
+    os.fsync(file.fileno())
+
+
+def _read_record(path: Path) -> Record | None:
+    try:
+        with reading("the record"):
+            fields = orjson.loads(path.read_bytes())
+            manifest = Manifest(parse_blob(fields["config"]), tuple(map(parse_blob, fields["layers"])))
+            return Record(fields["name"], fields["digest"], manifest, fields["loaded"], fields["storedAt"])
+    except (FileNotFoundError, BadImage):
+        return None

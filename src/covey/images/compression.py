@@ -1,0 +1,33 @@
+"""Reading a tar stream, whichever way it is compressed."""
+
+import gzip
+import io
+import tarfile
+import zlib
+from collections.abc import Iterator
+from typing import IO, BinaryIO, cast
+
+import zstandard
+
+CHUNK = 256 * 1024
+#: What reading a damaged stream raises.
+DAMAGE = (tarfile.TarError, gzip.BadGzipFile, zlib.error, zstandard.ZstdError, EOFError)
+
+
+def decompressed(file: io.BufferedReader) -> BinaryIO:
+    """Goes by the content, because media types are often wrong and archives have none."""
+    magic = file.peek(4)[:4]
+    if magic.startswith(b"\x1f\x8b"):
+        return cast(BinaryIO, gzip.GzipFile(fileobj=file))
+    skippable_frame = magic[1:] == b"\x2a\x4d\x18" and magic[0] >> 4 == 5
+    if magic == b"\x28\xb5\x2f\xfd" or skippable_frame:
+        return zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True, closefd=False)
+    return file
+
+
+def entries(stream: BinaryIO) -> Iterator[tuple[tarfile.TarInfo, IO[bytes] | None]]:
+    """Each entry, with its content if it is a file. Names are as the archive gives them: not safe to use."""
+    with tarfile.open(fileobj=stream, mode="r|", bufsize=32 * 1024) as archive:
+        while (entry := archive.next()) is not None:
+            yield entry, archive.extractfile(entry) if entry.isreg() else None
+            archive.members.clear()  # type: ignore[attr-defined]  # or memory grows with the archive

@@ -1,0 +1,41 @@
+"""Freeing the cache of what no running cluster uses."""
+
+import os
+from contextlib import closing, suppress
+from pathlib import Path
+
+from covey.images.cache import Cache, Lease, Record, blob_name, layer_name
+from covey.images.documents import chain_ids
+from covey.images.errors import BadImage
+
+
+def in_use(record: Record, pinned: set[str]) -> bool:
+    return blob_name(record.manifest.config.digest) in pinned
+
+
+def prune(cache: Cache, *, loaded_too: bool) -> list[Record]:
+    """Remove unused images, and all that no remaining image or running process needs. Returns the images."""
+    with closing(Lease(cache)) as trash, cache.locked(exclusive=True):
+        pinned, records = cache.pinned(), cache.records()
+        kept = [r for r in records if in_use(r, pinned) or (r.loaded and not loaded_too)]
+        needed = pinned.union(*(_needs(cache, record) for record in kept))
+        doomed = [path for path in cache.names.iterdir() if path.name not in needed]
+        doomed += [path for path in cache.blobs.iterdir() if path.name not in needed]
+        doomed += [path for path in cache.leases.iterdir() if cache.pins(path) is None]
+        doomed += [path for path in cache.layers.iterdir() if path.name.partition("-")[0] not in needed]
+        # Renaming is quick and leaves nothing half there; the slow removal follows, outside the lock.
+        for path in doomed:
+            _discard(path, trash)
+    return [record for record in records if record not in kept]
+
+
+def _needs(cache: Cache, record: Record) -> set[str]:
+    names = {cache.record_path(record.name).name, *(blob_name(b.digest) for b in record.manifest.blobs)}
+    with suppress(FileNotFoundError, BadImage):
+        names.update(map(layer_name, chain_ids(cache.config(record.manifest).diff_ids)))
+    return names
+
+
+def _discard(path: Path, trash: Lease) -> None:
+    with suppress(FileNotFoundError):  # a lease may be closing
+        os.rename(path, trash.scratch())

@@ -1,0 +1,189 @@
+"""The pull half of the OCI distribution protocol, with Docker's token authentication."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import closing
+from typing import BinaryIO, TypeVar
+
+import aiohttp
+import orjson
+from yarl import URL
+
+from covey.api.objects import Obj
+from covey.client.proxies import is_loopback
+from covey.images.documents import MANIFEST_TYPES, Blob, Digester, digest_of, reading
+from covey.images.errors import BadImage
+from covey.images.logins import Login, docker_logins, secret_logins
+from covey.images.reference import DEFAULT_REGISTRY, DIGEST, Reference
+from covey.images.web import NotTls, Transient, Web, failure, network_failures, read_document, same_origin
+
+_Result = TypeVar("_Result")
+RETRY_DELAYS = (0.1, 0.4, 1.5)
+_ACCEPT = {"Accept": ", ".join(MANIFEST_TYPES)}
+_PARAMETER = re.compile(r'([\w-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*))')
+
+
+def registry_url(reference: Reference) -> URL:
+    host = "registry-1.docker.io" if reference.registry == DEFAULT_REGISTRY else reference.registry
+    with reading("the registry's address"):
+        return URL(f"https://{host}/v2/{reference.path}/")
+
+
+class Repository:
+    def __init__(self, reference: Reference, secrets: Sequence[Obj], offline: bool) -> None:
+        self._reference, self._secrets = reference, secrets
+        self._base = registry_url(reference)
+        self._web = Web(home_is_loopback=is_loopback(self._base.host or ""), offline=offline)
+        self._authorization = ""
+        self._logins: list[Login] | None = None
+        self._login_problems: list[str] = []
+
+    async def aclose(self) -> None:
+        await self._web.close()
+
+    async def current_digest(self) -> str | None:
+        """What the tag points at, if the registry says. Rate limits count only the fetching of a manifest."""
+
+        async def attempt() -> str | None:
+            with closing(
+                await self._get(f"manifests/{self._reference.version}", _ACCEPT, "HEAD")
+            ) as response:
+                return response.headers.get("Docker-Content-Digest") if response.status == 200 else None
+
+        return await _retrying(attempt)
+
+    async def manifest(self, version: str) -> tuple[str, bytes]:
+        """The digest and the content."""
+
+        async def attempt() -> tuple[str, bytes]:
+            response = await self._get(f"manifests/{version}", _ACCEPT)
+            if response.status != 200:
+                raise await failure(
+                    response, "not found" if response.status == 404 else "fetching the manifest"
+                )
+            data = await read_document(response)
+            claimed = version if ":" in version else response.headers.get("Docker-Content-Digest", "")
+            if not DIGEST.fullmatch(claimed) or "manifest.v1+prettyjws" in response.content_type:
+                return digest_of(data), data
+            if (actual := digest_of(data, claimed)) != claimed:
+                raise BadImage(f"wrong digest: the manifest should be {claimed}, but is {actual}")
+            return claimed, data
+
+        return await _retrying(attempt)
+
+    async def download(self, blob: Blob, file: BinaryIO, on_size: Callable[[int], None]) -> None:
+        """Resumes after a cut. Returns only if `file` holds exactly the blob."""
+        digester = Digester(blob.digest)
+
+        async def attempt() -> None:
+            nonlocal digester
+            rest = {"Range": f"bytes={digester.size}-"} if 0 < digester.size < blob.size else {}
+            response = await self._get(f"blobs/{blob.digest}", rest)
+            if response.status == 200:
+                digester = Digester(blob.digest)
+                file.seek(0)
+                file.truncate()
+            elif response.status != 206:
+                raise await failure(response, f"fetching {blob.digest}")
+            with closing(response), network_failures(response.url):
+                async for chunk in response.content.iter_any():
+                    digester.update(chunk)
+                    if digester.size > blob.size:
+                        raise BadImage(f"{blob.digest} is larger than the {blob.size} bytes of its manifest")
+                    file.write(chunk)
+                    on_size(digester.size)
+            if digester.size < blob.size:
+                raise Transient(f"the download was cut short at {digester.size} of {blob.size} bytes")
+
+        await _retrying(attempt)
+        digester.verify(blob.digest, "a download")
+
+    async def _get(
+        self, path: str, headers: Mapping[str, str], method: str = "GET"
+    ) -> aiohttp.ClientResponse:
+        response = await self._send(method, path, headers, self._authorization)
+        # A challenge from wherever a redirect led must not be answered with the registry's login.
+        if response.status != 401 or not same_origin(response.url, self._base):
+            return response
+        response.close()
+        challenges = response.headers.getall("WWW-Authenticate", [])
+        challenge = next((c for c in challenges if c.lower().startswith("bearer")), "")
+        logins = await self._find_logins()
+        for login in logins or (None,):
+            authorization = await self._token(challenge, login) if challenge else login and login.basic
+            if authorization:
+                response = await self._send(method, path, headers, authorization)
+                if response.status not in (401, 403) or not same_origin(response.url, self._base):
+                    self._authorization = authorization
+                    return response
+                response.close()
+        tried = ", ".join(dict.fromkeys(login.source for login in logins))
+        cause = (
+            f"the login from {tried} was refused" if logins else "it needs imagePullSecrets or `docker login`"
+        )
+        causes = "; ".join([f"the repository does not exist, or {cause}", *self._login_problems])
+        raise BadImage(f"access denied: {causes}")
+
+    async def _send(
+        self, method: str, path: str, headers: Mapping[str, str], authorization: str
+    ) -> aiohttp.ClientResponse:
+        base = self._base
+        try:
+            return await self._web.send(method, base / path, headers, authorization)
+        except NotTls:
+            if base.scheme == "http" or not is_loopback(base.host or ""):
+                raise
+        except Transient:
+            # With no port given, a local registry is as likely on 80 as on 443.
+            if base.scheme == "http" or not is_loopback(base.host or "") or base.explicit_port:
+                raise
+        self._base = base.with_scheme("http")
+        return await self._web.send(method, self._base / path, headers, authorization)
+
+    async def _find_logins(self) -> list[Login]:
+        if self._logins is None:
+            logins, self._login_problems = secret_logins(self._secrets, self._reference)
+            try:
+                logins += await asyncio.to_thread(docker_logins, self._reference)
+            except BadImage as problem:  # a public image must not need a working helper
+                self._login_problems.append(str(problem))
+            self._logins = list(dict.fromkeys(logins))
+        return self._logins
+
+    async def _token(self, challenge: str, login: Login | None) -> str | None:
+        """None if the token service refuses the login."""
+        given = {name.lower(): quoted or bare for name, quoted, bare in _PARAMETER.findall(challenge)}
+        with reading("the registry's challenge"):
+            realm = URL(given["realm"])
+        asked = {"scope": given.get("scope") or f"repository:{self._reference.path}:pull"}
+        asked |= {"service": given["service"]} if "service" in given else {}
+        if login and login.identity_token:
+            grant = {
+                "grant_type": "refresh_token",
+                "refresh_token": login.identity_token,
+                "client_id": "covey",
+            }
+            response = await self._web.send("POST", realm, {}, form=asked | grant)
+        else:
+            response = await self._web.send(
+                "GET", realm.update_query(asked), {}, login.basic if login else ""
+            )
+        if response.status in (400, 401, 403):
+            response.close()
+            return None
+        if response.status != 200:
+            raise await failure(response, "fetching a token")
+        data = await read_document(response)
+        with reading("the token service's answer"):
+            answer = orjson.loads(data)
+            return f"Bearer {answer.get('access_token') or answer['token']}"
+
+
+async def _retrying(attempt: Callable[[], Awaitable[_Result]]) -> _Result:
+    for delay in RETRY_DELAYS:
+        try:
+            return await attempt()
+        except Transient as error:
+            await asyncio.sleep(delay if error.delay is None else error.delay)
+    return await attempt()

@@ -1,0 +1,160 @@
+"""Turning a layer's archive into a directory for overlayfs."""
+
+import io
+import os
+import posixpath
+import shutil
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tarfile import TarInfo
+from typing import IO, Any, BinaryIO
+
+from covey.images.compression import CHUNK, DAMAGE, decompressed, entries
+from covey.images.documents import Digester, digest_of
+from covey.images.errors import BadImage, printable
+from covey.images.layer_tree import Attributes, Directory, LayerTree
+from covey.linux.ids import current_id_map
+
+_WHITEOUT, _OPAQUE, _AUFS_PRIVATE = ".wh.", ".wh..wh..opq", ".wh..wh."
+_XATTR = "SCHILY.xattr."
+_NOBODY = 65534
+
+
+@dataclass(frozen=True, slots=True)
+class Owners:
+    """The ids that this process can give to files."""
+
+    uids: range
+    gids: range
+    #: Differs between id maps, under which the same files would have other owners.
+    label: str
+
+    @classmethod
+    def current(cls) -> "Owners":
+        uid, gid, have = os.geteuid(), os.getegid(), current_id_map()
+        maps = b"".join(Path("/proc/self", name).read_bytes() for name in ("uid_map", "gid_map"))
+        label = digest_of(b"%d %d %s" % (uid, gid, maps))[-8:]
+        if uid == 0 and have.has_subordinates:
+            return cls(range(have.uids), range(have.gids), label)
+        return cls(range(uid, uid + 1), range(gid, gid + 1), label)
+
+    def nearest(self, uid: int, gid: int) -> tuple[int, int]:
+        return _nearest(uid, self.uids), _nearest(gid, self.gids)
+
+
+def _nearest(wanted: int, available: range) -> int:
+    return wanted if wanted in available else _NOBODY if _NOBODY in available else available[0]
+
+
+class _Hashed(io.RawIOBase):
+    def __init__(self, stream: BinaryIO, digester: Digester, stop: threading.Event) -> None:
+        self._stream, self._digester, self._stop = stream, digester, stop
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if self._stop.is_set():
+            raise BadImage("unpacking was cancelled")
+        data = self._stream.read(len(buffer))
+        self._digester.update(data)
+        buffer[: len(data)] = data
+        return len(data)
+
+
+def unpack(
+    archive: Path, diff_id: str, target: Path, lower: Sequence[Path], owners: Owners, stop: threading.Event
+) -> None:
+    """Make `target` the layer that `archive` describes above `lower`. A failure leaves it to be removed."""
+    tree, digester = LayerTree(str(target), list(map(str, lower))), Digester(diff_id)
+    try:
+        with open(archive, "rb") as file:
+            stream = io.BufferedReader(_Hashed(decompressed(file), digester, stop), CHUNK)
+            for entry, content in entries(stream) if stream.peek(1) else ():
+                try:
+                    _apply(tree, entry, content, owners)
+                except (BadImage, OSError, OverflowError, ValueError) as error:
+                    cause = getattr(error, "strerror", None) or error
+                    raise BadImage(f"cannot unpack {printable(entry.name)!r}: {cause}") from None
+            while stream.read(CHUNK):  # the digest covers the padding
+                pass
+        digester.verify(diff_id, "the unpacked layer")
+        for path, attributes in reversed(tree.directories.items()):
+            _set_attributes(path, attributes, owners)
+    except (*DAMAGE, OverflowError, ValueError) as error:
+        raise BadImage(f"a layer is not a sound tar archive: {printable(error)}") from None
+
+
+def _names(path: str) -> tuple[str, ...]:
+    names = tuple(posixpath.normpath(path.lstrip("/")).split("/"))
+    if names[0] == "..":
+        raise BadImage("it leads out of the image")
+    return () if names == (".",) else names
+
+
+def _apply(tree: LayerTree, entry: TarInfo, content: IO[bytes] | None, owners: Owners) -> None:
+    names = _names(entry.name)
+    attributes = Attributes(entry.mode & 0o7777, entry.uid, entry.gid, entry.mtime)
+    if not names:
+        if not entry.isdir():
+            raise BadImage("the root must be a directory")
+        tree.directories[tree.walk(()).path] = attributes
+        return
+    parent, name = tree.walk(names[:-1]), names[-1]
+    if name.startswith(_WHITEOUT):
+        _white_out(tree, parent, name)
+    elif entry.isdir():
+        tree.directories[tree.directory(parent, name).path] = attributes
+    elif entry.islnk():
+        _hard_link(tree, parent, name, _names(entry.linkname))
+    elif content is not None:
+        with open(path := tree.vacate(parent, name), "xb") as file:
+            shutil.copyfileobj(content, file, CHUNK)
+        _set_attributes(path, attributes, owners)
+        _set_extended_attributes(path, entry)
+    elif entry.issym():
+        os.symlink(entry.linkname, path := tree.vacate(parent, name))
+        _set_attributes(path, attributes, owners, is_link=True)
+    elif entry.isfifo():
+        os.mkfifo(path := tree.vacate(parent, name))
+        _set_attributes(path, attributes, owners)
+    # Devices are left out: only the real root can make them, and a container gets its own /dev.
+
+
+def _white_out(tree: LayerTree, parent: Directory, marker: str) -> None:
+    name = marker.removeprefix(_WHITEOUT)
+    if marker == _OPAQUE:
+        tree.hide_children(parent)
+    elif name in ("", ".", ".."):
+        raise BadImage("a whiteout must name an entry of its directory")
+    elif not marker.startswith(_AUFS_PRIVATE):
+        tree.hide(parent, name)
+
+
+def _hard_link(tree: LayerTree, parent: Directory, name: str, target: tuple[str, ...]) -> None:
+    source_parent = tree.walk(target[:-1])
+    source = tree.find(source_parent, target[-1]) if target else None
+    if source is None:
+        raise BadImage("the target of its hard link is not in the image")
+    if source != f"{parent.path}/{name}":
+        os.link(source, tree.vacate(parent, name), follow_symlinks=False)
+
+
+def _set_attributes(path: str, attributes: Attributes, owners: Owners, *, is_link: bool = False) -> None:
+    # Even with a single id: a set-group-id cache would hand down a group that the cluster has no name for.
+    os.chown(path, *owners.nearest(attributes.uid, attributes.gid), follow_symlinks=False)
+    if not is_link:
+        os.chmod(path, attributes.mode)  # after chown, which clears set-id bits
+    os.utime(path, (attributes.mtime, attributes.mtime), follow_symlinks=False)
+
+
+def _set_extended_attributes(path: str, entry: TarInfo) -> None:
+    for header, value in entry.pax_headers.items():
+        name = header.removeprefix(_XATTR)
+        ordinary = name.startswith("user.") and not name.startswith("user.overlay.")
+        if name != header and (ordinary or name == "security.capability"):
+            with suppress(OSError):  # as other runtimes do where the filesystem has none
+                os.setxattr(path, name, value.encode(errors="surrogateescape"), follow_symlinks=False)
