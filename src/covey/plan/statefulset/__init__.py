@@ -1,0 +1,1 @@
+"""StatefulSets. `planner.RULES` is the way in."""
