@@ -92,7 +92,9 @@ class Allocator:
         spec["clusterIP"] = ip
         spec.setdefault("clusterIPs", [ip])
         policy = spec.setdefault("ipFamilyPolicy", "RequireDualStack" if unselective else "SingleStack")
-        spec.setdefault("ipFamilies", ["IPv4", "IPv6"] if unselective and policy != "SingleStack" else ["IPv4"])
+        spec.setdefault(
+            "ipFamilies", ["IPv4", "IPv6"] if unselective and policy != "SingleStack" else ["IPv4"]
+        )
         return None
 
     def _refusal(self, ip: str, key: Key) -> str | None:
@@ -101,7 +103,9 @@ class Allocator:
         except ValueError:
             return "must be a valid IPv4 address"
         if address not in _ADDRESSES:
-            return f"the provided IP ({ip}) is not in the valid range. The range of valid IPs is {SERVICE_CIDR}"
+            return (
+                f"the provided IP ({ip}) is not in the valid range. The range of valid IPs is {SERVICE_CIDR}"
+            )
         owner = self._addresses.owners.get(address) or self._reserved.get(address, key)
         return None if owner == key else "provided IP is already allocated"
 
@@ -163,5 +167,7 @@ def _carried_ports(spec: Obj, old: Obj) -> list[Obj]:
         return [{name: value for name, value in port.items() if name != "nodePort"} for port in ports]
     if not spec.get("allocateLoadBalancerNodePorts", True):
         return ports
-    before = {p.get("name"): p["nodePort"] for p in old.get("ports", ()) if p.get("nodePort", 0) not in {0, *named}}
+    before = {
+        p.get("name"): p["nodePort"] for p in old.get("ports", ()) if p.get("nodePort", 0) not in {0, *named}
+    }
     return [{"nodePort": before[p.get("name")], **p} if p.get("name") in before else p for p in ports]

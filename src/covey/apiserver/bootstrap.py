@@ -11,6 +11,7 @@ from covey.api.selectors import EVERYTHING
 from covey.apiserver import default_roles, definitions, strategy
 from covey.apiserver.allocation import API_SERVICE
 from covey.apiserver.registry import Registry
+from covey.apiserver.rules import aggregated_rules
 
 _NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
 _API_SERVICE: Obj = {
@@ -33,9 +34,11 @@ _API_SERVICE: Obj = {
 def bootstrap(registry: Registry) -> None:
     for name in _NAMESPACES:
         _ensure(registry, NAMESPACES, {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
-    ensure_api_service(registry)
+    _ensure_api_service(registry)
     for role in default_roles.cluster_roles():
         _ensure(registry, CLUSTER_ROLES, role, "rules")
+    _aggregate_roles(registry)
+    registry.reactions |= {SERVICES.id: _ensure_api_service, CLUSTER_ROLES.id: _aggregate_roles}
     for binding in default_roles.cluster_role_bindings():
         _ensure(registry, CLUSTER_ROLE_BINDINGS, binding)
     for crd in preinstalled():
@@ -45,8 +48,17 @@ def bootstrap(registry: Registry) -> None:
             registry.clear_definition(name_of(crd))
 
 
-def ensure_api_service(registry: Registry) -> None:
+def _ensure_api_service(registry: Registry) -> None:
     _ensure(registry, SERVICES, _API_SERVICE)
+
+
+def _aggregate_roles(registry: Registry) -> None:
+    roles = registry.store.latest_in(CLUSTER_ROLES.id, EVERYTHING)
+    for role in roles:
+        if "aggregationRule" in role and (rules := aggregated_rules(role, roles)) != (
+            role.get("rules") or []
+        ):
+            registry.store.put(CLUSTER_ROLES.id, {**role, "rules": rules})
 
 
 def _ensure(registry: Registry, resource: Resource, wanted: Obj, kept_current: str = "") -> None:

@@ -62,7 +62,8 @@ def cluster_roles() -> list[Obj]:
             {"authentication.k8s.io": "selfsubjectreviews"},
         ),
         "system:auth-delegator": _rules(
-            "create", {"authentication.k8s.io": "tokenreviews", "authorization.k8s.io": "subjectaccessreviews"}
+            "create",
+            {"authentication.k8s.io": "tokenreviews", "authorization.k8s.io": "subjectaccessreviews"},
         ),
         "system:monitoring": _paths("get", "/healthz /livez /metrics /readyz"),
     }
@@ -84,7 +85,11 @@ def cluster_roles() -> list[Obj]:
 
 
 def cluster_role_bindings() -> list[Obj]:
-    granted = {"cluster-admin": MASTERS, "system:discovery": AUTHENTICATED, "system:basic-user": AUTHENTICATED}
+    granted = {
+        "cluster-admin": MASTERS,
+        "system:discovery": AUTHENTICATED,
+        "system:basic-user": AUTHENTICATED,
+    }
     return [
         _object(
             "ClusterRoleBinding",

@@ -29,7 +29,9 @@ def check_preconditions(resource: Resource, obj: Obj, options: DeleteOptions) ->
     ):
         if wanted is not None and wanted != actual:
             cause = f"the {label} in the precondition ({wanted}) does not match the {label} in record "
-            raise conflict(resource.id, name_of(obj), f"{cause}({actual}). The object might have been {guess}")
+            raise conflict(
+                resource.id, name_of(obj), f"{cause}({actual}). The object might have been {guess}"
+            )
 
 
 def marked(resource: Resource, obj: Obj, options: DeleteOptions, now: float) -> Obj:

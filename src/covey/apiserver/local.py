@@ -113,7 +113,9 @@ class LocalClient:
         subresource: str = "",
         options: WriteOptions = PLAIN_WRITE,
     ) -> Obj:
-        return await self.commit(self.stage_patch, self._target(resource, key, subresource, options), patch, kind)
+        return await self.commit(
+            self.stage_patch, self._target(resource, key, subresource, options), patch, kind
+        )
 
     async def delete(
         self,

@@ -48,7 +48,9 @@ def evict(registry: Registry, write: Write, body: Any) -> Obj:
     pod = registry.require(PODS, write.key)
     check_preconditions(PODS, pod, options)
     if not (is_finished(pod) or phase_of(pod) == "Pending" or is_terminating(pod)):
-        budgets = [b for b in registry.store.latest_in(BUDGETS.id, Scope(write.key.namespace)) if _covers(b, pod)]
+        budgets = [
+            b for b in registry.store.latest_in(BUDGETS.id, Scope(write.key.namespace)) if _covers(b, pod)
+        ]
         if len(budgets) > 1:
             raise ApiError("This pod has more than one PodDisruptionBudget, which eviction does not support.")
         if budgets and not _goes_free(budgets[0], pod):
@@ -73,7 +75,9 @@ def _goes_free(budget: Obj, pod: Obj) -> bool:
     """An unready pod costs the budget nothing, if the rest are healthy or the budget says so."""
     status = budget["status"]
     healthy = status.get("currentHealthy", 0) >= status.get("desiredHealthy", 0) > 0
-    return not is_ready(pod) and (healthy or dig(budget, "spec", "unhealthyPodEvictionPolicy") == "AlwaysAllow")
+    return not is_ready(pod) and (
+        healthy or dig(budget, "spec", "unhealthyPodEvictionPolicy") == "AlwaysAllow"
+    )
 
 
 def _charged(budget: Obj, pod: Obj) -> Obj:
@@ -88,4 +92,6 @@ def _charged(budget: Obj, pod: Obj) -> Obj:
         left = status["disruptionsAllowed"] - 1
         return {**budget, "status": {**status, "disruptionsAllowed": left, "disruptedPods": disrupted}}
     cause = {"reason": "DisruptionBudget", "message": f"The disruption budget {name_of(budget)} {why}"}
-    raise TooManyRequests("Cannot evict pod as it would violate the pod's disruption budget.", {"causes": [cause]})
+    raise TooManyRequests(
+        "Cannot evict pod as it would violate the pod's disruption budget.", {"causes": [cause]}
+    )

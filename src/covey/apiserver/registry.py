@@ -10,8 +10,8 @@ from typing import Any
 from covey.api import errors
 from covey.api.admission import check, conform
 from covey.api.errors import BadRequest, FieldError, Forbidden, MethodNotAllowed
-from covey.api.objects import Key, Obj, is_terminating, key_of, name_of, uid_of, with_metadata
-from covey.api.patch import apply_patch, server_side_apply, track_update
+from covey.api.objects import Key, Obj, dig, is_terminating, key_of, name_of, uid_of, with_metadata
+from covey.api.patch import apply_patch, differs_only_in_times, server_side_apply, track_update
 from covey.api.resources import CRDS, FAULTS, LEADER_WORKER_SETS, NAMESPACES, PODS, SERVICES, Resource
 from covey.api.resources import SERVICE_ACCOUNTS as ACCOUNTS
 from covey.api.selectors import EVERYTHING
@@ -58,6 +58,8 @@ class Registry:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.catalog = Catalog()
+        #: By resource: what to bring up to date, in the same commit, after each write to it.
+        self.reactions: dict[str, Callable[[Registry], None]] = {}
         self._allocator = Allocator()
         store.follow(CRDS.id, self.catalog.on_definition)
         store.follow(SERVICES.id, self._allocator.on_service)
@@ -75,7 +77,9 @@ class Registry:
 
     def create(self, write: Write, body: Any, *, tracked: bool = False) -> Obj:
         resource, options, now = write.resource, write.options, time.time()
-        obj = conform(resource, _addressed(write, body), options.validation, write.warn, creating=True)
+        obj = _addressed(write, body)
+        account = self.find(ACCOUNTS, _account_of(obj)) if resource is PODS else None
+        obj = conform(resource, obj, options.validation, write.warn, creating=True, account=account)
         if obj["metadata"].get("resourceVersion"):
             raise BadRequest("resourceVersion should not be set on objects to be created")
         obj = self._named(write, obj)
@@ -95,7 +99,9 @@ class Registry:
         if may_create and self.find(resource, write.key) is None and not proposed["metadata"].get("uid"):
             return self.create(write, with_metadata(proposed, resourceVersion=""))
         old = self.require(resource, write.key)
-        if (resource.custom is not None or resource is CRDS) and not proposed["metadata"].get("resourceVersion"):
+        if (resource.custom is not None or resource is CRDS) and not proposed["metadata"].get(
+            "resourceVersion"
+        ):
             problem = FieldError.invalid("metadata.resourceVersion", 0, "must be specified for an update")
             raise errors.invalid(resource.group, resource.plural, write.key.name, [problem])
         return self._replace(write, old, proposed)
@@ -125,11 +131,14 @@ class Registry:
         if dry_run:
             encode(new)
             return new
-        if not deletion.is_removable(resource, new):
-            return shown(resource, self.store.put(storage_id(resource), storable(resource, new)))
-        self.store.remove(storage_id(resource), key_of(new))
-        if resource.custom is not None:
-            self._release_definition(resource.id)
+        if deletion.is_removable(resource, new):
+            self.store.remove(storage_id(resource), key_of(new))
+            if resource.custom is not None:
+                self._release_definition(resource.id)
+        else:
+            new = shown(resource, self.store.put(storage_id(resource), storable(resource, new)))
+        if react := self.reactions.get(resource.id):
+            react(self)
         return new
 
     def clear_definition(self, name: str) -> None:
@@ -155,7 +164,9 @@ class Registry:
             raise BadRequest("an apply patch must set apiVersion and kind")
         old = self.require(resource, write.key) if write.subresource else self.find(resource, write.key)
         applied, manager = _addressed(write, body), options.field_manager
-        merged = server_side_apply(resource, old, applied, manager, options.force, write.subresource, time.time())
+        merged = server_side_apply(
+            resource, old, applied, manager, options.force, write.subresource, time.time()
+        )
         if old is None:
             return self.create(write, with_metadata(merged, resourceVersion=""), tracked=True)
         _check_is_current(resource, old, applied)
@@ -176,6 +187,8 @@ class Registry:
             new = track_update(resource, old, new, options.field_manager, subresource, time.time())
         if not trusted:
             new = self._admitted(write, old, new)
+        if options.field_manager and differs_only_in_times(old, new):
+            return old
         if subresource != "status":
             new = strategy.with_generation(resource, old, new)
         return self.save(resource, old, new, options.dry_run)
@@ -208,12 +221,15 @@ class Registry:
         namespace, name = key_of(obj)
         if resource.namespaced and is_terminating(self.require(NAMESPACES, Key("", namespace))):
             why = f"unable to create new content in namespace {namespace} because it is being terminated"
-            cause = {"reason": "NamespaceTerminating", "message": f"namespace {namespace} is being terminated"}
+            cause = {
+                "reason": "NamespaceTerminating",
+                "message": f"namespace {namespace} is being terminated",
+            }
             raise forbidden(resource, name, why, causes=[{**cause, "field": "metadata.namespace"}])
         if resource.custom is not None and is_terminating(self.require(CRDS, Key("", resource.id))):
             raise MethodNotAllowed("create not allowed while custom resource definition is terminating")
         if resource is PODS:
-            account = Key(namespace, obj.get("spec", {}).get("serviceAccountName", "default"))
+            account = _account_of(obj)
             if account.name != "default" and self.find(ACCOUNTS, account) is None:
                 why = f'error looking up service account {account}: serviceaccount "{account.name}" not found'
                 raise forbidden(resource, name, why)
@@ -225,6 +241,11 @@ def forbidden(resource: Resource, name: str, why: str, **details: Any) -> Forbid
     return Forbidden(f"{subject} is forbidden: {why}", {k: v for k, v in named.items() if v} | details)
 
 
+def _account_of(pod: Obj) -> Key:
+    name = dig(pod, "spec", "serviceAccountName") or dig(pod, "spec", "serviceAccount") or "default"
+    return Key(pod["metadata"]["namespace"], str(name))
+
+
 def _addressed(write: Write, body: Any) -> Obj:
     """The body with the type and namespace of its URL, which it may omit but not contradict."""
     resource, (namespace, name) = write.resource, write.key
@@ -232,7 +253,9 @@ def _addressed(write: Write, body: Any) -> Obj:
         raise BadRequest(f"the body must be a {resource.kind} object")
     for field, wanted in (("apiVersion", resource.api_version), ("kind", resource.kind)):
         if (given := body.get(field) or wanted) != wanted:
-            raise BadRequest(f"the {field} in the data ({given}) does not match the expected {field} ({wanted})")
+            raise BadRequest(
+                f"the {field} in the data ({given}) does not match the expected {field} ({wanted})"
+            )
     meta = body.get("metadata") or {}
     if not isinstance(meta, dict):
         raise BadRequest("metadata must be an object")
@@ -244,7 +267,9 @@ def _addressed(write: Write, body: Any) -> Obj:
     elif not meta.get("namespace"):
         meta = {**meta, "namespace": namespace}
     elif meta["namespace"] != namespace:
-        raise BadRequest("the namespace of the provided object does not match the namespace sent on the request")
+        raise BadRequest(
+            "the namespace of the provided object does not match the namespace sent on the request"
+        )
     return {**body, "apiVersion": resource.api_version, "kind": resource.kind, "metadata": meta}
 
 

@@ -82,15 +82,15 @@ class Tokens:
             "status": {"token": token, "expirationTimestamp": format_time(now + seconds)},
         }
 
-    def authenticate(self, token: str, audiences: tuple[str, ...] = (AUDIENCE,)) -> User | None:
+    def authenticate(self, token: str, audience: str = AUDIENCE) -> User | None:
         presented = token.encode(errors="replace")
         if hmac.compare_digest(presented, self._admin_token):
-            return ADMIN if AUDIENCE in audiences else None
+            return ADMIN if audience == AUDIENCE else None
         signed, _, signature = presented.rpartition(b".")
         if not hmac.compare_digest(signature, self._signature(signed)):
             return None
         claims = orjson.loads(base64.urlsafe_b64decode(signed.partition(b".")[2] + b"=="))
-        if claims["exp"] < time.time() or set(audiences).isdisjoint(claims["aud"]):
+        if claims["exp"] < time.time() or audience not in claims["aud"]:
             return None
         private = claims["kubernetes.io"]
         for resource in (SERVICE_ACCOUNTS, *_BINDABLE.values()):
