@@ -47,7 +47,7 @@ def first_few(words: Sequence[str], empty: str) -> str:
 
 
 def label_list(labels: Obj | None) -> str:
-    return joined(f"{key}={value}" for key, value in sorted((labels or {}).items()))
+    return joined(sorted(f"{key}={value}" for key, value in (labels or {}).items()))
 
 
 def label_selector(spec: Obj | None, empty: str = NONE) -> str:

@@ -1,6 +1,6 @@
 """Write covey's table of protobuf field numbers from the Go type data in a kube-apiserver binary.
 
-    python tools/protobuf_fields.py "$(command -v kube-apiserver)" > src/covey/api/protobuf/fields.txt
+    python scripts/protobuf_fields.py "$(command -v kube-apiserver)" > src/covey/api/protobuf/fields.txt
 
 The .proto files would not do: they do not say which fields are pointers, or what JSON calls them.
 The binary must be a 64-bit little-endian position-independent executable.
@@ -114,7 +114,7 @@ def main() -> None:
         if message not in lines and message not in SPECIAL:
             lines[message] = " ".join((message, *describe(types, message, pending)))
     print(
-        "# Kubernetes 1.34, written by tools/protobuf_fields.py. A message, then its number:name:type fields."
+        "# Kubernetes 1.34, written by scripts/protobuf_fields.py. A message, then its number:name:type fields."
     )
     print("# No name: inlined. `?`: JSON omits a zero. `[]`: repeated. `{}`: a map from strings.")
     print("\n".join(sorted(lines.values())))
