@@ -1,0 +1,88 @@
+"""Copies bytes between TCP connections, for the ways into and out of the cluster."""
+
+import asyncio
+import logging
+import socket
+import struct
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from covey.api.errors import ApiError
+
+log = logging.getLogger(__name__)
+
+Connection = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+#: Opens the far side for a client that has just been accepted.
+Dial = Callable[[asyncio.StreamWriter], Awaitable[Connection]]
+
+_CHUNK = 256 * 1024
+_RESET_ON_CLOSE = struct.pack("ii", 1, 0)
+
+
+async def serve(listener: socket.socket, dial: Dial) -> None:
+    """Relay each connection to a bound socket. Cancelling closes the socket and the connections."""
+    relays: set[asyncio.Task[None]] = set()
+
+    def on_connection(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        task = asyncio.create_task(_relay((reader, writer), dial))
+        relays.add(task)
+        task.add_done_callback(relays.discard)
+
+    server = await asyncio.start_server(on_connection, sock=listener, limit=_CHUNK, backlog=1024)
+    try:
+        await asyncio.Future()
+    finally:
+        server.close()
+        for task in relays:
+            task.cancel()
+        await asyncio.gather(*relays, return_exceptions=True)
+
+
+async def connect(unconnected: socket.socket, address: tuple[str, int]) -> Connection:
+    """The socket decides which network namespace the connection starts in."""
+    try:
+        unconnected.setblocking(False)
+        await asyncio.get_running_loop().sock_connect(unconnected, address)
+    except BaseException:
+        unconnected.close()
+        raise
+    return await asyncio.open_connection(sock=unconnected, limit=_CHUNK)
+
+
+async def _relay(near: Connection, dial: Dial) -> None:
+    writers, end = [near[1]], _reset
+    try:
+        far = await dial(near[1])
+        writers.append(far[1])
+        async with asyncio.TaskGroup() as group:
+            group.create_task(_copy(near[0], far[1]))
+            group.create_task(_copy(far[0], near[1]))
+        end = _close
+    except* (OSError, ApiError) as failures:
+        log.debug("relaying a connection: %s", failures.exceptions[0])
+    finally:
+        for writer in writers:
+            end(writer)
+
+
+async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    while True:
+        data = await reader.read(_CHUNK)
+        if writer.is_closing():
+            raise ConnectionResetError("the other side has gone")
+        if not data:
+            return writer.write_eof() if writer.can_write_eof() else writer.close()
+        writer.write(data)
+        await writer.drain()
+
+
+def _close(writer: asyncio.StreamWriter) -> None:
+    writer.close()
+
+
+def _reset(writer: asyncio.StreamWriter) -> None:
+    """A failure must not look like a clean end of data."""
+    with suppress(OSError):
+        if not writer.is_closing() and (raw := writer.get_extra_info("socket")):
+            raw.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
+    writer.transport.abort()
