@@ -117,10 +117,14 @@ class Lease:
     def __init__(self, cache: Cache) -> None:
         self.cache = cache
         self._pinned: set[str] = set()
-        with cache.locked():
+        with cache.locked(exclusive=True):
+            abandoned = [lease for lease in cache.leases.iterdir() if cache.pins(lease) is None]
             self.directory = Path(tempfile.mkdtemp(dir=cache.leases, prefix=""))
             self._pins = open(self.directory / "pins", "ab", buffering=0)  # noqa: SIM115 (held until `close`)
             fcntl.flock(self._pins, fcntl.LOCK_EX)
+            discarded = list(map(self.discard, abandoned))
+        for path in discarded:
+            remove_tree(path)
 
     def close(self) -> None:
         try:
@@ -139,6 +143,12 @@ class Lease:
 
     def scratch(self) -> Path:
         return self.directory / secrets.token_hex(8)
+
+    def discard(self, path: Path) -> Path:
+        """Take something out of the cache at a stroke. It is removed with the lease."""
+        with suppress(FileNotFoundError):  # a lease may be closing
+            os.rename(path, moved := self.scratch())
+        return moved
 
     @contextmanager
     def draft(self) -> Iterator[BinaryIO]:

@@ -1,8 +1,6 @@
 """Freeing the cache of what no running cluster uses."""
 
-import os
 from contextlib import closing, suppress
-from pathlib import Path
 
 from covey.images.cache import Cache, Lease, Record, blob_name, layer_name
 from covey.images.documents import chain_ids
@@ -21,11 +19,10 @@ def prune(cache: Cache, *, loaded_too: bool) -> list[Record]:
         needed = pinned.union(*(_needs(cache, record) for record in kept))
         doomed = [path for path in cache.names.iterdir() if path.name not in needed]
         doomed += [path for path in cache.blobs.iterdir() if path.name not in needed]
-        doomed += [path for path in cache.leases.iterdir() if cache.pins(path) is None]
         doomed += [path for path in cache.layers.iterdir() if path.name.partition("-")[0] not in needed]
         # Renaming is quick and leaves nothing half there; the slow removal follows, outside the lock.
         for path in doomed:
-            _discard(path, trash)
+            trash.discard(path)
     return [record for record in records if record not in kept]
 
 
@@ -34,8 +31,3 @@ def _needs(cache: Cache, record: Record) -> set[str]:
     with suppress(FileNotFoundError, BadImage):
         names.update(map(layer_name, chain_ids(cache.config(record.manifest).diff_ids)))
     return names
-
-
-def _discard(path: Path, trash: Lease) -> None:
-    with suppress(FileNotFoundError):  # a lease may be closing
-        os.rename(path, trash.scratch())

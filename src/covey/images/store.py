@@ -23,7 +23,7 @@ def default_cache() -> Path:
 
 
 class ImageStore:
-    """What it has handed out is safe from pruning until `close`, or until this process ends."""
+    """What it has handed out is safe from pruning until it is closed or dropped, or this process ends."""
 
     def __init__(self, cache: Path, offline: bool) -> None:
         self._directory, self._offline = cache, offline
