@@ -34,7 +34,7 @@ class Member:
 
     @classmethod
     def of(cls, pod: Obj, revision: str) -> "Member":
-        return cls(pod, revision, _ready_since(pod), cannot_run(pod))
+        return cls(pod, revision, ready_since(pod), cannot_run(pod))
 
     def traits(self) -> set[Hashable]:
         holds = {
@@ -115,7 +115,7 @@ class Roster:
         return self._readiness[bisect_left(self._readiness, (now - min_ready_seconds, float("inf"))) :]
 
 
-def _ready_since(pod: Obj) -> float | None:
+def ready_since(pod: Obj) -> float | None:
     ready = condition_of(pod, "Ready")
     if ready is None or ready["status"] != "True" or is_terminating(pod) or is_finished(pod):
         return None

@@ -1,0 +1,42 @@
+"""The LeaderWorkerSet controller."""
+
+from covey.api.objects import Key, Obj, annotations_of, key_of, labels_of
+from covey.api.resources import CLAIMS, NODES, PODS, REVISIONS, SERVICES
+from covey.plan.leaderworkerset.keys import EXCLUSIVE
+from covey.plan.leaderworkerset.planner import RULES
+from covey.reconcile.context import Context
+from covey.reconcile.sets import SetController, claimants, parent_of
+
+
+class LeaderWorkerSetController:
+    """Changes are routed by name, because a stranger that holds one of a set's names concerns it too."""
+
+    def __init__(self, context: Context) -> None:
+        reads = (CLAIMS, NODES, REVISIONS, SERVICES)
+        self._sets = SetController(context, "leaderworkerset-controller", RULES, reads)
+        self._sets.watch(PODS, self._on_pod)
+        self._sets.watch(SERVICES, self._on_service)
+        self._sets.watch(CLAIMS, self._on_claim)
+        self._sets.watch(REVISIONS, lambda revision: self._sets.touch_all_members(parent_of(revision)))
+        context.informers.of(NODES).on_change(self._on_node)
+
+    async def run(self) -> None:
+        await self._sets.run()
+
+    def _on_pod(self, pod: Key) -> None:
+        self._sets.touch_member(pod)  # as a leader
+        self._sets.touch_member(parent_of(pod))  # as a worker
+
+    def _on_service(self, service: Key) -> None:
+        self._sets.touch_set(service)
+        self._sets.touch_member(service)
+
+    def _on_claim(self, claim: Key) -> None:
+        for pod in claimants(claim):
+            self._on_pod(pod)
+
+    def _on_node(self, old: Obj | None, new: Obj | None) -> None:
+        if new and (old is None or labels_of(old) != labels_of(new)):
+            for lws in self._sets.sets.all():
+                if EXCLUSIVE in annotations_of(lws):
+                    self._sets.touch_all_members(key_of(lws))

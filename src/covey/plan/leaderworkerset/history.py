@@ -1,0 +1,35 @@
+"""A LeaderWorkerSet's revisions. There is more than one exactly while a rollout is under way."""
+
+from collections.abc import Iterator, Mapping
+
+from covey.api.names import LWS_NAME
+from covey.api.objects import Obj, labels_of
+from covey.api.resources import REVISIONS
+from covey.api.selectors import Selector
+from covey.plan.actions import Delete, InOrder
+from covey.plan.leaderworkerset import keys
+from covey.plan.leaderworkerset.spec import LeaderWorkerSet
+from covey.plan.leaderworkerset.template import revision_data
+from covey.plan.sets.revisions import history_of, next_number, store_revision
+from covey.plan.sets.roster import Census
+from covey.plan.sets.rules import Scene
+from covey.plan.sets.steps import Step
+
+
+def revisions_of(scene: Scene[LeaderWorkerSet]) -> dict[str, Obj]:
+    """By hash, oldest first. The oldest is that of the last rollout that finished."""
+    history = history_of(scene.obj, Selector.from_map({LWS_NAME: scene.spec.name}), scene.around)
+    return {labels_of(revision).get(keys.REVISION, name): revision for name, revision in history.items()}
+
+
+def keep_history(scene: Scene[LeaderWorkerSet], census: Census, history: Mapping[str, Obj]) -> Iterator[Step]:
+    spec = scene.spec
+    if spec.revision not in history:
+        labels = {LWS_NAME: spec.name, keys.REVISION: spec.revision}
+        metadata = {"name": f"{spec.name}-{spec.revision}", "labels": labels}
+        yield store_revision(
+            scene.obj, metadata, revision_data(scene.obj), next_number(history), scene.around
+        )
+    elif len(history) > 1 and not census.outdated and not spec.desired - census.available:
+        older = [revision for key, revision in history.items() if key != spec.revision]
+        yield InOrder([Delete(REVISIONS, revision) for revision in reversed(older)])  # the oldest goes last
