@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from covey.api.names import ROUTER_IP
 from covey.api.objects import Obj, format_time, has_condition
+from covey.api.pods import is_finished, phase_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +64,7 @@ def pod_status(pod: Obj, facts: PodFacts, now: float) -> Obj:
         status["reason"], status["message"] = facts.failure
     if generation := pod["metadata"].get("generation"):
         status["observedGeneration"] = generation
-    status["phase"] = phase = _phase(spec, facts)
+    status["phase"] = phase = phase_of(pod) if is_finished(pod) else _phase(spec, facts)
     status["conditions"] = _merged(status.get("conditions", ()), _conditions(pod, facts, phase), stamp)
     return status
 

@@ -1,0 +1,292 @@
+"""One container's processes, under bubblewrap."""
+
+import asyncio
+import os
+import signal
+import socket
+import subprocess
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import orjson
+
+from covey.linux.process import Process
+from covey.linux.router import PodNetwork
+from covey.linux.sandbox_root import Bind, Root
+from covey.linux.sandbox_tools import Tools, program
+from covey.linux.sandbox_user import User
+
+_COMMAND_PID = "2"  # inside the sandbox, where bubblewrap's reaper is 1
+
+
+class SandboxError(Exception):
+    """The command could not be started."""
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    """What every process in a sandbox starts with."""
+
+    env: Mapping[str, str]
+    cwd: str
+    hostname: str
+    user: User
+    tools: Tools
+    read_only: bool = False
+    #: Give the command a stdin that never ends, instead of an empty one.
+    open_stdin: bool = False
+
+    def outer_env(self) -> dict[str, str]:
+        """Loader variables are meant for the command, and would break the host programs that precede it."""
+        return {name: value for name, value in self.env.items() if not name.startswith("LD_")}
+
+    def outer_words(self) -> list[str]:
+        options = self.user.group_options()
+        return [program("setpriv"), *options, "--"] if options else []
+
+    def inner_words(self, command: Sequence[str], *, joining: bool) -> list[str]:
+        options = self.user.setpriv_options(joining=joining)
+        held_back = [f"{name}={value}" for name, value in self.env.items() if name.startswith("LD_")]
+        return [
+            *([*self.tools["setpriv"], *options, "--"] if options else ()),
+            *([*self.tools["env"], "--", *held_back] if held_back else ()),
+            *command,
+        ]
+
+
+class Sandbox:
+    def __init__(self, network: PodNetwork, setting: Setting, on_output: Callable[[bytes], None]) -> None:
+        self._network = network
+        self._setting = setting
+        self._on_output = on_output
+        self._loop = asyncio.get_running_loop()
+        self._resources = ExitStack()
+        self._reaper_pid = 0
+        self._reaper: int | None = None  # a pidfd
+        self._joined: set[Process] = set()
+        self._first_output = b""
+        self.paused = False
+
+    async def start(self, root: Root, command: Sequence[str]) -> None:
+        """Returns once the command is running or has run. After an error, no process is left."""
+        if problem := self._why_not_runnable(root, command):
+            raise SandboxError(problem)
+        try:
+            gate = await self._spawn(root, command)
+        except BaseException:
+            self._resources.close()
+            raise
+        try:
+            with gate:
+                await self._release(gate)
+        except OSError as error:
+            self._monitor.signal(signal.SIGKILL)
+            self.kill()
+            await self.wait()
+            raise SandboxError(self._first_output.decode(errors="replace").strip() or str(error)) from None
+
+    async def wait(self) -> int:
+        """The exit code, once every process is dead and all output is delivered. For one caller only."""
+        code = await self._monitor.wait()
+        if self._reaper is not None:
+            self.kill()
+            # The kernel lets a namespace's first process end only after all the others.
+            await readable(self._reaper)
+            with suppress(ChildProcessError):
+                os.waitid(os.P_PIDFD, self._reaper, os.WEXITED)
+            self._reaper = None
+        while self._pump():
+            pass
+        self._resources.close()
+        return shell_code(code)
+
+    def signal(self, number: int) -> None:
+        """Signal the command alone."""
+        self._signal_inside(_COMMAND_PID, number)
+
+    def kill(self) -> None:
+        if self._reaper is not None:
+            with suppress(ProcessLookupError):
+                signal.pidfd_send_signal(self._reaper, signal.SIGKILL)
+        self._wake_joined()
+
+    def set_paused(self, paused: bool) -> None:
+        if paused == self.paused:
+            return
+        self.paused, signalled = paused, {"1"}
+        # Again until none is new, since one may fork meanwhile.
+        while fresh := self._pids() - signalled:
+            for pid in fresh:
+                self._signal_inside(pid, signal.SIGSTOP if paused else signal.SIGCONT)
+            signalled |= fresh
+            if not paused:
+                self._wake_joined()
+                break
+
+    def path(self, inside: str) -> str:
+        """How to reach a path in the running sandbox. Absolute links on the way would lead out of it."""
+        return f"/proc/{self._reaper_pid}/root{inside}"
+
+    async def join(self, command: Sequence[str], stdio: Sequence[int], *, tty: bool) -> Process:
+        """Run another command inside. The process returned is its parent: see `signal_joined`."""
+        setting = self._setting
+        if self._reaper is None or self.paused:
+            raise SandboxError("the container is paused" if self.paused else "the container is not running")
+        if problem := self._why_not_runnable(Root(Bind(self.path(""))), command):
+            raise SandboxError(problem)
+        argv = [
+            *setting.outer_words(),
+            *(program("nsenter"), f"--target={self._reaper_pid}", "-m", "-u", "-i", "-p", "-r", "-w"),
+            *(("-U", "--preserve-credentials") if setting.user.nested else ()),
+            *("--", *setting.tools["setsid"], *(("--ctty",) if tty else ()), "--"),
+            *setting.inner_words(command, joining=True),
+        ]
+        env = {**({"TERM": "xterm"} if tty else {}), **setting.outer_env()}
+        process = await self._popen(argv, stdio, env=env)
+        self._joined = {process, *(other for other in self._joined if other.returncode is None)}
+        return process
+
+    def _why_not_runnable(self, root: Root, command: Sequence[str]) -> str | None:
+        if not command or any("\0" in word for word in (*command, self._setting.cwd)):
+            return "the command is empty, or contains a NUL byte"
+        return root.why_not_runnable(command[0], self._setting.env.get("PATH", ""), self._setting.cwd)
+
+    async def _popen(self, argv: Sequence[str], stdio: Sequence[int], **options: object) -> Process:
+        streams = dict(zip(("stdin", "stdout", "stderr"), stdio, strict=True))
+        # A session of its own keeps Ctrl-C at covey's terminal from reaching it.
+        return await self._network.spawn(argv, **streams, **options, start_new_session=True, umask=0o022)
+
+    async def _spawn(self, root: Root, command: Sequence[str]) -> socket.socket:
+        """Start bubblewrap, which waits on the socket returned and closes it when the root is ready."""
+        setting = self._setting
+        with ExitStack() as theirs:
+            self._output, output = open_pipe(self._resources, theirs)
+            self._status, status = open_pipe(self._resources, theirs)
+            stdin = open_pipe(theirs, self._resources)[0] if setting.open_stdin else subprocess.DEVNULL
+            gate, their_gate = socket.socketpair()
+            self._resources.enter_context(gate)
+            passed = [status, theirs.enter_context(their_gate).fileno()]
+            options = ["--json-status-fd", str(status), "--block-fd", str(their_gate.fileno())]
+            if setting.user.nested:
+                passed.append(_memory_file(theirs, b""))
+                options += ["--unshare-user", "--userns-block-fd", options[-1], "--info-fd", str(passed[-1])]
+            options += _options(setting, root)
+            if any("\0" in word for word in options):
+                raise SandboxError("a path or a variable contains a NUL byte")
+            # In a file, so that secrets stay out of `ps`.
+            passed.append(_memory_file(theirs, b"".join(os.fsencode(word) + b"\0" for word in options)))
+            argv = [*setting.outer_words(), program("bwrap"), "--args", str(passed[-1]), "--"]
+            argv += setting.inner_words(command, joining=False)
+            self._monitor = await self._popen(argv, (stdin, output, output), env={}, pass_fds=passed)
+        os.set_blocking(self._output, False)
+        self._loop.add_reader(self._output, self._pump)
+        self._resources.callback(self._loop.remove_reader, self._output)
+        return gate
+
+    async def _release(self, gate: socket.socket) -> None:
+        report = b""
+        while b"\n" not in report:
+            await readable(self._status)
+            if not (more := os.read(self._status, 4096)):
+                raise ChildProcessError("bubblewrap ended at once")
+            report += more
+        self._reaper_pid = orjson.loads(report.partition(b"\n")[0])["child-pid"]
+        self._reaper = os.pidfd_open(self._reaper_pid)
+        self._resources.callback(os.close, self._reaper)
+        if self._setting.user.nested:
+            for name, text in self._setting.user.id_maps().items():
+                Path(f"/proc/{self._reaper_pid}/{name}").write_text(text)
+        gate.send(b"!!" if self._setting.user.nested else b"!")
+        await readable(gate.fileno())
+        # A fork remains, which nothing announces. Until then a signal would miss the command.
+        pause = 0.001
+        while self._monitor.returncode is None and not self._has_forked():
+            await asyncio.sleep(pause := min(pause * 1.5, 0.05))
+        if self._monitor.returncode is not None and b"exit-code" not in report + os.read(self._status, 4096):
+            raise ChildProcessError("bubblewrap could not set the sandbox up")
+
+    def _has_forked(self) -> bool:
+        # Had the set-up failed, this could still be the cluster's own /proc.
+        with suppress(OSError):
+            inside = os.stat(self.path(f"/proc/{_COMMAND_PID}"))
+            return inside.st_dev != os.stat("/proc").st_dev
+        return False
+
+    def _pump(self) -> bool:
+        try:
+            data = os.read(self._output, 65536)
+        except BlockingIOError:
+            return False
+        if not data:
+            self._loop.remove_reader(self._output)
+            return False
+        self._first_output = self._first_output or data[:512]
+        self._on_output(data)
+        return True
+
+    def _pids(self) -> set[str]:
+        with suppress(OSError):
+            if self._reaper is not None:
+                return set(filter(str.isdecimal, os.listdir(self.path("/proc"))))
+        return set()
+
+    def _signal_inside(self, pid: str, number: int) -> None:
+        with suppress(OSError), ExitStack() as stack:
+            if self._reaper is not None:
+                process = os.open(self.path(f"/proc/{pid}"), os.O_RDONLY | os.O_DIRECTORY)
+                stack.callback(os.close, process)
+                signal.pidfd_send_signal(process, number)
+
+    def _wake_joined(self) -> None:
+        # nsenter stops when its child does, and the sandbox cannot end until it has reaped that child.
+        for process in self._joined:
+            process.signal(signal.SIGCONT)
+
+
+def signal_joined(parent: Process, number: int) -> None:
+    """Signal a joined command and its process group, sparing the nsenter that must reap it."""
+    with suppress(OSError):
+        if parent.returncode is None:
+            for child in map(int, Path(f"/proc/{parent.pid}/task/{parent.pid}/children").read_text().split()):
+                os.kill(-child if os.getpgid(child) == child else child, number)
+            parent.signal(signal.SIGCONT)
+
+
+def shell_code(returncode: int) -> int:
+    return returncode if returncode >= 0 else 128 - returncode
+
+
+def open_pipe(reader_owner: ExitStack, writer_owner: ExitStack) -> tuple[int, int]:
+    reader, writer = os.pipe()
+    reader_owner.callback(os.close, reader)
+    writer_owner.callback(os.close, writer)
+    os.fchmod(reader, 0o666)  # so that any uid can open /dev/stdout
+    return reader, writer
+
+
+async def readable(descriptor: int) -> None:
+    loop, ready = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(descriptor, ready.set)
+    try:
+        await ready.wait()
+    finally:
+        loop.remove_reader(descriptor)
+
+
+def _memory_file(owner: ExitStack, content: bytes) -> int:
+    descriptor = os.memfd_create("bubblewrap")
+    owner.callback(os.close, descriptor)
+    os.pwrite(descriptor, content, 0)
+    return descriptor
+
+
+def _options(setting: Setting, root: Root) -> list[str]:
+    return [
+        *("--unshare-pid", "--unshare-ipc", "--unshare-uts", "--new-session"),
+        *("--hostname", setting.hostname, "--chdir", setting.cwd),
+        *setting.user.bubblewrap_options(),
+        *root.arguments(read_only=setting.read_only),
+        *(word for variable in setting.outer_env().items() for word in ("--setenv", *variable)),
+    ]
