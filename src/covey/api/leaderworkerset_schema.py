@@ -124,8 +124,9 @@ _SPEC = _object(
             "The DNS names of the pods.",
             {
                 "subdomainPolicy": _choice(
-                    "Shared makes one headless Service for all pods, and UniquePerReplica one for each group. "
-                    "LeadersSharedWorkersDedicated makes one for all leaders and one for each group's workers.",
+                    "Shared makes one headless Service for all pods, and UniquePerReplica one for each "
+                    "group. LeadersSharedWorkersDedicated makes one for all leaders and one for each "
+                    "group's workers.",
                     *("Shared", "UniquePerReplica", "LeadersSharedWorkersDedicated"),
                 )
             },

@@ -79,7 +79,7 @@ class _Builder:
 
     def _node(self, event: Any, depth: int) -> Any:
         if isinstance(event, yaml.AliasEvent):
-            return self._alias(event.anchor, depth)
+            return self._alias(str(event.anchor), depth)
         if event.anchor is None:
             return self._content(event, depth)
         self._anchors[event.anchor] = None

@@ -141,6 +141,10 @@ def _job(job: Obj) -> None:
         job["metadata"].setdefault("labels", dict(labels))
 
 
+def _condition_pattern(pattern: Obj) -> None:
+    pattern["status"] = pattern["status"] or "True"
+
+
 def _subject(subject: Obj) -> None:
     if subject["kind"] in ("User", "Group"):
         subject.setdefault("apiGroup", _RBAC_GROUP)
@@ -197,6 +201,7 @@ DEFAULTS: dict[str, Callable[[Obj], None]] = {
     "api.apps.v1.DaemonSetSpec": _fill(revisionHistoryLimit=10),
     "api.apps.v1.DaemonSetUpdateStrategy": _rolling(maxUnavailable=1, maxSurge=0),
     "api.batch.v1.Job": _job,
+    "api.batch.v1.PodFailurePolicyOnPodConditionsPattern": _condition_pattern,
     "api.batch.v1.CronJobSpec": _fill(
         concurrencyPolicy="Allow", suspend=False, successfulJobsHistoryLimit=3, failedJobsHistoryLimit=1
     ),

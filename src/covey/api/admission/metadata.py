@@ -5,7 +5,7 @@ from functools import lru_cache
 from covey.api.admission.report import Report, Syntax, each
 from covey.api.objects import Obj
 from covey.api.selectors import Selector
-from covey.api.syntax import dns_label_problem, label_key_problem, label_value_problem
+from covey.api.syntax import dns_label_problem, dns_subdomain_problem, label_key_problem, label_value_problem
 
 MAX_ANNOTATION_BYTES = 256 * 1024
 
@@ -16,24 +16,18 @@ def _remembered(syntax: Syntax) -> Syntax:
     return lambda text: cached(text) if len(text) < 128 else syntax(text)
 
 
-key_problem = _remembered(label_key_problem)
-value_problem = _remembered(label_value_problem)
-label_name_problem = _remembered(dns_label_problem)
-
-
-def service_name_problem(name: str) -> str | None:
-    if len(name) > 63 or (name[:1].isalpha() and not dns_label_problem(name)):
-        return dns_label_problem(name)
+def _dns_label_problem(name: str) -> str | None:
     return (
-        "a DNS-1035 label must consist of lower case alphanumeric characters or '-', "
-        "start with an alphabetic character, and end with an alphanumeric character"
+        "must not contain dots"
+        if "." in name and not dns_subdomain_problem(name)
+        else dns_label_problem(name)
     )
 
 
-def path_segment_problem(name: str) -> str | None:
-    if name in (".", ".."):
-        return f"may not be '{name}'"
-    return next((f"may not contain {mark!r}" for mark in "/%\0" if mark in name), None)
+key_problem = _remembered(label_key_problem)
+value_problem = _remembered(label_value_problem)
+label_name_problem = _remembered(_dns_label_problem)
+subdomain_problem = _remembered(dns_subdomain_problem)
 
 
 def check_labels(labels: dict[str, str], path: str, report: Report) -> None:
@@ -111,9 +105,7 @@ def check_requirement(term: Obj, path: str, report: Report, *, ordering: bool = 
         report.invalid(f"{path}.operator", operator, "not a valid selector operator")
 
 
-def check_selector(parent: Obj, field: str, path: str, report: Report) -> None:
-    """An optional LabelSelector."""
-    selector, path = parent.get(field, {}), f"{path}.{field}"
+def check_selector(selector: Obj, path: str, report: Report) -> None:
     check_labels(selector.get("matchLabels", {}), f"{path}.matchLabels", report)
     for term, term_path in each(selector, "matchExpressions", path):
         check_requirement(term, term_path, report)
@@ -124,7 +116,7 @@ def check_selector(parent: Obj, field: str, path: str, report: Report) -> None:
 def check_template_selector(spec: Obj, noun: str, report: Report) -> None:
     """A workload's selector must pick out the pods that its template makes."""
     before = len(report.errors)
-    check_selector(spec, "selector", "spec", report)
+    check_selector(spec.get("selector", {}), "spec.selector", report)
     labels = spec["template"]["metadata"].get("labels", {})
     if "selector" not in spec:
         report.required("spec.selector")

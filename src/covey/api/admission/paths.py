@@ -12,6 +12,7 @@ class Mismatch(Exception):
 
     def __init__(self, path: Path, cause: str) -> None:
         super().__init__(f"{spell(path)}: {cause}" if path else cause)
+        self.field, self.cause = spell(path), cause
 
 
 def steps(path: Path) -> list[str | int]:

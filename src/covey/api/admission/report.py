@@ -1,6 +1,6 @@
 """Collects what is wrong with one object, in Kubernetes' words."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from covey.api.errors import FieldError
@@ -9,14 +9,16 @@ from covey.api.objects import Obj
 #: A message lists at most this many errors or unknown fields, and a write earns at most this many Warnings.
 MAX_REPORTED = 100
 
-#: Returns what is wrong with a text, or None.
-Syntax = Callable[[str], str | None]
+#: Returns what is wrong with a value, or None.
+Syntax = Callable[[Any], str | None]
 
 
-def each(parent: Obj, field: str, path: str) -> Iterator[tuple[Any, str]]:
+def each(parent: Obj, field: str, path: str) -> Sequence[tuple[Any, str]]:
     """The items of an optional list, with their paths."""
-    for index, item in enumerate(parent.get(field, ())):
-        yield item, f"{path}.{field}[{index}]" if path else f"{field}[{index}]"
+    if field not in parent:
+        return ()
+    path = _join(path, field)
+    return [(item, f"{path}[{index}]") for index, item in enumerate(parent[field])]
 
 
 class Full(Exception):
@@ -54,7 +56,7 @@ class Report:
     def not_found(self, path: str, name: str) -> None:
         self.add(FieldError(path, "FieldValueNotFound", f'Not found: "{name[:300]}"'))
 
-    def text(self, path: str, value: str, syntax: Syntax) -> None:
+    def text(self, path: str, value: Any, syntax: Syntax) -> None:
         if problem := syntax(value):
             self.invalid(path, value, problem)
 
