@@ -11,6 +11,7 @@ from covey.api.objects import Obj, dig, labels_of
 from covey.api.syntax import label_key_problem, label_value_problem
 
 MAX_SELECTOR_BYTES = 16 * 1024
+_INTEGER = re.compile(r"[+-]?[0-9]{1,63}")  # int() alone would read the label value 1_0 as ten
 
 
 class Op(StrEnum):
@@ -35,10 +36,9 @@ class Requirement(NamedTuple):
             return value not in self.values
         if op is Op.EXISTS or op is Op.ABSENT:
             return (value is not None) == (op is Op.EXISTS)
-        try:
-            have, bound = int(value or ""), int(self.values[0])
-        except (ValueError, IndexError):
+        if not (value and self.values and _INTEGER.fullmatch(value) and _INTEGER.fullmatch(self.values[0])):
             return False
+        have, bound = int(value), int(self.values[0])
         return have > bound if op is Op.GREATER else have < bound
 
     def __str__(self) -> str:
@@ -182,7 +182,7 @@ class FieldSelector:
         terms, position = set(), 0
         while position < len(text):
             found = _FIELD_TERM.match(text, position)
-            if found is None:
+            if found is None or not found[1].strip():
                 raise BadRequest(f"invalid selector: {text!r}; can't understand {text[position:]!r}")
             terms.add(FieldTerm(found[1].strip(), found[2] != "!=", re.sub(r"\\(.)", r"\1", found[3])))
             position = found.end()

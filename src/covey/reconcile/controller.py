@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import Generic
 
 from covey.api.errors import AlreadyExists, ApiError, Conflict, NotFound
+from covey.api.objects import dig
 from covey.plan.actions import Plan
 from covey.reconcile.backoff import backoff
 from covey.reconcile.context import Context
@@ -58,9 +59,14 @@ class Controller(Generic[K]):
         return None if plan.wake_at is None else max(0.0, plan.wake_at - self._context.now()) + 0.002
 
     def _report(self, key: K, error: Exception) -> None:
-        if isinstance(error, Conflict | AlreadyExists | NotFound):
+        if isinstance(error, Conflict | AlreadyExists | NotFound) or _namespace_is_going(error):
             log.debug("%s: %s: stale read: %s", self._name, key, error)
         elif isinstance(error, ApiError):
             log.warning("%s: %s: %s", self._name, key, error)
         else:
             log.error("%s: %s", self._name, key, exc_info=error)
+
+
+def _namespace_is_going(error: Exception) -> bool:
+    causes = dig(error.details, "causes", default=()) if isinstance(error, ApiError) else ()
+    return any(cause.get("reason") == "NamespaceTerminating" for cause in causes)
