@@ -20,8 +20,8 @@ from covey.api.pods import is_ready
 from covey.api.resources import BUDGETS, DEPLOYMENTS, PODS, REPLICA_SETS, STATEFUL_SETS
 from covey.api.selectors import Selector
 from covey.plan.actions import Plan
+from covey.plan.counts import parse_count
 from covey.plan.disruption import needs_scales, plan_budget, refuse_all
-from covey.plan.job.indexes import parse_count
 from covey.reconcile.context import Context
 from covey.reconcile.controller import Controller
 

@@ -1,12 +1,14 @@
 """A Deployment's ReplicaSets are its history: one for each template, numbered by an annotation."""
 
 import hashlib
+from fractions import Fraction
 
 import orjson
 
 from covey.api.names import LAST_APPLIED
 from covey.api.objects import Obj, annotations_of, dig, name_of, namespace_of, owner_reference, with_metadata
-from covey.plan.deployment.sizes import Limits
+from covey.plan.counts import parse_count
+from covey.plan.deployment.sizes import Limits, Size
 
 TEMPLATE_HASH = "pod-template-hash"
 REVISION = "deployment.kubernetes.io/revision"
@@ -19,8 +21,13 @@ _NO_VOWELS = str.maketrans("0123456789abcdef", "bcdfghjk2456789x")
 
 
 def number_of(replica_set: Obj) -> int:
-    text = annotations_of(replica_set).get(REVISION, "")
-    return int(text) if text.isascii() and text.isdigit() and len(text) < 19 else 0
+    return parse_count(annotations_of(replica_set).get(REVISION, "")) or 0
+
+
+def share_of(replica_set: Obj, total: int) -> Fraction:
+    """Its part of the pods allowed when it was last sized. That holds even if a scaling stops half way."""
+    allowed = parse_count(annotations_of(replica_set).get(_MOST, ""))
+    return Fraction(Size.of(replica_set).wanted, allowed or total or 1)
 
 
 def _bare_template(owner: Obj) -> Obj:

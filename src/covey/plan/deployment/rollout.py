@@ -5,7 +5,16 @@ from collections.abc import Callable, Sequence
 from covey.api.objects import Obj, annotations_of, dig, is_terminating, name_of, with_metadata
 from covey.api.resources import DEPLOYMENTS, REPLICA_SETS
 from covey.plan.actions import Action, Create, Delete, InOrder, Plan, Record, Update, set_status
-from covey.plan.deployment.revisions import DESIRED, REVISION, draft, is_current, number_of, promoted, resized
+from covey.plan.deployment.revisions import (
+    DESIRED,
+    REVISION,
+    draft,
+    is_current,
+    number_of,
+    promoted,
+    resized,
+    share_of,
+)
 from covey.plan.deployment.sizes import Limits, Size, is_recreate, rescale, roll
 from covey.plan.deployment.status import is_complete, status_of
 
@@ -59,17 +68,18 @@ def plan_deployment(
 def _sizes(deployment: Obj, old: Sequence[Obj], new: Obj | None, blocked: bool) -> list[int]:
     limits, lineup = Limits.of(deployment), [*old, new] if new else old
     wanted = [Size.of(each).wanted for each in lineup]
+    shares = [share_of(each, sum(wanted)) for each in lineup]
     chosen_for = {annotations_of(s).get(DESIRED) for s, count in zip(lineup, wanted, strict=True) if count}
     was_scaled = bool(chosen_for - {None, str(limits.replicas)})
     if deployment["spec"].get("paused"):
         is_mid_rollout = sum(map(bool, wanted)) > 1
         if new and is_mid_rollout and Size.of(new).available >= limits.replicas:
             return [*[0] * len(old), limits.replicas]
-        return wanted if is_mid_rollout and not was_scaled else rescale(limits, wanted)
+        return wanted if is_mid_rollout and not was_scaled else rescale(limits, shares)
     if is_recreate(deployment) or new is None:
         return [*[0] * len(old), *([0 if blocked else limits.replicas] if new else [])]
     if was_scaled:
-        return rescale(limits, wanted)
+        return rescale(limits, shares)
     return roll(limits, [Size.of(each) for each in old], Size.of(new))
 
 

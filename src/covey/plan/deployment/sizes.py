@@ -1,6 +1,7 @@
 """How many replicas each of a Deployment's ReplicaSets should have next."""
 
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import NamedTuple
 
 from covey.api.objects import Obj, dig
@@ -60,7 +61,7 @@ def roll(limits: Limits, old: Sequence[Size], new: Size) -> list[int]:
     return [*kept, new.wanted]
 
 
-def rescale(limits: Limits, wanted: Sequence[int]) -> list[int]:
+def rescale(limits: Limits, wanted: Sequence[Fraction | int]) -> list[int]:
     """Spread a change of `replicas` over the sets (oldest first) in proportion, so that scaling neither
     advances nor undoes a rollout. With no pods anywhere, the last set takes them all."""
     active = [index for index, count in enumerate(wanted) if count]

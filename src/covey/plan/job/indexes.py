@@ -3,15 +3,13 @@
 from collections.abc import Iterable
 from itertools import groupby
 
+from covey.plan.counts import parse_count
+
 
 def parse_ranges(text: str) -> list[range]:
     """Parts that make no sense are skipped, as upstream skips them."""
     bounds = [part.split("-") for part in text.split(",")]
     return [range(int(b[0]), int(b[-1]) + 1) for b in bounds if all(parse_count(n) is not None for n in b)]
-
-
-def parse_count(text: str) -> int | None:
-    return int(text) if text.isascii() and text.isdigit() and len(text) < 19 else None
 
 
 def parse_indexes(text: str, below: int) -> set[int]:

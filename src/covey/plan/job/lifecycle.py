@@ -16,7 +16,7 @@ from covey.api.pods import is_finished, is_ready
 from covey.api.resources import JOBS, PODS
 from covey.api.verbs import Propagation
 from covey.plan.actions import Action, Delete, InOrder, Plan, Record, set_status
-from covey.plan.job.pods import is_tracked, untrack
+from covey.plan.job.pods import has_stopped, is_tracked, untrack
 from covey.plan.job.staffing import staff
 from covey.plan.job.tally import take_tally
 from covey.plan.job.verdict import FINAL, Verdict, deadline_of, judge, standing_verdict
@@ -42,11 +42,11 @@ def plan_job(job: Obj, pods: Sequence[Obj], now: float) -> Plan:
     status = {field: before[field] for field in ("startTime", "conditions") if field in before}
     status |= tally.status_fields(job) | ({"active": len(active)} if active else {})
     status["ready"] = sum(map(is_ready, active))
-    status["terminating"] = sum(is_terminating(pod) and not is_finished(pod) for pod in pods)
+    status["terminating"] = sum(is_terminating(pod) and not has_stopped(pod) for pod in pods)
     if not job["spec"].get("suspend"):
         status.setdefault("startTime", format_time(now))
     if verdict:
-        is_over = all(is_finished(pod) and not is_tracked(pod) for pod in pods)
+        is_over = all(has_stopped(pod) and not is_tracked(pod) for pod in pods)
         told = _conclude(job, status, verdict, is_over, now)
     else:
         told = _note_suspension(job, status, now)

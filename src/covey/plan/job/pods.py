@@ -14,11 +14,11 @@ from covey.api.objects import (
     parse_time,
     with_metadata,
 )
-from covey.api.pods import container_statuses, phase_of
+from covey.api.pods import container_statuses, is_finished, phase_of
 from covey.api.resources import PODS
 from covey.plan.actions import Patch
 from covey.plan.claiming import pod_from_template
-from covey.plan.job.indexes import parse_count
+from covey.plan.counts import parse_count
 
 #: Keeps a finished pod until the Job's status has counted it.
 TRACKING = "batch.kubernetes.io/job-tracking"
@@ -84,11 +84,14 @@ def waits_for_terminating(job: Obj) -> bool:
     return job["spec"].get("podReplacementPolicy") == "Failed" or "podFailurePolicy" in job["spec"]
 
 
+def has_stopped(pod: Obj) -> bool:
+    """A pod that is deleted with no grace left may never be given a final phase."""
+    return is_finished(pod) or pod["metadata"].get("deletionGracePeriodSeconds") == 0
+
+
 def has_failed(pod: Obj, job: Obj) -> bool:
-    phase = phase_of(pod)
-    return phase == "Failed" or (
-        phase != "Succeeded" and is_terminating(pod) and not waits_for_terminating(job)
-    )
+    is_lost = has_stopped(pod) or (is_terminating(pod) and not waits_for_terminating(job))
+    return is_lost and phase_of(pod) != "Succeeded"
 
 
 def ended_at(pod: Obj) -> float:

@@ -13,6 +13,7 @@ from covey.plan.job.pods import (
     earlier_failures,
     ended_at,
     has_failed,
+    has_stopped,
     index_of,
     is_indexed,
     is_tracked,
@@ -31,7 +32,7 @@ def staff(job: Obj, pods: Sequence[Obj], active: Sequence[Obj], tally: Tally, no
     if surplus := _surplus(job, active, wanted):
         # Untracked first: a pod that the Job itself stops is no failure.
         return Plan([remove_pod(pod, job, *([untrack(pod)] if is_tracked(pod) else [])) for pod in surplus])
-    occupying = [pod for pod in pods if not is_finished(pod)] if waits_for_terminating(job) else active
+    occupying = [pod for pod in pods if not has_stopped(pod)] if waits_for_terminating(job) else active
     # Doubling, so that a template which the server refuses costs one request a pass.
     count = min(wanted - len(occupying), len(pods) + 1, MOST_AT_ONCE)
     if count <= 0:

@@ -135,8 +135,8 @@ class NodeRules(NamedTuple):
     def objection(self, node: Node) -> str | None:
         if node.cordoned and untolerated([CORDON], self.tolerations):
             return "node(s) were unschedulable"
-        if taints := untolerated(node.barriers, self.tolerations):
-            return f"node(s) had untolerated taint {{{taints[0].key}: {taints[0].value}}}"
+        if untolerated(node.barriers, self.tolerations):
+            return "node(s) had untolerated taint(s)"
         return None if self.selects(node) else "node(s) didn't match Pod's node affinity/selector"
 
 

@@ -12,7 +12,10 @@ from covey.plan.scheduling.nodes import NodeRules
 from covey.plan.scheduling.pods import Pod
 from covey.plan.scheduling.scores import best_node
 
-CLAIM_IN_USE = "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode"
+CLAIM_IN_USE = (
+    "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode "
+    "already in-use by another pod"
+)
 
 
 @dataclass(frozen=True, slots=True)

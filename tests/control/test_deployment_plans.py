@@ -1,0 +1,71 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from covey.api.objects import format_time, name_of
+from covey.plan.deployment.sizes import Limits, Size, rescale, roll
+from covey.plan.replicaset import DELETION_COST, most_expendable
+
+
+@pytest.mark.parametrize(
+    ("replicas", "rolling", "expected"),
+    [(10, {}, (3, 2)), (1, {}, (1, 0)), (3, {"maxSurge": 0, "maxUnavailable": "10%"}, (0, 1))],
+)
+def test_surge_rounds_up_and_unavailability_down(replicas, rolling, expected):
+    assert Limits.of({"spec": {"replicas": replicas, "strategy": {"rollingUpdate": rolling}}})[1:] == expected
+
+
+def test_scaling_in_mid_rollout_is_proportional():
+    assert rescale(Limits(15, 3, 2), [8, 5]) == [11, 7]
+    assert rescale(Limits(0, 3, 0), [8, 5]) == [0, 0]
+    assert rescale(Limits(4, 1, 1), [0, 0]) == [0, 4]
+
+
+@given(
+    st.integers(1, 9),
+    st.integers(0, 3),
+    st.integers(0, 3),
+    st.integers(0, 9),
+    st.randoms(use_true_random=True),
+)
+def test_a_rollout_keeps_its_limits_and_ends(replicas, surge, unavailable, healthy, random):
+    limits = Limits(replicas, surge, min(replicas, unavailable if surge else unavailable or 1))
+    sets = [Size(replicas, replicas, min(healthy, replicas)), Size(0)]
+    floor = min(sets[0].available, replicas - limits.unavailable)
+    for _ in range(400):
+        sets = [
+            Size(n, s.present, min(n, s.available))
+            for s, n in zip(sets, roll(limits, sets[:1], sets[1]), strict=True)
+        ]
+        index = random.randrange(2)  # one ReplicaSet catches up, and perhaps a new pod turns ready
+        wanted, _, available = sets[index]
+        sets[index] = Size(wanted, wanted, min(wanted, available + index * random.randrange(2)))
+        assert sum(size.present for size in sets) <= replicas + surge
+        assert sum(size.available for size in sets) >= floor
+    assert sets == [Size(0), Size(replicas, replicas, replicas)]
+
+
+def test_the_order_in_which_pods_are_given_up():
+    def pod(name, node, ready_since=None, cost="0"):
+        conditions = [
+            {"type": "Ready", "status": "True", "lastTransitionTime": format_time(ready_since or 0)}
+        ]
+        return {
+            "metadata": {
+                "name": name,
+                "creationTimestamp": format_time(0),
+                "annotations": {DELETION_COST: cost},
+            },
+            "spec": {"nodeName": node},
+            "status": {"phase": "Running", "conditions": conditions if ready_since else []},
+        }
+
+    order = [
+        pod("unplaced", ""),
+        pod("unready", "a"),
+        pod("cheap", "b", 1, cost="-1"),
+        pod("crowded", "c", 2),
+        pod("young", "d", 9),
+        pod("old", "c", 1),
+    ]
+    assert most_expendable(sorted(order, key=name_of), 6) == order
