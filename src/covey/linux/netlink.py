@@ -1,4 +1,4 @@
-"""The few rtnetlink requests that wire a pod. pyroute2 takes three times as long a pod, and 160 ms to import."""
+"""The rtnetlink requests that wire a pod. pyroute2 takes three times as long, and 160 ms to import."""
 
 import os
 import socket

@@ -5,7 +5,6 @@ import socket
 import subprocess
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
 from covey.linux.process import Process
@@ -38,7 +37,7 @@ class NetworkThread:
 
     async def spawn(self, argv: Sequence[str], **options: Any) -> Process:
         """`options` are those of `subprocess.Popen`."""
-        return await self.start(partial(subprocess.Popen, argv, **options))
+        return await self.start(lambda: subprocess.Popen(argv, **options))
 
     async def start(self, popen: Callable[[], "subprocess.Popen[bytes]"]) -> Process:
         starting = asyncio.ensure_future(self.call(popen))

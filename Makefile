@@ -1,0 +1,33 @@
+# Each target sets up what it needs: see scripts/setup.
+export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH)
+BIN := $(CURDIR)/.venv/bin
+
+.PHONY: demo test lint test-upstream bench lock
+
+demo:
+	@scripts/setup run
+	@cd examples/demo && $(BIN)/covey run --offline --fast-probes -f demo.yaml -- python3 show.py
+
+test:
+	@scripts/setup test
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+lint:
+	@scripts/setup python
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-upstream:
+	@scripts/setup upstream
+	$(BIN)/pytest -q tests/upstream
+
+bench:
+	@scripts/setup bench
+	$(BIN)/python -m bench $(ONLY)
+
+# Needs uv. The lock names no index, so it installs from any.
+lock:
+	uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
+		pyproject.toml -o requirements.lock

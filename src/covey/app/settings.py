@@ -1,0 +1,56 @@
+"""The choices that a cluster's directory remembers."""
+
+import json
+from dataclasses import asdict, dataclass
+
+from covey.api.errors import CoveyError
+
+FORMAT = 1
+MAX_NODES = 10_000
+ZONES = tuple(f"zone-{letter}" for letter in "abcdefghijklmnopqrstuvwxyz")
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    nodes: int = 3
+    zones: int = 3
+    #: (glob, target); the first match wins.
+    images: tuple[tuple[str, str], ...] = ()
+    offline: bool = False
+    simulate: bool = False
+    fast_probes: bool = False
+    #: Chosen at the first start and kept, so that a kubeconfig or a NodePort URL outlives a restart.
+    api_port: int = 0
+    address: str = ""
+
+    def __post_init__(self) -> None:
+        for name, count, least, most in (
+            ("nodes", self.nodes, 0, MAX_NODES),
+            ("zones", self.zones, 1, len(ZONES)),
+        ):
+            if not isinstance(count, int) or not least <= count <= most:
+                raise CoveyError(f"{name} must be from {least} to {most}, not {count!r}")
+
+    def encode(self) -> str:
+        return json.dumps({"format": FORMAT, **asdict(self)}, indent=2) + "\n"
+
+    @classmethod
+    def decode(cls, data: bytes, source: str) -> "Settings":
+        try:
+            fields = json.loads(data)
+            if (found := fields.pop("format")) > FORMAT:
+                raise CoveyError(
+                    f"{source} has format {found}, and this covey reads up to {FORMAT}: upgrade covey"
+                )
+            return cls(**{**fields, "images": tuple((glob, target) for glob, target in fields["images"])})
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            raise CoveyError(
+                f"{source} is damaged ({error!r}): mend it, or delete it to reset the flags"
+            ) from None
+
+
+def parse_image_rule(text: str) -> tuple[str, str]:
+    glob, _, target = text.partition("=")
+    if not glob or not target:
+        raise CoveyError(f"--image takes GLOB=TARGET, such as '*/etcd:*=host', not {text!r}")
+    return glob, target

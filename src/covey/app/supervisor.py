@@ -1,0 +1,67 @@
+"""The process that runs an embedded cluster, until it is told to stop or a part of it fails."""
+
+import asyncio
+import gc
+import logging
+import signal
+import socket
+from logging.handlers import RotatingFileHandler
+
+import uvloop
+
+from covey.api.errors import CoveyError
+from covey.app.channel import STAY, Report, send_report
+from covey.app.directory import ClusterDirectory
+
+log = logging.getLogger(__name__)
+
+
+def supervise(directory: ClusterDirectory, channel: socket.socket, *, guest: bool) -> int:
+    handler = RotatingFileHandler(directory.log, maxBytes=4 << 20, backupCount=1)
+    logging.basicConfig(
+        level=logging.INFO, handlers=[handler], format="%(asctime)s %(levelname)s %(message)s"
+    )
+    gc.disable()  # start-up makes almost no garbage
+    try:
+        uvloop.run(_run_until_stopped(directory, channel, guest))
+    except Exception as error:
+        log.exception("the cluster stopped")
+        send_report(channel, Report(_describe(error, directory)))
+        return 1
+    return 0
+
+
+def _describe(error: BaseException, directory: ClusterDirectory) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, CoveyError):
+        return str(error)
+    return (
+        f"the cluster failed: {error or type(error).__name__}. Run `covey doctor`; {directory.log} has more"
+    )
+
+
+async def _run_until_stopped(directory: ClusterDirectory, channel: socket.socket, guest: bool) -> None:
+    from covey.app.embedded import run_cluster
+
+    def on_ready(namespaces: list[int]) -> None:
+        send_report(channel, Report(None, namespaces))
+        # Stored objects hold no cycles, so frequent collections would only walk them in vain.
+        gc.freeze()
+        gc.set_threshold(20_000, 20, 100)
+        gc.enable()
+
+    def on_launcher_message() -> None:
+        loop.remove_reader(channel)
+        try:
+            stay = channel.recv(len(STAY)) == STAY
+        except ConnectionError:
+            stay = False
+        if not stay:
+            stopping.set()
+
+    loop, stopping = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(channel, on_launcher_message)
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        loop.add_signal_handler(number, stopping.set)
+    await run_cluster(directory, on_ready, stopping, guest=guest)

@@ -1,0 +1,69 @@
+"""`status` and `why`."""
+
+import json
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from covey.app.directory import ClusterDirectory
+from covey.cli import options
+from covey.cli.output import say
+
+
+def status(
+    watch: Annotated[
+        bool, typer.Option("--watch", "-w", help="Keep the picture current, until Ctrl-C.")
+    ] = False,
+    output: options.Output = options.Format.TEXT,
+    dir: options.Dir = None,
+) -> None:
+    """Draw the cluster: sets, groups and pods by zone, Services, and faults.
+
+    A pod appears under its DNS name when it has one.
+
+    \b
+    Example:
+      covey status -o json | jq '.workloads[].pods[].ip'
+    """
+    from covey.app.connection import with_client
+    from covey.ops.snapshots import take_snapshot
+    from covey.plan.overview import OVERVIEW_RESOURCES, overview
+
+    directory = ClusterDirectory.at(dir)
+    if watch:
+        from covey.cli.live import show_live
+
+        if output is options.Format.JSON:
+            raise typer.BadParameter("--watch draws text; for JSON events, use `kubectl get -w -o json`")
+        with suppress(KeyboardInterrupt):
+            with_client(directory, lambda client: show_live(client, logs=False))
+        return
+    view = overview(with_client(directory, lambda client: take_snapshot(client, OVERVIEW_RESOURCES)))
+    if output is options.Format.JSON:
+        print(json.dumps(view, indent=2))
+    else:
+        from covey.cli.drawing import make_console, show
+
+        show(make_console(), view)
+
+
+def why(
+    reference: options.Reference,
+    output: options.Output = options.Format.TEXT,
+    namespace: options.Namespace = "default",
+    dir: options.Dir = None,
+) -> None:
+    """Say what an object waits for, down to the cause, and what to do.
+
+    \b
+    Examples:
+      covey why statefulset/web
+      covey why service/web
+      covey why web-0              # a bare name is a pod's
+    """
+    from covey.app.connection import with_client
+    from covey.ops.why import why as ask
+
+    reason = with_client(ClusterDirectory.at(dir), lambda client: ask(client, reference, namespace))
+    say(json.dumps(reason.as_json(), indent=2) if output is options.Format.JSON else reason)

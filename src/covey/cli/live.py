@@ -1,0 +1,71 @@
+"""The live view of foreground `up` and `status --watch`: logs scroll above a picture that keeps current."""
+
+import asyncio
+import zlib
+
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+from covey.api.resources import PODS
+from covey.api.text import printable
+from covey.cli.drawing import draw, make_console, show
+from covey.client.http import HttpClient
+from covey.client.streams import LogOptions
+from covey.ops.logs import LogFollower
+from covey.ops.snapshots import following
+from covey.plan.overview import OVERVIEW_RESOURCES, Overview, overview
+from covey.plan.snapshot import Snapshot
+
+_COLOURS = ("cyan", "magenta", "blue", "green", "yellow", "bright_cyan", "bright_magenta", "bright_blue")
+_TERMINAL_FRAME, _PIPE_FRAME = 0.05, 0.5  # the least seconds between pictures
+
+
+class _Screen:
+    """Gathers changes, and draws them a frame at a time."""
+
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self._lines: list[Text] = []
+        self._overview: Overview | None = None
+        self._changed = asyncio.Event()
+
+    def add_line(self, source: str, line: str) -> None:
+        colour = _COLOURS[zlib.crc32(source.encode()) % len(_COLOURS)]
+        self._lines.append(Text.assemble((f"{source} | ", colour), printable(line)))
+        self._changed.set()
+
+    def set_overview(self, latest: Overview) -> None:
+        self._overview = latest
+        self._changed.set()
+
+    async def run(self) -> None:
+        console, drawn = self._console, None
+        with Live(console=console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False) as live:
+            while True:
+                await self._changed.wait()
+                self._changed.clear()
+                if self._lines:
+                    lines, self._lines = self._lines, []
+                    console.print(Text("\n").join(lines), soft_wrap=True)
+                if self._overview is not None and self._overview != drawn:
+                    drawn = self._overview
+                    if console.is_interactive:
+                        live.update(draw(drawn), refresh=True)
+                    else:
+                        show(console, drawn)
+                await asyncio.sleep(_TERMINAL_FRAME if console.is_interactive else _PIPE_FRAME)
+
+
+async def show_live(client: HttpClient, *, logs: bool) -> None:
+    screen = _Screen(make_console())
+    async with following(client, OVERVIEW_RESOURCES) as follower, asyncio.TaskGroup() as group:
+        group.create_task(screen.run())
+        log_follower = LogFollower(client, group, LogOptions(), screen.add_line)
+
+        def on_change(snapshot: Snapshot) -> None:
+            screen.set_overview(overview(snapshot))
+            if logs:
+                log_follower.notice(snapshot.all(PODS))
+
+        await follower.until(on_change)

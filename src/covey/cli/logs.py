@@ -1,0 +1,58 @@
+"""Printing logs for `covey logs`."""
+
+import asyncio
+import sys
+from contextlib import aclosing
+
+from covey.api.errors import CoveyError
+from covey.api.objects import Obj, key_of
+from covey.api.resources import PODS, REPLICA_SETS
+from covey.cli.output import say
+from covey.client.http import HttpClient
+from covey.client.streams import LogOptions
+from covey.ops.logs import LogFollower, lines_of, relay_log, started_containers
+from covey.ops.references import find
+from covey.ops.snapshots import following
+from covey.plan.readiness import WORKLOADS
+from covey.plan.snapshot import Snapshot
+
+
+async def print_logs(
+    client: HttpClient, target: str, namespace: str, container: str, options: LogOptions
+) -> None:
+    resource, owner = await find(client, target, namespace) if target else (None, None)
+    if resource == PODS and owner:
+        await _print_one(client, owner, container, options)
+    elif resource is None or resource in WORKLOADS:
+        await _print_many(client, owner, namespace, container, options)
+    else:
+        raise CoveyError(f"{target} has no pods of its own")
+
+
+async def _print_one(client: HttpClient, pod: Obj, container: str, options: LogOptions) -> None:
+    async with aclosing(await client.logs(key_of(pod), container, options)) as chunks:
+        if sys.stdout.isatty():
+            async for line in lines_of(chunks):
+                say(line)
+        else:  # byte for byte
+            async for chunk in chunks:
+                sys.stdout.buffer.write(chunk)
+                sys.stdout.buffer.flush()
+
+
+async def _print_many(
+    client: HttpClient, owner: Obj | None, namespace: str, container: str, options: LogOptions
+) -> None:
+    def pods(snapshot: Snapshot) -> list[Obj]:
+        return snapshot.pods_of(owner) if owner else snapshot.all(PODS)
+
+    def on_line(source: str, line: str) -> None:
+        say(f"{source} | {line}")
+
+    async with following(client, (PODS, REPLICA_SETS), namespace) as follower, asyncio.TaskGroup() as group:
+        if options.follow:
+            logs = LogFollower(client, group, options, on_line, container)
+            await follower.until(lambda snapshot: logs.notice(pods(snapshot)))
+        for pod in pods(await follower.until(lambda _: True)):
+            for status in started_containers(pod, container):
+                await relay_log(client, pod, status["name"], options, on_line)

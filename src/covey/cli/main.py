@@ -1,0 +1,72 @@
+"""The `covey` command. Commands import what they need when they run, so that each starts quickly."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from covey.api.errors import CoveyError
+from covey.cli import daily, doctor, fault, image, inspect, lifecycle
+from covey.cli.output import complain
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"covey {version('covey')}")
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
+def covey(
+    _: bool = typer.Option(
+        False, "--version", callback=_show_version, is_eager=True, help="Show the version."
+    ),
+) -> None:
+    """Run StatefulSets and LeaderWorkerSets on this machine, with no Docker and no root.
+
+    \b
+    Examples:
+      covey up -f app.yaml               # live status and logs, until Ctrl-C
+      covey run -f app.yaml -- pytest    # a throwaway cluster around one command
+      KUBECONFIG=.covey/kubeconfig kubectl get pods
+    """
+
+
+_ENDS_WITH_A_COMMAND = {"allow_interspersed_args": False}
+
+app.command()(lifecycle.up)
+app.command()(lifecycle.down)
+app.command(context_settings=_ENDS_WITH_A_COMMAND)(lifecycle.run)
+app.command()(daily.apply)
+app.command()(inspect.status)
+app.command()(daily.logs)
+app.command("exec")(daily.execute)
+app.command()(daily.forward)
+app.command()(inspect.why)
+app.add_typer(fault.app, name="fault")
+app.add_typer(image.app, name="image")
+app.command()(doctor.doctor)
+
+
+def main() -> None:
+    logging.getLogger("covey").addHandler(logging.NullHandler())
+    try:
+        app(prog_name="covey")
+    except* BrokenPipeError:
+        os._exit(141)  # as if by SIGPIPE, and with no second failure to flush
+    except* (CoveyError, OSError) as failures:
+        complain(_first(failures))
+        sys.exit(1)
+
+
+def _first(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error) or "timed out"

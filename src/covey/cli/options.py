@@ -1,0 +1,68 @@
+"""Options and arguments that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from covey.cli.completion import complete_objects, complete_pods
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+Dir = Annotated[
+    Path | None,
+    typer.Option(
+        "--dir", metavar="DIR", help="The cluster's directory.  [default: $COVEY_DIR, else ./.covey]"
+    ),
+]
+Files = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--filename", "-f", metavar="PATH", help="A manifest file or folder, or - for standard input."
+    ),
+]
+Namespace = Annotated[
+    str, typer.Option("--namespace", "-n", metavar="NAME", help="The namespace to work in.")
+]
+Container = Annotated[
+    str, typer.Option("--container", "-c", metavar="NAME", help="One of the pod's containers.")
+]
+Wait = Annotated[bool, typer.Option("--wait", help="Wait until every workload is ready.")]
+Output = Annotated[Format, typer.Option("--output", "-o", help="json is for scripts.")]
+Pod = Annotated[str, typer.Argument(metavar="POD", autocompletion=complete_pods)]
+Reference = Annotated[str, typer.Argument(metavar="KIND/NAME", autocompletion=complete_objects)]
+
+_UNITS = {"s": 1, "m": 60, "h": 3600}
+
+
+def _seconds(text: str) -> float:
+    """kubectl's spelling works too."""
+    text = str(text)
+    try:
+        seconds = float(text[:-1]) * _UNITS[text[-1]] if text[-1:] in _UNITS else float(text)
+    except ValueError:
+        seconds = -1
+    if not 0 <= seconds < 1e9:
+        raise typer.BadParameter(f"{text!r} is not a time such as 30, 90s or 5m")
+    return seconds
+
+
+Timeout = Annotated[
+    float, typer.Option(parser=_seconds, metavar="TIME", help="How long to wait: 30, 90s, 5m.")
+]
+DEFAULT_TIMEOUT = 120.0
+
+Nodes = Annotated[int | None, typer.Option(metavar="N", help="Virtual nodes.  [default: 3]")]
+Zones = Annotated[int | None, typer.Option(metavar="Z", help="Zones to spread the nodes over.  [default: 3]")]
+Images = Annotated[
+    list[str] | None,
+    typer.Option("--image", metavar="GLOB=TARGET", help="Run matching images as another image, or as host."),
+]
+Offline = Annotated[bool | None, typer.Option(help="No egress, no DNS forwarding, pulls from loopback only.")]
+Simulate = Annotated[bool | None, typer.Option(help="Run nothing: pods get an IP and turn Ready.")]
+FastProbes = Annotated[bool | None, typer.Option(help="Cap readiness and startup delays and periods.")]

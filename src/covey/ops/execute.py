@@ -1,0 +1,28 @@
+"""Running a command in a pod."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+
+from covey.client.streams import Channel, ExecSession
+
+OnOutput = Callable[[Channel, bytes], object]
+
+
+async def converse(session: ExecSession, stdin: AsyncIterator[bytes] | None, on_output: OnOutput) -> int:
+    """Relay input and output until the command ends, and return its exit code."""
+
+    async def feed(source: AsyncIterator[bytes]) -> None:
+        async for chunk in source:
+            await session.write(chunk)
+        await session.close_stdin()
+
+    feeding = [asyncio.create_task(feed(stdin))] if stdin else []
+    try:
+        while output := await session.read():
+            on_output(*output)
+        return await session.wait()
+    finally:
+        for task in feeding:
+            task.cancel()
+        await asyncio.gather(*feeding, return_exceptions=True)  # a command need not read its input
+        await session.close()

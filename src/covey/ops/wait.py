@@ -1,0 +1,69 @@
+"""Waiting until workloads are ready, and saying why when they are not."""
+
+import asyncio
+from collections.abc import Sequence
+
+from covey.api.errors import CoveyError
+from covey.api.objects import Key, Obj, key_of
+from covey.api.resources import Resource
+from covey.client.http import HttpClient
+from covey.ops.references import find
+from covey.ops.snapshots import following
+from covey.plan.readiness import WORKLOADS, readiness, resource_of, top_level_workloads
+from covey.plan.snapshot import Snapshot
+
+Workload = tuple[Resource, Key]
+
+
+class NotReady(CoveyError, TimeoutError):
+    pass
+
+
+async def network_settled(client: HttpClient) -> None:
+    """Returns once DNS, Services and faults reflect every write so far."""
+    await client.get_raw("/readyz/network")
+
+
+async def find_workload(client: HttpClient, reference: str, namespace: str) -> Workload:
+    resource, obj = await find(client, reference, namespace)
+    if resource not in WORKLOADS:
+        raise CoveyError(
+            f"only {', '.join(kind.plural for kind in WORKLOADS)} turn ready, not {resource.plural}"
+        )
+    return resource, key_of(obj)
+
+
+async def wait_ready(
+    client: HttpClient, workloads: Sequence[Workload] | None, timeout: float, namespace: str = ""
+) -> None:
+    """Wait for these workloads, or with None for all in `namespace`, or in the cluster."""
+    lagging: list[Obj] = []
+
+    def settled(snapshot: Snapshot) -> bool:
+        chosen = (
+            top_level_workloads(snapshot) if workloads is None else [_named(snapshot, *w) for w in workloads]
+        )
+        states = [(obj, readiness(obj, snapshot)) for obj in chosen]
+        failed = [obj for obj, state in states if state.failed]
+        lagging[:] = failed or [obj for obj, state in states if not state.ready]
+        return bool(failed) or not lagging
+
+    headline = "a workload failed"
+    async with following(client, WORKLOADS, namespace) as follower:
+        try:
+            await asyncio.wait_for(follower.until(settled), max(timeout, 0.001))
+        except TimeoutError:
+            headline = f"not ready after {timeout:g} s"
+    if lagging:
+        from covey.ops.why import explain
+
+        reasons = await explain(client, [(resource_of(obj), key_of(obj)) for obj in lagging])
+        raise NotReady("\n".join([f"{headline}:", *map(str, reasons)]))
+    await network_settled(client)
+
+
+def _named(snapshot: Snapshot, resource: Resource, key: Key) -> Obj:
+    obj = snapshot.get(resource, key)
+    if obj is None:
+        raise CoveyError(f"{resource.singular}/{key.name} was deleted while covey waited for it")
+    return obj

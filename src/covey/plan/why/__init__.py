@@ -1,0 +1,36 @@
+"""Why an object waits, followed down to the cause."""
+
+from covey.api import resources as kinds
+from covey.api.objects import Obj
+from covey.plan.readiness import WORKLOADS
+from covey.plan.snapshot import Snapshot
+from covey.plan.why.objects import explain_claim, explain_node, explain_other
+from covey.plan.why.pods import explain_pod
+from covey.plan.why.reason import Reason
+from covey.plan.why.services import explain_service
+from covey.plan.why.workloads import explain_workload
+
+EVIDENCE = (
+    *WORKLOADS,
+    kinds.NODES,
+    kinds.SERVICES,
+    kinds.ENDPOINT_SLICES,
+    kinds.CLAIMS,
+    kinds.REVISIONS,
+    kinds.EVENTS,
+    kinds.FAULTS,
+)
+
+_EXPLAINERS = {
+    **dict.fromkeys(WORKLOADS, explain_workload),
+    kinds.PODS: explain_pod,
+    kinds.SERVICES: explain_service,
+    kinds.NODES: explain_node,
+    kinds.CLAIMS: explain_claim,
+}
+
+
+def diagnose(resource: kinds.Resource, obj: Obj, snapshot: Snapshot) -> Reason:
+    if explainer := _EXPLAINERS.get(resource):
+        return explainer(obj, snapshot)
+    return explain_other(resource, obj, snapshot)
