@@ -84,7 +84,11 @@ def contents(cache_directory):
 
 def docker_archive(tags, layer=LAYER):
     config = json.dumps(
-        {"os": "linux", "rootfs": {"diff_ids": [digest(LAYER)] * 2}, "config": {"Cmd": ["hello"]}}
+        {
+            "os": "linux",
+            "rootfs": {"type": "layers", "diff_ids": [digest(LAYER)] * 2},
+            "config": {"Cmd": ["hello"]},
+        }
     )
     manifest = [{"Config": "c.json", "RepoTags": tags, "Layers": ["1/layer.tar", "2/layer.tar"]}]
     repeated = symlink("2/layer.tar", "../1/layer.tar")
@@ -158,7 +162,7 @@ async def test_a_cache_of_format_1_is_read(cache_directory, ensure):
     root = cache_directory / "images/v1"
     for name in ("blobs", "names"):
         (root / name).mkdir(parents=True)
-    config = b'{"rootfs": {"diff_ids": ["%s"]}}' % digest(LAYER).encode()
+    config = b'{"rootfs": {"type": "layers", "diff_ids": ["%s"]}}' % digest(LAYER).encode()
     blobs = [{"digest": digest(data), "size": len(data)} for data in (config, LAYER)]
     for data in (config, LAYER):
         (root / "blobs" / digest(data).replace(":", "-")).write_bytes(data)

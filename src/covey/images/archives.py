@@ -14,6 +14,7 @@ import orjson
 from covey.images.cache import Cache, Lease, Record, sync
 from covey.images.compression import CHUNK, DAMAGE, decompressed, entries
 from covey.images.documents import (
+    MANIFEST_TYPES,
     MAX_DOCUMENT_BYTES,
     MAX_INDEX_DEPTH,
     Blob,
@@ -150,6 +151,8 @@ def _oci_images(contents: _Contents) -> Iterator[_Found]:
     listed = orjson.loads(contents.document(index))["manifests"]
     by_name: dict[str, list[Blob]] = {}
     for entry in listed:
+        if entry.get("mediaType") not in MANIFEST_TYPES:
+            continue
         notes = entry.get("annotations") or {}
         name = notes.get("io.containerd.image.name") or notes.get("org.opencontainers.image.ref.name", "")
         by_name.setdefault(name, []).append(parse_blob(entry))

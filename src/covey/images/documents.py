@@ -25,7 +25,11 @@ MANIFEST_TYPES = (
     "application/vnd.oci.image.manifest.v1+json",
     "application/vnd.docker.distribution.manifest.v2+json",
 )
-_CONFIG_TYPES = ("application/vnd.oci.image.config.v1+json", "application/vnd.docker.container.image.v1+json")
+_CONFIG_TYPES = (
+    "application/vnd.oci.image.config.v1+json",
+    "application/vnd.docker.container.image.v1+json",
+    "application/octet-stream",  # from early versions of Docker
+)
 #: By `uname -m`: the architectures and variants that run here, best first.
 _PLATFORMS = {
     "x86_64": ("amd64", "amd64/v1", "amd64/v2", "386"),
@@ -142,6 +146,8 @@ def parse_config(data: bytes, manifest: Manifest) -> Config:
         document = orjson.loads(data)
         if (system := document.get("os") or "linux") != "linux":
             raise BadImage(f"the image is for {printable(system)}, not Linux")
+        if (kind := document["rootfs"]["type"]) != "layers":
+            raise BadImage(f"a root filesystem of type {printable(kind)} is not supported")
         diff_ids = tuple(map(_digest, document["rootfs"]["diff_ids"] or ()))
         if len(diff_ids) != len(manifest.layers):
             raise BadImage(
