@@ -1,7 +1,8 @@
-"""The kernel's table of connections. pyroute2 takes 160 ms to import, and far longer to parse each entry."""
+"""The kernel's table of connections. pyroute2 could read it too, but takes 160 ms to import."""
 
+import re
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -31,9 +32,10 @@ class Conntrack:
     def close(self) -> None:
         self._link.close()
 
-    def forget(self, is_stale: Callable[[Flow], bool]) -> None:
-        """The next packet of a forgotten flow is routed afresh."""
-        for entry in nfnetlink.dump(self._link, _GET):
+    def forget(self, ips: Iterable[str], is_stale: Callable[[Flow], bool]) -> None:
+        """Among the flows that involve one of `ips`. The next packet of a forgotten one is routed afresh."""
+        may_involve = re.compile(b"|".join(re.escape(socket.inet_aton(ip)) for ip in ips)).search
+        for entry in filter(may_involve, nfnetlink.dump(self._link, _GET)):
             fields = dict(attributes(entry))
             protocol, client, asked = _read_tuple(fields[_ORIGINAL])
             if is_stale(Flow(protocol, client[0], asked, _read_tuple(fields[_REPLY])[1])):

@@ -107,13 +107,18 @@ def skeleton(*, embedded: bool) -> str:
             ),
             _chain(f"filter_{hook}", f"{unserved} goto refuse", hook=f"filter hook {hook} priority -90"),
         ]
+    if embedded:  # each lookup would leave a tracked flow behind, in a table of limited size
+        chains += [
+            _chain(f"raw_{hook}", f"ip {side} {DNS_IP} notrack", hook=f"filter hook {hook} priority -300")
+            for hook, side in (("prerouting", "daddr"), ("output", "saddr"))
+        ]
     return maps + "".join(chains)
 
 
 def wheel_block(wheels: Sequence[Wheel]) -> str:
     """Each block has a map of its own, as the kernel reads a whole map for each rule that starts using it."""
-    block = wheels[0].block
-    text = f"add map ip {TABLE} {block} {{ typeof numgen inc mod 2 : ip daddr . th dport; }}\n"
+    block, protocol = wheels[0].block, wheels[0].protocol.lower()  # nft 1.0.6 cannot read `th dport` back
+    text = f"add map ip {TABLE} {block} {{ typeof numgen inc mod 2 : ip daddr . {protocol} dport; }}\n"
     for wheel in wheels:
         name = f"wheel_{block}_{wheel.offset}"
         text += _chain(name, _spin(wheel, wheel.size))

@@ -147,6 +147,10 @@ class Rules:
         return frontend in self._routes
 
     @property
+    def has_services(self) -> bool:
+        return bool(self._services)
+
+    @property
     def has_sticky_services(self) -> bool:
         return bool(self._sticky)
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from covey.api.affinity import affinity_of
-from covey.api.names import HEADLESS, PROXY_NAME
+from covey.api.names import HEADLESS, PROXY_NAME, SERVICE_NAME
 from covey.api.objects import Key, Obj, dig, labels_of
 from covey.api.pods import ip_of, is_finished, node_of
-from covey.api.selectors import Scope
+from covey.api.selectors import Scope, Selector
 from covey.plan.endpoint_choice import Backend, Policy, Target, Traits, traits_of
 from covey.plan.endpoints import read_ports
 from covey.plan.slices import endpoints_of, pod_name_of
@@ -32,6 +32,10 @@ class ServicePort(NamedTuple):
     name: str
     frontend: Frontend
     backends: Sequence[Backend]
+
+
+def slices_of(service: Key) -> Scope:
+    return Scope(service.namespace, Selector.from_map({SERVICE_NAME: service.name}))
 
 
 def is_ipv4(text: str) -> bool:

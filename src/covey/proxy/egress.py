@@ -8,29 +8,44 @@ import struct
 from ipaddress import IPv4Address, IPv4Network
 
 from covey.api.names import POD_CIDR, ROUTER_IP, SERVICE_CIDR
+from covey.linux.any_address import receive_any_address
 from covey.linux.network_thread import NetworkThread
-from covey.linux.nftables import run_nft
+from covey.linux.nftables import NftError, run_nft
 from covey.proxy import relay
 
 log = logging.getLogger(__name__)
 
 #: The cluster's own addresses; the host's loopback, under both its names; link-local, where clouds keep
 #: their credentials; multicast, reserved and broadcast.
-CLOSED = (POD_CIDR, SERVICE_CIDR, "127.0.0.0/8", "0.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3")
-_CLOSED_NETWORKS = tuple(map(IPv4Network, CLOSED))
+_CLOSED = (POD_CIDR, SERVICE_CIDR, "127.0.0.0/8", "0.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3")
+_CLOSED_NETWORKS = tuple(map(IPv4Network, _CLOSED))
+_TO_OUTSIDE = f"ip daddr != {{ {', '.join(_CLOSED)} }} meta l4proto tcp"
 _ORIGINAL_DESTINATION = 80
-_TABLE = "covey_egress"
 
 
 def is_outside(ip: str) -> bool:
     return not any(IPv4Address(ip) in network for network in _CLOSED_NETWORKS)
 
 
-def _rules(port: int) -> str:
-    return f"""table ip {_TABLE} {{
+def _by_tproxy(port: int) -> str:
+    """After the proxy has translated, so that a Service can have endpoints outside the cluster."""
+    return f"""table ip covey_egress {{
+  chain catch {{
+    type filter hook prerouting priority -80;
+    {_TO_OUTSIDE} tproxy to {ROUTER_IP}:{port} accept
+    ip daddr {{ {POD_CIDR}, {SERVICE_CIDR}, {ROUTER_IP} }} accept
+    iif lo accept
+    reject with icmp type net-unreachable
+  }}
+}}
+"""
+
+
+def _by_translation(port: int) -> str:
+    return f"""table ip covey_egress {{
   chain catch {{
     type nat hook prerouting priority -95;
-    ip daddr != {{ {", ".join(CLOSED)} }} meta l4proto tcp dnat ip to {ROUTER_IP}:{port}
+    {_TO_OUTSIDE} dnat ip to {ROUTER_IP}:{port}
   }}
 }}
 """
@@ -46,16 +61,32 @@ class Egress:
 
     async def run(self) -> None:
         with await self._thread.socket() as listener:
+            listener.setsockopt(socket.SOL_IP, socket.IP_TRANSPARENT, 1)
             listener.bind((ROUTER_IP, 0))
             listener.listen()
-            await run_nft(self._thread, _rules(listener.getsockname()[1]))
+            try:
+                await self._catch_connections(listener.getsockname()[1])
+            except NftError as error:
+                log.error("pods cannot connect to the outside: %s", error)
             self._open.set()
             await relay.serve(listener, _dial)
 
+    async def _catch_connections(self, port: int) -> None:
+        try:
+            await run_nft(self._thread, _by_tproxy(port))
+        except NftError as error:
+            log.warning("without nft_tproxy, Services cannot have endpoints outside the cluster: %s", error)
+            await run_nft(self._thread, _by_translation(port))
+        else:
+            await self._thread.call(receive_any_address)
+
 
 async def _dial(client: asyncio.StreamWriter) -> relay.Connection:
-    original = client.get_extra_info("socket").getsockopt(socket.SOL_IP, _ORIGINAL_DESTINATION, 16)
-    port, packed = struct.unpack_from("!2xH4s", original)
-    if not is_outside(ip := socket.inet_ntoa(packed)):
+    ip, port = client.get_extra_info("sockname")
+    if ip == ROUTER_IP:
+        original = client.get_extra_info("socket").getsockopt(socket.SOL_IP, _ORIGINAL_DESTINATION, 16)
+        port, packed = struct.unpack_from("!2xH4s", original)
+        ip = socket.inet_ntoa(packed)
+    if not is_outside(ip):
         raise PermissionError(f"{ip} is closed to pods")
     return await relay.connect(socket.socket(), (ip, port))

@@ -31,6 +31,7 @@ class Kernel:
     async def apply(self, rules: Rules, departed: Set[str]) -> None:
         """`departed` are the addresses whose pod has gone, and which another may get."""
         update = rules.update()
+        departed = departed if rules.has_services else frozenset()
         for script in update.scripts:
             await run_nft(self._thread, script)
         if update.changes or update.maps_to_empty or update.check_sticky or update.check_flows or departed:
@@ -50,7 +51,8 @@ class Kernel:
                     stale.append(key)
             self._maps.discard(STICKY, stale)
         if update.check_flows or departed:
-            self._conntrack.forget(lambda flow: _is_stale(flow, rules, update.check_flows, departed))
+            ips = {*departed, *(frontend.ip for frontend in update.check_flows)}
+            self._conntrack.forget(ips, lambda flow: _is_stale(flow, rules, update.check_flows, departed))
 
 
 def _is_stale(flow: Flow, rules: Rules, changed: Set[Frontend], departed: Set[str]) -> bool:

@@ -1,0 +1,85 @@
+"""`covey route`."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from covey.app.directory import ClusterDirectory
+from covey.cli import options
+from covey.cli.output import say
+
+if TYPE_CHECKING:
+    from covey.client.http import HttpClient
+    from covey.ops.route import PortRoute, Route
+
+
+def route(
+    pod: options.Pod,
+    service: Annotated[str, typer.Argument(metavar="SERVICE", help="NAME, or NAME.NAMESPACE as in DNS.")],
+    output: options.Output = options.Format.TEXT,
+    namespace: options.Namespace = "default",
+    dir: options.Dir = None,
+) -> None:
+    """Show which of a Service's endpoints a pod reaches, with each one's score.
+
+    \b
+    Examples:
+      covey route client-0 cache
+      covey route client-0 cache.other-namespace -o json
+    """
+    from covey.api.objects import key_of
+    from covey.api.resources import PODS, SERVICES
+    from covey.app.connection import with_client
+    from covey.ops.references import find_one
+    from covey.ops.route import route as find_route
+
+    async def work(client: "HttpClient") -> "Route":
+        name, _, elsewhere = service.partition(".")
+        source = await find_one(client, PODS, pod, namespace)
+        target = await find_one(client, SERVICES, name, elsewhere.partition(".")[0] or namespace)
+        return await find_route(client, key_of(source), key_of(target))
+
+    found = with_client(ClusterDirectory.at(dir), work)
+    if output is options.Format.JSON:
+        print(json.dumps(asdict(found), indent=2))
+    else:
+        for line in _lines(found):
+            say(line)
+
+
+def _lines(found: "Route") -> Iterator[str]:
+    values = (f"no {key}" if value is None else f"{key}={value}" for key, value in found.affinity.items())
+    yield (
+        f"{found.pod} has {', '.join(values)}" if found.affinity else f"{found.service} has no covey/affinity"
+    )
+    if found.min_endpoints > 1:
+        yield f"Lower tiers join until there are {found.min_endpoints} endpoints"
+    if found.sticky_seconds:
+        yield f"A client keeps its endpoint until it has not connected for {found.sticky_seconds} s"
+    for port in found.ports:
+        chosen = sum(endpoint.chosen for endpoint in port.endpoints)
+        outcome = f"goes to {chosen} of {len(port.endpoints)} endpoints" if chosen else "refuses connections"
+        yield ""
+        yield f"{found.service} ({port.address}/{port.protocol}) {outcome}"
+        yield from _table(port) if port.endpoints else ()
+
+
+def _table(port: "PortRoute") -> Iterator[str]:
+    rows = [("", "POD", "ADDRESS", "NODE", "SCORE", "")]
+    for e in port.endpoints:
+        score = "-" if e.score is None else str(e.score)
+        rows.append(
+            (
+                "*" if e.chosen else "",
+                e.pod or "-",
+                e.address,
+                e.node or "-",
+                score,
+                e.reason or ",".join(e.matched),
+            )
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

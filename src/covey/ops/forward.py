@@ -1,0 +1,87 @@
+"""A port on the host's loopback that leads to a pod, or to a Service's pods in turn."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from itertools import count
+from typing import Protocol
+
+from covey.api.errors import CoveyError, Unavailable
+from covey.api.objects import Key, Obj, key_of, name_of
+from covey.api.pods import phase_of
+from covey.api.resources import ENDPOINT_SLICES, PODS, SERVICES
+from covey.client.protocol import Client
+from covey.client.streams import PodStreams
+from covey.ops.references import find
+from covey.plan.endpoint_choice import Chooser, Policy
+from covey.plan.endpoints import read_ports, selector_of
+from covey.plan.service_ports import service_ports, slices_of
+from covey.proxy import relay
+
+_Pick = Callable[[], Awaitable[tuple[Key, int]]]
+
+
+class StreamingClient(Client, PodStreams, Protocol):
+    pass
+
+
+@asynccontextmanager
+async def forward_named(
+    client: StreamingClient, reference: str, namespace: str, port: int, local_port: int = 0
+) -> AsyncIterator[int]:
+    """Yields the port on 127.0.0.1. Each connection finds its pod anew, so a forward outlives a restart."""
+    resource, obj = await find(client, reference, namespace)
+    if resource not in (PODS, SERVICES):
+        raise CoveyError(f"cannot forward to a {resource.singular}; name a pod or a service")
+    if not 0 < port < 65536 or not 0 <= local_port < 65536:
+        raise CoveyError("a port must be between 1 and 65535")
+    pick = _the_pod(obj, port) if resource == PODS else _in_turn(client, obj, port)
+
+    async def dial(_: asyncio.StreamWriter) -> relay.Connection:
+        return await client.connect(*await pick())
+
+    try:
+        listener = socket.create_server(("127.0.0.1", local_port))
+    except OSError as error:
+        reason = str(error.strerror).partition(" (")[0]
+        raise CoveyError(f"cannot listen on 127.0.0.1:{local_port}: {reason}") from None
+    with listener:
+        bound = listener.getsockname()[1]
+        serving = asyncio.create_task(relay.serve(listener, dial))
+        try:
+            yield bound
+        finally:
+            serving.cancel()
+            await asyncio.wait([serving])
+
+
+def _the_pod(pod: Obj, port: int) -> _Pick:
+    if phase_of(pod) in ("Succeeded", "Failed"):
+        raise CoveyError(f"pod {name_of(pod)} has finished ({phase_of(pod)})")
+
+    async def pick() -> tuple[Key, int]:
+        return key_of(pod), port
+
+    return pick
+
+
+def _in_turn(client: Client, service: Obj, port: int) -> _Pick:
+    key, turns = key_of(service), count()
+    offered = [p.number for p in read_ports(service["spec"]) if p.protocol == "TCP"]
+    if not selector_of(service):
+        raise CoveyError(f"service {key.name} has no selector, so no pods to forward to")
+    if port not in offered:
+        listed = ", ".join(map(str, offered)) or "none"
+        raise CoveyError(f"service {key.name} has no TCP port {port}; it has {listed}")
+
+    async def pick() -> tuple[Key, int]:
+        slices = (await client.list(ENDPOINT_SLICES, slices_of(key))).items
+        ports = service_ports(service, Policy(), slices, lambda _: {})
+        backends = next(p.backends for p in ports if p.frontend[1:] == ("TCP", port))
+        if not (tier := Chooser(Policy(), backends).tier({})):
+            raise Unavailable(f"service {key.name} has no ready endpoint")
+        target = tier[next(turns) % len(tier)]
+        return Key(key.namespace, next(b.pod for b in backends if b.target == target)), target.port
+
+    return pick

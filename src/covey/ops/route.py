@@ -1,0 +1,118 @@
+"""Where one pod's connections to a Service go, by the function that writes the proxy's rules."""
+
+import asyncio
+from dataclasses import dataclass
+
+from covey.api.errors import CoveyError
+from covey.api.names import API_IP, PROXY_NAME
+from covey.api.objects import Key, Obj, key_of, labels_of
+from covey.api.pods import node_of
+from covey.api.resources import ENDPOINT_SLICES, NODES, PODS, SERVICES
+from covey.client.protocol import Client
+from covey.plan.endpoint_choice import NODE_NAME, Backend, Chooser, Policy, Traits, traits_of
+from covey.plan.service_ports import (
+    ServicePort,
+    cluster_ip_of,
+    endpoint_traits,
+    is_ours,
+    own_ip_of,
+    policy_of,
+    service_ports,
+    slices_of,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    address: str
+    pod: str
+    node: str
+    #: None for an endpoint that is not in the running.
+    score: int | None
+    matched: tuple[str, ...]
+    chosen: bool
+    #: Why it gets no connections; empty if it does.
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class PortRoute:
+    address: str
+    protocol: str
+    endpoints: tuple[Candidate, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    pod: str
+    service: str
+    #: The client's value for each affinity key.
+    affinity: dict[str, str | None]
+    min_endpoints: int
+    sticky_seconds: int
+    ports: tuple[PortRoute, ...]
+
+
+async def route(client: Client, pod: Key, service: Key) -> Route:
+    source, target = await client.get(PODS, pod), await client.get(SERVICES, service)
+    _check_proxied(target)
+    slices, all_pods, all_nodes = await asyncio.gather(
+        client.list(ENDPOINT_SLICES, slices_of(service)), client.list(PODS), client.list(NODES)
+    )
+    pods, nodes = ({key_of(obj): obj for obj in listing.items} for listing in (all_pods, all_nodes))
+    by_ip = {own_ip_of(obj): obj for obj in all_pods.items}
+    policy, _ = policy_of(target)
+    describe = endpoint_traits(service.namespace, pods.get, by_ip.get, nodes.get)
+    traits = traits_of(source, node_of(source), nodes.get(Key("", node_of(source))))
+    return Route(
+        pod.name,
+        service.name,
+        {key: traits.get(key) for key in policy.affinity.keys} if policy.affinity else {},
+        policy.affinity.min_endpoints if policy.affinity else 1,
+        policy.sticky_seconds,
+        tuple(_route_port(policy, p, traits) for p in service_ports(target, policy, slices.items, describe)),
+    )
+
+
+def _check_proxied(service: Obj) -> None:
+    name = key_of(service).name
+    if service["spec"].get("type") == "ExternalName":
+        raise CoveyError(f"service {name} is only a DNS alias for {service['spec'].get('externalName')}")
+    if not cluster_ip_of(service):
+        raise CoveyError(f"service {name} is headless: DNS lists its pods, and the client picks one")
+    if cluster_ip_of(service) == API_IP:
+        raise CoveyError(f"service {name} is the API server, which has no endpoints to choose from")
+    if not is_ours(service):
+        raise CoveyError(f"service {name} is left to the proxy named {labels_of(service)[PROXY_NAME]!r}")
+
+
+def _route_port(policy: Policy, port: ServicePort, client: Traits) -> PortRoute:
+    chooser = Chooser(policy, port.backends)
+    tier, scores = set(chooser.tier(client)), chooser.scores(client)
+    keys = policy.affinity.keys if policy.affinity else ()
+    candidates = [
+        Candidate(
+            address=f"{backend.target.ip}:{backend.target.port}",
+            pod=backend.pod,
+            node=backend.node,
+            score=scores.get(backend.target),
+            matched=tuple(
+                k for k, v in zip(keys, backend.values, strict=True) if v is not None and v == client.get(k)
+            ),
+            chosen=backend.target in tier,
+            reason=""
+            if backend.target in tier
+            else _why_not(policy, backend, client, backend.target in scores),
+        )
+        for backend in port.backends
+    ]
+    candidates.sort(key=lambda c: (not c.chosen, 1 if c.score is None else -c.score, c.pod, c.address))
+    return PortRoute(f"{port.frontend.ip}:{port.frontend.port}", port.frontend.protocol, tuple(candidates))
+
+
+def _why_not(policy: Policy, backend: Backend, client: Traits, in_the_running: bool) -> str:
+    if in_the_running:
+        return "lower score" if policy.affinity else "farther away (trafficDistribution)"
+    if policy.node_local and client.get(NODE_NAME) not in (None, backend.node):
+        return "on another node (internalTrafficPolicy)"
+    return "terminating" if backend.draining else "not ready"
