@@ -81,10 +81,12 @@ class Sandbox:
         try:
             with gate:
                 await self._release(gate)
-        except OSError as error:
+        except (OSError, asyncio.CancelledError) as error:
             self._monitor.signal(signal.SIGKILL)
             self.kill()
             await self.wait()
+            if not isinstance(error, OSError):
+                raise
             raise SandboxError(self._first_output.decode(errors="replace").strip() or str(error)) from None
 
     async def wait(self) -> int:

@@ -111,6 +111,8 @@ class Root:
         locked = {"/"} if read_only else set()  # only at the end, once they have their mount points
         for target in targets:
             bind = self._binds.get(target)
+            if dirname(target) not in targets:  # left to a bind, missing parents would get mode 0700
+                arguments += ["--dir", dirname(target)]
             if target in rebuilt or bind is None:
                 arguments += self._rebuild(target, skipping={*targets})
                 locked |= {target} - {"/"}

@@ -87,11 +87,15 @@ class Launch:
     @property
     def stop_signal(self) -> int:
         name = dig(self._container, "lifecycle", "stopSignal") or self._image.stop_signal.upper()
-        if name.isdecimal():
+        if name.isdecimal() and int(name) in signal.valid_signals():
             return int(name)
         base, _, offset = name.removeprefix("SIG").partition("+")  # as in SIGRTMIN+3
         known = signal.Signals.__members__.get(f"SIG{base}")
-        return known + (int(offset) if offset.isdecimal() else 0) if known else signal.SIGTERM
+        return (
+            min(known + (int(offset) if offset.isdecimal() else 0), signal.SIGRTMAX)
+            if known
+            else signal.SIGTERM
+        )
 
     def termination_message(self) -> str:
         try:

@@ -119,6 +119,8 @@ class Pod:
         await remove(storage.pod_in_memory(self.uid))
         await state.changes.until(lambda: self._removed)
         await remove(storage.pod_on_disk(self.uid))
+        self._inits.clear()  # they refer back to this, and the collector seldom visits old objects
+        self.containers.clear()
 
     async def _outlast_predecessor(self) -> None:
         """At most one: not even a pod that is already stopping counts as dead before its predecessor."""

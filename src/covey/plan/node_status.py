@@ -5,8 +5,8 @@ from covey.api.objects import Obj, condition_of, labels_of, name_of, set_conditi
 from covey.api.resources import NODES
 from covey.plan.actions import Plan, Update, set_status
 
-# Requests are not enforced, so a node that states no size is large enough for production manifests.
-_CAPACITY = {"cpu": "1k", "memory": "8Ti", "ephemeral-storage": "100Ti", "pods": "30k"}
+# Requests are not enforced, so a node that states no size never runs out.
+_CAPACITY = {"cpu": "1M", "memory": "4Pi", "ephemeral-storage": "4Pi", "pods": "1M"}
 _INFO = {
     **dict.fromkeys(("machineID", "systemUUID", "bootID", "kernelVersion", "kubeProxyVersion"), ""),
     "osImage": "covey",

@@ -1,0 +1,208 @@
+import json
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from covey.api.objects import condition_of, has_condition
+from tests.e2e.pods.space import mounts, pod, runs, sh
+from tests.support.waiting import until
+
+
+@pytest.fixture
+def diary(tmp_path):
+    """A host directory that containers see at /out."""
+    tmp_path.chmod(0o777)
+    return {"volumes": [{"name": "out", "hostPath": {"path": str(tmp_path)}}]}
+
+
+def noting(script, name="main", **fields):
+    return sh(script, name, volumeMounts=mounts(out="/out"), **fields)
+
+
+def until_stopped(name):
+    return (
+        f"trap 'echo stop {name} >> /out/log; exit 0' TERM; echo start {name} >> /out/log; sleep 600 & wait"
+    )
+
+
+def test_containers_start_in_order_and_sidecars_stop_last(space, diary, tmp_path):
+    def sidecar(name):
+        probe = runs(f"grep -q 'start {name}' /out/log")
+        return noting(until_stopped(name), name, restartPolicy="Always", startupProbe=probe)
+
+    hooks = {
+        "postStart": runs("until grep -q 'start main' /out/log; do sleep 0.01; done; echo post >> /out/log"),
+        "preStop": runs("echo pre >> /out/log"),
+    }
+    inits = [sidecar("a"), noting("echo init >> /out/log", "init"), sidecar("b")]
+    space.start(pod(noting(until_stopped("main"), lifecycle=hooks), initContainers=inits, **diary))
+    space.delete()
+    until(lambda: not space.names())
+    expected = ["start a", "init", "start b", "start main", "post", "pre", "stop main", "stop b", "stop a"]
+    assert (tmp_path / "log").read_text().splitlines() == expected
+
+
+def test_a_pod_succeeds_although_its_sidecar_would_run_on(space):
+    space.apply(
+        pod(sh("true"), initContainers=[sh(name="side", restartPolicy="Always")], restartPolicy="Never")
+    )
+    status = space.finished()
+    assert status["phase"] == "Succeeded"
+    assert status["initContainerStatuses"][0]["state"]["terminated"]["exitCode"] == 143
+
+
+def test_a_failed_init_container_fails_a_pod_that_never_restarts(space):
+    space.apply(pod(sh(), initContainers=[sh("exit 3", "init")], restartPolicy="Never"))
+    assert space.finished()["phase"] == "Failed"
+    assert space.status("state") == {"waiting": {"reason": "PodInitializing"}}
+
+
+def test_the_first_restart_is_at_once_and_the_next_backs_off(space, diary):
+    space.apply(
+        pod(noting("echo x >> /out/n; wc -l < /out/n; echo why > /dev/termination-log; exit 7"), **diary)
+    )
+    assert space.waits_for("back-off 10s") == "CrashLoopBackOff"
+    last = space.status("lastState", "terminated")
+    assert (space.status("restartCount"), last["exitCode"], last["message"]) == (1, 7, "why\n")
+    assert space.get()["status"]["phase"] == "Running"
+    assert space.logs() == space.logs(previous=True) == "2\n"
+
+
+def test_on_failure_retries_until_success(space, diary):
+    script = "test -e /out/again && exit; touch /out/again; echo broke; exit 1"
+    container = noting(script, terminationMessagePolicy="FallbackToLogsOnError")
+    space.apply(pod(container, restartPolicy="OnFailure", **diary))
+    assert space.finished()["phase"] == "Succeeded"
+    assert space.status("lastState", "terminated", "message") == space.logs(previous=True) == "broke\n"
+
+
+def test_what_ignores_sigterm_is_killed_when_the_grace_period_ends(space):
+    script = "trap '' TERM; sleep 600"
+    space.apply(pod(sh(script), activeDeadlineSeconds=2, terminationGracePeriodSeconds=1))
+    status = space.finished()
+    assert (status["phase"], status["reason"]) == ("Failed", "DeadlineExceeded")
+    assert space.status("state", "terminated", "exitCode") == 137
+
+
+def test_readiness_follows_the_probe_and_the_gates(space):
+    probe = runs("cat /tmp/ok") | {"failureThreshold": 1}
+    space.apply(pod(sh(readinessProbe=probe), readinessGates=[{"conditionType": "example.test/go"}]))
+    until(lambda: any("No such file" in message for message in space.events("Unhealthy")))
+    space.sh("touch /tmp/ok")
+    until(lambda: has_condition(space.get(), "ContainersReady"))
+    assert condition_of(space.get(), "Ready")["reason"] == "ReadinessGatesNotReady"
+    gate = {"status": {"conditions": [{"type": "example.test/go", "status": "True"}]}}
+    space.kubectl("patch", "pod/p", "--subresource=status", "-p", json.dumps(gate))
+    space.ready()
+    space.sh("rm /tmp/ok")
+    until(lambda: not has_condition(space.get(), "Ready"))
+
+
+SERVER = """
+import http.server, sys
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        allowed = self.headers["X-Key"] == "k" and self.headers["User-Agent"].startswith("kube-probe")
+        self.send_response({"/moved": 302, "/ok?a=1": 200 if allowed else 403}.get(self.path, 500))
+        self.send_header("Location", "/gone")
+        self.end_headers()
+http.server.HTTPServer((sys.argv[1], 80), Handler).serve_forever()
+"""
+
+
+def test_network_probes_come_from_outside_the_pod(space):
+    def server(name, address="0.0.0.0", **probe):
+        ports = [{"name": "web", "containerPort": 80}]
+        container = sh(
+            command=[sys.executable, "-S", "-c", SERVER, address], ports=ports, readinessProbe=probe
+        )
+        return pod(container, name=name)
+
+    headers = [{"name": "X-Key", "value": "k"}]
+    space.apply(
+        server("http", httpGet={"port": "web", "path": "ok?a=1", "httpHeaders": headers}),
+        server("tcp", tcpSocket={"port": 80}),
+        server("redirected", httpGet={"port": 80, "path": "/moved"}),
+        server("loopback", "127.0.0.1", tcpSocket={"port": 80}),
+    )
+    space.ready("http")
+    space.ready("tcp")
+    until(
+        lambda: "Readiness probe failed: HTTP probe failed with statuscode: 500" in space.events("Unhealthy")
+    )
+    refused = f"dial tcp {space.get('loopback')['status']['podIP']}:80: connect: connection refused"
+    until(lambda: f"Readiness probe failed: {refused}" in space.events("Unhealthy"))
+    assert not space.status("ready", name="redirected")
+    assert not space.status("ready", name="loopback")
+
+
+def test_a_hung_liveness_probe_is_killed_and_restarts_the_container(space, diary):
+    probe = runs("test -e /out/again || { touch /out/again; sleep 600; }")
+    space.apply(
+        pod(noting("sleep 600", livenessProbe=probe | {"periodSeconds": 1, "failureThreshold": 1}), **diary)
+    )
+    until(lambda: space.status("restartCount") == 1)
+    assert space.events("Unhealthy") == ["Liveness probe failed: timed out after 1s"]
+
+
+def test_fast_probes_do_not_fail_a_slow_starter(space):
+    probe = runs("test -e /tmp/up") | {"initialDelaySeconds": 300, "failureThreshold": 1}
+    space.apply(pod(sh(startupProbe=probe)))
+    until(lambda: space.events("Unhealthy"))
+    assert not space.status("started")
+    space.sh("touch /tmp/up")
+    space.ready()
+    assert space.status("restartCount") == 0
+
+
+def test_a_failed_post_start_hook_kills_the_container(space):
+    space.apply(pod(sh(lifecycle={"postStart": runs("echo no; false")}), restartPolicy="Never"))
+    assert space.finished()["phase"] == "Failed"
+    assert space.events("FailedPostStartHook") == ["PostStart hook of container main failed: no"]
+
+
+def test_a_new_image_restarts_the_container_in_place(space):
+    space.start(pod(sh(), restartPolicy="Never"))
+    space.kubectl("set", "image", "pod/p", "main=example.test/mapped:2")
+    until(lambda: space.status("ready") and space.status("image") == "example.test/mapped:2")
+    assert space.status("restartCount") == 1
+
+
+def test_exec_has_stdin_an_exit_code_and_leaves_background_work_alive(space):
+    space.start(pod(sh()))
+    text = "line\n" * 100_000
+    done = space.exec("sh", "-c", "cat; echo e >&2; exit 9", input=text, check=False)
+    assert (done.stdout, done.stderr, done.returncode) == (text, "e\n", 9)
+    space.sh("(until test -e /tmp/go; do echo tick; sleep 0.01; done; echo tock; touch /tmp/done) &")
+    space.sh("touch /tmp/go")
+    until(lambda: space.sh("ls /tmp/done; true"))
+    with pytest.raises(space.cluster.Error, match="executable file not found"):
+        space.exec("no-such-program")
+
+
+def test_a_pause_stops_every_process_and_a_paused_pod_can_still_be_deleted(space, diary, tmp_path):
+    space.start(pod(noting("sleep 600"), terminationGracePeriodSeconds=1, **diary))
+    marker = f"pause-{space.namespace}-{tmp_path.name}"
+    space.sh(f"sh -c 'sleep 600; true' {marker} >/dev/null 2>&1 &")
+    try:
+        space.cluster.faults.pause("p", namespace=space.namespace)
+        until(lambda: states_of(marker) == ["T"])
+        space.cluster.faults.heal()
+        until(lambda: states_of(marker) == ["S"])
+        space.cluster.faults.pause("p", namespace=space.namespace)
+        space.delete()
+        until(lambda: not space.names())
+        assert states_of(marker) == []
+    finally:
+        space.cluster.faults.heal()
+
+
+def states_of(marker):
+    states = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if marker.encode() in (process / "cmdline").read_bytes().split(b"\0"):
+                states.append((process / "stat").read_text().rpartition(")")[2].split()[0])
+    return states

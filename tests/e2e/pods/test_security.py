@@ -1,0 +1,111 @@
+"""securityContext, on the host's files and on an image's layers."""
+
+import pytest
+
+from covey.linux.ids import subordinate_ranges
+from tests.e2e.pods.space import mounts, pod, sh
+from tests.support import images
+from tests.support.images import registry  # noqa: F401
+from tests.support.waiting import until
+
+needs_ids = pytest.mark.skipif(not subordinate_ranges(), reason="this user has no subordinate ids")
+
+
+@pytest.fixture(scope="module")
+def busybox(registry):  # noqa: F811
+    top = images.tar(
+        images.directory("run"),
+        images.symlink("var/run", "/run"),
+        images.file("bin/.wh.vi"),
+        images.file("top", "2"),
+    )
+    config = {
+        "Entrypoint": ["sh", "-c"],
+        "Cmd": ["echo $A $PWD $HOME; sleep 600"],
+        "Env": ["A=a", "PATH=/bin"],
+    }
+    built = images.build(
+        images.busybox_layer(), top, User="app", WorkingDir="/made", Volumes={"/v": {}}, **config
+    )
+    return registry.push("pods/busybox:1", built)
+
+
+@pytest.fixture(params=["host", "image"])
+def image(request):
+    return "host" if request.param == "host" else request.getfixturevalue("busybox")
+
+
+def both(space, image, script, security, **spec):
+    """What the script prints as the container's command, which must be what it prints under exec."""
+    volume = {"volumeMounts": mounts(v="/data")}
+    container = sh(
+        f"{script}; echo end > /dev/stdout; sleep 600", image=image, securityContext=security, **volume
+    )
+    space.start(pod(container, volumes=[{"name": "v", "emptyDir": {}}], **spec))
+    until(lambda: space.logs().endswith("end\n"))
+    assert space.sh(script).split() == space.logs().split()[:-1]
+    return space.logs().split()[:-1]
+
+
+def test_an_image_gives_its_entry_point_variables_user_and_directory(space, busybox):
+    space.start(pod({"name": "main", "image": busybox}))
+    assert until(space.logs) == "a /made /home/app\n"
+    script = "id -u; id -g; cat /top; test -e /bin/vi || echo whiteout; ls /run/secrets/*/*/token"
+    assert space.sh(script).split() == [
+        "1000",
+        "1001",
+        "2whiteout",
+        "/run/secrets/kubernetes.io/serviceaccount/token",
+    ]
+    assert "@sha256:" in space.status("imageID")
+
+
+def test_each_run_starts_from_a_clean_root(space, busybox):
+    container = sh("ls /dirty; touch /dirty; exit 1", image=busybox, securityContext={"runAsUser": 0})
+    space.apply(pod(container))
+    space.waits_for("back-off")
+    assert "No such file" in space.logs()
+
+
+def test_a_missing_image_is_named(space, registry):  # noqa: F811
+    space.apply(pod({"name": "main", "image": f"{registry.host}/absent:1"}))
+    assert space.waits_for("absent") in ("ErrImagePull", "ImagePullBackOff")
+
+
+@pytest.mark.parametrize("uid", [1234, 1_000_660_000])
+def test_a_user_other_than_root_has_no_capabilities(space, image, uid):
+    script = "id -u; id -g; grep CapEff /proc/self/status; touch /data/f; stat -c %u /data/f"
+    seen = both(space, image, script, {"runAsUser": uid, "runAsGroup": uid + 1})
+    assert seen == [str(uid), str(uid + 1), "CapEff:", "0" * 16, str(uid)]
+
+
+def test_root_has_exactly_the_capabilities_asked_for(space, image):
+    security = {"runAsUser": 0, "capabilities": {"drop": ["ALL"], "add": ["CHOWN", "NET_RAW"]}}
+    assert both(space, image, "grep CapEff /proc/self/status", security) == ["CapEff:", "0000000000002001"]
+
+
+@needs_ids
+def test_fs_group_owns_the_volumes(space, image):
+    groups = {"fsGroup": 2000, "supplementalGroups": [4000]}
+    script = "id -G; touch /data/f; stat -c %g /data /data/f"
+    seen = both(space, image, script, {"runAsUser": 1234, "runAsGroup": 3000}, securityContext=groups)
+    assert seen == ["3000", "2000", "4000", "2000", "2000"]
+
+
+@needs_ids
+def test_an_entry_point_can_chown_and_drop_privileges(space, busybox):
+    script = "chown app /data; su app -c 'id -u'; stat -c %U /data"
+    assert both(space, busybox, script, {"runAsUser": 0}) == ["1000", "app"]
+
+
+def test_a_read_only_root_leaves_only_volumes_writable(space, image):
+    script = "for d in / /tmp /v /data; do touch $d/f 2>/dev/null && echo $d; done; true"
+    seen = both(space, image, script, {"runAsUser": 0, "readOnlyRootFilesystem": True})
+    assert seen == (["/data"] if image == "host" else ["/v", "/data"])
+
+
+def test_run_as_non_root_refuses_root_but_trusts_a_mapped_image(space):
+    space.apply(pod(sh(), name="root", securityContext={"runAsNonRoot": True}))
+    assert space.waits_for("image will run as root", "root") == "CreateContainerConfigError"
+    space.start(pod(sh(image="example.test/mapped:1"), securityContext={"runAsNonRoot": True}))
+    assert space.sh("id -u") == "1000"
