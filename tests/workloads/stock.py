@@ -1,0 +1,17 @@
+"""A StatefulSet controller that, like Kubernetes' own, has never heard of burst."""
+
+from dataclasses import replace
+
+from covey.api.objects import with_metadata
+from covey.api.resources import CLAIMS, PODS, REVISIONS
+from covey.plan.statefulset.planner import RULES
+from covey.reconcile.sets import SetController, claimants, parent_of
+
+
+def stock_statefulset_controller(context):
+    rules = replace(RULES, read=lambda obj: RULES.read(with_metadata(obj, annotations={})))
+    sets = SetController(context, "statefulset-controller", rules, reads=(CLAIMS, REVISIONS))
+    sets.watch(PODS, sets.touch_member)
+    sets.watch(CLAIMS, lambda claim: [sets.touch_member(pod) for pod in claimants(claim)])
+    sets.watch(REVISIONS, lambda revision: sets.touch_set(parent_of(revision)))
+    return sets
