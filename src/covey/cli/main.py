@@ -7,7 +7,7 @@ import sys
 import typer
 
 from covey.api.errors import CoveyError
-from covey.cli import daily, doctor, fault, image, inspect, lifecycle
+from covey.cli import daily, doctor, fault, image, inspect, lifecycle, route
 from covey.cli.output import complain
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -48,6 +48,7 @@ app.command()(daily.logs)
 app.command("exec")(daily.execute)
 app.command()(daily.forward)
 app.command()(inspect.why)
+app.command()(route.route)
 app.add_typer(fault.app, name="fault")
 app.add_typer(image.app, name="image")
 app.command()(doctor.doctor)
