@@ -65,6 +65,8 @@ async def real_machine(
     async def network_settled() -> None:
         for settled in (endpoints_settled, dns.settled, proxy.settled, faults.settled):
             await settled()
+        if egress:
+            await egress.settled()
 
     host_path = os.environ.get("PATH", os.defpath)
     os.environ["PATH"] = f"{host_path}:/usr/sbin:/sbin"  # nft lives there, off most users' PATH
@@ -81,8 +83,9 @@ async def real_machine(
         faults,
         node,
     ]
-    if not settings.offline:
-        components.append(Egress(router.thread))
+    egress = None if settings.offline else Egress(router.thread)
+    if egress:
+        components.append(egress)
     api_sockets = [await router.thread.call(socket.create_server, (API_IP, 443))]
     guest_namespaces = []
     if guest:
