@@ -113,9 +113,7 @@ def main() -> None:
         message = pending.pop()
         if message not in lines and message not in SPECIAL:
             lines[message] = " ".join((message, *describe(types, message, pending)))
-    print(
-        "# Kubernetes 1.34, written by scripts/protobuf_fields.py. A message, then its number:name:type fields."
-    )
+    print("# Kubernetes 1.34, from scripts/protobuf_fields.py. A message, then its number:name:type fields.")
     print("# No name: inlined. `?`: JSON omits a zero. `[]`: repeated. `{}`: a map from strings.")
     print("\n".join(sorted(lines.values())))
 

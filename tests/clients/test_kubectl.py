@@ -38,8 +38,11 @@ def test_an_unknown_field_is_refused(user):
 
 
 def test_upgrade_to_server_side_apply(user):
-    user.kubectl("apply -f -", input=stateful_set(env=variables("A", "B")))
-    second = stateful_set(replicas=1, env=variables("A"), resources={"limits": {"cpu": 0.5}})
+    # No pods: kubectl gives up its hand-over of fields if it loses five races with a rollout's status.
+    user.kubectl("apply -f -", input=stateful_set(replicas=0, env=variables("A", "B")))
+    second = stateful_set(
+        replicas=0, image="example.test/web:2", env=variables("A"), resources={"limits": {"cpu": 0.5}}
+    )
     user.kubectl("apply --server-side -f -", input=second)
     upgraded = user.get("sts/web")
     assert managers(upgraded) == {("kubectl", "Apply"), ("kubectl-last-applied", "Apply")}
@@ -49,7 +52,7 @@ def test_upgrade_to_server_side_apply(user):
     conflict = user.fails("apply --server-side -f -", input=second).stderr
     assert 'conflict with "kubectl" with subresource "scale" using apps/v1: .spec.replicas' in conflict
     forced = user.kubectl("apply --server-side --force-conflicts -o json -f -", input=second)
-    assert json.loads(forced)["spec"]["replicas"] == 1
+    assert json.loads(forced)["spec"]["replicas"] == 0
 
 
 def test_a_custom_resource_applies_prints_and_explains(user):
@@ -155,6 +158,13 @@ def test_get_watch_wait_and_describe(user):
         assert re.search(line, described), described
     user.kubectl("delete sts/web --cascade=foreground --timeout=60s")
     assert user.get("pods")["items"] == []
+
+
+def test_controllers_own_no_fields(user):
+    user.kubectl("create -f -", input=stateful_set(replicas=1))
+    user.kubectl("rollout status sts/web --timeout=60s")
+    assert managers(user.get("sts/web")) == {("kubectl-create", "Update")}
+    assert "managedFields" not in user.get("pod/web-0")["metadata"]
 
 
 def test_rollout_undo(user):

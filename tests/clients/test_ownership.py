@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 
 from covey.api.crds import leader_worker_set_crd, resources_of
-from covey.api.errors import BadRequest, Conflict
+from covey.api.errors import BadRequest, Conflict, TooLarge
 from covey.api.objects import clone, with_metadata
 from covey.api.patch import differs_only_in_times, server_side_apply, track_update
 from covey.api.patch.apply import LAST_APPLIED
@@ -123,6 +123,13 @@ def test_the_oldest_updaters_merge():
         live = track_update(CONFIG_MAPS, live, settings_map(**data), f"m{number}", "", number)
     assert set(owned(live)) == {"ancient-changes", *(f"m{number}" for number in range(6, 15))}
     assert len(owned(live)["ancient-changes"]) == 1 + 6
+
+
+def test_an_object_with_too_many_fields_is_stored_untracked_and_cannot_be_applied():
+    data = {f"k{number}": "" for number in range(30_001)}
+    assert owned(update(apply(None, settings_map(a="1"), "x"), "editor", **data)) == {}
+    with pytest.raises(TooLarge, match="at most 30000 fields"):
+        apply(None, settings_map(**data), "x")
 
 
 def test_a_new_timestamp_alone_is_no_change():

@@ -1,16 +1,18 @@
+from collections import Counter
 from contextlib import suppress
+from random import Random
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from covey.api.crds import leader_worker_set_crd, resources_of
-from covey.api.errors import BadRequest, Invalid, TooLarge, UnsupportedMediaType
-from covey.api.objects import clone
+from covey.api.errors import ApiError, BadRequest, Invalid, TooLarge, UnsupportedMediaType
+from covey.api.objects import Key, clone
 from covey.api.patch import apply_patch
 from covey.api.resources import DEPLOYMENTS, PODS
-from covey.api.verbs import PatchType
-from tests.clients.generated import damaged_deployments, deployments, junk, words
+from covey.api.verbs import PatchType, WriteOptions
+from tests.clients.generated import damaged_deployments, deployment, deployments, junk, words
 
 DOCUMENT = {"a": {"b/~": 1}, "list": [1, 2]}
 
@@ -119,6 +121,12 @@ def test_strategic_patch_names_a_missing_merge_key():
         apply_patch(PODS, {"spec": {"containers": []}}, {"spec": {"containers": [{}]}}, PatchType.STRATEGIC)
 
 
+def test_strategic_patch_bounds_repeated_keys():
+    pod = {"spec": {"containers": named("a")}}
+    with pytest.raises(BadRequest, match="appears more than 32 times"):
+        apply_patch(PODS, pod, {"spec": {"containers": named("a" * 33)}}, PatchType.STRATEGIC)
+
+
 def test_custom_resources_take_no_strategic_patch():
     with pytest.raises(UnsupportedMediaType, match="merge-patch"):
         apply_patch(resources_of(leader_worker_set_crd())[0], {}, {}, PatchType.STRATEGIC)
@@ -150,3 +158,24 @@ def test_any_patch_gives_an_object_or_a_refusal_and_mutates_nothing(live, typed_
 def test_merging_twice_changes_nothing_more(live, patch, kind):
     once = apply_patch(DEPLOYMENTS, live, patch, kind)
     assert apply_patch(DEPLOYMENTS, once, patch, kind) == once
+
+
+async def test_the_server_answers_any_patch_without_an_internal_error(client):
+    key, options = Key("default", "web"), WriteOptions(field_manager="fuzz", dry_run=True)
+    await client.patch(
+        DEPLOYMENTS, key, deployment(Random(0)), PatchType.APPLY, options=WriteOptions(field_manager="x")
+    )
+    cases, codes = [], Counter()
+
+    @settings(max_examples=200)
+    @given(patches | st.tuples(st.just(PatchType.APPLY), damaged_deployments()))
+    def collect(case):
+        cases.append(case)
+
+    collect()
+    for kind, patch in cases:
+        try:
+            await client.patch(DEPLOYMENTS, key, patch, kind, options=options)
+        except ApiError as error:
+            codes[error.code] += 1
+    assert {400, 422} <= codes.keys() <= {400, 409, 422}

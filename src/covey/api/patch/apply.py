@@ -5,9 +5,9 @@ from typing import Any
 
 import orjson
 
-from covey.api.errors import BadRequest, Conflict
+from covey.api.errors import BadRequest, Conflict, TooLarge
 from covey.api.objects import Obj, dig, format_time, with_metadata
-from covey.api.patch.fields import Path, describe, difference, parts
+from covey.api.patch.fields import MAX_FIELDS, MAX_PATH_BYTES, Path, describe, difference, is_trackable, parts
 from covey.api.patch.ownership import (
     APPLY,
     UPDATE,
@@ -40,6 +40,11 @@ def server_side_apply(
     with bounded_depth():
         _check_envelope(resource, applied)
         shape, applier = shape_of(resource), Manager(manager, APPLY, subresource)
+        if not is_trackable(applied, shape) or not is_trackable(live, shape):
+            raise TooLarge(
+                f"server-side apply takes at most {MAX_FIELDS} fields, whose paths total "
+                f"{MAX_PATH_BYTES} bytes; create or update this object instead"
+            )
         wanted = _stated_paths(ownable(resource, applied, subresource), shape) - {("f:metadata",)}
         owners = _owners_before(resource, live)
         previous = owners.pop(applier, Holding(frozenset(), "", ""))
@@ -175,7 +180,12 @@ def _outlives_owners(rest: Any, shape: Shape, path: Path) -> bool:
 
 
 def _with_ancestors(paths: Set[Path]) -> set[Path]:
-    return {path[:length] for path in paths for length in range(1, len(path) + 1)}
+    found = set()
+    for path in paths:
+        while path and path not in found:
+            found.add(path)
+            path = path[:-1]
+    return found
 
 
 def _refuse_conflicts(owners: Owners, changed: Set[Path]) -> None:
@@ -210,6 +220,8 @@ def _client_side_paths(resource: Resource, live: Obj | None) -> set[Path]:
         last = orjson.loads(dig(live, "metadata", "annotations", LAST_APPLIED, default=""))
         _check_envelope(resource, last)
         last, shape = ownable(resource, last, ""), shape_of(resource)
+        if not is_trackable(last, shape):
+            return set()
         since = difference(last, ownable(resource, live or {}, ""), shape)
         return _stated_paths(last, shape) - since.changed - since.removed
     except (orjson.JSONDecodeError, BadRequest):

@@ -1,6 +1,6 @@
 """Sets of field paths, their FieldsV1 form, and the paths at which two objects differ."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +12,10 @@ from covey.api.patch.values import canonical
 
 #: Steps as FieldsV1 writes them: `f:name` for a field, `k:{...}` or `v:...` for an item of a list.
 Path = tuple[str, ...]
+
+MAX_FIELDS = 30_000
+MAX_PATH_BYTES = 3 << 20  # of all paths together
+_ALWAYS_TRACKABLE_BYTES = 16 << 10
 
 # Every built-in object has these, even an empty one, so no writer is their creator.
 _ALWAYS_PRESENT = frozenset(
@@ -27,6 +31,21 @@ def parts(value: Any, shape: Shape) -> dict[str, tuple[Any, Shape]]:
     if isinstance(value, dict):
         return {f"f:{name}": (member, shape.field(name)) for name, member in value.items()}
     return {shape.step_to(item): (item, shape.item()) for item in value}
+
+
+def is_trackable(value: Any, shape: Shape) -> bool:
+    """Whether the paths of `value` are few and short enough to handle without stalling the server."""
+    if len(orjson.dumps(value)) < _ALWAYS_TRACKABLE_BYTES:
+        return True
+    pending, count, total = [(value, shape, 0)], 0, 0
+    while pending:
+        value, shape, length = pending.pop()
+        for step, (member, inner) in parts(value, shape).items():
+            count, total = count + 1, total + length + len(step)
+            if count > MAX_FIELDS or total > MAX_PATH_BYTES:
+                return False
+            pending.append((member, inner, length + len(step)))
+    return True
 
 
 @dataclass(slots=True)
@@ -80,15 +99,15 @@ def to_fields_v1(paths: Iterable[Path]) -> Obj:
     return root
 
 
-def from_fields_v1(node: Any, path: Path = ()) -> set[Path]:
+def from_fields_v1(node: Any, path: Path = ()) -> Iterator[Path]:
     """Raises ValueError unless `node` is well formed."""
     if not isinstance(node, dict):
         raise ValueError("fieldsV1 must hold only objects")
-    paths = {path} if path and (not node or "." in node) else set()
+    if path and (not node or "." in node):
+        yield path
     for step, child in node.items():
         if step != ".":
-            paths |= from_fields_v1(child, (*path, _normal(step)))
-    return paths
+            yield from from_fields_v1(child, (*path, _normal(step)))
 
 
 def _normal(step: str) -> str:

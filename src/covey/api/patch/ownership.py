@@ -5,8 +5,8 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from covey.api.objects import Obj, dig, format_time
-from covey.api.patch.fields import Difference, Path, difference, from_fields_v1, to_fields_v1
-from covey.api.patch.shapes import shape_of
+from covey.api.patch.fields import Difference, Path, difference, from_fields_v1, is_trackable, to_fields_v1
+from covey.api.patch.shapes import SCHEMALESS, shape_of
 from covey.api.patch.values import bounded_depth
 from covey.api.resources import Resource
 
@@ -45,8 +45,10 @@ def track_update(
     resource: Resource, old: Obj | None, new: Obj, manager: str, subresource: str, now: float
 ) -> Obj:
     """`new`, with `manager` as the only owner of what it changed. As in Kubernetes, an existing
-    object without managedFields stays untracked until someone applies it."""
+    object without managedFields stays untracked until someone applies it, and a huge one loses them."""
     with bounded_depth():
+        if not is_trackable(new, shape_of(resource)):
+            return with_owners(new, {})
         owners = _starting_owners(old, new, subresource)
         if old is not None and not owners:
             return with_owners(new, {})
@@ -65,9 +67,14 @@ def _starting_owners(old: Obj | None, new: Obj, subresource: str) -> Owners:
     if not subresource:
         if dig(new, "metadata", "managedFields") in ([], [{}]):
             return {}
-        if sent := owners_of(new):
+        if _is_readable(new) and (sent := owners_of(new)):
             return sent
     return owners_of(old or {})
+
+
+def _is_readable(obj: Obj) -> bool:
+    entries = dig(obj, "metadata", "managedFields", default=())
+    return is_trackable({str(number): entry for number, entry in enumerate(entries)}, SCHEMALESS)
 
 
 def ownable(resource: Resource, obj: Obj, subresource: str) -> Obj:

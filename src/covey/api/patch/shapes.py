@@ -57,12 +57,12 @@ class Shape:
 
     def _child(self, name: str | None, schema: Any) -> "Shape":
         if (child := self._children.get(name)) is None:
-            child = Shape(schema, self.built_in) if isinstance(schema, dict) else _UNKNOWN
+            child = Shape(schema, self.built_in) if isinstance(schema, dict) else SCHEMALESS
             self._children[name] = child
         return child
 
 
-_UNKNOWN = Shape({}, built_in=False)
+SCHEMALESS = Shape({}, built_in=False)
 _custom: dict[Resource, tuple[Obj, Shape]] = {}
 _MAX_CUSTOM_SHAPES = 256
 

@@ -1,5 +1,6 @@
 """Strategic merge patch: a merge patch whose lists merge by key, steered by `$` directives."""
 
+from collections import Counter
 from typing import Any
 
 from covey.api.errors import BadRequest
@@ -7,6 +8,7 @@ from covey.api.objects import Obj
 from covey.api.patch.shapes import Shape
 from covey.api.patch.values import canonical, shown
 
+MAX_REPEATS = 32
 _PATCH = "$patch"
 _RETAIN = "$retainKeys"
 _ORDER = "$setElementOrder/"
@@ -27,7 +29,7 @@ def strategic_patch(live: Any, patch: Obj, shape: Shape, path: str = "") -> Obj:
         if value is None or (name not in merged and _deletes(value)):
             merged.pop(name, None)
         else:
-            merged[name] = _merge(merged.get(name), value, shape.field(name), f"{path}.{name}")
+            merged[name] = _merge(merged.get(name), value, shape.field(name), f"{path}.{name[:100]}")
     for name, value in patch.items():
         if name.startswith((_ORDER, _DELETE)):
             _follow_list_directive(before, merged, name, value, shape, path)
@@ -88,17 +90,19 @@ def _live_identity(item: Any, shape: Shape) -> str:
 def _merge_list(live: list[Any], patch: list[Any], shape: Shape, path: str) -> list[Any]:
     deleted = {_identity(item, shape, path) for item in patch if _deletes(item)}
     kept = [item for item in live if _live_identity(item, shape) not in deleted]
-    merged, places, order = list(kept), _places(kept, shape), []
+    merged, places, order = list(kept), _places(kept, shape), Counter[str]()
     for item in patch:
         if _deletes(item):
             continue
         identity = _identity(item, shape, path)
-        order.append(identity)
+        order[identity] += 1
+        if order[identity] > MAX_REPEATS:  # Each costs a pass over the item.
+            raise _bad(path, f"{identity[:100]} appears more than {MAX_REPEATS} times")
         place = places.setdefault(identity, len(merged))
         if place == len(merged):
             merged.append(None)
-        merged[place] = _merge(merged[place], item, shape.item(), f"{path}[{identity}]")
-    return _ordered(merged, order, kept, shape)
+        merged[place] = _merge(merged[place], item, shape.item(), f"{path}[{identity[:100]}]")
+    return _ordered(merged, list(order), kept, shape)
 
 
 def _places(items: list[Any], shape: Shape) -> dict[str, int]:

@@ -1,6 +1,6 @@
 """Rows of Services, their endpoints, and ingress."""
 
-from covey.api.objects import Obj, annotations_of, dig, name_of
+from covey.api.objects import Obj, dig
 from covey.api.tables.cells import (
     AGE,
     NAME,
@@ -67,11 +67,6 @@ def _hosts(ingress: Obj) -> str:
     return first_few([rule["host"] for rule in listed(ingress, "spec", "rules") if rule.get("host")], "*")
 
 
-def _class_name(ingress_class: Obj) -> str:
-    is_default = annotations_of(ingress_class).get("ingressclass.kubernetes.io/is-default-class") == "true"
-    return name_of(ingress_class) + " (default)" * is_default
-
-
 def _class_parameters(ingress_class: Obj) -> str:
     found = dig(ingress_class, "spec", "parameters")
     if not found:
@@ -112,7 +107,7 @@ COLUMNS = {
         AGE,
     ],
     "IngressClass": [
-        NAME._replace(cell=lambda obj, _: _class_name(obj)),
+        NAME,
         plain("Controller", "spec.controller"),
         computed("Parameters", _class_parameters),
         AGE,

@@ -65,13 +65,9 @@ def _status(pod: Obj) -> str:
 def _container_reason(pod: Obj, otherwise: str) -> str:
     statuses = listed(pod, "status", "containerStatuses")
     reason = next(filter(None, map(_trouble, statuses)), otherwise)
-    if reason != "Completed":
-        return reason
-    serving = any(map(_is_serving, statuses))
-    if serving and is_ready(pod):
-        return "Running"
-    failures = (_trouble(status) for status in statuses if dig(status, "state", "terminated", "exitCode"))
-    return next(failures, "NotReady" if serving else reason)
+    if reason == "Completed" and any(map(_is_serving, statuses)):
+        return "Running" if is_ready(pod) else "NotReady"
+    return reason
 
 
 def _restarts(pod: Obj, now: float) -> str:
