@@ -28,7 +28,8 @@ class ApiError(CoveyError):
     def status(self) -> Obj:
         status: Obj = {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Failure"}
         status |= {"message": self.message, "reason": self.reason, "code": self.code}
-        return {**status, "details": self.details} if self.details else status
+        # kubectl reads the details of a 404 without checking that there are any.
+        return {**status, "details": self.details or {}} if self.details or self.code == 404 else status
 
     @staticmethod
     def from_status(status: Obj) -> "ApiError":
