@@ -81,6 +81,7 @@ class Connection:
     def __init__(self, world, judge):
         self.world = world
         self.told = {}  # what the controllers have been told, by (kind, name)
+        self.events = []
         self.writes_left = float("inf")
         self._judge = judge
         self._watches = {}
@@ -106,6 +107,7 @@ class Connection:
 
     async def create(self, resource, obj):
         if resource.kind == "Event":
+            self.events.append(obj)
             return obj
         await self._survive()
         if (resource.kind, name_of(obj)) not in self.world.objects:

@@ -69,10 +69,10 @@ def min_ready_waits(name: str, roster: Roster, census: Census, now: float, secon
 
 
 def rollout_waits(name: str, turn: Turn, census: Census, updatable: Ordinals) -> Iterator[Wait]:
-    """A rollout is stuck on a broken member that it has not reached yet."""
+    """A rollout is stuck when all it waits for are broken members that it would itself have replaced."""
     awaited = turn.waiting_for | (turn.admitted & census.terminating)
-    broken = (awaited & updatable & census.outdated) - census.ready - census.terminating - turn.admitted
-    if broken:
+    broken = (awaited & updatable & census.outdated) - census.ready - census.terminating
+    if awaited and awaited == broken and not turn.admitted:
         pods = names(name, broken)
         message = f"the rollout waits for {listed(name, broken)}: not ready, and built from an older template"
         yield Wait(Reason.ROLLOUT_STUCK, message, pods, f"if that lasts, delete pod {' '.join(pods)}")

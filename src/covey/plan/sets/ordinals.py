@@ -84,5 +84,5 @@ def stem_of(name: str) -> str:
 
 def ordinal_of(name: str) -> int | None:
     """3 for `web-3`. A set never writes `web-03`, so that name has none."""
-    digits = name.rpartition("-")[2]
-    return int(digits) if digits.isdecimal() and digits == str(int(digits)) else None
+    stem, _, digits = name.rpartition("-")
+    return int(digits) if stem and digits.isdecimal() and digits == str(int(digits)) else None

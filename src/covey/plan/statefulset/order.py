@@ -22,7 +22,7 @@ def turn_to_replace(spec: StatefulSet, census: Census) -> Turn:
     if not spec.rolling or not outdated:
         return Turn(NONE)
     if spec.ordered and (blocking := unavailable | (census.present - spec.wanted)):
-        return Turn(NONE, blocking)
+        return Turn(NONE, (blocking & census.present) or blocking)
     front = (spec.updatable - (census.updated & census.available)).highest(spec.max_unavailable or 1)
     due = front & outdated
     if spec.max_unavailable is None:

@@ -1,0 +1,12 @@
+import pytest
+
+from covey.controllers.leaderworkerset import LeaderWorkerSetController
+from covey.controllers.statefulset import StatefulSetController
+from tests.workloads.stage import staged
+
+
+@pytest.fixture
+async def stage(client, caplog):
+    async with staged(client, StatefulSetController, LeaderWorkerSetController) as running_stage:
+        yield running_stage
+    assert not [record for record in caplog.get_records("call") if record.levelname == "ERROR"]
