@@ -2,13 +2,17 @@
 
 import subprocess
 import sys
+from contextlib import aclosing
 from pathlib import Path
 
 import pytest
 import yaml
 
 from covey import Cluster
-from covey.api.objects import dig, uid_of
+from covey.api.objects import Key, dig, uid_of
+from covey.client.http import HttpClient
+from covey.client.kubeconfig import load_kubeconfig
+from covey.client.streams import Channel, LogOptions
 from covey.linux.ids import subordinate_ranges
 from covey.linux.namespaces import remove_tree
 from tests.support.images import build, busybox_layer, directory, file, host_programs, oci_archive, tar
@@ -125,6 +129,32 @@ def test_a_failed_pull_shows_its_cause(cluster, registry, name, image, policy, r
     assert cause in status_of(cluster, name)["state"]["waiting"]["message"]
     assert cause in cluster.why(name)
     cluster.delete(name, force=True)
+
+
+async def test_the_http_client_streams_with_an_images_pod(cluster, registry):
+    server = ["sh", "-c", "echo serving; exec nc -ll -p 7 -e wc -c"]
+    start(cluster, "streams", registry.push("streams:1", build(busybox_layer(), Cmd=server)))
+    key, data = Key("default", "streams"), bytes(3_000_000)
+    until(lambda: dig(status_of(cluster, "streams"), "state", "running"))
+    async with HttpClient(load_kubeconfig(cluster.kubeconfig)) as client:
+        async with aclosing(await client.logs(key, "main", LogOptions(follow=True))) as log:
+            assert await anext(log) == b"serving\n"
+
+        session = await client.exec(key, "main", ["sh", "-c", "wc -c >&2; exit 3"], stdin=True)
+        await session.write(data)
+        await session.close_stdin()
+        assert (await session.read(), await session.wait()) == ((Channel.STDERR, b"3000000\n"), 3)
+        await session.close()
+
+        reader, writer = await client.connect(key, 7)
+        writer.write(data)
+        writer.write_eof()
+        assert await reader.read() == b"3000000\n"
+        writer.close()
+        reader, writer = await client.connect(key, 8)
+        with pytest.raises(ConnectionResetError, match="refused"):
+            await reader.read()
+    cluster.delete("streams", force=True)
 
 
 def test_replicated_redis(cluster, registry):

@@ -223,3 +223,31 @@ def test_clusters_pull_one_image_at_once_while_prune_runs(registry, start_user):
     (paths,) = {tuple(json.loads(user.stdout.readline())["layers"]) for user in users}
     covey_image("prune", "--all")
     assert [len(os.listdir(f"{path}/{layer}")) for layer, path in enumerate(paths)] == [100] * 3
+
+
+ON_A_SMALL_DISK = """
+import asyncio, sys
+from covey.images.errors import ImageError
+from covey.images.store import ImageStore, default_cache
+from covey.linux.namespaces import enter_mount_namespace, enter_user_namespace
+from covey.linux.syscalls import mount
+enter_user_namespace()
+enter_mount_namespace()
+default_cache().mkdir()
+mount("tmpfs", default_cache(), "tmpfs", options="size=1m")
+async def main(store):
+    for name in sys.argv[1:]:
+        try:
+            print(len((await store.ensure(name, "IfNotPresent", [], lambda _: None)).layers))
+        except ImageError as error:
+            print(error.reason, error)
+asyncio.run(main(ImageStore(default_cache(), offline=True)))
+"""
+
+
+def test_a_full_disk_fails_the_pull_and_gives_the_space_back(registry):
+    contents = {"download": os.urandom(2 << 20), "unpacked": bytes(2 << 20), "fits": os.urandom(300_000)}
+    names = [registry.push(f"full:{tag}", build(tar(file("data", data)))) for tag, data in contents.items()]
+    *failed, fitted = subprocess.check_output([sys.executable, "-c", ON_A_SMALL_DISK, *names]).splitlines()
+    assert [(line[:12], line[-23:]) for line in failed] == [(b"ErrImagePull", b"No space left on device")] * 2
+    assert fitted == b"1"

@@ -22,8 +22,11 @@ def _cache(doing: str) -> Iterator["Cache"]:
 
     try:
         yield Cache(default_cache())
-    except (CoveyError, OSError) as error:
+    except CoveyError as error:
         raise CoveyError(f"cannot {doing}: {error}") from None
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename and str(error.filename) not in doing else ""
+        raise CoveyError(f"cannot {doing}: {place}{error.strerror or error}") from None
 
 
 @app.command()
