@@ -69,7 +69,7 @@ def test_each_run_starts_from_a_clean_root(space, busybox):
 
 def test_a_missing_image_is_named(space, registry):  # noqa: F811
     space.apply(pod({"name": "main", "image": f"{registry.host}/absent:1"}))
-    assert space.waits_for("absent") in ("ErrImagePull", "ImagePullBackOff")
+    assert space.waits_for('absent:1": not found') in ("ErrImagePull", "ImagePullBackOff")
 
 
 @pytest.mark.parametrize("uid", [1234, 1_000_660_000])
