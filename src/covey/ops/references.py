@@ -1,7 +1,7 @@
 """Finding what a user names, with near names when it is not there."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
 
 from covey.api.errors import CoveyError, NotFound
 from covey.api.objects import Key, Obj, name_of, namespace_of
@@ -16,7 +16,9 @@ def near(word: str, known: Iterable[str]) -> str:
     """A closing hint such as `; did you mean web-0, web-1?`, or nothing if nothing is known."""
     known = sorted(set(known))
     if close := get_close_matches(word, known, n=5, cutoff=0.5):
-        return f"; did you mean {', '.join(sorted(close))}?"
+        likeness = {name: SequenceMatcher(None, word, name).ratio() for name in close}
+        nearest = sorted(name for name in close if likeness[name] >= max(likeness.values()) - 0.1)
+        return f"; did you mean {', '.join(nearest)}?"
     return f"; there is {', '.join(known[:8])}{', ...' if len(known) > 8 else ''}" if known else ""
 
 

@@ -12,7 +12,7 @@ from covey.client.streams import LogOptions
 from covey.ops.logs import read_log
 from covey.ops.references import find
 from covey.ops.snapshots import take_snapshot
-from covey.plan.why import EVIDENCE, diagnose
+from covey.plan.why import EVIDENCE, diagnose, diagnose_readiness
 from covey.plan.why.reason import Reason
 
 _QUOTED_LINES, _QUOTED_WIDTH = 8, 240
@@ -29,10 +29,8 @@ async def why(client: HttpClient, reference: str, namespace: str) -> Reason:
 
 async def explain(client: HttpClient, workloads: Sequence[tuple[Resource, Key]]) -> list[Reason]:
     snapshot = await take_snapshot(client, EVIDENCE)
-    found = ((resource, snapshot.get(resource, key)) for resource, key in workloads[:_MOST_EXPLAINED])
-    reasons = await asyncio.gather(
-        *(_quote_logs(client, diagnose(r, obj, snapshot)) for r, obj in found if obj)
-    )
+    found = filter(None, (snapshot.get(*workload) for workload in workloads[:_MOST_EXPLAINED]))
+    reasons = await asyncio.gather(*(_quote_logs(client, diagnose_readiness(obj, snapshot)) for obj in found))
     if len(workloads) > _MOST_EXPLAINED:
         reasons.append(Reason(f"{len(workloads) - _MOST_EXPLAINED} more workloads are not ready"))
     return reasons

@@ -5,7 +5,7 @@ from covey.api.objects import Obj
 from covey.plan.readiness import WORKLOADS
 from covey.plan.snapshot import Snapshot
 from covey.plan.why.objects import explain_claim, explain_node, explain_other
-from covey.plan.why.pods import explain_pod
+from covey.plan.why.pods import explain_member, explain_pod
 from covey.plan.why.reason import Reason
 from covey.plan.why.services import explain_service
 from covey.plan.why.workloads import explain_workload
@@ -34,3 +34,8 @@ def diagnose(resource: kinds.Resource, obj: Obj, snapshot: Snapshot) -> Reason:
     if explainer := _EXPLAINERS.get(resource):
         return explainer(obj, snapshot)
     return explain_other(resource, obj, snapshot)
+
+
+def diagnose_readiness(workload: Obj, snapshot: Snapshot) -> Reason:
+    """Only what keeps it from being ready."""
+    return (explain_member if workload["kind"] == "Pod" else explain_workload)(workload, snapshot)

@@ -1,0 +1,117 @@
+"""`apply` changes everything or nothing."""
+
+import json
+
+import pytest
+
+from covey import Cluster
+from tests.app.sketches import config_map, namespace, pod, service, stateful_set
+from tests.support.command import covey
+
+WIDGETS = """
+apiVersion: example.com/v1
+kind: Widget
+metadata: {name: first}
+spec: {size: %s}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: widgets.example.com}
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {plural: widgets, kind: Widget}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties: {spec: {type: object, properties: {size: {type: integer}}}}
+"""
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with Cluster(simulate=True) as cluster:
+        yield cluster
+
+
+def names(cluster, kind, **options):
+    return [obj["metadata"]["name"] for obj in cluster.list(kind, **options)]
+
+
+def inside(obj, name):
+    return {**obj, "metadata": {**obj["metadata"], "namespace": name}}
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [
+        (stateful_set("web", 1, spec={"replica": 2}), "spec.replica"),
+        (stateful_set("web", "two"), "spec.replicas"),
+        ({**stateful_set("web", 1), "apiVersion": "apps/v1beta1"}, "a StatefulSet is apps/v1"),
+        ({**stateful_set("web", 1), "kind": "StatefullSet"}, "did you mean StatefulSet"),
+        (inside(config_map("x"), "nowhere"), 'namespaces "nowhere" not found'),
+        (config_map("a/b"), "metadata.name"),
+    ],
+)
+def test_an_error_names_the_file_document_and_cause_and_applies_nothing(cluster, tmp_path, bad, cause):
+    path = tmp_path / "app.yaml"
+    path.write_text("\n---\n".join(map(json.dumps, [namespace("new"), config_map("fine"), bad])))
+    with pytest.raises(Cluster.Error) as refusal:
+        cluster.apply(path)
+    assert f"{path}, document 3: " in str(refusal.value)
+    assert cause in str(refusal.value)
+    assert "fine" not in names(cluster, "configmaps")
+    assert "new" not in names(cluster, "namespaces")
+
+
+def test_a_failure_that_only_writing_reveals_is_undone(cluster):
+    cluster.apply(config_map("settings", colour="red"))
+    rivals = [service(name, type="NodePort", port={"nodePort": 30001}) for name in ("left", "right")]
+    with pytest.raises(Cluster.Error, match="already allocated"):
+        cluster.apply(config_map("settings", colour="blue"), *rivals)
+    assert cluster.get("configmap/settings")["data"] == {"colour": "red"}
+    assert names(cluster, "services") == ["kubernetes"]
+
+
+def test_namespaces_and_definitions_go_first_wherever_they_stand(cluster):
+    with pytest.raises(Cluster.Error, match=r"document 1: .*spec.size"):
+        cluster.apply(WIDGETS % "big")
+    assert "widgets.example.com" not in names(cluster, "crds")
+    cluster.apply(inside(config_map("late"), "team"), namespace("team"), WIDGETS % 3)
+    assert "late" in names(cluster, "cm", namespace="team")
+    assert cluster.get("widget/first")["spec"] == {"size": 3}
+
+
+def test_the_command_says_what_changed_and_a_dropped_field_goes(cluster):
+    def apply(**data):
+        return covey(
+            "apply", "--dir", cluster.dir, "-f", "-", input=json.dumps(config_map("c", **data))
+        ).stdout
+
+    outcomes = [apply(a="1", b="2"), apply(a="1", b="2"), apply(a="1")]
+    assert outcomes == [f"configmap/c {word}\n" for word in ("created", "unchanged", "configured")]
+    assert cluster.get("cm/c")["data"] == {"a": "1"}
+
+
+def test_the_servers_warnings_reach_the_caller(cluster):
+    with pytest.warns(UserWarning, match="hostNetwork"):
+        cluster.apply(pod("exposed", spec={"hostNetwork": True}))
+
+
+def test_wait_counts_pods_and_not_a_stale_status(cluster):
+    cluster.apply(stateful_set("set", 3))
+    for _ in range(10):
+        cluster.wait("sts/set")
+        assert [p["status"]["phase"] for p in cluster.list("pods", "app=set")] == ["Running"] * 3
+        cluster.delete("set-1", force=True)
+
+
+def test_simulation_refuses_faults_that_need_processes(cluster):
+    cluster.apply(pod("ghost"))
+    with pytest.raises(Cluster.Error, match="under --simulate"):
+        cluster.faults.pause("ghost")
+    assert cluster.list("faults") == []

@@ -1,0 +1,150 @@
+"""Each way to be stuck, with real pods, and what `why` says of it."""
+
+import json
+
+import pytest
+
+from covey import Cluster
+from tests.app.sketches import IDLE, container, pod, probe, service, stateful_set
+from tests.support.command import covey
+from tests.support.waiting import until
+
+NEVER = probe(exec={"command": ["sh", "-c", "echo no quorum yet; exit 1"]})
+CRASH = ["sh", "-c", r"echo opening; printf '[red]disk\033[2J is full\n' >&2; exit 3"]
+MOUNT_ABSENT = {"volumes": [{"name": "settings", "configMap": {"name": "absent"}}]}
+
+
+def burst(obj, value):
+    return {**obj, "metadata": {**obj["metadata"], "annotations": {"covey/burst": value}}}
+
+
+GROUPS = {
+    "apiVersion": "leaderworkerset.x-k8s.io/v1",
+    "kind": "LeaderWorkerSet",
+    "metadata": {"name": "model"},
+    "spec": {
+        "replicas": 2,
+        "leaderWorkerTemplate": {
+            "size": 2,
+            "leaderTemplate": {"spec": {"containers": [container()]}},
+            "workerTemplate": {
+                "spec": {"containers": [container(resources={"limits": {"example.com/gpu": 1}})]}
+            },
+        },
+    },
+}
+STUCK = [
+    stateful_set("ordered", 3, readinessProbe=NEVER),
+    service("ordered", clusterIP="None"),
+    burst(stateful_set("wide", 5, pod_spec={"nodeSelector": {"disk": "ssd"}}), "2"),
+    burst(GROUPS, "1"),
+    stateful_set("lone", 1, spec={"serviceName": ""}),
+    stateful_set("early", 1),
+    pod("crasher", CRASH),
+    pod("unconfigured", envFrom=[{"configMapRef": {"name": "settings"}}]),
+    pod("unmounted", spec=MOUNT_ABSENT, volumeMounts=[{"name": "settings", "mountPath": "/settings"}]),
+    pod("imageless", image="example.test/absent:1", imagePullPolicy="Never"),
+    pod("commandless", ["no-such-program"]),
+    pod(
+        "initialising",
+        spec={"initContainers": [{**container(["sh", "-c", "echo waiting; sleep 600"]), "name": "i"}]},
+    ),
+    pod("api", labels={"app": "api"}, ports=[{"name": "http", "containerPort": 80}]),
+    service("typo", "apy"),
+    service("misnamed", "api", port={"targetPort": "web"}),
+    service("misnumbered", "api"),
+]
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with Cluster(offline=True, fast_probes=True) as cluster:
+        cluster.apply(*STUCK)
+        yield cluster
+
+
+def says(cluster, name, *phrases):
+    """The phrases come in order, from the object down to the cause."""
+    rest = answer = cluster.why(name)
+    for phrase in phrases:
+        assert phrase in rest, answer
+        rest = rest.partition(phrase)[2]
+    return True
+
+
+@pytest.mark.parametrize(
+    ("name", "phrases"),
+    [
+        (
+            "sts/ordered",
+            ["0/3 pods", "until ordered-0 is available", "readiness probe", "no quorum yet", "-> make"],
+        ),
+        (
+            "ordered-0",
+            ["no DNS name: only ready pods get one", "publishNotReadyAddresses on Service ordered"],
+        ),
+        ("statefulset/wide", ["covey/burst is 2", "likewise wide-1", "fits on no node", "-> label a node"]),
+        (
+            "lws/model",
+            ["model-1 cannot start", "pod/model-0-1", "Insufficient example.com/gpu", "-> apply a Node"],
+        ),
+        ("lone-0", ["is ready", "no DNS name: its StatefulSet has no serviceName"]),
+        ("early-0", ["there is no Service early", "-> create a headless Service early"]),
+        ("crasher", ["exited with code 3", "| opening", "is full", "`covey logs crasher"]),
+        ("unconfigured", ['configmap "settings" not found', "-> create the configmap settings"]),
+        ("unmounted", ['configmap "absent" not found', "-> create the configmap absent"]),
+        ("imageless", ["ErrImageNeverPull", "example.test/absent:1", "covey image load"]),
+        ("commandless", ["no-such-program", "-> correct"]),
+        ("initialising", ["container i has not finished", "| waiting"]),
+        ("service/typo", ["no pod matches its selector app=apy", "but api has app=api"]),
+        ("svc/misnamed", ["api has no port of that name", "http 80/TCP"]),
+        ("service/misnumbered", ["1 ready endpoint", "targets 8080/TCP, but the pods declare: http 80/TCP"]),
+        ("service/ordered", ["no ready endpoints", "pod/ordered-0 is not ready", "no quorum yet"]),
+    ],
+)
+def test_why_reaches_the_cause(cluster, name, phrases):
+    until(lambda: says(cluster, name, *phrases))
+
+
+def test_a_stuck_rollout_names_the_pod_to_delete(cluster):
+    good = stateful_set("rolling", 2, IDLE)
+    cluster.apply(good)
+    cluster.wait("sts/rolling")
+    cluster.apply(stateful_set("rolling", 2, readinessProbe=NEVER))
+    until(lambda: says(cluster, "sts/rolling", "the rollout waits for rolling-1", "no quorum yet"))
+    cluster.apply(good)
+    until(lambda: says(cluster, "sts/rolling", "older template", "delete pod rolling-1"))
+    cluster.delete("rolling-1")
+    cluster.wait("sts/rolling")
+    assert cluster.why("sts/rolling") == "statefulset/rolling is ready: 2/2 pods ready"
+
+
+def test_a_wait_that_times_out_says_why(cluster):
+    with pytest.raises(TimeoutError, match=r"(?s)not ready after 0.2 s:\nstatefulset/wide.*fits on no node"):
+        cluster.wait("sts/wide", timeout=0.2)
+
+
+def test_a_pods_output_is_never_terminal_markup(cluster):
+    until(lambda: says(cluster, "crasher", "is full"))
+    until(lambda: r"[red]disk\x1b[2J is full" in covey("why", "crasher", "--dir", cluster.dir).stdout)
+    until(lambda: r"crasher | [red]disk\x1b[2J is full" in covey("logs", "--dir", cluster.dir).stdout)
+    tree = json.loads(covey("why", "crasher", "-o", "json", "--dir", cluster.dir).stdout)
+    assert tree["text"].startswith("pod/crasher is")
+
+
+def test_status_shows_what_is_wrong_with_each_pod(cluster):
+    until(lambda: says(cluster, "sts/wide", "fits on no node"))
+    shown = covey("status", "--dir", cluster.dir).stdout
+    assert all(
+        text in shown for text in ("zone-a", "(no node)", "○ wide-0 Unschedulable", "group 0", "● lone-0")
+    )
+    assert "\x1b" not in shown
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("sts/order", "did you mean ordered"), ("statefulsit/ordered", "did you mean statefulset")],
+)
+def test_an_unknown_object_lists_near_names(cluster, name, message):
+    with pytest.raises(Cluster.Error, match=message):
+        cluster.why(name)
