@@ -59,7 +59,7 @@ class Controller(Generic[K]):
         return None if plan.wake_at is None else max(0.0, plan.wake_at - self._context.now()) + 0.002
 
     def _report(self, key: K, error: Exception) -> None:
-        if isinstance(error, Conflict | AlreadyExists | NotFound) or _namespace_is_going(error):
+        if isinstance(error, Conflict | AlreadyExists | NotFound) or _was_overtaken(error):
             log.debug("%s: %s: stale read: %s", self._name, key, error)
         elif isinstance(error, ApiError):
             log.warning("%s: %s: %s", self._name, key, error)
@@ -67,6 +67,7 @@ class Controller(Generic[K]):
             log.error("%s: %s", self._name, key, exc_info=error)
 
 
-def _namespace_is_going(error: Exception) -> bool:
+def _was_overtaken(error: Exception) -> bool:
+    """The namespace is going, or a patch that names a UID met the object's successor."""
     causes = dig(error.details, "causes", default=()) if isinstance(error, ApiError) else ()
-    return any(cause.get("reason") == "NamespaceTerminating" for cause in causes)
+    return any(c.get("reason") == "NamespaceTerminating" or c.get("field") == "metadata.uid" for c in causes)
