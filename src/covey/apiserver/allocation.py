@@ -78,10 +78,16 @@ class Allocator:
         return {**service, "spec": spec}
 
     def _assign_address(self, spec: Obj, key: Key, old: Obj | None) -> FieldError | None:
-        ip = spec.get("clusterIP") or next(iter(spec.get("clusterIPs", ())), "")
+        ip = spec.get("clusterIP", "")
+        if not ip and spec.get("clusterIPs"):
+            detail = "must be empty when `clusterIP` is not specified"
+            return FieldError.invalid("spec.clusterIPs", spec["clusterIPs"], detail)
         unselective = ip == "None" and not spec.get("selector")
         if not unselective and "IPv6" in spec.get("ipFamilies", ()):
-            return FieldError.invalid("spec.ipFamilies[0]", "IPv6", "not configured on this cluster")
+            position = spec["ipFamilies"].index("IPv6")
+            return FieldError.invalid(
+                f"spec.ipFamilies[{position}]", "IPv6", "not configured on this cluster"
+            )
         if not unselective and spec.get("ipFamilyPolicy") == "RequireDualStack":
             detail = "this cluster is not configured for dual-stack services"
             return FieldError.invalid("spec.ipFamilyPolicy", "RequireDualStack", detail)
@@ -136,23 +142,19 @@ class Allocator:
 def _carry_over(spec: Obj, old: Obj) -> None:
     """Keep what was allocated where the update leaves it out, and drop what its new type has no use for."""
     kind, was = spec.get("type"), old.get("type")
-    unwanted: list[str] = []
-    if kind == "ExternalName":
-        unwanted += (*_IP_FIELDS, "internalTrafficPolicy")
-    else:
-        if spec.get("clusterIP", old.get("clusterIP")) != old.get("clusterIP"):
-            unwanted.append("clusterIPs")
-        spec |= {name: old[name] for name in _IP_FIELDS if name in old and not spec.get(name)}
-    if _needs_health_port(old):
-        spec.setdefault("healthCheckNodePort", old.get("healthCheckNodePort"))
-        unwanted += () if _needs_health_port(spec) else ("healthCheckNodePort",)
-    if was == "LoadBalancer" != kind:
-        unwanted += ("allocateLoadBalancerNodePorts", "loadBalancerClass")
-    if was in _WITH_NODE_PORTS and kind not in _WITH_NODE_PORTS and not spec.get("externalIPs"):
-        unwanted.append("externalTrafficPolicy")
-    for name in unwanted:
-        if kind != was or name in ("clusterIPs", "healthCheckNodePort"):
-            if spec.get(name) == old.get(name):
+    spec |= {
+        name: old[name] for name in (*_IP_FIELDS, "healthCheckNodePort") if name in old and not spec.get(name)
+    }
+    internal = kind not in _WITH_NODE_PORTS and not spec.get("externalIPs")
+    for useless, names in (
+        (kind == "ExternalName" != was, (*_IP_FIELDS, "internalTrafficPolicy")),
+        (spec.get("clusterIP") != old.get("clusterIP"), ("clusterIPs",)),
+        (not _needs_health_port(spec), ("healthCheckNodePort",)),
+        (was == "LoadBalancer" != kind, ("allocateLoadBalancerNodePorts", "loadBalancerClass")),
+        (internal, ("externalTrafficPolicy",)),
+    ):
+        for name in names if useless else ():
+            if spec.get(name) == old.get(name):  # a value that the update changed is left to be judged
                 spec.pop(name, None)
     if was in _WITH_NODE_PORTS and "ports" in spec:
         spec["ports"] = _carried_ports(spec, old)

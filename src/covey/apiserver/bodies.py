@@ -2,7 +2,7 @@
 
 from typing import Any, TypeVar
 
-from covey.api.errors import BadRequest
+from covey.api.errors import BadRequest, FieldError, Invalid, invalid
 from covey.api.verbs import Propagation
 from covey.apiserver.deletion import DeleteOptions
 
@@ -36,21 +36,26 @@ def strings_of(body: Any, path: str) -> list[str]:
     return values
 
 
+def bad_option(problem: FieldError) -> Invalid:
+    return invalid("meta.k8s.io", "Options", "", [problem])
+
+
 def is_dry_run(values: list[str]) -> bool:
     if unknown := [value for value in values if value != "All"]:
-        raise BadRequest(f'dryRun: Unsupported value: "{unknown[0]}": supported values: "All"')
+        raise bad_option(FieldError.unsupported("dryRun", unknown, ("All",)))
     return bool(values)
 
 
 def delete_options(body: Any) -> DeleteOptions:
     policy, orphan = field_of(body, "propagationPolicy", str), field_of(body, "orphanDependents", bool)
     if policy is not None and orphan is not None:
-        raise BadRequest("propagationPolicy: orphanDependents and propagationPolicy cannot both be set")
+        raise bad_option(
+            FieldError.invalid("propagationPolicy", policy, "cannot be set with orphanDependents")
+        )
     if orphan is not None:
         policy = Propagation.ORPHAN if orphan else Propagation.BACKGROUND
     if policy is not None and policy not in tuple(Propagation):
-        supported = ", ".join(f'"{choice}"' for choice in Propagation)
-        raise BadRequest(f'propagationPolicy: Unsupported value: "{policy}": supported values: {supported}')
+        raise bad_option(FieldError.unsupported("propagationPolicy", policy, tuple(Propagation)))
     return DeleteOptions(
         if_uid=field_of(body, "preconditions.uid", str),
         if_revision=field_of(body, "preconditions.resourceVersion", str),

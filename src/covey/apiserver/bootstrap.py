@@ -1,4 +1,4 @@
-"""The objects that every cluster has. They are covey's own, so they skip admission, which keeps starts quick."""
+"""The objects that every cluster has. They are covey's own and skip admission, which keeps starts quick."""
 
 import time
 import uuid

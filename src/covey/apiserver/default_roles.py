@@ -17,8 +17,8 @@ _WORKLOADS = {
     "events.k8s.io": "events",
 }
 _READ_ONLY = {
-    "": "endpoints limitranges namespaces namespaces/status persistentvolumeclaims/status pods/log pods/status "
-    "replicationcontrollers/status resourcequotas resourcequotas/status services/status",
+    "": "endpoints limitranges namespaces namespaces/status persistentvolumeclaims/status pods/log "
+    "pods/status replicationcontrollers/status resourcequotas resourcequotas/status services/status",
     "apps": "controllerrevisions daemonsets/status deployments/status replicasets/status statefulsets/status",
     "autoscaling": "horizontalpodautoscalers/status",
     "batch": "cronjobs/status jobs/status",

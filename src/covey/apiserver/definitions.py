@@ -11,7 +11,7 @@ CLEANUP_FINALIZER = "customresourcecleanup.apiextensions.k8s.io"
 def _name_conflict(crd: Obj, served: Iterable[Resource]) -> tuple[str, str] | None:
     group, names = crd["spec"]["group"], crd["spec"]["names"]
     for other in served:
-        if other.group != group or (other.id == name_of(crd) and other.custom is not None):
+        if other.group != group or (other.id == name_of(crd) and other.custom):
             continue
         if other.plural == names["plural"]:
             return "PluralConflict", other.plural

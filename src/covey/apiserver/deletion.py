@@ -48,6 +48,7 @@ def marked(resource: Resource, obj: Obj, options: DeleteOptions, now: float) -> 
         deadline = parse_time(meta["deletionTimestamp"]) - before + grace
         meta |= {"deletionTimestamp": format_time(deadline), "deletionGracePeriodSeconds": grace}
     if resource is NAMESPACES:
+        meta.pop("deletionGracePeriodSeconds", None)
         obj = {**obj, "status": {**obj["status"], "phase": "Terminating"}}
     return {**obj, "metadata": meta}
 

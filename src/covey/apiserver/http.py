@@ -60,7 +60,7 @@ async def serve(
         return _Connection(
             server,
             loop=loop,
-            access_log=None,
+            access_log=None,  # type: ignore[arg-type]
             auto_decompress=False,
             max_line_size=MAX_LINE_BYTES,
             max_field_size=MAX_LINE_BYTES,

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from covey.api.errors import ApiError, BadRequest, Expired, MethodNotAllowed, not_found
-from covey.api.objects import Key, Obj, dig
-from covey.api.resources import Resource
+from covey.api.objects import Key, Obj, dig, name_of
+from covey.api.resources import CRDS, Resource
 from covey.api.selectors import EVERYTHING, Scope
-from covey.api.verbs import PLAIN_WRITE, Listing, PatchType, Propagation, WriteOptions
+from covey.api.verbs import PLAIN_WRITE, EventType, Listing, PatchType, Propagation, WriteOptions
 from covey.apiserver import pod_actions, scale
 from covey.apiserver.bootstrap import bootstrap
 from covey.apiserver.catalog import unknown_resource
@@ -24,6 +24,8 @@ from covey.store.cache import WatchCache
 from covey.store.changes import Event
 from covey.store.store import Store
 
+MAX_SELECTOR_TERMS = 100  # each is tested against every object and every event
+
 _T = TypeVar("_T")
 _UPDATABLE = ("", "status", "finalize", "scale")
 
@@ -36,9 +38,24 @@ async def open_api(directory: Path) -> AsyncIterator["LocalClient"]:
     try:
         client = LocalClient(store, Credentials.load_or_create(directory))
         await client.commit(bootstrap, client.registry)
-        yield client
+        with store.caches[CRDS.id].watching(EVERYTHING, _DefinitionWatcher(store)):
+            yield client
     finally:
         await store.close()
+
+
+class _DefinitionWatcher:
+    """Ends the watches on a custom resource once its definition is gone."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def deliver(self, event: Event) -> None:
+        if event.kind is EventType.DELETED and (cache := self._store.caches.get(name_of(event.obj))):
+            cache.end_watches()
+
+    def end(self) -> None:
+        pass
 
 
 class _LocalWatcher:
@@ -167,6 +184,8 @@ class LocalClient:
 
     def locate(self, resource: Resource, scope: Scope) -> tuple[WatchCache, Scope]:
         """Where a served resource's objects are, and `scope` in their stored terms."""
+        if len(scope.labels.requirements) + len(scope.fields.terms) > MAX_SELECTOR_TERMS:
+            raise BadRequest(f"labelSelector and fieldSelector may have {MAX_SELECTOR_TERMS} terms in all")
         for term in scope.fields.terms:
             if term.field not in ("metadata.name", "metadata.namespace", *resource.selectable):
                 raise BadRequest(f"field label not supported: {term.field}")

@@ -35,7 +35,7 @@ class Position(NamedTuple):
 
 
 class Pager:
-    """Keeps the last few unfinished lists, so that a page costs its own size. Others are rebuilt from history."""
+    """Keeps the last few unfinished lists, so that a page costs its own size; others come from history."""
 
     def __init__(self) -> None:
         self._unfinished: dict[tuple[WatchCache, Scope, int], list[Obj]] = {}

@@ -12,7 +12,15 @@ from covey.api.admission import check, conform
 from covey.api.errors import BadRequest, FieldError, Forbidden, MethodNotAllowed
 from covey.api.objects import Key, Obj, dig, is_terminating, key_of, name_of, uid_of, with_metadata
 from covey.api.patch import apply_patch, differs_only_in_times, server_side_apply, track_update
-from covey.api.resources import CRDS, FAULTS, LEADER_WORKER_SETS, NAMESPACES, PODS, SERVICES, Resource
+from covey.api.resources import (
+    CRDS,
+    FAULTS,
+    LEADER_WORKER_SETS,
+    NAMESPACES,
+    PODS,
+    SERVICES,
+    Resource,
+)
 from covey.api.resources import SERVICE_ACCOUNTS as ACCOUNTS
 from covey.api.selectors import EVERYTHING
 from covey.api.verbs import PLAIN_WRITE, PatchType, WriteOptions
@@ -110,7 +118,11 @@ class Registry:
         if kind is PatchType.APPLY:
             return self._apply(write, patch)
         old = self.require(write.resource, write.key)
-        return self._replace(write, old, _addressed(write, apply_patch(write.resource, old, patch, kind)))
+        patched = _addressed(write, apply_patch(write.resource, old, patch, kind))
+        if (uid := patched["metadata"].get("uid")) and uid != uid_of(old):  # in an update, it is a Conflict
+            problem = FieldError.invalid("metadata.uid", uid, "field is immutable")
+            raise errors.invalid(write.resource.group, write.resource.kind, write.key.name, [problem])
+        return self._replace(write, old, patched)
 
     def delete(self, resource: Resource, key: Key, options: DeleteOptions) -> tuple[Obj, bool]:
         """The object's last state, and whether it is gone."""
@@ -122,7 +134,8 @@ class Registry:
         new = self.save(resource, old, deletion.marked(resource, old, options, time.time()), options.dry_run)
         if resource is CRDS and not options.dry_run:
             self.clear_definition(key.name)
-        return new, deletion.is_removable(resource, new)
+        gone = deletion.is_removable(resource, new)
+        return old if gone and resource is not PODS else new, gone
 
     def save(self, resource: Resource, old: Obj | None, new: Obj, dry_run: bool = False) -> Obj:
         """Stage `new` as it is, or its removal if nothing holds it any more."""
@@ -151,7 +164,7 @@ class Registry:
 
     def _release_definition(self, name: str) -> None:
         crd = self.find(CRDS, Key("", name))
-        if crd and is_terminating(crd) and not self.store.latest_in(name, EVERYTHING):
+        if crd and is_terminating(crd) and not self.store.latest_count(name):
             left = [f for f in crd["metadata"].get("finalizers", ()) if f != definitions.CLEANUP_FINALIZER]
             self.save(CRDS, crd, with_metadata(crd, finalizers=left))
 

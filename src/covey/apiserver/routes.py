@@ -8,7 +8,7 @@ from aiohttp import web
 
 from covey.api.errors import ApiError, BadRequest, MethodNotAllowed
 from covey.api.objects import Key, Obj
-from covey.api.resources import Resource
+from covey.api.resources import NAMESPACES, Resource
 from covey.apiserver import discovery, wire
 from covey.apiserver.access import Access
 from covey.apiserver.calls import Call, parse_call
@@ -48,6 +48,7 @@ class Routes:
         try:
             if request.method in ("GET", "HEAD") and request.rel_url.raw_path in _HEALTH:
                 return self._health(request.rel_url.raw_path)
+            _refuse_raw_bytes(request)
             user = self._user(request)
             call = parse_call(request.method, request.rel_url.raw_path, request.query)
             if call.subresource in ("exec", "portforward") and call.verb == "get":
@@ -83,7 +84,8 @@ class Routes:
         resource = REVIEWS.get(address) or self._client.catalog.find(*address)
         if call.subresource and call.subresource not in resource.subresources:
             raise unknown_resource()
-        if not resource.namespaced and call.namespace and resource.id != "namespaces":
+        is_the_namespace = resource is NAMESPACES and call.name == call.namespace
+        if not resource.namespaced and call.namespace and not is_the_namespace:
             raise unknown_resource()
         spans_namespaces = resource.namespaced and not call.namespace and call.verb not in ("list", "watch")
         if spans_namespaces and call.name:
@@ -148,6 +150,14 @@ class Routes:
         if path != "/livez" and self._client.store.failure:
             return web.Response(status=503, text="[-]store failed: the last write could not be stored\n")
         return web.Response(text="ok")
+
+
+def _refuse_raw_bytes(request: web.Request) -> None:
+    """Bytes that are not UTF-8 could not be quoted in any answer."""
+    try:
+        "".join((request.raw_path, *request.headers.values())).encode()
+    except UnicodeEncodeError:
+        raise BadRequest("the URL and the headers must be valid UTF-8") from None
 
 
 def _as_api_error(error: Exception, request: web.Request) -> ApiError:

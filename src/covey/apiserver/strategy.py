@@ -56,9 +56,13 @@ def created(resource: Resource, obj: Obj, uid: str, now: float) -> Obj:
 def updated(resource: Resource, old: Obj, proposed: Obj, subresource: str) -> Obj:
     """The parts of `proposed` that a write to this subresource may change, and the rest from `old`."""
     if subresource == "status":
-        new = _with_field(old, "status", proposed.get("status", None if resource.custom else {}))
+        new = _with_field(
+            old, "status", proposed.get("status") if resource.custom else proposed.get("status") or {}
+        )
         if resource.custom is not None:
             return new
+        if resource is PODS and "qosClass" not in new["status"]:
+            new["status"] = {**new["status"], "qosClass": old["status"]["qosClass"]}
         return _with_metadata_of(new, proposed, ("labels", "annotations", "finalizers"))
     if subresource == "finalize":
         return _with_namespace_finalizers(old, proposed)

@@ -1,4 +1,4 @@
-"""Bearer tokens: the admin's, and service accounts' JWTs, which last only as long as what they are bound to."""
+"""Bearer tokens: the admin's, and service accounts' JWTs, which last only while their objects do."""
 
 import base64
 import hmac

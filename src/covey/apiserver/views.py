@@ -47,7 +47,7 @@ def storable(resource: Resource, obj: Obj) -> Obj:
     if resource is not NEWER_EVENTS:
         return obj
     renamed = {_CORE_NAMES.get(name, name): value for name, value in obj.items()}
-    return {"involvedObject": {}, **renamed, "apiVersion": EVENTS.api_version}
+    return {"involvedObject": {}, "source": {}, **renamed, "apiVersion": EVENTS.api_version}
 
 
 def stored_scope(resource: Resource, scope: Scope) -> Scope:

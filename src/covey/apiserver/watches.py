@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import random
+from collections import deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import chain
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 
 MAX_UNREAD_BYTES = 8 * 1024 * 1024
 BOOKMARK_SECONDS = 30.0
+_WATCHERS_A_TURN = 64  # about a millisecond
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,7 +126,7 @@ class Watches:
         self.too_slow = 0
         self._client = client
         self._loop = asyncio.get_running_loop()
-        self._unflushed: list[_HttpWatcher] = []
+        self._unflushed: deque[_HttpWatcher] = deque()
 
     async def serve(self, request: web.Request, form: Form, scope: Scope) -> web.StreamResponse:
         options = _Options.parse(request.query)
@@ -157,15 +159,17 @@ class Watches:
         return response
 
     def flush_soon(self, watcher: _HttpWatcher) -> None:
-        """All the events of one commit reach a watcher in one write."""
         if not self._unflushed:
             self._loop.call_soon(self._flush)
         self._unflushed.append(watcher)
 
     def _flush(self) -> None:
-        watchers, self._unflushed = self._unflushed, []
-        for watcher in watchers:
-            watcher.flush()
+        """A TLS write costs the same for one event as for ten. So a crowd is served in turns, with
+        writers in between, and each watcher gets in one write all that has gathered since its last turn."""
+        for _ in range(min(_WATCHERS_A_TURN, len(self._unflushed))):
+            self._unflushed.popleft().flush()
+        if self._unflushed:
+            self._loop.call_soon(self._flush)
 
     async def _keep(self, watcher: _HttpWatcher, form: Form, options: _Options) -> None:
         """Until the watch ends. Bookmarks come at random intervals, so that thousands never come at once."""

@@ -7,13 +7,13 @@ from functools import partial
 
 from aiohttp import web
 
-from covey.api.errors import ApiError, BadRequest, FieldError, NotFound, invalid
+from covey.api.errors import ApiError, BadRequest, FieldError, NotFound
 from covey.api.objects import Key, Obj, key_of, uid_of
 from covey.api.resources import ROLES, Resource
 from covey.api.verbs import FieldValidation, PatchType, Warn, WriteOptions
 from covey.apiserver import wire
 from covey.apiserver.access import Access
-from covey.apiserver.bodies import delete_options, is_dry_run
+from covey.apiserver.bodies import bad_option, delete_options, is_dry_run
 from covey.apiserver.calls import Call, flag, number
 from covey.apiserver.deletion import DeleteOptions
 from covey.apiserver.forms import Form
@@ -99,9 +99,9 @@ def _options(request: web.Request, warn: Warn) -> WriteOptions:
     query = request.query
     manager, validation = query.get("fieldManager"), query.get("fieldValidation") or FieldValidation.WARN
     if validation not in tuple(FieldValidation):
-        raise _bad_option(FieldError.unsupported("fieldValidation", validation, tuple(FieldValidation)))
+        raise bad_option(FieldError.unsupported("fieldValidation", validation, tuple(FieldValidation)))
     if manager and (len(manager) > 128 or not manager.isprintable()):
-        raise _bad_option(
+        raise bad_option(
             FieldError.invalid("fieldManager", manager, "must be at most 128 printable characters")
         )
     if not manager:
@@ -115,14 +115,10 @@ def _patch_type(media: str, query: Mapping[str, str]) -> PatchType:
     if media not in tuple(PatchType):
         raise wire.unsupported_media(PatchType)
     if media == PatchType.APPLY and not query.get("fieldManager"):
-        raise _bad_option(FieldError.required("fieldManager", "is required for apply patch"))
+        raise bad_option(FieldError.required("fieldManager", "is required for apply patch"))
     if media != PatchType.APPLY and flag(query, "force"):
-        raise _bad_option(FieldError.forbidden("force", "may not be specified for non-apply patch"))
+        raise bad_option(FieldError.forbidden("force", "may not be specified for non-apply patch"))
     return PatchType(media)
-
-
-def _bad_option(problem: FieldError) -> ApiError:
-    return invalid("meta.k8s.io", "PatchOptions", "", [problem])
 
 
 def _deleting(request: web.Request, data: bytes, media: str) -> DeleteOptions:

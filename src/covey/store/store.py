@@ -13,7 +13,7 @@ from pathlib import Path
 
 import orjson
 
-from covey.api.errors import ApiError, BadRequest, CoveyError, TooLarge
+from covey.api.errors import ApiError, BadRequest, CoveyError, TooLarge, Unavailable
 from covey.api.objects import Key, Obj, key_of, revision_of, with_metadata
 from covey.api.selectors import Scope
 from covey.store.cache import WatchCache
@@ -70,6 +70,10 @@ class Store:
         settled = [obj for obj in self.caches[resource_id].select(scope) if key_of(obj) not in staged]
         return settled + [c.new for c in staged.values() if c.new is not None and scope.matches(c.new)]
 
+    def latest_count(self, resource_id: str) -> int:
+        stored, staged = self.caches[resource_id].objects, self._staged[resource_id]
+        return len(stored) + sum((change.new is not None) - (key in stored) for key, change in staged.items())
+
     def follow(self, resource_id: str, follower: Follower) -> None:
         """Call `follower(old, new)` for each object, for each staged write, and in reverse if that fails."""
         self._followers[resource_id].append(follower)
@@ -105,7 +109,7 @@ class Store:
 
     def _stage(self, resource_id: str, key: Key, new: Obj | None, body: bytes | None) -> None:
         if self._closed:
-            raise StorageFailed("the store is closed")
+            raise Unavailable("the API server is shutting down")
         old = self.latest(resource_id, key)
         revision = self._staged_revision = self._staged_revision + 1
         change = Change(resource_id, key, revision, old, new, len(body or orjson.dumps(old)))
@@ -130,8 +134,7 @@ class Store:
             return
         self.commits += 1
         self.failure = None
-        if not self._closed or self._filling.waiters:
-            self._commit()
+        self._commit()
         for change in batch.changes:
             staged = self._staged[change.resource_id]
             if staged[change.key] is change:
