@@ -202,3 +202,16 @@ def test_tokens_and_auth(user):
 def test_a_simulated_pod_says_why_it_has_no_log(user):
     user.kubectl("run p --image=i")
     assert "only simulates its pods" in user.fails("logs p").stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "answer"),
+    [
+        ("debug p --image=i --profile=general", "ephemeral containers are disabled"),
+        ("attach p", "could not find the requested resource"),
+        ("top pods", "Metrics API not available"),
+    ],
+)
+def test_what_is_not_served_fails_cleanly(user, line, answer):
+    user.kubectl("run p --image=i")
+    assert answer in user.fails(line).stderr
