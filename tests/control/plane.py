@@ -62,7 +62,7 @@ class Plane:
         return await self.client.delete(resource, self.key(resource, name), **options)
 
     async def list(self, resource):
-        return (await self.client.list(resource, Scope(self.namespace))).items
+        return (await self.client.list(resource, Scope(self.key(resource, "").namespace))).items
 
     async def until(self, resource, name, check):
         async def holds():

@@ -72,3 +72,12 @@ def mounts(claim):
 
 def claim_spec(mode="ReadWriteOnce"):
     return {"accessModes": [mode], "resources": {"requests": {"storage": "1Gi"}}}
+
+
+def replicated(replicas=3, **fields):
+    return {
+        "replicas": replicas,
+        "selector": {"matchLabels": {"app": "web"}},
+        "template": template("web"),
+        **fields,
+    }

@@ -1,7 +1,6 @@
 from covey.api.objects import (
     annotations_of,
     condition_of,
-    controller_of,
     dig,
     is_terminating,
     name_of,
@@ -10,18 +9,9 @@ from covey.api.objects import (
 from covey.api.resources import DEPLOYMENTS, PODS, REPLICA_SETS
 from covey.api.verbs import Propagation
 from covey.plan.deployment.revisions import REVISION, number_of
-from tests.control.sketches import template
+from tests.control.sketches import replicated
 
 NOWHERE = {"no": "node"}
-
-
-def spec(replicas=3, **fields):
-    return {
-        "replicas": replicas,
-        "selector": {"matchLabels": {"app": "web"}},
-        "template": template("web"),
-        **fields,
-    }
 
 
 async def change(plane, version, nodes=None):
@@ -48,31 +38,8 @@ async def sizes(plane, expected):
     )
 
 
-async def test_a_replica_set_adopts_releases_replaces_and_shrinks(plane):
-    await plane.make_pod("stray", {"app": "web"})
-    await plane.make(REPLICA_SETS, "web", spec=spec())
-    await plane.until(PODS, "stray", controller_of)
-    await plane.running_pods(3)
-    await plane.patch(PODS, "stray", metadata={"labels": {"app": "other"}})
-    await plane.until(PODS, "stray", lambda pod: not controller_of(pod))
-    victim = next(filter(controller_of, await plane.running_pods(4)))
-    await plane.patch(PODS, name_of(victim), "status", status={"phase": "Failed"})
-    await plane.running_pods(4)
-    await plane.patch(REPLICA_SETS, "web", spec={"replicas": 1})
-    await plane.running_pods(2)
-    await plane.until(
-        REPLICA_SETS, "web", lambda s: s["status"].get("availableReplicas") == s["status"]["replicas"] == 1
-    )
-
-
-async def test_a_refused_template_is_reported_by_an_event(plane):
-    await plane.make(REPLICA_SETS, "web", spec=spec(template=template("web", serviceAccountName="missing")))
-    assert 'serviceaccount "missing" not found' in (await plane.told("FailedCreate"))[0]["message"]
-    assert not condition_of(await plane.get(REPLICA_SETS, "web"), "ReplicaFailure")
-
-
 async def test_revisions_are_numbered_reused_and_pruned(plane):
-    await plane.make(DEPLOYMENTS, "web", spec=spec(revisionHistoryLimit=1))
+    await plane.make(DEPLOYMENTS, "web", spec=replicated(revisionHistoryLimit=1))
     first = await rolled_out(plane)
     assert (first["metadata"]["generation"], annotations_of(first)[REVISION]) == (1, "1")
     assert {pod["spec"]["nodeName"] for pod in await plane.running_pods(3)} == {"node-0", "node-1", "node-2"}
@@ -86,7 +53,7 @@ async def test_revisions_are_numbered_reused_and_pruned(plane):
 
 async def test_a_stuck_rollout_keeps_old_pods_scales_in_proportion_and_times_out(plane):
     strategy = {"rollingUpdate": {"maxSurge": 3, "maxUnavailable": 2}}
-    await plane.make(DEPLOYMENTS, "web", spec=spec(10, strategy=strategy))
+    await plane.make(DEPLOYMENTS, "web", spec=replicated(10, strategy=strategy))
     await rolled_out(plane)
     await change(plane, "broken", NOWHERE)
     await sizes(plane, {1: 8, 2: 5})
@@ -104,7 +71,7 @@ async def test_a_stuck_rollout_keeps_old_pods_scales_in_proportion_and_times_out
 
 
 async def test_recreate_waits_until_the_old_pods_are_gone(plane):
-    await plane.make(DEPLOYMENTS, "web", spec=spec(1, strategy={"type": "Recreate"}))
+    await plane.make(DEPLOYMENTS, "web", spec=replicated(1, strategy={"type": "Recreate"}))
     (old,) = await plane.running_pods(1)
     await plane.patch(PODS, name_of(old), metadata={"finalizers": ["example.com/hold"]})
     await change(plane, "2")
@@ -121,7 +88,7 @@ async def test_recreate_waits_until_the_old_pods_are_gone(plane):
 
 
 async def test_a_paused_deployment_scales_but_does_not_roll(plane):
-    await plane.make(DEPLOYMENTS, "web", spec=spec())
+    await plane.make(DEPLOYMENTS, "web", spec=replicated())
     await rolled_out(plane)
     await plane.patch(DEPLOYMENTS, "web", spec={"paused": True})
     await change(plane, "2")
@@ -134,11 +101,11 @@ async def test_a_paused_deployment_scales_but_does_not_roll(plane):
 
 
 async def test_a_new_deployment_takes_over_what_the_last_one_orphaned(plane):
-    await plane.make(DEPLOYMENTS, "web", spec=spec())
+    await plane.make(DEPLOYMENTS, "web", spec=replicated())
     before = await plane.running_pods(3)
     await plane.delete(DEPLOYMENTS, "web", propagation=Propagation.ORPHAN)
     await plane.gone(DEPLOYMENTS, "web")
-    await plane.make(DEPLOYMENTS, "web", spec=spec())
+    await plane.make(DEPLOYMENTS, "web", spec=replicated())
     await rolled_out(plane)
     assert list(map(uid_of, await plane.running_pods(3))) == list(map(uid_of, before))
     await plane.delete(DEPLOYMENTS, "web", propagation=Propagation.FOREGROUND)

@@ -8,6 +8,8 @@ from covey.api.verbs import Propagation
 from covey.controllers.job import JobController
 from covey.plan.job.indexes import format_indexes, parse_indexes
 from covey.plan.job.pods import INDEX, index_of
+from covey.plan.job.tally import take_tally
+from covey.plan.job.verdict import judge
 from tests.control.sketches import template
 
 
@@ -148,3 +150,13 @@ async def test_deleting_a_job_frees_its_pods(plane):
     await plane.running_pods(2)
     await plane.delete(JOBS, "j", propagation=Propagation.BACKGROUND)
     await plane.until_all(PODS, lambda pods: not pods)
+
+
+@pytest.mark.parametrize(
+    ("limit", "restarts", "fails"), [(0, 0, False), (0, 1, True), (2, 1, False), (2, 2, True)]
+)
+def test_restarts_in_place_count_against_the_limit(limit, restarts, fails):
+    job = {"spec": {"backoffLimit": limit, "template": template("j", restartPolicy="OnFailure")}}
+    active = [{"status": {"containerStatuses": [{"restartCount": restarts}]}}]
+    verdict = judge(job, take_tally(job, [], is_ending=False), active, now=0)
+    assert (verdict and verdict.reason) == ("BackoffLimitExceeded" if fails else None)

@@ -1,6 +1,6 @@
 from covey.api.names import HOSTNAME, SELECTED_NODE
 from covey.api.objects import annotations_of, condition_of, dig, is_terminating
-from covey.api.resources import CLAIMS, NODES, PODS
+from covey.api.resources import CLAIMS, NODES, PODS, Resource
 from tests.control.sketches import GPU, claim_spec, far, mounts, near, node, term
 
 ON_NODE_0 = {HOSTNAME: "node-0"}
@@ -72,6 +72,7 @@ async def test_a_claim_binds_and_is_kept_while_in_use(plane):
     await plane.node_of("p")
     claim = await plane.until(CLAIMS, "data", lambda claim: claim["status"]["phase"] == "Bound")
     assert claim["status"]["capacity"] == {"storage": "1Gi"}
+    assert await plane.list(Resource("", "v1", "PersistentVolume", "persistentvolumes", False)) == []
     await plane.delete(CLAIMS, "data")
     await plane.make_pod("late", volumes=mounts("data"))
     await plane.refused("late", "is being deleted")

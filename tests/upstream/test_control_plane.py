@@ -9,6 +9,7 @@ from tests.control.test_deployment import *  # noqa: F403
 from tests.control.test_disruption import *  # noqa: F403
 from tests.control.test_garbage import *  # noqa: F403
 from tests.control.test_job import *  # noqa: F403
+from tests.control.test_replicaset import test_a_replica_set_adopts_releases_replaces_and_shrinks  # noqa: F401
 from tests.control.test_scheduler import *  # noqa: F403
 from tests.support.kubernetes import kubernetes
 

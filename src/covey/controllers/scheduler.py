@@ -10,7 +10,7 @@ from covey.plan.scheduling.ledger import Ledger
 from covey.plan.scheduling.nodes import Node, NodeRules
 from covey.plan.scheduling.outcomes import SCHEDULER_NAME, awaits_node, bind, explain
 from covey.plan.scheduling.placement import Refusal, place
-from covey.plan.scheduling.pods import Pod
+from covey.plan.scheduling.pods import Pod, counted_labels
 from covey.plan.scheduling.waiting import Waiting
 from covey.reconcile.context import Context
 from covey.reconcile.controller import Controller
@@ -64,7 +64,8 @@ class Scheduler:
         self._retry(self._waiting.release(key_of(obj)))
         node = "" if new is None or is_finished(new) else node_of(new)
         resident = self._ledger.residents.get(uid)
-        if resident and resident[1] == node and not changed:
+        # Labels may also have changed between the choice of a node and the binding.
+        if resident and resident[1] == node and not changed and resident[0].labels == counted_labels(obj):
             return
         if resident:
             self._depart(uid)
