@@ -7,8 +7,8 @@ from covey.api import resources
 from covey.api.admission import access, configuration, jobs, services, workloads
 from covey.api.admission.definitions import check_definition
 from covey.api.admission.leaderworkerset import check_leader_worker_set
-from covey.api.admission.metadata import check_metadata, label_name_problem
-from covey.api.admission.placement import check_node
+from covey.api.admission.metadata import check_finalizer_domains, check_metadata, label_name_problem
+from covey.api.admission.placement import check_capacity, check_node
 from covey.api.admission.pods import check_pod
 from covey.api.admission.report import Full, Report, Syntax, each
 from covey.api.admission.storage import check_claim
@@ -19,6 +19,12 @@ from covey.api.objects import Obj
 from covey.api.resources import Resource
 from covey.api.syntax import dns_subdomain_problem
 from covey.api.verbs import Warn
+
+
+def _check_lease(lease: Obj, _: Obj | None, report: Report) -> None:
+    report.at_least(lease["spec"], "leaseDurationSeconds", "spec", 1)
+    report.at_least(lease["spec"], "leaseTransitions", "spec")
+
 
 _RULES: dict[str, Callable[[Obj, Obj | None, Report], None]] = {
     resources.PODS.id: check_pod,
@@ -43,6 +49,7 @@ _RULES: dict[str, Callable[[Obj, Obj | None, Report], None]] = {
     resources.ROLE_BINDINGS.id: access.check_binding,
     resources.CLUSTER_ROLE_BINDINGS.id: access.check_binding,
     resources.CRDS.id: check_definition,
+    resources.LEASES.id: _check_lease,
 }
 
 #: Any other kind's name is a DNS subdomain.
@@ -66,11 +73,13 @@ def check(resource: Resource, obj: Obj, old: Obj | None, subresource: str, warn:
     with suppress(Full):
         name_syntax = _NAMES.get(resource.id, dns_subdomain_problem)
         check_metadata(obj["metadata"], old and old["metadata"], name_syntax, report)
+        if not resource.group:
+            check_finalizer_domains(obj["metadata"], report)
         if subresource == "status":
-            _check_status(resource, obj.get("status"), report)
+            _check_status(resource, obj.get("status", {}), report)
         elif obj["metadata"].get("name") and resource.id in _RULES:
             _RULES[resource.id](obj, old, report)
-        warn_of_annotations(obj, report)
+        warn_of_annotations(obj["metadata"], "metadata", resource.kind, report)
     if report.errors:
         raise invalid(resource.group, resource.kind, obj["metadata"].get("name", ""), report.errors)
     if subresource:
@@ -82,9 +91,11 @@ def check(resource: Resource, obj: Obj, old: Obj | None, subresource: str, warn:
         warn(warning)
 
 
-def _check_status(resource: Resource, status: Obj | None, report: Report) -> None:
-    """Only addresses matter here: DNS and the proxy publish them."""
-    if resource != resources.PODS or not status:
+def _check_status(resource: Resource, status: Obj, report: Report) -> None:
+    """Only what others build on: a node's capacity, and a pod's addresses."""
+    if resource == resources.NODES:
+        check_capacity(status, report)
+    if resource != resources.PODS:
         return
     for field in ("podIP", "hostIP"):
         report.optional(status, field, "status", ip_problem)

@@ -32,7 +32,7 @@ def check_secret(obj: Obj, old: Obj | None, report: Report) -> None:
     if old:
         report.immutable(obj, old, "type", "")
     for key in _REQUIRED_KEYS.get(kind, ()):
-        if key not in data:
+        if key not in data or (key == "ssh-privatekey" and not data[key]):
             report.required(f"data[{key}]")
     if kind == "kubernetes.io/basic-auth" and not {"username", "password"} & data.keys():
         report.required("data[username]", "or data[password]")

@@ -6,7 +6,7 @@ import orjson
 
 from covey.api.admission.decoding import decoder
 from covey.api.admission.leaderworkerset import conform_templates
-from covey.api.admission.new_pods import complete_pod
+from covey.api.admission.new_pods import complete_pod, tolerate_node_trouble
 from covey.api.admission.paths import Mismatch, Path, refuse_deep, spell
 from covey.api.admission.report import MAX_REPORTED
 from covey.api.admission.scalars import mismatch
@@ -53,8 +53,10 @@ def conform(
         raise invalid(
             resource.group, resource.kind, result["metadata"].get("name", ""), errors[:MAX_REPORTED]
         )
-    if creating and resource == PODS:
-        complete_pod(result, account)
+    if resource == PODS:
+        tolerate_node_trouble(result)
+        if creating:
+            complete_pod(result, account)
     return result
 
 

@@ -12,9 +12,10 @@ from covey.api.admission.texts import (
     nul_problem,
     port_name_problem,
     port_problem,
+    sysctl_problem,
     variable_name_problem,
 )
-from covey.api.objects import Obj
+from covey.api.objects import Obj, dig
 from covey.api.quantities import parse_quantity
 
 PROTOCOLS = ("SCTP", "TCP", "UDP")
@@ -35,7 +36,6 @@ def check_container(container: Obj, path: str, volumes: Set[str], report: Report
     report.needs(container, "image", path, _image_problem)
     report.choice(container, "imagePullPolicy", path, ("Always", "IfNotPresent", "Never"))
     report.choice(container, "terminationMessagePolicy", path, ("FallbackToLogsOnError", "File"))
-    report.choice(container, "restartPolicy", path, ("Always",))
     _check_ports(container, path, report)
     _check_environment(container, path, report)
     _check_mounts(container, path, volumes, report)
@@ -127,6 +127,11 @@ def _check_mounts(container: Obj, path: str, volumes: Set[str], report: Report) 
             detail = "subPathExpr and subPath are mutually exclusive"
             report.invalid(f"{mount_path}.subPathExpr", mount["subPathExpr"], detail)
         report.choice(mount, "mountPropagation", mount_path, ("Bidirectional", "HostToContainer", "None"))
+        if mount.get("mountPropagation") == "Bidirectional" and not dig(
+            container, "securityContext", "privileged"
+        ):
+            detail = "Bidirectional mount propagation is available only to privileged containers"
+            report.forbidden(f"{mount_path}.mountPropagation", detail)
     for device, device_path in each(container, "volumeDevices", path):
         if device["name"] not in volumes:
             report.not_found(f"{device_path}.name", device["name"])
@@ -175,10 +180,16 @@ def check_resources(resources: Obj, path: str, report: Report) -> None:
     for side, amounts in (("limits", limits), ("requests", requests)):
         for name, amount in amounts.items():
             report.text(f"{path}.{side}[{name}]", name, _resource_name_problem)
+            if name.startswith("hugepages-") and not {"cpu", "memory"} & {*limits, *requests}:
+                report.forbidden(path, "HugePages require cpu or memory")
             if amount.startswith("-"):
                 report.invalid(f"{path}.{side}[{name}]", amount, "must be greater than or equal to 0")
             elif is_extended_resource(name) and parse_quantity(amount).denominator != 1:
                 report.invalid(f"{path}.{side}[{name}]", amount, "must be an integer")
+    _check_requests(requests, limits, path, report)
+
+
+def _check_requests(requests: Obj, limits: Obj, path: str, report: Report) -> None:
     for name, request in requests.items():
         limit, is_exact = limits.get(name), is_extended_resource(name) or name.startswith("hugepages-")
         if limit is None and is_exact:
@@ -206,7 +217,13 @@ def check_security_context(context: Obj, path: str, report: Report) -> None:
     for field in ("seccompProfile", "appArmorProfile"):
         kinds = ("Localhost", "RuntimeDefault", "Unconfined")
         report.choice(context.get(field, {}), "type", f"{path}.{field}", kinds)
-    if context.get("privileged") and context.get("allowPrivilegeEscalation") is False:
-        report.invalid(
-            path, context, "cannot set `allowPrivilegeEscalation` to false and `privileged` to true"
-        )
+        if dig(context, field, "type") == "Localhost":
+            report.needs(context[field], "localhostProfile", f"{path}.{field}")
+    for sysctl, sysctl_path in each(context, "sysctls", path):
+        report.needs(sysctl, "name", sysctl_path, sysctl_problem)
+    if context.get("allowPrivilegeEscalation") is False:
+        conflict = "cannot set `allowPrivilegeEscalation` to false and"
+        if context.get("privileged"):
+            report.invalid(path, context, f"{conflict} `privileged` to true")
+        if "CAP_SYS_ADMIN" in dig(context, "capabilities", "add", default=()):
+            report.invalid(path, context, f"{conflict} `capabilities.Add` CAP_SYS_ADMIN")

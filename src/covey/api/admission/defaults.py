@@ -1,10 +1,12 @@
 """Kubernetes 1.34's defaults, by type. Each function fills in a freshly decoded value, in place."""
 
+import math
 from base64 import b64encode
 from collections.abc import Callable
 from typing import Any
 
 from covey.api.objects import Obj, clone
+from covey.api.quantities import canonical_quantity, parse_quantity
 
 _RBAC_GROUP = "rbac.authorization.k8s.io"
 _FILE_MODE = 0o644
@@ -32,6 +34,14 @@ def _container(container: Obj) -> None:
         container["imagePullPolicy"] = _pull_policy(container.get("image", ""))
     container.setdefault("terminationMessagePath", "/dev/termination-log")
     container.setdefault("terminationMessagePolicy", "File")
+
+
+def _resources(resources: Obj) -> None:
+    """Nothing finer than a thousandth is kept."""
+    for amounts in (resources.get("limits", {}), resources.get("requests", {})):
+        for name, amount in amounts.items():
+            if amount.endswith(("u", "n")):
+                amounts[name] = canonical_quantity(f"{math.ceil(parse_quantity(amount) * 1000)}m")
 
 
 def _volume(volume: Obj) -> None:
@@ -84,7 +94,9 @@ def _service_spec(spec: Obj) -> None:
         spec.setdefault("externalTrafficPolicy", "Cluster")
     if kind == "LoadBalancer":
         spec.setdefault("allocateLoadBalancerNodePorts", True)
-    if kind != "ExternalName":
+    if kind == "ExternalName":
+        spec.pop("internalTrafficPolicy", None)
+    else:
         spec.setdefault("internalTrafficPolicy", "Cluster")
 
 
@@ -127,6 +139,7 @@ def _rolling(**limits: int | str) -> Callable[[Obj], None]:
 
 
 def _job(job: Obj) -> None:
+    """On the Job, because the template in a CronJob gets none of these."""
     spec = job["spec"]
     if "parallelism" not in spec:
         _fill(completions=1, parallelism=1)(spec)
@@ -137,8 +150,6 @@ def _job(job: Obj) -> None:
         suspend=False,
         manualSelector=False,
     )(spec)
-    if labels := spec["template"]["metadata"].get("labels"):
-        job["metadata"].setdefault("labels", dict(labels))
 
 
 def _condition_pattern(pattern: Obj) -> None:
@@ -175,6 +186,7 @@ DEFAULTS: dict[str, Callable[[Obj], None]] = {
     "api.core.v1.Probe": _fill(timeoutSeconds=1, periodSeconds=10, successThreshold=1, failureThreshold=3),
     "api.core.v1.HTTPGetAction": _fill(path="/", scheme="HTTP"),
     "api.core.v1.ObjectFieldSelector": _fill(apiVersion="v1"),
+    "api.core.v1.ResourceRequirements": _resources,
     "api.core.v1.Volume": _volume,
     "api.core.v1.ConfigMapVolumeSource": _fill(defaultMode=_FILE_MODE),
     "api.core.v1.SecretVolumeSource": _fill(defaultMode=_FILE_MODE),

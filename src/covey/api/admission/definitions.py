@@ -10,7 +10,7 @@ from covey.api.admission.report import Report, each
 from covey.api.admission.structural import Shape
 from covey.api.admission.texts import service_name_problem
 from covey.api.crds import preinstalled
-from covey.api.objects import Obj, dig, name_of
+from covey.api.objects import Obj, annotations_of, dig, name_of
 from covey.api.resources import BUILT_IN
 
 _TYPES = ("array", "boolean", "integer", "number", "object", "string")
@@ -23,6 +23,7 @@ _UNSUPPORTED_KEYWORDS = (
     "dependencies",
     "patternProperties",
 )
+_APPROVAL = "api-approved.kubernetes.io"
 _JUNCTORS = ("allOf", "anyOf", "oneOf")
 _SIMPLE_PATH = re.compile(r"(\.[^.\[\]]+)+")
 
@@ -60,6 +61,10 @@ def _check_names(crd: Obj, report: Report) -> None:
         report.invalid("spec.group", group, "should be a domain with at least one dot")
     if name_of(crd) != f"{names['plural']}.{group}":
         report.invalid("metadata.name", name_of(crd), 'must be spec.names.plural+"."+spec.group')
+    if f".{group}".endswith((".k8s.io", ".kubernetes.io")) and _APPROVAL not in annotations_of(crd):
+        report.required(
+            f"metadata.annotations[{_APPROVAL}]", "protected groups must have approval annotation"
+        )
     if any(resource.id == name_of(crd) for resource in BUILT_IN):
         report.invalid("metadata.name", name_of(crd), "is a built-in resource")
     report.needs(names, "plural", "spec.names", service_name_problem)

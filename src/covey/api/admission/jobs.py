@@ -7,6 +7,7 @@ from covey.api.admission.pods import check_template
 from covey.api.admission.report import Report, each
 from covey.api.admission.unsupported import warn_of_job
 from covey.api.objects import Obj, name_of
+from covey.api.selectors import Selector
 
 _INTERVAL = re.compile(r"([0-9]{1,10})(?:-([0-9]{1,10}))?")
 
@@ -27,6 +28,8 @@ def check_job(obj: Obj, old: Obj | None, report: Report) -> None:
     report.choice(spec, "completionMode", "spec", ("NonIndexed", "Indexed"))
     report.choice(spec, "podReplacementPolicy", "spec", ("Failed", "TerminatingOrFailed"))
     check_template_selector(spec, "job", report)
+    if old is None and not spec["manualSelector"] and not report.errors:
+        _check_generated_selector(obj, report)
     check_template(spec["template"], "spec.template", report, restart_policies=("OnFailure", "Never"))
     if spec["completionMode"] == "Indexed":
         _check_indexed(obj, report)
@@ -38,6 +41,17 @@ def check_job(obj: Obj, old: Obj | None, report: Report) -> None:
     if old:
         _check_job_update(spec, old["spec"], report)
     warn_of_job(spec, report)
+
+
+def _check_generated_selector(job: Obj, report: Report) -> None:
+    spec, own = job["spec"], {"controller-uid": job["metadata"].get("uid", ""), "job-name": name_of(job)}
+    own |= {f"batch.kubernetes.io/{key}": value for key, value in own.items()}
+    labels = spec["template"]["metadata"].get("labels", {})
+    for key, value in own.items():
+        if labels.get(key) != value:
+            report.invalid(f"spec.template.metadata.labels[{key}]", labels.get(key), f"must be '{value}'")
+    if not Selector.from_spec(spec["selector"]).matches(own):
+        report.invalid("spec.selector", spec["selector"], "`selector` not auto-generated")
 
 
 def _check_indexed(job: Obj, report: Report) -> None:

@@ -42,7 +42,7 @@ def _decode_templates(group: Obj, unknown: list[Path]) -> Obj:
 
 
 def conform_templates(lws: Obj, unknown: list[Path]) -> Obj:
-    """Holds the templates to the schemas of pods and claims. As upstream, they are stored without defaults."""
+    """Holds the templates to the schemas of pods and claims. As upstream, they get no defaults."""
     group = _without_nulls(lws["spec"]["leaderWorkerTemplate"])
     found: list[Path] = []
     _decode_templates(group, found)

@@ -85,10 +85,21 @@ def _check_finalizers(finalizers: list[str], old: Obj | None, report: Report) ->
         report.forbidden(path, f"{detail} {sorted(added)}")
 
 
+def check_finalizer_domains(meta: Obj, report: Report) -> None:
+    """Kubernetes asks this of its core kinds only."""
+    for finalizer, path in each(meta, "finalizers", "metadata"):
+        if "/" not in finalizer and finalizer not in ("kubernetes", "orphan", "foregroundDeletion"):
+            report.invalid(
+                path, finalizer, "name is neither a standard finalizer name nor is it fully qualified"
+            )
+
+
 def check_requirement(term: Obj, path: str, report: Report, *, ordering: bool = False) -> None:
     """One of `matchExpressions`. Only node selectors allow the ordering operators."""
     operator, values = term["operator"], term.get("values", ())
     report.text(f"{path}.key", term["key"], key_problem)
+    for value, value_path in each(term, "values", path):
+        report.text(value_path, value, value_problem)
     if operator in ("In", "NotIn"):
         if not values:
             report.required(f"{path}.values", "must be specified when `operator` is 'In' or 'NotIn'")
@@ -109,8 +120,6 @@ def check_selector(selector: Obj, path: str, report: Report) -> None:
     check_labels(selector.get("matchLabels", {}), f"{path}.matchLabels", report)
     for term, term_path in each(selector, "matchExpressions", path):
         check_requirement(term, term_path, report)
-        for value, value_path in each(term, "values", term_path):
-            report.text(value_path, value, value_problem)
 
 
 def check_template_selector(spec: Obj, noun: str, report: Report) -> None:

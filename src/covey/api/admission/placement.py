@@ -11,6 +11,7 @@ from covey.api.admission.metadata import (
     value_problem,
 )
 from covey.api.admission.report import Report, each
+from covey.api.admission.texts import cidr_problem
 from covey.api.objects import Obj
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -120,7 +121,16 @@ def _check_toleration(toleration: Obj, path: str, report: Report) -> None:
         report.invalid(f"{path}.effect", toleration.get("effect", ""), detail)
 
 
+def check_capacity(status: Obj, report: Report) -> None:
+    for field in ("capacity", "allocatable"):
+        for name, amount in status.get(field, {}).items():
+            if str(amount).startswith("-"):
+                report.invalid(f"status.{field}.{name}", amount, "must be greater than or equal to 0")
+
+
 def check_node(node: Obj, _: Obj | None, report: Report) -> None:
+    check_capacity(node["status"], report)
+    report.optional(node["spec"], "podCIDR", "spec", cidr_problem)
     seen: set[str] = set()
     for taint, path in each(node["spec"], "taints", "spec"):
         report.text(f"{path}.key", taint["key"], key_problem)

@@ -13,8 +13,8 @@ from covey.api.admission.placement import check_placement
 from covey.api.admission.report import Report, each
 from covey.api.admission.storage import check_volumes
 from covey.api.admission.texts import ip_problem
-from covey.api.admission.unsupported import warn_of_pod
-from covey.api.objects import Obj
+from covey.api.admission.unsupported import warn_of_annotations, warn_of_pod
+from covey.api.objects import Obj, dig
 
 _SEARCH_DOMAIN = re.compile(r"\.|_?[a-z0-9][-_a-z0-9]*(\._?[a-z0-9][-_a-z0-9]*)*\.?")
 _FROZEN = (
@@ -46,6 +46,7 @@ def check_template(
     """`claims` are the volumes that the controller adds."""
     spec, spec_path = template["spec"], f"{path}.spec"
     check_labels_and_annotations(template["metadata"], f"{path}.metadata", report)
+    warn_of_annotations(template["metadata"], f"{path}.metadata", "Pod", report)
     _check_spec(spec, spec_path, claims, report, restart_policies)
     if "activeDeadlineSeconds" in spec and restart_policies == ("Always",):
         detail = "activeDeadlineSeconds is not supported in the template of pods that always restart"
@@ -72,6 +73,10 @@ def _check_spec(
     if spec["securityContext"]:
         check_security_context(spec["securityContext"], f"{path}.securityContext", report)
     report.choice(spec.get("os", {}), "name", f"{path}.os", ("linux", "windows"))
+    if spec.get("shareProcessNamespace") and "hostPID" in spec:
+        report.invalid(
+            f"{path}.shareProcessNamespace", True, "ShareProcessNamespace and HostPID cannot both be enabled"
+        )
     _check_names_and_dns(spec, path, report)
     check_placement(spec, path, report)
     warn_of_pod(spec, path, report)
@@ -82,12 +87,33 @@ def _check_containers(spec: Obj, path: str, volumes: set[str], report: Report) -
     if "ephemeralContainers" in spec:
         report.forbidden(f"{path}.ephemeralContainers", "cannot be set on create")
     names: set[str] = set()
+    host_ports: set[str] = set()
     for field in ("containers", "initContainers"):
         for container, container_path in each(spec, field, path):
             check_container(container, container_path, volumes, report)
             report.distinct(names, container["name"], f"{container_path}.name")
             if field == "initContainers":
                 check_init_container(container, container_path, report)
+            _check_against_pod(
+                container, container_path, spec, host_ports if field == "containers" else set(), report
+            )
+
+
+def _check_against_pod(container: Obj, path: str, spec: Obj, host_ports: set[str], report: Report) -> None:
+    for port, port_path in each(container, "ports", path):
+        if number := port.get("hostPort"):
+            report.distinct(
+                host_ports, f"{port['protocol']}/{port.get('hostIP', '')}/{number}", f"{port_path}.hostPort"
+            )
+            if "hostNetwork" in spec and number != port["containerPort"]:
+                report.invalid(
+                    f"{port_path}.hostPort", number, "must match `containerPort` when `hostNetwork` is true"
+                )
+    grace = spec["terminationGracePeriodSeconds"]
+    for hook in ("postStart", "preStop") if "lifecycle" in container else ():
+        if (seconds := dig(container, "lifecycle", hook, "sleep", "seconds", default=grace)) > grace:
+            detail = f"must be non-negative and less than terminationGracePeriodSeconds ({grace})"
+            report.invalid(f"{path}.lifecycle.{hook}.sleep", seconds, detail)
 
 
 def _check_names_and_dns(spec: Obj, path: str, report: Report) -> None:

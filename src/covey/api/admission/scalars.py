@@ -88,6 +88,8 @@ def _instant(precision: str) -> Decoder:
         instant = parse_instant(string(value, path, unknown))
         if instant is None:
             raise Mismatch(path, f"cannot parse {value[:40]!r} as a time such as 2006-01-02T15:04:05Z")
+        if precision == "microseconds" and not re.search(r"\.\d{6}\D", value):
+            raise Mismatch(path, f"cannot parse {value!r} as a time such as 2006-01-02T15:04:05.000000Z")
         return instant.isoformat(timespec=precision).replace("+00:00", "Z")
 
     return decode

@@ -96,15 +96,15 @@ def _check_external_access(spec: Obj, report: Report) -> None:
         report.text(path, address, endpoint_ip_problem)
     for block, path in each(spec, "loadBalancerSourceRanges", "spec"):
         report.text(path, block, cidr_problem)
-    if spec["type"] == "LoadBalancer":
-        report.optional(spec, "healthCheckNodePort", "spec", port_problem)
-        return
-    for field in (
-        "loadBalancerSourceRanges",
-        "allocateLoadBalancerNodePorts",
-        "loadBalancerClass",
-        "healthCheckNodePort",
+    if "healthCheckNodePort" in spec and (spec["type"], spec.get("externalTrafficPolicy")) != (
+        "LoadBalancer",
+        "Local",
     ):
+        detail = "may only be set when `type` is 'LoadBalancer' and `externalTrafficPolicy` is 'Local'"
+        report.invalid("spec.healthCheckNodePort", spec["healthCheckNodePort"], detail)
+    if spec["type"] == "LoadBalancer":
+        return
+    for field in ("loadBalancerSourceRanges", "allocateLoadBalancerNodePorts", "loadBalancerClass"):
         if field in spec:
             report.forbidden(f"spec.{field}", "may only be used when `type` is 'LoadBalancer'")
     if "externalTrafficPolicy" in spec and spec["type"] != "NodePort" and "externalIPs" not in spec:

@@ -8,6 +8,7 @@ from covey.api.syntax import dns_label_problem
 _CONFIG_KEY = re.compile(r"[-._a-zA-Z0-9]+")
 _VARIABLE = re.compile(r"[ -<>-~]+")
 _PORT_NAME = re.compile(r"(?=.*[a-z])[a-z0-9]+(-[a-z0-9]+)*")
+_SYSCTL = re.compile(r"[a-z0-9][-_a-z0-9]*([./][a-z0-9][-_a-z0-9]*)*")
 _HEADER = re.compile(r"[-A-Za-z0-9]+")
 
 
@@ -80,6 +81,11 @@ def header_name_problem(name: str) -> str | None:
         if _HEADER.fullmatch(name)
         else "a valid HTTP header must consist of alphanumeric characters or '-'"
     )
+
+
+def sysctl_problem(name: str) -> str | None:
+    is_valid = len(name) <= 253 and _SYSCTL.fullmatch(name)
+    return None if is_valid else "must be a kernel parameter's name, such as net.core.somaxconn"
 
 
 def ip_problem(text: str) -> str | None:

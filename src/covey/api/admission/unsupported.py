@@ -1,11 +1,12 @@
 """Warnings for what covey accepts and does not act on. docs/manifests.md lists the same."""
 
 from collections.abc import Callable
+from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from covey.api.admission.report import Report, each
-from covey.api.names import AFFINITY, AFFINITY_MIN_ENDPOINTS, BURST, BURST_ALPHA
-from covey.api.objects import Obj, annotations_of
+from covey.api.names import AFFINITY, AFFINITY_MIN_ENDPOINTS, BURST, BURST_ALPHA, PROXY_NAME
+from covey.api.objects import Obj, annotations_of, labels_of
 
 
 class _Rule(NamedTuple):
@@ -40,6 +41,12 @@ _SECURITY = {
     "procMount": _Rule(applies=_unless("Default")),
 }
 _CONTAINER = dict.fromkeys(("tty", "volumeDevices", "resizePolicy", "restartPolicyRules"), _IGNORED)
+_LIFECYCLE = {
+    "stopSignal": _Rule("covey honours it, but Kubernetes 1.34 drops this field unless a feature gate is on"),
+    **dict.fromkeys(
+        ("postStart", "preStop"), _Rule("a tcpSocket hook always fails", lambda hook: "tcpSocket" in hook)
+    ),
+}
 _PORT = {"hostPort": _Rule("covey opens no port on the host; use `covey forward` or a NodePort Service")}
 _MOUNT = {
     "mountPropagation": _Rule(applies=_unless("None")),
@@ -64,10 +71,21 @@ _CLAIM = {
     ),
     "volumeMode": _Rule(_DIRECTORY, _unless("Filesystem")),
 }
-_SERVICE = dict.fromkeys(("externalIPs", "loadBalancerIP", "loadBalancerSourceRanges"), _IGNORED)
+_SERVICE = {
+    **dict.fromkeys(("externalIPs", "loadBalancerIP", "loadBalancerSourceRanges"), _IGNORED),
+    "externalTrafficPolicy": _Rule(
+        "covey sends outside traffic to endpoints on any node", _unless("Cluster")
+    ),
+    "loadBalancerClass": _Rule("covey gives no address to a load balancer of another class"),
+}
+_HEADLESS = dict.fromkeys(
+    ("sessionAffinity", "trafficDistribution", "internalTrafficPolicy"),
+    _Rule("ignored for headless services", _unless("None", "Cluster")),
+)
 _JOB = {
     "managedBy": _Rule("covey leaves this Job to that controller", _unless("kubernetes.io/job-controller"))
 }
+_TOPOLOGY_HINTS = ("service.kubernetes.io/topology-mode", "service.kubernetes.io/topology-aware-hints")
 #: The annotations that covey reads, and from which kinds.
 _ANNOTATIONS = {
     **dict.fromkeys((BURST, BURST_ALPHA), ("StatefulSet", "LeaderWorkerSet")),
@@ -87,6 +105,13 @@ def warn_of_pod(spec: Obj, path: str, report: Report) -> None:
     for field in ("initContainers", "containers"):
         for container, container_path in each(spec, field, path):
             _warn_of_container(container, container_path, report)
+            if "restartPolicy" in container and (field, container["restartPolicy"]) != (
+                "initContainers",
+                "Always",
+            ):
+                report.warn(
+                    f"{container_path}.restartPolicy", "only Always on an init container has an effect"
+                )
     for volume, volume_path in each(spec, "volumes", path):
         _warn_of_volume(volume, volume_path, report)
 
@@ -106,10 +131,7 @@ def _warn_of_container(container: Obj, path: str, report: Report) -> None:
     for index, variable in enumerate(container.get("env", ())):
         if "fileKeyRef" in variable.get("valueFrom", ()):
             report.warn(f"{path}.env[{index}].valueFrom.fileKeyRef", _IGNORED.message)
-    if "tcpSocket" in {
-        kind for hook in ("postStart", "preStop") for kind in container.get("lifecycle", {}).get(hook, ())
-    }:
-        report.warn(f"{path}.lifecycle", "a tcpSocket hook always fails, as on Kubernetes")
+    _warn(_LIFECYCLE, container.get("lifecycle", {}), f"{path}.lifecycle", report)
 
 
 def _warn_of_volume(volume: Obj, path: str, report: Report) -> None:
@@ -136,13 +158,23 @@ def warn_of_job(spec: Obj, report: Report) -> None:
 def warn_of_service(service: Obj, report: Report) -> None:
     spec = service["spec"]
     _warn(_SERVICE, spec, "spec", report)
-    for port, path in each(spec, "ports", "spec"):
-        if port["protocol"] == "SCTP":
-            report.warn(f"{path}.protocol", "covey carries only TCP and UDP")
+    if spec.get("clusterIP") == "None":
+        _warn(_HEADLESS, spec, "spec", report)
+    if "externalName" in spec and spec["type"] != "ExternalName":
+        report.warn("spec.externalName", 'ignored when spec.type is not "ExternalName"')
+    if labels_of(service).get(PROXY_NAME, "covey") != "covey":
+        report.warn(f"metadata.labels[{PROXY_NAME}]", "covey leaves this Service's traffic to that proxy")
+    for key in _TOPOLOGY_HINTS:
+        if annotations_of(service).get(key, "disabled").lower() != "disabled":
+            report.warn(f"metadata.annotations[{key}]", "covey sets no hints; use spec.trafficDistribution")
 
 
-def warn_of_annotations(obj: Obj, report: Report) -> None:
+def warn_of_annotations(meta: Obj, path: str, kind: str, report: Report) -> None:
     """A misspelt or misplaced annotation would otherwise do nothing, in silence."""
-    for key in annotations_of(obj):
-        if key in _ANNOTATIONS and obj["kind"] not in _ANNOTATIONS[key]:
-            report.warn(f"metadata.annotations[{key}]", f"read only on a {' or '.join(_ANNOTATIONS[key])}")
+    for key in meta.get("annotations", ()):
+        if key in _ANNOTATIONS and kind not in _ANNOTATIONS[key]:
+            readers = " or ".join(_ANNOTATIONS[key])
+            report.warn(f"{path}.annotations[{key}]", f"covey reads this only in the metadata of a {readers}")
+        elif key.startswith("covey/") and key not in _ANNOTATIONS:
+            for near in get_close_matches(key.lower(), _ANNOTATIONS, n=1, cutoff=0.85):
+                report.warn(f"{path}.annotations[{key}]", f"covey does not read this; did you mean {near}?")

@@ -62,7 +62,14 @@ def check_stateful_set(obj: Obj, old: Obj | None, report: Report) -> None:
             "metadata.name", name_of(obj), f"must be no more than {MAX_STATEFUL_SET_NAME} characters: {why}"
         )
     check_burst(obj, report)
-    _check_replicated(spec, "statefulset", report, check_claim_templates(spec, "spec", report))
+    # The controller overwrites these two, so Kubernetes lets anything stand in them.
+    pod = {
+        field: value
+        for field, value in spec["template"]["spec"].items()
+        if field not in ("hostname", "subdomain")
+    }
+    judged = {**spec, "template": {**spec["template"], "spec": pod}}
+    _check_replicated(judged, "statefulset", report, check_claim_templates(spec, "spec", report))
     if spec["serviceName"]:
         report.optional(spec, "serviceName", "spec", label_name_problem)
     if (policy := spec["podManagementPolicy"]) not in ("OrderedReady", "Parallel"):

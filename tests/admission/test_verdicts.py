@@ -1,0 +1,18 @@
+import pytest
+import pytest_asyncio
+
+from covey.api.resources import CRDS
+from tests.admission.cases import SharedVerdicts
+from tests.admission.custom_cases import DEFINITION, SharedSchemaVerdicts
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+
+class TestBuiltInKinds(SharedVerdicts):
+    pass
+
+
+class TestCustomResources(SharedSchemaVerdicts):
+    @pytest_asyncio.fixture(scope="class", loop_scope="module", autouse=True)
+    async def _defined(self, client):
+        await client.create(CRDS, DEFINITION)
