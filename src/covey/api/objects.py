@@ -65,6 +65,12 @@ def clone(value: _Json) -> _Json:
     return orjson.loads(orjson.dumps(value))  # type: ignore[no-any-return]
 
 
+def without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: without_nulls(item) for key, item in value.items() if item is not None}
+    return [without_nulls(item) for item in value] if isinstance(value, list | tuple) else value
+
+
 def with_metadata(obj: Obj, **fields: Any) -> Obj:
     return {**obj, "metadata": {**obj["metadata"], **fields}}
 
