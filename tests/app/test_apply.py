@@ -7,6 +7,7 @@ import pytest
 from covey import Cluster
 from tests.app.sketches import config_map, namespace, pod, service, stateful_set
 from tests.support.command import covey
+from tests.support.waiting import until
 
 WIDGETS = """
 apiVersion: example.com/v1
@@ -115,3 +116,15 @@ def test_simulation_refuses_faults_that_need_processes(cluster):
     with pytest.raises(Cluster.Error, match="under --simulate"):
         cluster.faults.pause("ghost")
     assert cluster.list("faults") == []
+
+
+def test_why_names_the_nodes_that_keep_a_pod_off():
+    with Cluster(simulate=True, nodes=1) as cluster:
+        taint = {"key": "gpu", "effect": "NoSchedule"}
+        cluster.apply(
+            {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "big"}, "spec": {"taints": [taint]}}
+        )
+        cluster.faults.node_down("node-0")
+        cluster.apply(pod("homeless"))
+        until(lambda: "big has the taint gpu:NoSchedule" in cluster.why("homeless"))
+        assert "node-0 is not ready: stopped by `covey fault node-down`" in cluster.why("homeless")

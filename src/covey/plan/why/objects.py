@@ -1,24 +1,17 @@
 """What nodes, claims and everything else wait for."""
 
-from covey.api.objects import Obj, condition_of, dig, has_condition, is_terminating, name_of, namespace_of
+from covey.api.objects import Obj, dig, has_condition, is_terminating, name_of, namespace_of
 from covey.api.resources import NAMESPACES, PODS, Resource
 from covey.plan.snapshot import Snapshot
+from covey.plan.why.pods import bars
 from covey.plan.why.reason import Reason, held_by_finalizers, title, warnings_about
 from covey.plan.why.workloads import explain_pods
 
 
 def explain_node(node: Obj, snapshot: Snapshot) -> Reason:
-    causes = [
-        Reason(f"it has the taint {taint['key']}:{taint['effect']}")
-        for taint in dig(node, "spec", "taints", default=())
-    ]
-    if dig(node, "spec", "unschedulable"):
-        causes.append(Reason("it is cordoned", f"run `kubectl uncordon {name_of(node)}`"))
-    if not has_condition(node, "Ready"):
-        message = dig(condition_of(node, "Ready"), "message", default="it has no Ready condition")
-        causes.append(Reason(message, "end any fault with `covey fault heal`"))
     return Reason(
-        f"{title(node)} is {'ready' if has_condition(node, 'Ready') else 'not ready'}", causes=causes
+        f"{title(node)} is {'ready' if has_condition(node, 'Ready') else 'not ready'}",
+        causes=list(bars(node)),
     )
 
 

@@ -31,8 +31,7 @@ _PLACEMENT_ADVICE = (  # by a phrase of the scheduler's message
     ("affinity", "start covey with more --nodes or --zones, or relax the rule"),
     ("topology spread", "start covey with more --nodes or --zones, or relax the constraint"),
     ("unschedulable", "uncordon a node with `kubectl uncordon`"),
-    ("not-ready", "bring the node back with `covey fault heal`"),
-    ("taint", "add a toleration, or remove the taint"),
+    ("taint", ""),
     ("", "start covey with more --nodes"),
 )
 
@@ -69,7 +68,7 @@ def _obstacles(pod: Obj, snapshot: Snapshot) -> Iterator[Reason]:
     if is_terminating(pod):
         yield from _stopping(pod)
     elif not node_of(pod):
-        yield _unplaced(pod)
+        yield _unplaced(pod, snapshot)
     elif not has_condition(snapshot.get(NODES, Key("", node_of(pod))) or {}, "Ready"):
         yield Reason(
             f"its node {node_of(pod)} is down or missing", "run `covey fault heal`, or delete the pod"
@@ -85,7 +84,7 @@ def _stopping(pod: Obj) -> Iterator[Reason]:
     yield from held_by_finalizers(pod)
 
 
-def _unplaced(pod: Obj) -> Reason:
+def _unplaced(pod: Obj, snapshot: Snapshot) -> Reason:
     if gates := [gate["name"] for gate in pod["spec"].get("schedulingGates", ())]:
         if gates == [BURST]:
             return Reason(f"its {BURST} gate opens when enough lower ordinals are available")
@@ -96,7 +95,22 @@ def _unplaced(pod: Obj) -> Reason:
         advice = "" if scheduler == "default-scheduler" else "run that scheduler, or remove schedulerName"
         return Reason(f"it waits for {scheduler} to place it", advice)
     advice = next(advice for phrase, advice in _PLACEMENT_ADVICE if phrase in message)
-    return Reason(f"it fits on no node: {message}", advice)
+    # The scheduler's message names neither the node nor the taint.
+    barred = [reason for node in snapshot.all(NODES) for reason in bars(node)] if "taint" in message else []
+    return Reason(f"it fits on no node: {message}", advice, barred[:5])
+
+
+def bars(node: Obj) -> Iterator[Reason]:
+    """What keeps pods off a node."""
+    name = name_of(node)
+    if not has_condition(node, "Ready"):
+        message = dig(condition_of(node, "Ready"), "message", default="it has no Ready condition")
+        yield Reason(f"{name} is not ready: {message}", "end any fault with `covey fault heal`")
+    if dig(node, "spec", "unschedulable"):
+        yield Reason(f"{name} is cordoned", f"run `kubectl uncordon {name}`")
+    for taint in dig(node, "spec", "taints", default=()):
+        text = f"{name} has the taint {taint['key']}:{taint['effect']}"
+        yield Reason(text, "add a toleration, or remove it with `kubectl taint`")
 
 
 def _unready(pod: Obj, snapshot: Snapshot) -> Iterator[Reason]:
