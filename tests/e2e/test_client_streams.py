@@ -8,7 +8,8 @@ import subprocess
 import termios
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from os import write
+from os import set_blocking, write
+from select import select
 
 import pytest
 from kubernetes import client, config, stream
@@ -29,6 +30,7 @@ class Echo(socketserver.BaseRequestHandler):
 
 socketserver.ThreadingTCPServer.request_queue_size = 64
 server = socketserver.ThreadingTCPServer(("127.0.0.1", 7000), Echo)
+server.handle_error = lambda *_: None  # A reset must not reach the log.
 print("one\\ntwo\\nlistening", flush=True)
 server.serve_forever()
 """
@@ -104,6 +106,18 @@ def test_exec_of_a_command_that_ignores_its_input(user):
     assert user.kubectl("exec -i p -- echo done", input="x" * 3_000_000) == "done\n"
 
 
+def test_exec_ends_when_its_client_dies_with_input_backed_up(user):
+    command = ("exec", "-i", "p", "--", "sh", "-c", "echo $$; exec sleep 600")
+    with user.start("kubectl", *command, stdin=subprocess.PIPE) as kubectl:
+        pid = read_until(kubectl.stdout, "\n").strip()
+        set_blocking(kubectl.stdin.fileno(), False)
+        for _ in range(10_000):
+            if not select([], [kubectl.stdin], [], 0.3)[1]:
+                break
+            write(kubectl.stdin.fileno(), bytes(65536))
+    until(lambda: user.kubectl("exec p -- sh -c", f"test -e /proc/{pid} || echo gone"))
+
+
 def test_exec_names_a_missing_command(user):
     assert "no-such-program" in user.fails("exec p -- no-such-program").stderr
 
@@ -160,6 +174,18 @@ def test_port_forward_keeps_connections_apart(user):
     with forwarding(user, 7000) as (_, address), ThreadPoolExecutor(len(payloads)) as pool:
         answers = pool.map(lambda data: echoed(address, data) == data + b"bye", payloads)
         assert all(answers)
+
+
+def test_port_forward_lets_go_of_the_pod_when_its_client_dies_backed_up(user):
+    with forwarding(user, 7000) as (_, address), socket.create_connection(address, timeout=0.3) as connection:
+        with pytest.raises(TimeoutError):  # We never read the echo, so every buffer fills.
+            connection.sendall(bytes(100_000_000))
+        assert established(user) > 0
+    until(lambda: established(user) == 0)
+
+
+def established(user):
+    return sum(line.split()[3] == "01" for line in user.kubectl("exec p -- cat /proc/net/tcp").splitlines())
 
 
 def test_port_forward_reports_a_closed_port(user):

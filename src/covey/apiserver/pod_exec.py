@@ -9,7 +9,7 @@ from aiohttp import web
 
 from covey.api.errors import ApiError, BadRequest
 from covey.api.objects import Key, Obj
-from covey.apiserver.stream_requests import V4, V5, flag, messages, negotiate
+from covey.apiserver.stream_requests import V4, V5, flag, messages, negotiate, opened
 from covey.client.streams import Channel, ExecSession, PodStreams
 
 _STDIN, _STATUS, _RESIZE, _CLOSE = 0, 3, 4, 255
@@ -25,8 +25,7 @@ async def serve_exec(
     if not stdin and not wanted:
         raise BadRequest("you must specify at least 1 of stdin, stdout, stderr")
     socket, _ = negotiate(request, V5, V4)
-    with suppress(ConnectionError):
-        await socket.prepare(request)
+    async with opened(socket, request):
         await socket.send_bytes(
             bytes([min(wanted, default=_STATUS)])
         )  # Empty: tells the client we are ready.
@@ -38,7 +37,6 @@ async def serve_exec(
             status = error.status()
         if status is not None:
             await socket.send_bytes(bytes([_STATUS]) + orjson.dumps(status))
-        await socket.close()
     return socket
 
 

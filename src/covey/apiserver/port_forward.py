@@ -11,7 +11,7 @@ from aiohttp import WSCloseCode, web
 from covey.api.errors import ApiError, BadRequest
 from covey.api.objects import Key
 from covey.apiserver import spdy
-from covey.apiserver.stream_requests import CHUNK_BYTES, V4, V5, messages, negotiate
+from covey.apiserver.stream_requests import CHUNK_BYTES, V4, V5, messages, negotiate, opened
 from covey.client.streams import PodStreams
 
 SPDY = "SPDY/3.1+portforward.k8s.io"
@@ -24,8 +24,7 @@ async def serve_port_forward(request: web.Request, streams: PodStreams, pod: Key
     socket, protocol = negotiate(request, SPDY, V5, V4, "")
     ports = [] if protocol == SPDY else _ports(request)
     forwarder = _Forwarder(streams, pod)
-    with suppress(ConnectionError):
-        await socket.prepare(request)
+    async with opened(socket, request):
         try:
             if protocol == SPDY:
                 await _SpdySession(socket, forwarder).serve()
@@ -35,7 +34,6 @@ async def serve_port_forward(request: web.Request, streams: PodStreams, pod: Key
             await socket.close(code=WSCloseCode.PROTOCOL_ERROR, message=str(error).encode())
         finally:
             await forwarder.close()
-        await socket.close()
     return socket
 
 
@@ -68,6 +66,9 @@ class _Connection:
         try:
             while data := await reader.read(CHUNK_BYTES):
                 await send(data)
+        except BaseException:
+            writer.transport.abort()  # `close` would wait for a pod that may never read again.
+            raise
         finally:
             upload.cancel()
             writer.close()

@@ -1,6 +1,8 @@
 """What the requests for a pod's streams share: flags, and the upgrade to a WebSocket."""
 
+import asyncio
 from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 
 from aiohttp import WSMsgType, web
 
@@ -8,6 +10,7 @@ from covey.api.errors import BadRequest
 
 V4, V5 = "v4.channel.k8s.io", "v5.channel.k8s.io"
 CHUNK_BYTES = 32 << 10
+_PROBE_SECONDS = 1
 
 
 def flag(request: web.Request, name: str) -> bool:
@@ -24,6 +27,27 @@ def negotiate(request: web.Request, *protocols: str) -> tuple[web.WebSocketRespo
         named = ", ".join(filter(None, protocols))
         raise BadRequest(f"Upgrade request required: a WebSocket with one of the subprotocols {named}")
     return socket, chosen
+
+
+@asynccontextmanager
+async def opened(socket: web.WebSocketResponse, request: web.Request) -> AsyncIterator[None]:
+    """Open the WebSocket for the length of the block. A client that leaves ends the block quietly."""
+    with suppress(ConnectionError):
+        await socket.prepare(request)
+        probe = asyncio.create_task(_probe(socket))
+        try:
+            yield
+        finally:
+            probe.cancel()
+        await socket.close()
+
+
+async def _probe(socket: web.WebSocketResponse) -> None:
+    """While a pod holds up our reading, only a write can show that the client has died."""
+    with suppress(ConnectionError):
+        while True:
+            await asyncio.sleep(_PROBE_SECONDS)
+            await socket.pong()  # Unlike a ping, it asks nothing of the client.
 
 
 async def messages(socket: web.WebSocketResponse) -> AsyncIterator[bytes]:
