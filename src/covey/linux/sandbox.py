@@ -175,13 +175,15 @@ class Sandbox:
                 passed.append(_memory_file(theirs, b""))
                 options += ["--unshare-user", "--userns-block-fd", options[-1], "--info-fd", str(passed[-1])]
             options += _options(setting, root)
-            if any("\0" in word for word in options):
-                raise SandboxError("a path or a variable contains a NUL byte")
-            # In a file, so that secrets stay out of `ps`.
-            passed.append(_memory_file(theirs, b"".join(os.fsencode(word) + b"\0" for word in options)))
+            if "\0" in "".join(options):
+                raise SandboxError("a path contains a NUL byte")
+            # In a file, to keep `ps` readable.
+            passed.append(_memory_file(theirs, os.fsencode("\0".join([*options, ""]))))
             argv = [*setting.outer_words(), program("bwrap"), "--args", str(passed[-1]), "--"]
             argv += setting.inner_words(command, joining=False)
-            self._monitor = await self._popen(argv, (stdin, output, output), env={}, pass_fds=passed)
+            self._monitor = await self._popen(
+                argv, (stdin, output, output), env=setting.outer_env(), pass_fds=passed
+            )
         os.set_blocking(self._output, False)
         self._loop.add_reader(self._output, self._pump)
         self._resources.callback(self._loop.remove_reader, self._output)
@@ -290,5 +292,4 @@ def _options(setting: Setting, root: Root) -> list[str]:
         *("--hostname", setting.hostname, "--chdir", setting.cwd),
         *setting.user.bubblewrap_options(),
         *root.arguments(read_only=setting.read_only),
-        *(word for variable in setting.outer_env().items() for word in ("--setenv", *variable)),
     ]

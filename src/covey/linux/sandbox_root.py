@@ -96,9 +96,10 @@ class Root:
     def why_not_runnable(self, command: str, search_path: str, cwd: str) -> str | None:
         """What `execvp` would hold against `command`, in a container runtime's words."""
         directories = [""] if "/" in command else search_path.split(":")
-        found = [f for d in directories if (f := self.locate(join(cwd, d, command)))]
-        if any(os.path.isfile(f) and os.stat(f).st_mode & 0o111 for f in found):
-            return None
+        for directory in directories:
+            found = self.locate(join(cwd, directory, command))
+            if found and os.path.isfile(found) and os.stat(found).st_mode & 0o111:
+                return None
         if "/" not in command:
             return f'exec: "{command}": executable file not found in $PATH'
         return f'exec: "{command}": {"permission denied" if found else "no such file or directory"}'
@@ -121,7 +122,7 @@ class Root:
             elif bind.source is None:
                 arguments += ["--perms", "1777", "--tmpfs", target]
                 locked |= {target} if read_only or bind.read_only else set()
-            elif is_under(bind.source, "/dev") and not isdir(bind.source):
+            elif is_under(bind.source, "/dev") and not (isdir(bind.source) or os.path.isfile(bind.source)):
                 arguments += ["--dev-bind", bind.source, target]
             elif bind.read_only and not bind.sealed and any(is_under(dirname(t), target) for t in targets):
                 arguments += ["--bind", bind.source, target]
@@ -132,7 +133,7 @@ class Root:
 
     def _holder(self, path: str) -> str:
         while path not in self._binds:
-            path = dirname(path)
+            path = path.rpartition("/")[0] or "/"
         return path
 
     def _outside(self, path: str, holder: str | None = None) -> str | None:

@@ -145,7 +145,7 @@ class Container:
         try:
             self._logs.mkdir(parents=True, exist_ok=True)
             sandbox = await launch.start(state.network, log.write)
-        except (SandboxError, OSError) as error:
+        except (SandboxError, OSError, ValueError) as error:  # the last for text that exec cannot take
             failure = str(error)
         self._live_log = number, log
         self.log(number - 2).remove()

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 
 from covey.linux.sandbox_root import Bind, Root, host_files, is_under
@@ -31,15 +32,21 @@ def host_root(cwd: Path, search_path: str, hidden: Path) -> Root:
 
 
 def _kept(cwd: Path, search_path: str) -> Iterator[str]:
-    needed = [str(cwd), *_installation(Path(sys.prefix, "bin"))]
-    for entry in filter(os.path.isabs, search_path.split(":")):
-        needed += [entry, *_installation(Path(entry))]
-    for path in {spelling(path) for path in needed for spelling in (os.path.normpath, os.path.realpath)}:
+    for path in _needed_from_private(cwd, search_path):
         if path in _PRIVATE:
             with os.scandir(path) as entries:
                 yield from (entry.path for entry in entries if entry.is_file() or entry.is_dir())
-        elif any(is_under(path, directory) for directory in _PRIVATE):
+        else:
             yield path
+
+
+@cache
+def _needed_from_private(cwd: Path, search_path: str) -> list[str]:
+    needed = [str(cwd), *_installation(Path(sys.prefix, "bin"))]
+    for entry in filter(os.path.isabs, search_path.split(":")):
+        needed += [entry, *_installation(Path(entry))]
+    paths = {spelling(path) for path in needed for spelling in (os.path.normpath, os.path.realpath)}
+    return [path for path in paths if any(is_under(path, directory) for directory in _PRIVATE)]
 
 
 def _installation(programs: Path) -> Iterator[str]:

@@ -35,7 +35,7 @@ class Tally:
 
 
 def schedule_of(container: Obj, kind: ProbeKind, *, fast: bool) -> Schedule:
-    """Good news may come sooner than from a kubelet; bad news never does, even when `fast`.
+    """A container may turn ready sooner than under a kubelet, but is never killed sooner, even when `fast`.
 
     A kubelet's first tick finds the container not yet running, so its first verdict comes after a period.
     """

@@ -9,20 +9,10 @@ _numbers = count()
 
 
 @pytest.fixture(scope="package")
-def image_cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("images")
-
-
-@pytest.fixture(scope="package")
-def shared_cluster(image_cache):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("COVEY_CACHE", str(image_cache))
-        cluster = Cluster(offline=True, fast_probes=True, images={"*/mapped:*": "host"}).__enter__()
-    try:
+def shared_cluster():
+    with Cluster(offline=True, fast_probes=True, images={"*/mapped:*": "host"}) as cluster:
         yield cluster
         assert "Traceback" not in (cluster.dir / "covey.log").read_text()
-    finally:
-        cluster.__exit__()
 
 
 @pytest.fixture

@@ -110,3 +110,9 @@ def test_variables_come_from_every_source_and_a_missing_one_is_waited_for(space)
     url = f"a b@{space.ready()['status']['podIP']}/fast"
     assert until(space.logs) == url + "\n"
     assert space.sh("echo $URL $KUBERNETES_SERVICE_HOST $LD_LIBRARY_PATH") == f"{url} 10.96.0.1 /nowhere"
+
+
+def test_thousands_of_variables_reach_the_process(space):
+    many = thing("ConfigMap", "c", data={f"V{n}": "x" for n in range(4000)})
+    space.start(many, pod(sh("env | grep -c ^V[0-9]; sleep 600", envFrom=[{"configMapRef": {"name": "c"}}])))
+    assert until(space.logs) == "4000\n"

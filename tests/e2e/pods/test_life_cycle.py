@@ -7,6 +7,7 @@ import pytest
 
 from covey.api.objects import condition_of, has_condition
 from tests.e2e.pods.space import mounts, pod, runs, sh
+from tests.support.programs import program
 from tests.support.waiting import until
 
 
@@ -42,6 +43,15 @@ def test_containers_start_in_order_and_sidecars_stop_last(space, diary, tmp_path
     until(lambda: not space.names())
     expected = ["start a", "init", "start b", "start main", "post", "pre", "stop main", "stop b", "stop a"]
     assert (tmp_path / "log").read_text().splitlines() == expected
+
+
+def test_a_command_is_not_pid_1_gains_no_privileges_and_has_its_own_ipc(space):
+    script = "echo $$$$; grep NoNewPrivs /proc/self/status; readlink /proc/self/ns/ipc; sleep 600"
+    space.start(pod(sh(script, "a"), sh(script, "b")))
+    until(lambda: all("ipc" in space.logs(container=name) for name in "ab"))
+    a, b = (space.logs(container=name).split() for name in "ab")
+    assert a[:3] == ["2", "NoNewPrivs:", "1"]
+    assert a[3] != b[3]
 
 
 def test_a_pod_succeeds_although_its_sidecar_would_run_on(space):
@@ -136,6 +146,22 @@ def test_network_probes_come_from_outside_the_pod(space):
     until(lambda: f"Readiness probe failed: {refused}" in space.events("Unhealthy"))
     assert not space.status("ready", name="redirected")
     assert not space.status("ready", name="loopback")
+
+
+def test_a_grpc_probe_asks_a_real_health_service(space):
+    urls = ["--listen-client-urls=http://0.0.0.0:2379", "--advertise-client-urls=http://localhost:2379"]
+    command = [
+        program("etcd"),
+        "--data-dir=/tmp/etcd",
+        "--heartbeat-interval=10",
+        "--election-timeout=50",
+        *urls,
+    ]
+    server = sh(command=command, readinessProbe={"grpc": {"port": 2379}})
+    other = sh(name="other", readinessProbe={"grpc": {"port": 2379, "service": "absent"}})
+    space.apply(pod(server, other))
+    until(lambda: space.status("ready"))
+    until(lambda: any('status for service "absent"' in message for message in space.events("Unhealthy")))
 
 
 def test_a_hung_liveness_probe_is_killed_and_restarts_the_container(space, diary):

@@ -2,17 +2,19 @@
 
 import pytest
 
+from covey.api.objects import Key
+from covey.client.http import HttpClient
+from covey.client.kubeconfig import load_kubeconfig
 from covey.linux.ids import subordinate_ranges
 from tests.e2e.pods.space import mounts, pod, sh
 from tests.support import images
-from tests.support.images import registry  # noqa: F401
 from tests.support.waiting import until
 
 needs_ids = pytest.mark.skipif(not subordinate_ranges(), reason="this user has no subordinate ids")
 
 
 @pytest.fixture(scope="module")
-def busybox(registry):  # noqa: F811
+def busybox(registry):
     top = images.tar(
         images.directory("run"),
         images.symlink("var/run", "/run"),
@@ -67,7 +69,7 @@ def test_each_run_starts_from_a_clean_root(space, busybox):
     assert "No such file" in space.logs()
 
 
-def test_a_missing_image_is_named(space, registry):  # noqa: F811
+def test_a_missing_image_is_named(space, registry):
     space.apply(pod({"name": "main", "image": f"{registry.host}/absent:1"}))
     assert space.waits_for('absent:1": not found') in ("ErrImagePull", "ImagePullBackOff")
 
@@ -102,6 +104,23 @@ def test_a_read_only_root_leaves_only_volumes_writable(space, image):
     script = "for d in / /tmp /v /data; do touch $d/f 2>/dev/null && echo $d; done; true"
     seen = both(space, image, script, {"runAsUser": 0, "readOnlyRootFilesystem": True})
     assert seen == (["/data"] if image == "host" else ["/v", "/data"])
+
+
+async def test_exec_on_a_terminal_has_a_size_and_takes_ctrl_c(space, image):
+    space.start(pod(sh(image=image, securityContext={"runAsUser": 1234})))
+    script = "read go; tty; stty size; exec sh -c 'echo waiting; exec sleep 600'"
+    async with HttpClient(load_kubeconfig(space.cluster.kubeconfig)) as client:
+        session = await client.exec(Key(space.namespace, "p"), "", ["sh", "-c", script], stdin=True, tty=True)
+        await session.resize(100, 40)
+        await session.write(b"\n")
+        output = b""
+        while b"waiting" not in output:
+            output += (await session.read())[1]
+        await session.write(b"\x03")
+        while await session.read():
+            pass
+        assert (output.split(), await session.wait()) == ([b"/dev/pts/0", b"40", b"100", b"waiting"], 130)
+        await session.close()
 
 
 def test_run_as_non_root_refuses_root_but_trusts_a_mapped_image(space):

@@ -1,0 +1,58 @@
+import asyncio
+import re
+import time
+
+import pytest
+
+from covey.client.streams import LogOptions
+from covey.node.logs import Log
+
+
+async def read(log, **options):
+    return b"".join([chunk async for chunk in log.read(LogOptions(**options))])
+
+
+def lines(numbers):
+    return b"".join(b"%d\n" % number for number in numbers)
+
+
+@pytest.fixture
+def log(tmp_path):
+    return Log(tmp_path / "0.log", live=True, rotate_at=100_000)
+
+
+async def test_any_bytes_come_back_as_written(log):
+    chunks = [b"a", b"b\n\n\r\n\xff\0", b"x" * 40_000, b"\nno newline"]
+    for chunk in chunks:
+        log.write(chunk)
+    log.close()
+    assert await read(log) == b"".join(chunks)
+    stamped = await read(log, timestamps=True)
+    assert re.sub(rb"(?m)^[\d-]{10}T[\d:]{8}\.\d{9}Z ", b"", stamped) == b"".join(chunks)
+    assert await read(log, limit_bytes=2) == b"ab"
+
+
+@pytest.mark.parametrize("tail", [0, 1, 500, 2500, 3000, 10**9])
+async def test_tail_reaches_across_a_rotation(log, tmp_path, tail):
+    for start in range(0, 3000, 100):
+        log.write(lines(range(start, start + 100)))
+    assert len(list(tmp_path.iterdir())) == 2
+    assert await read(log, tail_lines=tail) == lines(range(max(0, 3000 - tail), 3000))
+
+
+async def test_since_skips_earlier_lines(log):
+    log.write(b"old\n")
+    since = time.time()
+    log.write(b"new\n")
+    assert await read(log, since=since) == b"new\n"
+
+
+async def test_a_follower_misses_nothing_while_rotation_bounds_the_disk(log, tmp_path):
+    follower = log.read(LogOptions(follow=True))
+    for start in range(0, 20_000, 500):
+        waiting = asyncio.ensure_future(anext(follower))
+        log.write(lines(range(start, start + 500)))
+        assert await waiting == lines(range(start, start + 500))
+    log.close()
+    assert [chunk async for chunk in follower] == []
+    assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 250_000
