@@ -1,4 +1,6 @@
+import json
 import time
+from base64 import urlsafe_b64decode
 
 import pytest
 
@@ -59,6 +61,7 @@ def test_rules(granted, call, expected):
 
 async def test_without_a_good_token_only_health_answers(http, bot):
     header, _, signature = bot.token.split(".")
+    assert json.loads(urlsafe_b64decode(header))["alg"] == "HS256"
     for bad in ("", "wrong", f"{header}.e30.{signature}"):
         for path in ("/version", "/api", "/metrics", f"{HERE}/pods", "/readyz/network"):
             assert (await http.using(bad)("GET", path))[0] == 401

@@ -107,7 +107,7 @@ def mangled(value, chance):
         parent = parent[step]
 
 
-async def test_no_mangled_body_causes_a_500(client, http, rounds=25):
+async def test_no_mangled_body_causes_a_500(client, http):
     chance, failures = random.Random(1), []
     selector = {
         "matchLabels": {"a": "b"},
@@ -149,7 +149,7 @@ async def test_no_mangled_body_causes_a_500(client, http, rounds=25):
     }.items():
         requests.append(("POST", path, body, "application/json"))
     for method, path, body, media in requests:
-        for _ in range(rounds):
+        for _ in range(25):
             code, answer = await http(method, path, sent := mangled(body, chance), media)
             if code >= 500:
                 failures.append((method, path, answer["message"], sent))

@@ -102,6 +102,11 @@ async def test_a_job_selects_its_own_pods_and_orphans_them_by_default(client):
     selector = job["spec"]["selector"]["matchLabels"]
     assert selector == {"batch.kubernetes.io/controller-uid": uid_of(job)}
     assert selector.items() <= job["spec"]["template"]["metadata"]["labels"].items()
+    assert job["metadata"]["labels"] == job["spec"]["template"]["metadata"]["labels"]
+    own = {"labels": {"a": "b"}}
+    template = {"metadata": own, "spec": job["spec"]["template"]["spec"]}
+    labelled = await client.create(r.JOBS, {**named("b", **own), "spec": {"template": template}})
+    assert labelled["metadata"]["labels"] == {"a": "b"}
     assert (await client.delete(r.JOBS, A))["metadata"]["finalizers"] == ["orphan"]
 
 

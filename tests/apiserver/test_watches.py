@@ -77,8 +77,8 @@ async def test_a_quiet_watcher_gets_bookmarks(client, http, monkeypatch):
 
 
 async def test_a_watch_ends_cleanly_at_its_timeout(http):
-    async with http.watch(f"{MAPS}?timeoutSeconds=1") as read:
-        assert await read() is None
+    async with http.watch(f"{MAPS}?timeoutSeconds=1&allowWatchBookmarks=true") as read:
+        assert ((await read())["type"], await read()) == ("BOOKMARK", None)
     assert (await http("GET", MAPS))[0] == 200
 
 

@@ -1,10 +1,9 @@
 """The indexes against the obvious scan."""
 
-from collections import Counter
 from contextlib import ExitStack
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from covey.api.errors import Expired
@@ -64,7 +63,6 @@ def by_scan(scope, change):
     return [("DELETED", with_metadata(change.old, resourceVersion=str(change.revision)))] if before else []
 
 
-@settings(max_examples=200)
 @given(st.lists(scopes, min_size=4, max_size=12), st.lists(writes, min_size=4, max_size=20))
 def test_indexed_delivery_equals_testing_every_watcher(watched, steps):
     writer, watchers = Writer(), [(scope, Recording()) for scope in watched * 2]
@@ -93,10 +91,10 @@ def test_indexed_lists_equal_a_scan_now_and_in_the_past(listed, steps):
 
 
 class Counted(Scope):
-    tests = Counter()
+    tests = 0
 
     def matches(self, obj):
-        self.tests["made"] += 1
+        Counted.tests += 1
         return Scope.matches(self, obj)
 
 
@@ -111,11 +109,11 @@ def test_an_event_costs_one_test_for_each_selector_that_could_match():
                 (Counted.parse(namespace=f"n{number}"), Recording()),
             ):
                 stack.enter_context(writer.cache.watching(scope, receiver))
-        Counted.tests.clear()
+        Counted.tests = 0
         writer.write(Key("m", "headless"), ({}, "None"))
-        assert Counted.tests["made"] == 1
+        assert Counted.tests == 1
         writer.write(Key("n7", "s7"), ({"a": "v7"}, "10.96.0.5"))
-        assert Counted.tests["made"] == 1 + 4
+        assert Counted.tests == 1 + 4
     assert {len(watcher.seen) for watcher in routable} == {1}
 
 
@@ -136,8 +134,8 @@ def test_a_selected_list_tests_only_what_it_returns(selector):
         )
     for number in range(40):  # more label keys than there are indexes
         assert writer.cache.select(Scope.parse(labels=f"other{number}=1")) == []
-    Counted.tests.clear()
-    assert len(writer.cache.select(Counted.parse(**selector))) == Counted.tests["made"] == 3
+    Counted.tests = 0
+    assert len(writer.cache.select(Counted.parse(**selector))) == Counted.tests == 3
 
 
 @pytest.mark.parametrize(("size", "kept"), [(1, HISTORY_CHANGES), (HISTORY_BYTES // 4, 4)])

@@ -1,4 +1,5 @@
 import asyncio
+import resource
 import shutil
 import sqlite3
 import sys
@@ -6,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from subprocess import PIPE
 
+import aiohttp
 import pytest
 
 from covey.api.errors import CoveyError, Expired, NotFound
@@ -15,6 +17,7 @@ from covey.api.selectors import EVERYTHING
 from covey.apiserver.local import open_api
 from covey.store.log import FORMAT_VERSION
 from tests.apiserver.objects import config_map, service
+from tests.support.api import serving
 from tests.support.programs import ROOT
 
 
@@ -53,9 +56,16 @@ async def test_every_acknowledged_write_survives_kill_9(tmp_path):
 
 async def fill_the_disk(directory):
     """A limit on file size makes writes fail as on a full disk, and needs no privilege."""
-    import resource
 
-    async with open_api(directory) as client:
+    async def readiness():
+        async with aiohttp.request("GET", f"{served.url}/readyz", connector=connector) as response:
+            return response.status
+
+    async with (
+        open_api(directory) as client,
+        serving(client, directory) as served,
+        aiohttp.TCPConnector(ssl=False) as connector,
+    ):
         await client.create(CONFIG_MAPS, config_map("before"))
         seen = []
         since = (await client.list(SERVICES)).revision
@@ -75,9 +85,10 @@ async def fill_the_disk(directory):
             for failure in await asyncio.gather(*writes, return_exceptions=True):
                 assert (failure.code, "was not stored" in failure.message) == (507, True)
         assert [name_of(obj) for obj in (await client.list(CONFIG_MAPS)).items] == ["before"]
+        assert await readiness() == 503
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         await client.create(SERVICES, service("after", clusterIP="10.96.7.7"))
-        assert seen == ["after"]
+        assert (seen, await readiness()) == (["after"], 200)
         watch.cancel()
 
 

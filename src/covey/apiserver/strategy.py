@@ -152,7 +152,7 @@ def _new_job(job: Obj) -> Obj:
     labels = own | dig(template, "metadata", "labels", default={})
     wanted = {"batch.kubernetes.io/controller-uid": uid_of(job), **selector.get("matchLabels", {})}
     template = {**template, "metadata": {**template.get("metadata", {}), "labels": labels}}
-    if labels_of(job) == dig(spec, "template", "metadata", "labels", default={}):
+    if not labels_of(job):
         job = with_metadata(job, labels=labels)  # an unlabelled Job takes its template's labels
     return {**job, "spec": {**spec, "selector": {**selector, "matchLabels": wanted}, "template": template}}
 

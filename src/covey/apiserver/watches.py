@@ -169,7 +169,7 @@ class Watches:
         for _ in range(min(_WATCHERS_A_TURN, len(self._unflushed))):
             self._unflushed.popleft().flush()
         if self._unflushed:
-            self._loop.call_soon(self._flush)
+            self._loop.call_later(0.001, self._flush)
 
     async def _keep(self, watcher: _HttpWatcher, form: Form, options: _Options) -> None:
         """Until the watch ends. Bookmarks come at random intervals, so that thousands never come at once."""
