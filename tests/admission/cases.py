@@ -119,6 +119,7 @@ REFUSED = {
         (f"name: {'a' * 64}", "must be no more than 63"),
         (f"name: {'a' * 61}, {_INDEXED}", "will not able to create pod"),
         ("spec.completionMode: Indexed, spec.parallelism: 2", "spec.completions: Required value"),
+        ("spec.completionMode: Indexed, spec.completions: -1, spec.successPolicy.rules: [{succeededIndexes: '0'}]", "spec.completions: Invalid"),
         ("spec.backoffLimitPerIndex: 1", "requires indexed completion mode"),
         (_INDEXED + ", spec.successPolicy.rules: [{succeededIndexes: '3,1'}]", "succeededIndexes: Invalid value"),
         ("spec.podFailurePolicy.rules: [{action: Ignore}]", "spec.podFailurePolicy.rules[0]"),

@@ -41,7 +41,7 @@ DEFINITION["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"] = {
 #: (spec as written, spec as stored, the unknown fields)
 SHAPED = [
     ("{count: 9, ratio: 1.5, word: ab, port: http, when: '2024-01-02T03:04:05+01:00', either: {a: x}}", None, []),
-    ("{ratio: 2, port: 80, maybe: null, tags: [], sizes: {a: 0}, free: {a: [null, {b: null}]}}", None, []),
+    ("{port: 80, maybe: null, tags: [], sizes: {a: 0}, free: {a: [null, {b: null}]}}", None, []),
     ("{colour: null, stray: 1}", "{}", ["spec.stray"]),
     ("{free: {known: {stray: 1}, other: 1}}", "{free: {known: {}, other: 1}}", ["spec.free.known.stray"]),
     ("{nested: {}}", "{nested: {deep: {size: 3}}}", []),

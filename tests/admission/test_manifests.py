@@ -51,6 +51,10 @@ def test_files_read_as_kubectl_reads_them(name):
         ("- a", "document 1: expected an object with apiVersion and kind, but found a list"),
         ("apiVersion: v1\nkind: List\nitems: [{metadata: {name: a}}]", "document 1, item 1: kind is not set"),
         ('{"kind": "Pod",\n "a": [1 "b"}', "document 1, line 2: invalid JSON"),
+        (HEAD.replace("apiVersion: ", "apiVersion:\u00a0"), "no-break space (U+00A0) after 'apiVersion:'"),
+        (f"{HEAD}a:\n\tb: 1", "indent with spaces, not tabs"),
+        (f"```yaml\n{HEAD}```", "remove the Markdown backticks"),
+        (f"{HEAD}---\n{HEAD}".replace("\n", "\r"), "found a second document"),
         (f"{HEAD}...\n{HEAD}", "line 5"),  # kubectl drops what follows, in silence
     ],
     ids=short,

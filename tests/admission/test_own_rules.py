@@ -183,12 +183,15 @@ async def test_default_mode_in_octal_and_in_decimal(client):
         await client.create(PODS, pod("555"), DRY)
 
 
-async def test_the_number_of_errors_is_bounded(client):
+async def test_errors_and_lists_are_bounded(client):
     pod = make("Pod")
     pod["spec"]["containers"] = [{}] * 5000
     with pytest.raises(Invalid) as refusal:
         await client.create(PODS, pod)
     assert len(refusal.value.details["causes"]) == 100
+    pod["spec"]["containers"] = [{}] * 1_000_000
+    with pytest.raises(BadRequest, match="containers: must have at most 20000 items"):
+        await client.create(PODS, pod)
 
 
 @pytest.mark.skipif(not public_manifests(), reason="the public manifests are absent")

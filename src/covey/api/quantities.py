@@ -15,7 +15,7 @@ _QUANTITY = re.compile(
 
 
 def _split(text: str) -> re.Match[str]:
-    found = _QUANTITY.fullmatch(text.strip())
+    found = _QUANTITY.fullmatch(text.strip()) if len(text) <= 100 else None
     if found is None or (found[3] or "") not in _SUFFIXES:
         raise ValueError(f"{text[:100]!r} is not a quantity such as 2, 500m or 1Gi")
     return found

@@ -39,13 +39,26 @@ def read_yaml(text: str) -> Any:
             mark = error.problem_mark
             assert mark is not None
             if "unknown escape" not in str(error.problem) or not text.startswith("\\'", mark.index):
-                raise YamlError(f"{error.problem} {error.context or ''}".strip(), mark.line) from None
+                cause = f"{error.problem} {error.context or ''}".strip()
+                raise YamlError(cause + _hint(text, mark.index), mark.line) from None
             # kubectl reads \' between double quotes as an apostrophe, and libyaml cannot be told to.
             text, line = text[: mark.index] + text[mark.index + 1 :], mark.line
         except yaml.reader.ReaderError as error:
             line = text.encode().count(b"\n", 0, error.position)
             raise YamlError(f"control characters are not allowed (U+{error.character:04X})", line) from None
     raise YamlError("too many escaped apostrophes; write ' in place of \\'", line)
+
+
+def _hint(text: str, position: int) -> str:
+    """libyaml's messages do not name the characters that editors and web pages slip in."""
+    character = text[position : position + 1]
+    if character == "\t":
+        return "; indent with spaces, not tabs"
+    if character == "`":
+        return "; remove the Markdown backticks"
+    if (index := text.rfind("\u00a0", max(position - 200, 0), position + 1)) >= 0:
+        return f"; there is a no-break space (U+00A0) after {text[:index].rpartition(chr(10))[2][-30:]!r}"
+    return ""
 
 
 class _Builder:
@@ -64,7 +77,9 @@ class _Builder:
             value = self._value(self._next(), 0)
             self._next()
             if not isinstance(self._next(), yaml.StreamEndEvent):
-                raise ValueError("expected one document, but found another")
+                raise ValueError(
+                    "found a second document; put a line of --- between them, ended by LF or CRLF"
+                )
         except ValueError as error:
             raise YamlError(str(error), self._event.start_mark.line) from None
         return clone(value) if self._anchors else value

@@ -50,9 +50,7 @@ def conform(
         for message in found:
             warn(message)
     if errors:
-        raise invalid(
-            resource.group, resource.kind, result["metadata"].get("name", ""), errors[:MAX_REPORTED]
-        )
+        raise invalid(resource.group, resource.kind, result["metadata"].get("name", ""), errors)
     if resource == PODS:
         tolerate_node_trouble(result)
         if creating:
@@ -84,7 +82,7 @@ def _decode(resource: Resource, obj: Obj, unknown: list[Path], errors: list[Fiel
     refuse_deep({**obj, "metadata": None}, None)
     shape = _shape(resource, version["schema"]["openAPIV3Schema"])
     result: Obj = shape.normalize(obj, None, unknown)
-    shape.validate(result, None, errors)
+    errors += shape.errors(result)
     return conform_templates(result, unknown) if resource == LEADER_WORKER_SETS and not errors else result
 
 

@@ -31,7 +31,6 @@ _FORMATS: dict[str, Callable[[str], object]] = {  # each returns None or raises 
     "cidr": lambda text: ipaddress.ip_interface(text) if "/" in text else None,
     "uuid": lambda text: re.fullmatch(r"(?i)[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", text),
 }
-CHECKED_FORMATS = frozenset(_FORMATS)
 _SIZES = (
     ("minLength", "string", operator.ge, "should be at least {} chars long"),
     ("maxLength", "string", operator.le, "may not be more than {} chars long"),

@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 from covey.api.admission import scalars
 from covey.api.admission.defaults import DEFAULTS
 from covey.api.admission.go_fields import ALWAYS_PRESENT, NEVER_FILLED, ZERO_DROPPED, ZERO_KEPT
-from covey.api.admission.paths import Path, refuse_deep
+from covey.api.admission.paths import Mismatch, Path, refuse_deep
 from covey.api.admission.scalars import Decoder, mismatch
 from covey.api.objects import Obj
 from covey.api.schema import definitions
 
+#: Defaults can make an empty item a hundred times its size in the request.
+MAX_ITEMS = 20_000
 _JSON_SCHEMA = "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1.JSONSchemaProps"
 
 
@@ -79,6 +81,8 @@ def _list_of(item_type: _Type) -> Decoder:
     def decode(value: Any, path: Path, unknown: list[Path]) -> list[Any]:
         if not isinstance(value, list | tuple):
             raise mismatch(value, path, "array")
+        if len(value) > MAX_ITEMS:
+            raise Mismatch(path, f"must have at most {MAX_ITEMS} items")
         return [decode_item(zero if v is None else v, (path, i), unknown) for i, v in enumerate(value)]
 
     return decode

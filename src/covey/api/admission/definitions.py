@@ -167,6 +167,6 @@ def _is_valid_default(node: Obj) -> bool:
     shape = Shape(node)
     unknown: list[Path] = []
     try:
-        return shape.accepts(shape.normalize(node["default"], None, unknown)) and not unknown
+        return not shape.errors(shape.normalize(node["default"], None, unknown)) and not unknown
     except Mismatch:
         return False

@@ -1,7 +1,5 @@
 """LeaderWorkerSet: what its CustomResourceDefinition cannot say."""
 
-from typing import Any
-
 from covey.api.admission.decoding import decoder
 from covey.api.admission.metadata import key_problem
 from covey.api.admission.paths import Mismatch, Path, steps
@@ -15,7 +13,7 @@ from covey.api.admission.workloads import (
     check_count_or_percent,
 )
 from covey.api.errors import FieldError
-from covey.api.objects import Obj, annotations_of, dig, name_of
+from covey.api.objects import Obj, annotations_of, dig, name_of, without_nulls
 from covey.api.quantities import scaled_count
 
 _POD_TEMPLATE = "io.k8s.api.core.v1.PodTemplateSpec"
@@ -43,7 +41,7 @@ def _decode_templates(group: Obj, unknown: list[Path]) -> Obj:
 
 def conform_templates(lws: Obj, unknown: list[Path]) -> Obj:
     """Holds the templates to the schemas of pods and claims. As upstream, they get no defaults."""
-    group = _without_nulls(lws["spec"]["leaderWorkerTemplate"])
+    group = without_nulls(lws["spec"]["leaderWorkerTemplate"])
     found: list[Path] = []
     _decode_templates(group, found)
     for stray in found:
@@ -56,12 +54,6 @@ def conform_templates(lws: Obj, unknown: list[Path]) -> Obj:
     if group["restartPolicy"] == "Default":
         group["restartPolicy"] = "None"
     return {**lws, "spec": {**lws["spec"], "leaderWorkerTemplate": group}}
-
-
-def _without_nulls(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
-    return [_without_nulls(item) for item in value] if isinstance(value, list | tuple) else value
 
 
 def check_leader_worker_set(lws: Obj, old: Obj | None, report: Report) -> None:

@@ -80,7 +80,7 @@ class Report:
             self.invalid(_join(path, field), parent[field], f"must be greater than or equal to {low}")
 
     def between(self, parent: Obj, field: str, path: str, low: int, high: int) -> None:
-        if not low <= parent.get(field, low) <= high:
+        if field in parent and not low <= parent[field] <= high:
             self.invalid(_join(path, field), parent[field], f"must be between {low} and {high}, inclusive")
 
     def distinct(self, seen: set[Any], value: Any, path: str) -> None:

@@ -1,12 +1,14 @@
 """Prunes, defaults and validates a custom resource by its structural schema."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from covey.api.admission.constraints import Constraint, type_constraint, value_constraints, violation
 from covey.api.admission.decoding import decoder
 from covey.api.admission.paths import Path, spell
+from covey.api.admission.report import Full, Report
 from covey.api.errors import FieldError
 from covey.api.objects import Obj, clone
 from covey.api.schema import OBJECT_META
@@ -89,27 +91,34 @@ class Shape:
                 result[key] = self._properties[key].normalize(clone(default), (path, key), [])
         return result
 
-    def validate(self, value: Any, path: Path, errors: list[FieldError]) -> None:
+    def errors(self, value: Any) -> list[FieldError]:
+        report = Report()
+        with suppress(Full):
+            self._validate(value, None, report)
+        return report.errors
+
+    def _validate(self, value: Any, path: Path, report: Report) -> None:
         if self is _ANYTHING or (value is None and self._is_nullable):
             return
         if error := self._has_type(value, path):
-            errors.append(error)
+            report.add(error)
             return
-        errors.extend(error for constraint in self._constraints if (error := constraint(value, path)))
+        for constraint in self._constraints:
+            if error := constraint(value, path):
+                report.add(error)
         if isinstance(value, dict):
-            for key, item in value.items():
-                if shape := self._properties.get(key) or self._others:
-                    shape.validate(item, (path, key), errors)
-            missing = (key for key in self._schema.get("required", ()) if key not in value)
-            errors.extend(FieldError.required(spell((path, key))) for key in missing)
+            self._validate_object(value, path, report)
         elif isinstance(value, list):
             for index, item in enumerate(value):
-                self._items.validate(item, (path, index), errors)
+                self._items._validate(item, (path, index), report)
 
-    def accepts(self, value: Any) -> bool:
-        errors: list[FieldError] = []
-        self.validate(value, None, errors)
-        return not errors
+    def _validate_object(self, value: Obj, path: Path, report: Report) -> None:
+        for key, item in value.items():
+            if shape := self._properties.get(key) or self._others:
+                shape._validate(item, (path, key), report)
+        for key in self._schema.get("required", ()):
+            if key not in value:
+                report.required(spell((path, key)))
 
 
 _ANYTHING = Shape({"nullable": True})
@@ -119,5 +128,5 @@ def _junctor(keyword: str, schemas: Any) -> Constraint:
     holds, rule = _JUNCTORS[keyword]
     shapes = [Shape(schema) for schema in ([schemas] if keyword == "not" else schemas)]
     return lambda value, path: (
-        None if holds([s.accepts(value) for s in shapes]) else violation(value, path, rule)
+        None if holds([not s.errors(value) for s in shapes]) else violation(value, path, rule)
     )

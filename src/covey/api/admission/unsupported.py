@@ -1,7 +1,6 @@
 """Warnings for what covey accepts and does not act on. docs/manifests.md lists the same."""
 
 from collections.abc import Callable
-from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from covey.api.admission.report import Report, each
@@ -176,5 +175,7 @@ def warn_of_annotations(meta: Obj, path: str, kind: str, report: Report) -> None
             readers = " or ".join(_ANNOTATIONS[key])
             report.warn(f"{path}.annotations[{key}]", f"covey reads this only in the metadata of a {readers}")
         elif key.startswith("covey/") and key not in _ANNOTATIONS:
+            from difflib import get_close_matches  # rarely needed, and slow to import
+
             for near in get_close_matches(key.lower(), _ANNOTATIONS, n=1, cutoff=0.85):
                 report.warn(f"{path}.annotations[{key}]", f"covey does not read this; did you mean {near}?")
