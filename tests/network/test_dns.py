@@ -45,7 +45,7 @@ async def furnish(client):
         "loop": f"loop.{SVC}",
         "outer": "db.example",
     }
-    for name, target in aliases.items():
+    for name, target in {**aliases, "dangling": f"none.{SVC}"}.items():
         await add_service(client, name, None, (), type="ExternalName", externalName=target)
 
 
@@ -91,9 +91,9 @@ def data(section):
         ("10-244-9-9.default.pod.cluster.local", "A", ["10.244.9.9"]),
         (f"_http._tcp.front.{SVC}", "SRV", [f"0 100 80 front.{SVC}"]),
         (f"_http._tcp.web.{SVC}", "SRV", [f"0 50 8080 web-{n}.web.{SVC}" for n in (0, 1)]),
-        (f"portless.{SVC}", "SRV", [f"0 50 0 10-244-0-{n}.portless.{SVC}" for n in (1, 2)]),
         ("80.0.96.10.in-addr.arpa", "PTR", [f"front.{SVC}"]),
         (f"alias.{SVC}", "A", ["10.96.0.80", f"front.{SVC}"]),
+        (f"portless.{SVC}", "A", ["10.244.0.1", "10.244.0.2"]),
         (f"alias.{SVC}", "CNAME", [f"front.{SVC}"]),
         (f"outer.{SVC}", "A", ["db.example."]),
         ("dns-version.cluster.local", "TXT", ['"1.1.0"']),
@@ -110,7 +110,7 @@ def test_records(responder, name, kind, answers):
     [
         (f"front.{SVC}", "AAAA", "NOERROR"),
         (f"web-0.web.{SVC}", "MX", "NOERROR"),
-        (f"_tcp.web.{SVC}", "A", "NOERROR"),
+        (f"portless.{SVC}", "SRV", "NOERROR"),
         (SVC, "A", "NOERROR"),
         ("svc.cluster.local", "A", "NOERROR"),
         (f"web-2.web.{SVC}", "A", "NXDOMAIN"),  # not ready
@@ -165,6 +165,11 @@ def test_a_hundred_pods_fit_the_client_or_set_tc(responder, name, kind, size):
     tcp = ask(responder, f"{name}.{SVC}", kind, stream=True, **options)
     assert (len(records(tcp)), tcp.flags & dns.flags.TC) == (100, 0)
     assert (tcp.answer[0].rdtype == dns.rdatatype.CNAME) == (name == "to-many")
+
+
+def test_an_alias_to_nothing(responder):
+    response = ask(responder, f"dangling.{SVC}")
+    assert (response.rcode(), data(response.answer)) == (dns.rcode.NXDOMAIN, [f"none.{SVC}"])
 
 
 def test_what_it_cannot_serve(responder):

@@ -185,6 +185,8 @@ async def test_hand_written_endpoints_are_mirrored(client, settled):
     await client.patch(ENDPOINTS, key("web"), {"metadata": {"labels": {SKIP_MIRROR: "true"}}})
     await settled()
     assert not await slices(client, "web")
+    await client.delete(SERVICES, key("web"))
+    await becomes(lambda: names(client, ENDPOINTS), [])
 
 
 async def test_a_flood_of_services_without_pods_delays_only_their_empty_objects(client, settled):

@@ -4,14 +4,18 @@ from collections import Counter
 
 import pytest
 
+from covey.api.errors import BadRequest
 from covey.api.names import AFFINITY, PROXY_NAME, ZONE
-from covey.api.resources import ENDPOINT_SLICES, PODS, SERVICES
+from covey.api.objects import name_of
+from covey.api.resources import ENDPOINT_SLICES, ENDPOINTS, PODS, SERVICES
 from covey.linux.conntrack import Conntrack
 from covey.plan.service_ports import OUR_PROXY_NAME
+from covey.proxy.agent import Proxy
+from covey.reconcile.context import Context
 from tests.network.isolation import isolated
 from tests.network.lab import exchange, exchange_datagram, open_lab, running_lab, wrap_nft
-from tests.network.objects import add_node, add_service, key
-from tests.support.waiting import eventually
+from tests.network.objects import add_node, add_service, endpoints, key
+from tests.support.waiting import eventually, running
 
 WEB = {"app": "web"}
 LABELLED = {PROXY_NAME: OUR_PROXY_NAME}
@@ -194,6 +198,53 @@ async def test_on_a_node_rules_and_stickiness_survive_a_restart_until_cleanup(tm
         for _ in range(2):
             await lab.proxy.cleanup()
         assert await lab.nft("list tables") == "table ip kube-proxy\n"
+
+
+class Server:
+    """Notes the Services that it hands out. An old one cannot select them by field."""
+
+    def __init__(self, client, *, old):
+        self._client, self._old, self.handed_out = client, old, set()
+
+    def __getattr__(self, name):
+        return getattr(self._client, name)
+
+    async def list(self, resource, scope):
+        if resource == SERVICES and scope.fields and self._old:
+            raise BadRequest('"spec.clusterIP" is not a known field selector')
+        listing = await self._client.list(resource, scope)
+        self.handed_out.update(name_of(obj) for obj in listing.items if resource == SERVICES)
+        return listing
+
+
+@pytest.mark.parametrize(("old", "received"), [(False, {"web"}), (True, {"web", "headless"})])
+@isolated
+async def test_headless_services_are_skipped_by_the_server_if_it_can(tmp_path, old, received):
+    async with open_lab(tmp_path) as lab:
+        await lab.pod("a", 1, WEB)
+        await lab.service("headless", labels=LABELLED, clusterIP="None")
+        ip = await lab.service("web", labels=LABELLED)
+        await lab.client.create(ENDPOINTS, endpoints("web", ["10.244.0.1"]))
+        async with lab.running():  # for the mirrored slice
+            await lab.proxy.cleanup()
+        context = Context(server := Server(lab.client, old=old))
+        async with running(context, proxy := Proxy(context, lab.router.thread, node="node-0")):
+            await proxy.settled()
+            assert await lab.landings(None, ip, 2) == {"a": 2}
+        assert server.handed_out == received
+
+
+@isolated
+async def test_on_a_node_a_flushed_table_comes_back_with_no_change_to_prompt_it(tmp_path, monkeypatch):
+    monkeypatch.setattr("covey.proxy.agent._CHECK_SECONDS", 0.02)
+    async with running_lab(tmp_path, node="node-0") as lab:
+        await lab.pod("a", 1, WEB)
+        ip = await lab.service("web", WEB, labels=LABELLED, type="NodePort")
+        await lab.nft("flush ruleset")
+        await eventually(lambda: lab.nft("list tables"))
+        await lab.settled()
+        assert await lab.landings(None, ip, 2) == {"a": 2}
+        assert await eventually(lambda: lab.warnings("ClusterIPOnly"))
 
 
 @isolated

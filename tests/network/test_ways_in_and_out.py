@@ -59,7 +59,7 @@ async def test_egress_reaches_the_outside_and_nothing_closed(tmp_path, tproxy):
         assert not await reaches(lab, ROUTER_IP, relay_port)
         udp = await lab.udp("client")
         udp.connect((OUTSIDE, 80))
-        with pytest.raises(OSError, match="unreachable"):
+        with pytest.raises(OSError, match="No route to host"):
             await exchange_datagram(udp)
 
 

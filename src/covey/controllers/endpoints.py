@@ -23,7 +23,6 @@ from covey.plan.slices import (
     FROM_ENDPOINTS,
     FROM_PODS,
     MANAGED_BY,
-    SLICE_SIZE,
     by_service,
     endpoints_of,
     plan_mirror,
@@ -41,6 +40,7 @@ from covey.reconcile.informers import by_node
 _EMPTY_BURST = 50
 _SECONDS_PER_EMPTY = 0.1
 # One Endpoints object lists the whole Service, so large ones are rewritten less often.
+_PROMPT_ADDRESSES = 10
 _SECONDS_PER_ADDRESS = 0.002
 
 
@@ -61,6 +61,7 @@ class EndpointsController:
         self._members: dict[Key, dict[str, Member]] = {}
         self._changed: dict[Key, set[str]] = {}  # pods that the slices may have wrong
         self._summarized_at: dict[Key, float] = {}
+        self._bereft: dict[Key, Obj] = {}  # Endpoints whose Service was deleted, whoever wrote them
         self._awaiting_empty: dict[Key, None] = {}
         self._has_empty = asyncio.Event()
         self._namespaces = context.informers.of(NAMESPACES)
@@ -111,7 +112,10 @@ class EndpointsController:
             self._index.add(key, selector)
             for pod in self._pods.select(key.namespace, Selector.from_map(selector)):
                 self._set_member(key, name_of(pod), pod)
-        if before or self._endpoints.get(key) or self._slices.find(by_service, key):
+        summary = self._endpoints.get(key)
+        if new is None and summary:
+            self._bereft[key] = summary
+        if before or summary or self._slices.find(by_service, key):
             self._enqueue(key)
         elif not selector:
             self._awaiting_empty.pop(key, None)
@@ -192,13 +196,14 @@ class EndpointsController:
     def _plan_endpoints(self, key: Key) -> Plan:
         service, existing = self._services.get(key), self._endpoints.get(key)
         members = self._members.get(key, {})
-        if len(members) <= SLICE_SIZE:
+        if len(members) <= _PROMPT_ADDRESSES:
             self._summarized_at.pop(key, None)
         elif (due := self._summarized_at.get(key, 0) + len(members) * _SECONDS_PER_ADDRESS) > self._now():
             return Plan(wake_at=due)
         else:
             self._summarized_at[key] = self._now()
-        if service is None and existing and ENDPOINTS_MANAGED_BY in labels_of(existing):
+        bereft = self._bereft.pop(key, None)
+        if not service and existing and (existing is bereft or ENDPOINTS_MANAGED_BY in labels_of(existing)):
             return Plan([Delete(ENDPOINTS, existing)])
         if service is None or not selector_of(service) or (not existing and self._namespace_is_going(key)):
             return Plan()

@@ -144,13 +144,10 @@ class Zone:
         if service is None:
             return Entry([Host(_name_of(key), DNS_IP)]) if key == _KUBE_DNS and not prefix else None
         if service["spec"].get("type") == "ExternalName":
-            return None if prefix else _external(key, service["spec"].get("externalName", ""))
+            return None if prefix else _external(service["spec"].get("externalName", ""))
         match prefix:
             case []:
                 hosts = self._hosts(service)
-            case [protocol] if protocol.startswith("_"):
-                ports = (port for host in self._hosts(service) for port in host.ports)
-                return Entry() if any(f"_{port.protocol.lower()}" == protocol for port in ports) else None
             case [label]:
                 hosts = self._listed(key, self._slices.find(_by_label, (key, label)), label)
             case [port_name, protocol]:
@@ -174,7 +171,7 @@ class Zone:
     def _listed(service: Key, slices: list[Obj], label: str | None = None) -> list[Host]:
         name, hosts = _name_of(service), []
         for slice_ in slices:
-            ports = read_ports(slice_) or (Port("", "TCP", 0),)  # peers find each other by SRV, ports or not
+            ports = read_ports(slice_)
             wanted = (e for e in _ready(slice_) if label is None or _label(e) == label)
             hosts += [Host((_label(e), *name), e["addresses"][0], ports) for e in wanted]
         return hosts
@@ -194,9 +191,7 @@ class Zone:
         return Entry(others=[(Type.PTR, encode_name(n)) for _, n in sorted(ranked)]) if ranked else None
 
 
-def _external(service: Key, target: str) -> Entry | None:
-    if _packed(target):  # as CoreDNS does
-        return Entry([Host(_name_of(service), target)])
+def _external(target: str) -> Entry | None:
     alias = tuple(target.lower().removesuffix(".").split("."))
     return Entry(alias=alias) if is_legal(alias) else None
 

@@ -27,25 +27,19 @@ def is_outside(ip: str) -> bool:
     return not any(IPv4Address(ip) in network for network in _CLOSED_NETWORKS)
 
 
-def _by_tproxy(port: int) -> str:
-    """After the proxy has translated, so that a Service can have endpoints outside the cluster."""
+def _rules(port: int, *, tproxy: bool) -> str:
+    """tproxy acts after the proxy has translated, so a Service can have endpoints outside the cluster."""
+    caught = f"{ROUTER_IP}:{port}"
     return f"""table ip covey_egress {{
-  chain catch {{
-    type filter hook prerouting priority -80;
-    {_TO_OUTSIDE} tproxy to {ROUTER_IP}:{port} accept
-    ip daddr {{ {POD_CIDR}, {SERVICE_CIDR}, {ROUTER_IP} }} accept
-    iif lo accept
-    reject with icmp type net-unreachable
-  }}
-}}
-"""
-
-
-def _by_translation(port: int) -> str:
-    return f"""table ip covey_egress {{
-  chain catch {{
+  chain translate {{
     type nat hook prerouting priority -95;
-    {_TO_OUTSIDE} dnat ip to {ROUTER_IP}:{port}
+    {"" if tproxy else f"{_TO_OUTSIDE} dnat ip to {caught}"}
+  }}
+  chain guard {{
+    type filter hook prerouting priority -80;
+    ip daddr {{ {POD_CIDR}, {SERVICE_CIDR}, {ROUTER_IP} }} accept
+    {f"{_TO_OUTSIDE} tproxy to {caught} accept" if tproxy else ""}
+    iif != lo reject with icmp type admin-prohibited
   }}
 }}
 """
@@ -73,10 +67,10 @@ class Egress:
 
     async def _catch_connections(self, port: int) -> None:
         try:
-            await run_nft(self._thread, _by_tproxy(port))
+            await run_nft(self._thread, _rules(port, tproxy=True))
         except NftError as error:
             log.warning("without nft_tproxy, Services cannot have endpoints outside the cluster: %s", error)
-            await run_nft(self._thread, _by_translation(port))
+            await run_nft(self._thread, _rules(port, tproxy=False))
         else:
             await self._thread.call(receive_any_address)
 
