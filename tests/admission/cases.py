@@ -256,6 +256,7 @@ ACCEPTED = [
     ("Pod", _MOUNT % "subPath: ..a/b.., readOnly: false"),
     ("StatefulSet", "spec.updateStrategy.type: RollingUpdate, spec.replicas: 0, spec.ordinals: {}"),
     ("StatefulSet", f"spec.volumeClaimTemplates: [{{metadata: {{name: d}}, spec: {CLAIM_SPEC}}}]"),
+    ("StatefulSet", f"spec.volumeClaimTemplates: [{{metadata: {{name: d}}, spec: {CLAIM_SPEC}}}], spec.template.spec.volumes: [{{name: d, persistentVolumeClaim: {{}}}}]"),
     ("StatefulSet", "spec.template.spec.serviceAccount: old, spec.template.metadata.creationTimestamp: null"),
     ("Job", _INDEXED + ", spec.backoffLimitPerIndex: 1, spec.successPolicy.rules: [{succeededIndexes: '0,2-10'}]"),
     ("Job", "spec.podFailurePolicy.rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]"),

@@ -60,7 +60,7 @@ def _check_spec(
     report: Report,
     restart_policies: tuple[str, ...] = ("Always", "OnFailure", "Never"),
 ) -> None:
-    _check_containers(spec, path, check_volumes(spec, path, report) | claims, report)
+    _check_containers(spec, path, check_volumes(spec, path, claims, report), report)
     report.choice(spec, "restartPolicy", path, restart_policies)
     report.choice(spec, "preemptionPolicy", path, ("Never", "PreemptLowerPriority"))
     report.between(spec, "activeDeadlineSeconds", path, 1, 2**31 - 1)

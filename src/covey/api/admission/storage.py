@@ -20,16 +20,18 @@ _HOST_PATH_TYPES = (
 )
 
 
-def check_volumes(spec: Obj, path: str, report: Report) -> set[str]:
-    """Returns their names."""
+def check_volumes(spec: Obj, path: str, claims: frozenset[str], report: Report) -> set[str]:
+    """Returns the names that can be mounted. A claim template replaces the volume of its name."""
     names: set[str] = set()
     for volume, volume_path in each(spec, "volumes", path):
+        if volume["name"] in claims:
+            continue
         report.needs(volume, "name", volume_path, label_name_problem)
         report.distinct(names, volume["name"], f"{volume_path}.name")
         kinds = [field for field in volume if field != "name"]
         report.exactly_one(volume, kinds, volume_path, "volume type")
         _check_source(kinds[0], volume[kinds[0]], f"{volume_path}.{kinds[0]}", report)
-    return names
+    return names | claims
 
 
 def _check_source(kind: str, source: Obj, path: str, report: Report) -> None:
