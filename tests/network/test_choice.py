@@ -99,26 +99,26 @@ class Table:
                 self.elements[name, key] = new
 
     def connect(self, client, frontend):
-        packed, class_ = (
-            layout.pack_frontend(frontend),
-            self.elements.get(("clients", layout.pack_ip(client))),
-        )
-        chain = self.elements.get((class_, packed)) or self.elements.get(("services", packed))
-        return self.run(chain, frontend.protocol) if chain else None
+        """The endpoint reached, or None if the connection is refused."""
+        reached = self.run("route", layout.pack_ip(client), frontend)
+        return None if reached == layout.pack_target(Target(frontend.ip, frontend.port)) else reached
 
-    def run(self, chain, protocol):
-        for number, line in enumerate(self.text.split(f"add rule ip covey {chain} ")[1:]):
-            match line.partition("\n")[0].split():
-                case ["jump", inner]:
-                    found = self.run(inner, protocol)
-                case ["meta", "l4proto", wanted, *_, "mod", size, "offset", offset, "map", name]:
-                    slot = next(self.turns.setdefault((chain, number), count())) % int(size) + int(offset)
-                    found = wanted == protocol.lower() and self.elements.get(
-                        (name[1:], layout.pack_slot(slot))
-                    )
-                case ["accept"]:
-                    return None
-            if found:
+    def run(self, chain, client, frontend):
+        packed = layout.pack_frontend(frontend)
+        for rule in self.text.split(f"add rule ip covey {chain} ")[1:]:
+            found = inner = None
+            match rule.partition("\n")[0].split():
+                case ["goto", inner]:
+                    pass
+                case [_, side, *_, "vmap", name]:
+                    inner = self.elements.get((name[1:], client if side == "saddr" else packed))
+                case [_, _, protocol, *_, "mod", size, "offset", offset, "map", name]:
+                    assert protocol == frontend.protocol.lower()
+                    slot = next(self.turns.setdefault(chain, count())) % int(size) + int(offset)
+                    found = self.elements.get((name[1:], layout.pack_slot(slot)))
+                case [*_, "map", name]:
+                    found = self.elements.get((name[1:], packed))
+            if found := found or (inner and self.run(inner, client, frontend)):
                 return found
         return None
 
@@ -201,11 +201,11 @@ def test_elements_grow_with_label_sets_and_a_change_touches_only_its_service():
         take_step(rules, "service", number, (policy, sketch("a.. a.. b.. b..")))
     for number in range(200):
         rules.set_client(f"10.1.0.{number}", {"x": "ab"[number % 2], "name": str(number)})
-    per_service = 3 * (8 + 1) + 1  # three tiers of eight slots and a way in; the address
+    per_service = 3 * (8 + 2) + 1  # three tiers, of eight slots, a way in and a fallback; the address
     assert len(rules.update().changes) == 100 * per_service + 200 * 2
 
     take_step(rules, "service", 7, (policy, sketch("a..u a..u b.. b..")))
     update = rules.update()
     assert not update.scripts
-    assert 0 < len(update.changes) <= 3 * 8
+    assert 0 < len(update.changes) <= 3 * (8 + 1)
     assert all(isinstance(change.new, bytes) for change in update.changes)

@@ -165,7 +165,7 @@ async def test_labels_and_selectors_move_pods_and_deletion_leaves_nothing(client
 
 
 async def names(client, resource):
-    return [name_of(obj) for obj in (await client.list(resource)).items if name_of(obj) != "kubernetes"]
+    return [name_of(obj) for obj in (await client.list(resource)).items]
 
 
 async def test_hand_written_endpoints_are_mirrored(client, settled):

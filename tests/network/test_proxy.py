@@ -1,5 +1,6 @@
 """The proxy against the kernel, in situations that real pods cannot be steered into."""
 
+import asyncio
 from collections import Counter
 
 import pytest
@@ -14,7 +15,7 @@ from covey.proxy.agent import Proxy
 from covey.reconcile.context import Context
 from tests.network.isolation import isolated
 from tests.network.lab import exchange, exchange_datagram, open_lab, running_lab, wrap_nft
-from tests.network.objects import add_node, add_service, endpoints, key
+from tests.network.objects import add_node, add_pod, add_service, endpoints, key
 from tests.support.waiting import eventually, running
 
 WEB = {"app": "web"}
@@ -92,6 +93,8 @@ async def test_nothing_passes_to_a_pod_that_reuses_an_address(tmp_path):
         flows = []
         (await lab.router.thread.call(Conntrack)).forget(["10.244.0.1"], flows.append)
         assert {flow.reached for flow in flows} == {("10.244.0.3", 80)}
+        with pytest.raises(ConnectionResetError):
+            await exchange(connection)
 
 
 @isolated
@@ -151,7 +154,12 @@ async def test_more_rules_than_one_rootless_batch_holds(tmp_path):
         await lab.pod("a", 2, WEB)
         ports = [{"name": f"p{port}", "port": port, "targetPort": 80} for port in range(1, 601)]
         ip = await lab.service("wide", WEB, ports)
+        picky = await lab.service("picky", WEB, annotations={AFFINITY: "n"})
+        await asyncio.gather(
+            *(add_pod(lab.client, f"p{n}", f"10.244.1.{n}", {"n": str(n)}) for n in range(1, 131))
+        )
         async with lab.running():
+            assert await lab.landings("client", picky, 2) == {"a": 2}
             assert {(await lab.ask("client", ip, port))[0] for port in (1, 300, 600)} == {"a"}
 
 

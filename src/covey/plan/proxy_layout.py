@@ -1,14 +1,14 @@
 """The shape of the proxy's nftables table. Its rules are generic: all that varies is in map elements.
 
     route       sticky: client . frontend -> endpoint        ClientIP
-                clients: client -> a class                   clients whose labels count the same
-                services: frontend -> a tier                 everybody else
-    class_N     class_N: frontend -> a tier
-    tier_N      spins wheel_N, which counts through the slots that hold the tier's endpoints
+                clients: client -> class_N                   clients whose labels count the same
+                goes to `services`                           the class of everybody else
+    a class     frontend -> the wheel of that class's tier
+    a wheel     counts through the slots that hold a tier's endpoints
 
 Changing a rule makes `nft` read, and the kernel check, the whole table (4 ms at 10 Services, 40 ms at
-10,000), while changing a slot costs the same at any size. No packet or connection mark is used, so there is
-none to clash with kube-proxy's or a CNI plugin's. Only numbers reach the text of a rule.
+10,000), while changing a slot does neither. No packet or connection mark is used, so there is none to
+clash with kube-proxy's or a CNI plugin's. Only numbers reach the text of a rule.
 """
 
 import struct
@@ -21,13 +21,8 @@ from covey.plan.service_ports import PROTOCOLS, Frontend
 
 TABLE = "covey"
 STICKY = "sticky"
-SERVICES, CLIENTS, TIMEOUTS, CLUSTER_IPS, HAIRPINS = BASE_MAPS = (
-    "services",
-    "clients",
-    "timeouts",
-    "cluster_ips",
-    "hairpins",
-)
+SERVICES = "services"
+CLIENTS, TIMEOUTS, CLUSTER_IPS, HAIRPINS = BASE_MAPS = ("clients", "timeouts", "cluster_ips", "hairpins")
 SMALLEST_WHEEL = 8
 
 _T = TypeVar("_T")
@@ -48,11 +43,11 @@ class Wheel(NamedTuple):
 
     @property
     def chain(self) -> str:
-        return f"tier_{self.block}_{self.offset}"
+        return f"wheel_{self.block}_{self.offset}"
 
 
 def spread(tier: Sequence[_T], size: int) -> Iterator[tuple[int, _T]]:
-    """Fill as many slots as whole rounds of the tier allow. Slot 0 is filled, and no two gaps touch."""
+    """Fill as many slots as whole rounds of the tier allow. No two gaps touch."""
     filled = size - size % len(tier) if tier else 0
     return ((turn * size // filled, tier[turn % len(tier)]) for turn in range(filled))
 
@@ -76,7 +71,6 @@ def skeleton(*, embedded: bool) -> str:
     maps = f"""table ip {TABLE} {{
   set {CLUSTER_IPS} {{ type ipv4_addr; }}
   set {HAIRPINS} {{ type ipv4_addr . ipv4_addr; }}
-  map {SERVICES} {{ type {_FRONTEND_TYPE} : verdict; }}
   map {TIMEOUTS} {{ type {_FRONTEND_TYPE} : verdict; }}
   map {CLIENTS} {{ type ipv4_addr : verdict; }}
   map {STICKY} {{
@@ -85,11 +79,12 @@ def skeleton(*, embedded: bool) -> str:
 }}
 """
     chains = [
+        class_chain(SERVICES),
         _chain(
             "route",
             f"{_HAS_PORTS} dnat ip to ip saddr . {_FRONTEND} map @{STICKY}",
             f"ip saddr vmap @{CLIENTS}",
-            f"{_FRONTEND} vmap @{SERVICES}",
+            f"goto {SERVICES}",
         ),
         _chain("refuse", "meta l4proto tcp reject with tcp reset", "reject"),
         _chain("nat_input", remember, hook="nat hook input priority 99"),
@@ -120,16 +115,9 @@ def wheel_block(wheels: Sequence[Wheel]) -> str:
     block, protocol = wheels[0].block, wheels[0].protocol.lower()  # nft 1.0.6 cannot read `th dport` back
     text = f"add map ip {TABLE} {block} {{ typeof numgen inc mod 2 : ip daddr . {protocol} dport; }}\n"
     for wheel in wheels:
-        name = f"wheel_{block}_{wheel.offset}"
-        text += _chain(name, _spin(wheel, wheel.size))
-        # A gap takes a second spin. If a connection on another CPU leaves us two gaps, slot 0 serves.
-        text += _chain(wheel.chain, f"jump {name}", f"jump {name}", _spin(wheel, 1), "accept")
+        slot = f"numgen inc mod {wheel.size} offset {wheel.offset}"
+        text += _chain(wheel.chain, f"meta l4proto {protocol} dnat ip to {slot} map @{block}")
     return text
-
-
-def _spin(wheel: Wheel, slots: int) -> str:
-    slot = f"numgen inc mod {slots} offset {wheel.offset}"
-    return f"meta l4proto {wheel.protocol.lower()} dnat ip to {slot} map @{wheel.block}"
 
 
 def class_name(number: int) -> str:
@@ -137,12 +125,18 @@ def class_name(number: int) -> str:
     return f"class_{number}"
 
 
-def class_block(numbers: Sequence[int]) -> str:
-    return "".join(
+def fallback_name(class_: str) -> str:
+    return f"{class_}_fallback"
+
+
+def class_chain(name: str) -> str:
+    """A gap in a wheel takes a second spin. If a connection on another CPU leaves us two gaps, or the tier
+    is empty, the fallback map decides."""
+    spin = f"{_FRONTEND} vmap @{name}"
+    return (
         f"add map ip {TABLE} {name} {{ type {_FRONTEND_TYPE} : verdict; }}\n"
-        + _chain(name, f"{_FRONTEND} vmap @{name}")
-        for name in map(class_name, numbers)
-    )
+        f"add map ip {TABLE} {fallback_name(name)} {{ type {_FRONTEND_TYPE} : ipv4_addr . inet_service; }}\n"
+    ) + _chain(name, spin, spin, f"{_HAS_PORTS} dnat ip to {_FRONTEND} map @{fallback_name(name)}")
 
 
 def timeout_name(seconds: int) -> str:

@@ -217,7 +217,11 @@ class Rules:
                 new.wheels[frontend, view] = wheel
                 for slot, target in layout.spread([pack_target(target) for target in tier], wheel.size):
                     new.elements[wheel.block, pack_slot(wheel.offset + slot)] = target
-                new.elements |= dict.fromkeys(((name, packed) for name in maps), wheel.chain)
+                # An empty tier leaves the address as it is, which gets the connection refused.
+                fallback = pack_target(tier[0] if tier else Target(frontend.ip, frontend.port))
+                for name in maps:
+                    new.elements[layout.fallback_name(name), packed] = fallback
+                    new.elements[name, packed] = wheel.chain
             if service and service.policy.sticky_seconds:
                 new.elements[layout.TIMEOUTS, packed] = self._stock.timeout(service.policy.sticky_seconds)
             new.elements[layout.CLUSTER_IPS, pack_ip(frontend.ip)] = b""

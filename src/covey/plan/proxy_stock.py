@@ -5,13 +5,15 @@ from collections import Counter
 from covey.plan import proxy_layout as layout
 from covey.plan.proxy_layout import SMALLEST_WHEEL, Wheel
 
-_LARGEST_BLOCK = 128  # without root, a larger one would not fit in one netlink message
+# Without root, larger blocks would not fit in one netlink message.
+_MOST_WHEELS = 256
+_MOST_CLASSES = 64
 
 
 class Stock:
     def __init__(self, *, embedded: bool) -> None:
         self._scripts = [layout.skeleton(embedded=embedded)]
-        self._new_maps = list(layout.BASE_MAPS)
+        self._new_maps = [*layout.BASE_MAPS, layout.SERVICES, layout.fallback_name(layout.SERVICES)]
         self._wheels: dict[tuple[str, int], list[Wheel]] = {}
         self._blocks: Counter[tuple[str, int]] = Counter()
         self._classes: list[int] = []
@@ -27,18 +29,19 @@ class Stock:
             number = self._blocks[protocol, size]
             self._blocks[protocol, size] += 1
             block = f"{protocol.lower()}{size}_{number}"
-            spare += [Wheel(protocol, size, block, i * size) for i in range(min(_LARGEST_BLOCK, 8 << number))]
+            spare += [Wheel(protocol, size, block, i * size) for i in range(min(_MOST_WHEELS, 8 << number))]
             self._scripts.append(layout.wheel_block(spare))
             self._new_maps.append(block)
         return spare.pop()
 
     def client_class(self) -> int:
         if not self._classes:
-            count = min(_LARGEST_BLOCK, max(8, self._classes_made))
+            count = min(_MOST_CLASSES, max(8, self._classes_made))
             self._classes += range(self._classes_made, self._classes_made + count)
             self._classes_made += count
-            self._scripts.append(layout.class_block(self._classes))
-            self._new_maps += map(layout.class_name, self._classes)
+            names = list(map(layout.class_name, self._classes))
+            self._scripts.append("".join(map(layout.class_chain, names)))
+            self._new_maps += [*names, *map(layout.fallback_name, names)]
         return self._classes.pop()
 
     def timeout(self, seconds: int) -> str:
