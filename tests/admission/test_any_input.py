@@ -35,7 +35,7 @@ _ODD = [
     {"": {}},
 ]
 _SAMPLES = [
-    *(make(kind, changes) for kind, changes in cases.ACCEPTED if len(changes) < 1000),
+    *[make(kind, changes) for kind, changes in cases.ACCEPTED if len(changes) < 1000] * 5,
     *(make(kind, row[0]) for kind, rows in cases.REFUSED.items() for row in rows if len(row[0]) < 1000),
     *(custom_cases.widget(row[0]) for row in custom_cases.SHAPED),
     *[custom_cases.DEFINITION, leader_worker_set_crd()] * 3,
@@ -50,7 +50,7 @@ def places(value):
 
 def damaged(obj, chance):
     obj = copy.deepcopy(obj)
-    for _ in range(chance.randint(1, 3)):
+    for _ in range(chance.choice((1, 1, 2, 3))):
         parent, key = chance.choice(list(places(obj)))
         donor, donated = chance.choice(list(places(obj)))
         parent[key] = copy.deepcopy(chance.choice([*_ODD, donor[donated]]))

@@ -1,6 +1,7 @@
 """The syntax of keys, paths, ports and addresses. Each check returns what is wrong, or None."""
 
 import re
+from functools import lru_cache
 from ipaddress import ip_address, ip_network
 
 from covey.api.syntax import dns_label_problem
@@ -9,6 +10,7 @@ _CONFIG_KEY = re.compile(r"[-._a-zA-Z0-9]+")
 _VARIABLE = re.compile(r"[ -<>-~]+")
 _PORT_NAME = re.compile(r"(?=.*[a-z])[a-z0-9]+(-[a-z0-9]+)*")
 _SYSCTL = re.compile(r"[a-z0-9][-_a-z0-9]*([./][a-z0-9][-_a-z0-9]*)*")
+_LONGEST_IP = 45
 _HEADER = re.compile(r"[-A-Za-z0-9]+")
 
 
@@ -98,6 +100,11 @@ def ip_problem(text: str) -> str | None:
 
 def endpoint_ip_problem(text: str) -> str | None:
     """Traffic must not be steered to a node's own or link-local addresses."""
+    return _steering_problem(text) if len(text) <= _LONGEST_IP else ip_problem(text)
+
+
+@lru_cache(maxsize=8192)  # an Endpoints object is rewritten whole for each pod that changes
+def _steering_problem(text: str) -> str | None:
     if problem := ip_problem(text):
         return problem
     address = ip_address(text)
