@@ -82,6 +82,12 @@ async def test_retries_are_bounded_and_an_eviction_gets_none(connect):
     assert len(handler.requests) == 12
 
 
+async def test_a_deletion_that_lost_a_race_finds_the_object_gone(connect):
+    last_seen = {"kind": "Pod", "metadata": {"name": "web", "deletionTimestamp": "2025-01-01T00:00:00Z"}}
+    client = await connect(scripted(web.json_response(last_seen)))
+    assert await client.delete(PODS, KEY, grace=0) is None
+
+
 async def hang_up(request):
     request.transport.close()
     return web.Response()

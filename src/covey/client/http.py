@@ -144,7 +144,8 @@ class HttpClient:
         if propagation is not None:
             body["propagationPolicy"] = propagation.value
         result = await self._transport.json("DELETE", _path(resource, key), (), body)
-        return None if result.get("kind") == "Status" else result
+        # A Status has no resourceVersion, and nor has an object that another deletion removed meanwhile.
+        return result if "resourceVersion" in result.get("metadata", {}) else None
 
     async def post(self, resource: Resource, key: Key, subresource: str, body: Obj) -> Obj:
         path = _path(resource, key, subresource)
