@@ -7,7 +7,7 @@ import sys
 import typer
 
 from covey.api.errors import CoveyError
-from covey.cli import daily, doctor, fault, image, inspect, lifecycle, route
+from covey.cli import daily, doctor, fault, image, inspect, kubernetes, lifecycle, route
 from covey.cli.output import complain
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -52,6 +52,9 @@ app.command()(route.route)
 app.add_typer(fault.app, name="fault")
 app.add_typer(image.app, name="image")
 app.command()(doctor.doctor)
+app.command()(kubernetes.export)
+app.command()(kubernetes.operator)
+app.command()(kubernetes.proxy)
 
 
 def main() -> None:

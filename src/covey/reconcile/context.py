@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Protocol
 
@@ -22,6 +23,8 @@ class Context:
         self.now = now
         self.informers = Informers(client)
         self.events = Recorder(client, now)
+        #: (controller, result), for metrics.
+        self.passes: Counter[tuple[str, str]] = Counter()
 
     async def run(self, components: Iterable[Component]) -> None:
         """Run the components, from when the informers are full, until cancelled or until one fails."""

@@ -42,9 +42,11 @@ class Controller(Generic[K]):
         try:
             again_in = await self._reconcile(key)
             self._failures.pop(key, None)
+            self._context.passes[self._name, "done"] += 1
         except Exception as error:
             failures = self._failures[key] = self._failures.get(key, 0) + 1
             again_in = backoff(failures, first=0.005, most=10)
+            self._context.passes[self._name, "retried"] += 1
             self._report(key, error)
         self._queue.done(key, again_in)
         self._slots.release()

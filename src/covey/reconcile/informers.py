@@ -186,6 +186,12 @@ class Informers:
         for informer in self._informers.get(resource, {}).values():
             informer.absorb(obj)
 
+    def sizes(self) -> dict[Resource, int]:
+        return {
+            resource: sum(len(informer.all()) for informer in scoped.values())
+            for resource, scoped in self._informers.items()
+        }
+
     async def synced(self) -> None:
         for informer in self._every():
             await informer.synced.wait()
