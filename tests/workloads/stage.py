@@ -138,11 +138,15 @@ class Stage:
         return Plan([Update(PODS, {**pod, "status": status}, "status")])
 
 
+async def add_node(client, name, zone):
+    node = await client.create(NODES, {"metadata": {"name": name, "labels": {HOSTNAME: name, ZONE: zone}}})
+    await client.patch(NODES, key_of(node), {"spec": {"taints": None}})  # kube-apiserver adds one
+
+
 @asynccontextmanager
 async def staged(client, *controllers):
     for number, zone in enumerate("aabb"):
-        labels = {HOSTNAME: f"node-{number}", ZONE: zone}
-        await client.create(NODES, {"metadata": {"name": f"node-{number}", "labels": labels}})
+        await add_node(client, f"node-{number}", zone)
     context = Context(client)
     stage = Stage(context)
     parts = [make(context) for make in (*controllers, Nodes, Scheduler, GarbageCollector, ClaimController)]

@@ -11,6 +11,7 @@ from covey.plan.leaderworkerset import keys
 from covey.plan.leaderworkerset.planner import RULES
 from tests.support.waiting import eventually
 from tests.workloads.manifests import CLAIM, lws, template
+from tests.workloads.stage import add_node
 
 GROUP_0 = ["x-0", "x-0-1", "x-0-2"]
 
@@ -150,7 +151,7 @@ async def test_an_exclusive_topology_gives_each_group_a_zone(stage):
     }
     assert sorted(zone for _, zone in placed) == ["a", "b"]
     assert len(stage.pods()) == 7, "the third leader is unschedulable, and has no workers yet"
-    await stage.client.create(NODES, {"metadata": {"name": "extra", "labels": {ZONE: "c"}}})
+    await add_node(stage.client, "extra", "c")
     await stage.rolled_out(x)
 
 

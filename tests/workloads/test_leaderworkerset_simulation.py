@@ -218,5 +218,5 @@ class View:
 
 TestLeaderWorkerSets = LeaderWorkerSets.TestCase
 TestLeaderWorkerSets.settings = settings(
-    max_examples=int(os.environ.get("SIMULATION_RUNS", 40)), stateful_step_count=40
+    max_examples=int(os.environ.get("SIMULATION_RUNS", 60)), stateful_step_count=40
 )

@@ -137,6 +137,13 @@ def test_a_spec_that_can_never_run_is_reported(world, manifest, field):
     assert field in world.warnings()["InvalidSpec"]
 
 
+def test_nulls_in_a_template_mean_nothing(world):
+    container = {"name": "main", "image": "host", "env": None, "resources": None}
+    spec = {"containers": [container], "initContainers": None, "volumes": None}
+    world.create(lws(workerTemplate={"metadata": {"labels": None}, "spec": spec}, restartPolicy="Default"))
+    assert (len(world.pods()), world.warnings()) == (6, {})
+
+
 def test_a_bad_edit_stops_nothing_and_its_correction_resumes(world):
     x = world.create(lws(size=1))
     world.report(READY)

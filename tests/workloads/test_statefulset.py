@@ -26,11 +26,6 @@ async def test_ordered_pods_start_upwards_and_stop_downwards(stage):
     stage.unready.add("web-1")
     web = await stage.create(statefulset())
     await stage.status(web, replicas=2, readyReplicas=1)
-    [wait] = await stage.waits(RULES, web)
-    assert (str(wait), wait.on) == (
-        "web-2 cannot start until web-1 is available: they start one by one",
-        ("web-1",),
-    )
     stage.release("web-1")
     await stage.rolled_out(web)
     await stage.patch(web, spec={"template": template("2")})
@@ -40,6 +35,24 @@ async def test_ordered_pods_start_upwards_and_stop_downwards(stage):
     assert stage.take_history() == (
         "+web-0 +web-1 +web-2 -web-2 +web-2 -web-1 +web-1 -web-0 +web-0 -web-2 -web-1 -web-0"
     )
+
+
+async def test_a_held_pod_names_the_one_it_waits_for(stage):
+    stage.unready.add("web-1")
+    web = await stage.create(statefulset())
+    await stage.status(web, replicas=2, readyReplicas=1)
+    [wait] = await stage.waits(RULES, web)
+    assert (str(wait), wait.on) == (
+        "web-2 cannot start until web-1 is available: they start one by one",
+        ("web-1",),
+    )
+
+
+async def test_a_terminating_pod_is_not_counted_as_ready(stage):
+    web = await start(stage)
+    stage.slow.add("web-2")
+    await stage.delete(stage.pods()["web-2"])
+    await stage.status(web, replicas=3, readyReplicas=2, availableReplicas=2)
 
 
 async def test_burst_by_its_older_annotation(stage):

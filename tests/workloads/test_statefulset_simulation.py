@@ -158,7 +158,7 @@ class View:
             assert not [i for i in down if i > ordinal or not self.parallel]
 
 
-_RUNS = int(os.environ.get("SIMULATION_RUNS", 40))
+_RUNS = int(os.environ.get("SIMULATION_RUNS", 60))
 TestStatefulSets = StatefulSets.TestCase
 TestStatefulSets.settings = settings(max_examples=_RUNS, stateful_step_count=40)
 TestGatedStatefulSets = GatedStatefulSets.TestCase

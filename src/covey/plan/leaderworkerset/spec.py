@@ -68,7 +68,7 @@ class LeaderWorkerSet:
             replicas=replicas,
             template=Template.read(data),
             revision=digest(data),
-            storage=Storage.read(spec["leaderWorkerTemplate"]),
+            storage=Storage.read(data["spec"]["leaderWorkerTemplate"]),
             workers_wait_for_leader=spec.get("startupPolicy") == "LeaderReady",
             restart=_restart(obj),
             burst=burst,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from covey.api.objects import Obj, annotations_of, dig
+from covey.api.objects import Obj, annotations_of, dig, without_nulls
 from covey.plan.leaderworkerset import keys
 
 
@@ -28,7 +28,7 @@ def revision_data(lws: Obj) -> Obj:
     return {
         "metadata": {"annotations": placement},
         "spec": {
-            "leaderWorkerTemplate": spec["leaderWorkerTemplate"],
+            "leaderWorkerTemplate": without_nulls(spec["leaderWorkerTemplate"]),
             "networkConfig": {"subdomainPolicy": policy},
         },
     }

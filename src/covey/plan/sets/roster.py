@@ -7,7 +7,7 @@ The roster is an index, updated one member at a time. Planners read its `Census`
 from bisect import bisect_left, insort
 from collections.abc import Hashable
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import IntEnum, auto
 
 from covey.api.names import BURST
 from covey.api.objects import Obj, condition_of, dig, is_terminating, parse_time
@@ -15,7 +15,7 @@ from covey.api.pods import container_statuses, is_finished, node_of
 from covey.plan.sets.ordinals import NONE, Ordinals
 
 
-class Trait(Enum):
+class Trait(IntEnum):
     PRESENT = auto()
     READY = auto()
     TERMINATING = auto()
