@@ -1,0 +1,70 @@
+"""Ten minutes of workloads that come, fail and go, to show leaks."""
+
+import time
+from itertools import count
+from statistics import median
+
+from bench import objects
+from bench.clusters import Needs, Running, covey, run
+from bench.driving import ready_replicas, until
+from bench.figures import Check, number
+from covey.api.objects import Key, name_of, uid_of
+from covey.api.pods import is_ready
+from covey.api.resources import LEADER_WORKER_SETS, NAMESPACES, PODS, SERVICES, STATEFUL_SETS
+from covey.client.http import HttpClient
+
+MINUTES = 10
+#: Watch histories and the memory of past events fill up to their bounds first.
+_WARM_MINUTES = 5
+_CYCLE_PODS = 5 + 2 * 3 + 1
+#: (title, unit, the growth that counts as none)
+_GAUGES = (("Memory (PSS)", "MiB", 1.05), ("Descriptors", "", 1), ("Processes", "", 1), ("Disk", "MiB", 1.05))
+
+
+async def churn() -> list[Check]:
+    minutes: list[list[tuple[float, ...]]] = [[] for _ in range(MINUTES)]
+    with covey(Needs.NODE) as cluster:
+        async with cluster.client() as client:
+            began, names = time.monotonic(), (f"churn-{n}" for n in count())
+            while (minute := int(time.monotonic() - began) // 60) < MINUTES:
+                await _cycle(client, next(names))
+                await cluster.processes.cpu_once_quiet()
+                minutes[minute].append(_gauges(cluster))
+    pods, checks = sum(map(len, minutes)) * _CYCLE_PODS, []
+    for index, (title, unit, most) in enumerate(_GAUGES):
+        medians = [median(sample[index] for sample in minute) for minute in minutes]
+        work = f"{title} in each of {MINUTES} minutes of churn ({pods:,} real pods)"
+        goal = f"within {most - 1:.0%} of" if most > 1 else "no more than"
+        met = medians[-1] <= medians[_WARM_MINUTES - 1] * most
+        found = f"{', '.join(map(number, medians))} {unit}".strip()
+        checks.append(Check(work, found, f"ends {goal} minute {_WARM_MINUTES}", met))
+    return checks
+
+
+async def _cycle(client: HttpClient, namespace: str) -> None:
+    listener = {
+        "command": ["httpd", "-f", "-vv", "-p", "8080"],
+        "readinessProbe": {"tcpSocket": {"port": 8080}, "periodSeconds": 1},
+    }
+    stateful = objects.stateful_set(
+        "web", 5, namespace, volumeMounts=[{"name": "data", "mountPath": "/data"}], **listener
+    )
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}}
+    stateful["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": "data"}, "spec": claim}]
+    await client.create(NAMESPACES, objects.make(NAMESPACES, namespace))
+    await client.create(SERVICES, objects.service("web", namespace, headless=False))
+    await client.create(STATEFUL_SETS, stateful)
+    await client.create(LEADER_WORKER_SETS, objects.leader_worker_set("model", 2, 3, namespace))
+    await until(client, STATEFUL_SETS, ready_replicas(5))
+    await until(client, LEADER_WORKER_SETS, ready_replicas(2))
+    doomed = uid_of(await client.get(PODS, Key(namespace, "web-0")))
+    await client.delete(PODS, Key(namespace, "web-0"), grace=0)
+    await until(client, PODS, lambda pods: sum(is_ready(p) and uid_of(p) != doomed for p in pods) == 11)
+    await client.delete(NAMESPACES, Key("", namespace))
+    await until(client, NAMESPACES, lambda left: namespace not in map(name_of, left))
+
+
+def _gauges(cluster: Running) -> tuple[float, ...]:
+    processes = cluster.processes
+    disk_kib = int(run("du", "-sk", str(cluster.directory)).split()[0])
+    return processes.memory_mib(), processes.descriptors(), len(processes.pids()), disk_kib / 1024

@@ -1,0 +1,110 @@
+"""A fresh covey or a fresh Kubernetes, behind one face."""
+
+import os
+import subprocess
+import sys
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import orjson
+
+from bench.image import busybox_archive
+from bench.processes import Processes
+from covey.api.names import DNS_IP
+from covey.api.objects import Obj
+from covey.client.http import HttpClient
+from covey.client.kubeconfig import load_kubeconfig
+from covey.client.transport import Transport
+
+_COVEY = str(Path(sys.executable).with_name("covey"))
+_KUBERNETES = str(Path(__file__).parent.parent / "scripts/kubernetes")
+_COREDNS_IP = "10.244.0.1"
+
+
+class Needs(Enum):
+    """Kubernetes runs only the parts that a workload needs. covey always runs all of its controllers."""
+
+    API = auto()
+    CONTROLLERS = auto()
+    NODE = auto()
+
+
+@dataclass(frozen=True)
+class Running:
+    directory: Path
+    processes: Processes
+    dns_address: str
+    #: Put before a command that must reach the API.
+    enter: tuple[str, ...] = ()
+
+    def kubectl(self, *arguments: str, objects: list[Obj] | None = None) -> str:
+        places = (f"--kubeconfig={self.directory}/kubeconfig", f"--cache-dir={self.directory.parent}/kubectl")
+        manifest = objects and orjson.dumps({"apiVersion": "v1", "kind": "List", "items": objects}).decode()
+        return run(*self.enter, "kubectl", *places, *arguments, input=manifest)
+
+    def client(self) -> HttpClient:
+        return HttpClient(load_kubeconfig(self.directory / "kubeconfig"))
+
+    @asynccontextmanager
+    async def transport(self) -> AsyncIterator[Transport]:
+        """The client's lower half, for answers that are counted but not decoded."""
+        transport = Transport(load_kubeconfig(self.directory / "kubeconfig"))
+        try:
+            yield transport
+        finally:
+            await transport.close()
+
+
+Starter = Callable[[Needs], AbstractContextManager[Running]]
+
+
+def run(*command: str, input: str | None = None, env: Mapping[str, str] | None = None) -> str:
+    done = subprocess.run(command, input=input, env=env, capture_output=True, text=True, timeout=600)
+    if done.returncode:
+        raise RuntimeError(f"{' '.join(command)}: {done.stderr.strip() or done.stdout.strip()}")
+    return done.stdout
+
+
+@contextmanager
+def covey(needs: Needs) -> Iterator[Running]:
+    with TemporaryDirectory(prefix="bench-") as scratch, ExitStack() as stack:
+        directory, env = Path(scratch, "cluster"), {**os.environ, "COVEY_CACHE": f"{scratch}/cache"}
+        stack.callback(run, _COVEY, "down", "--purge", f"--dir={directory}")
+        flags = ("--simulate", "--nodes=0") if needs is Needs.CONTROLLERS else ()
+        with ThreadPoolExecutor() as pool:
+            up = (_COVEY, "up", "--detach", "--offline", f"--dir={directory}", *flags)
+            steps = [pool.submit(run, *up, env=env)]
+            if needs is Needs.NODE:  # as scripts/kubernetes does, while the rest starts
+                steps.append(
+                    pool.submit(run, _COVEY, "image", "load", busybox_archive(Path(scratch)), env=env)
+                )
+        for step in steps:
+            step.result()
+        yield Running(directory, Processes((int((directory / "covey.pid").read_text()),)), DNS_IP)
+
+
+@contextmanager
+def kubernetes(needs: Needs) -> Iterator[Running]:
+    with TemporaryDirectory(prefix="bench-") as scratch, ExitStack() as stack:
+        directory = Path(scratch, "cluster")
+        enter = stack.enter_context(_empty_network()) if needs is Needs.NODE else ()
+        stack.callback(run, *enter, _KUBERNETES, "down", str(directory))
+        flags = {Needs.API: (), Needs.CONTROLLERS: ("--controllers",), Needs.NODE: ("--node",)}[needs]
+        run(*enter, _KUBERNETES, "up", str(directory), *flags)
+        roots = tuple(int(line.split()[1]) for line in (directory / "pids").read_text().splitlines())
+        yield Running(directory, Processes(roots), _COREDNS_IP, enter)
+
+
+@contextmanager
+def _empty_network() -> Iterator[tuple[str, ...]]:
+    """A Kubernetes node rewrites routes and firewall rules, so it gets a namespace that leads nowhere."""
+    command = ["unshare", "--net", "sh", "-c", "echo made && exec cat"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        if not (holder.stdout and holder.stdout.readline()):
+            raise RuntimeError("a Kubernetes node needs root; pass --covey-only to do without")
+        yield "nsenter", f"--net=/proc/{holder.pid}/ns/net"

@@ -1,0 +1,75 @@
+"""Samples, goals, and the Markdown tables that docs/performance.md holds."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+
+Samples = Sequence[float]
+#: One side's samples, by the name of the measure.
+Measures = defaultdict[str, list[float]]
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def spread(samples: Samples, unit: str) -> str:
+    """The median, and the range where there is one."""
+    least, most = number(min(samples)), number(max(samples))
+    return f"{number(median(samples))} {unit}".strip() + (f" ({least} to {most})" if least != most else "")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A row of both sides: covey must be `factor` times better."""
+
+    work: str
+    measure: str
+    unit: str
+    factor: float
+    more_is_better: bool = False
+
+    HEADINGS = ("Work", "Kubernetes", "covey", "Times better", "Goal", "Met")
+
+    def cells(self, kubernetes: Measures | None, covey: Measures) -> tuple[str, ...]:
+        ours = covey[self.measure]
+        if kubernetes is None:
+            return self.work, "", spread(ours, self.unit), "", number(self.factor), ""
+        theirs = kubernetes[self.measure]
+        ratio = (median(ours) / median(theirs)) ** (1 if self.more_is_better else -1)
+        sides = spread(theirs, self.unit), spread(ours, self.unit)
+        return self.work, *sides, number(ratio), number(self.factor), _verdict(ratio >= self.factor)
+
+
+@dataclass(frozen=True)
+class Check:
+    """A row of covey alone."""
+
+    work: str
+    found: str
+    goal: str
+    met: bool
+
+    HEADINGS = ("Check", "Measured", "Goal", "Met")
+
+    @classmethod
+    def growth(cls, work: str, unit: str, before: Samples, after: Samples, most: float) -> "Check":
+        ratio = median(after) / median(before)
+        found = f"{spread(before, unit)}, then {spread(after, unit)}: {number(ratio)} times"
+        return cls(work, found, f"at most {most:g} times", ratio <= most)
+
+    def cells(self) -> tuple[str, ...]:
+        return self.work, self.found, self.goal, _verdict(self.met)
+
+
+def _verdict(met: bool) -> str:
+    return "yes" if met else "**no**"
+
+
+def line(cells: Sequence[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    return "\n".join(map(line, [headings, ["---"] * len(headings), *rows]))

@@ -1,0 +1,75 @@
+"""Pods without processes: their cost on both sides, and how covey's grows."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+from bench import objects
+from bench.clusters import Needs, Running, Starter, covey
+from bench.driving import ServiceMaker, create_all, ready_replicas, until
+from bench.figures import Check, Comparison, Measures
+from covey.api.objects import Obj, dig
+from covey.api.pods import node_of
+from covey.api.resources import LEADER_WORKER_SETS, NODES, PODS, STATEFUL_SETS, Resource
+from covey.client.http import HttpClient
+
+NODE_COUNT, POD_COUNT = 50, 500
+GROUP_SIZE = 8
+ROUNDS = 3
+COMPARISONS = (Comparison(f"CPU for {POD_COUNT} pods created and bound", "cpu", "s", 3),)
+
+
+@asynccontextmanager
+async def _with_nodes(start: Starter) -> AsyncIterator[tuple[Running, HttpClient]]:
+    with start(Needs.CONTROLLERS) as cluster:
+        async with cluster.client() as client:
+            await create_all(client, NODES, (objects.node(f"node-{n}") for n in range(NODE_COUNT)))
+            yield cluster, client
+
+
+async def measure(start: Starter, into: Measures) -> None:
+    async with _with_nodes(start) as (cluster, client):
+        before = await cluster.processes.cpu_once_quiet()
+        await client.create(STATEFUL_SETS, objects.stateful_set("many", POD_COUNT))
+        await until(client, STATEFUL_SETS, lambda sets: dig(*sets, "status", "replicas") == POD_COUNT)
+        into["cpu"].append(await cluster.processes.cpu_once_quiet() - before)
+        if (bound := sum(bool(node_of(pod)) for pod in (await client.list(PODS)).items)) != POD_COUNT:
+            raise RuntimeError(f"the cluster fell quiet with {bound} pods bound")
+
+
+async def _cost_per_pod(resource: Resource, workload: Obj, pods: int) -> float:
+    async with _with_nodes(covey) as (cluster, client):
+        before = await cluster.processes.cpu_once_quiet()
+        await client.create(resource, workload)
+        await until(client, resource, ready_replicas(workload["spec"]["replicas"]))
+        return (await cluster.processes.cpu_once_quiet() - before) / pods * 1000
+
+
+async def _pod_growth(
+    work: str, resource: Resource, make: Callable[[int], Obj], few: int, size: int
+) -> Check:
+    costs = [await _cost_per_pod(resource, make(n), n * size) for n in (few, few * 10) * ROUNDS]
+    return Check.growth(work, "ms", costs[::2], costs[1::2], 1.5)
+
+
+async def grow_pods() -> list[Check]:
+    work = "CPU per pod, from 500 to 5,000 simulated pods"
+    return [await _pod_growth(work, STATEFUL_SETS, lambda n: objects.stateful_set("many", n), 500, 1)]
+
+
+async def grow_groups() -> list[Check]:
+    def make(groups: int) -> Obj:
+        return objects.leader_worker_set("many", groups, GROUP_SIZE)
+
+    work = f"CPU per pod, from 50 to 500 groups of {GROUP_SIZE} with a Service each"
+    return [await _pod_growth(work, LEADER_WORKER_SETS, make, 50, GROUP_SIZE)]
+
+
+async def grow_cluster_ips() -> list[Check]:
+    with covey(Needs.CONTROLLERS) as cluster:
+        async with cluster.client() as client:
+            services = ServiceMaker(client, cluster.processes)
+            first = [await services.cost(200, headless=False) for _ in range(5)]
+            await services.add(8000, headless=False)
+            last = [await services.cost(200, headless=False) for _ in range(5)]
+    work = "CPU per ClusterIP allocated, from the first 1,000 to the last of 10,000"
+    return [Check.growth(work, "ms", first, last, 1.2)]

@@ -1,0 +1,38 @@
+"""Real pods on both sides: a cold start, its memory, more pods, and DNS."""
+
+import time
+
+from bench import objects
+from bench.clusters import Needs, Running, Starter
+from bench.dnsperf import dnsperf
+from bench.figures import Comparison, Measures
+
+FIRST, MORE = 3, 30
+ROUNDS = 5
+COMPARISONS = (
+    Comparison(f"Cold start to {FIRST} pods Ready, through kubectl", "start", "s", 4),
+    Comparison("Memory of all processes then (PSS)", "memory", "MiB", 6),
+    Comparison(f"{MORE} more pods Ready", "more", "s", 3),
+    Comparison("DNS queries a second (dnsperf, pod names)", "dns", "", 2, more_is_better=True),
+)
+
+
+async def measure(start: Starter, into: Measures) -> None:
+    began = time.monotonic()
+    with start(Needs.NODE) as cluster:
+        _run_pods(cluster, "first", FIRST)
+        into["start"].append(time.monotonic() - began)
+        into["memory"].append(cluster.processes.memory_mib())
+        await cluster.processes.cpu_once_quiet()
+        began = time.monotonic()
+        _run_pods(cluster, "more", MORE)
+        into["more"].append(time.monotonic() - began)
+        await cluster.processes.cpu_once_quiet()
+        into["dns"].append(dnsperf(cluster, (f"more-{n}" for n in range(MORE)), seconds=2).per_second)
+
+
+def _run_pods(cluster: Running, name: str, replicas: int) -> None:
+    manifest = [objects.service(name, headless=True), objects.stateful_set(name, replicas)]
+    cluster.kubectl("apply", "-f", "-", objects=manifest)
+    ready = f"--for=jsonpath={{.status.readyReplicas}}={replicas}"
+    cluster.kubectl("wait", ready, f"statefulset/{name}", "--timeout=5m")

@@ -1,0 +1,64 @@
+"""Many headless Services under many watchers, on both sides."""
+
+import time
+
+from bench.clusters import Needs, Starter
+from bench.driving import ServiceMaker, watchers
+from bench.figures import Check, Comparison, Measures
+from covey.api.resources import SERVICES
+from covey.client.transport import Transport
+
+STORED, WITH_ADDRESSES = 30_000, 100
+SELECTIVE, UNFILTERED = 7_000, 1_000
+SELECTOR = "spec.clusterIP!=None"
+ROUNDS = 1  # the samples come from one cluster, which is slow to fill
+_SAMPLES = 5
+COMPARISONS = (
+    Comparison(
+        f"CPU per headless Service created, with {STORED:,} stored and {SELECTIVE:,} watchers on `{SELECTOR}`",
+        "watched",
+        "ms",
+        6,
+    ),
+    Comparison("Memory in that run (PSS)", "memory", "MiB", 2),
+    Comparison("List with that selector", "list", "ms", 5),
+    Comparison(f"CPU per create with {UNFILTERED:,} unfiltered watchers", "unfiltered", "ms", 1),
+)
+
+
+async def measure(start: Starter, into: Measures) -> None:
+    with start(Needs.API) as cluster:
+        async with cluster.client() as client, cluster.transport() as transport:
+            services = ServiceMaker(client, cluster.processes)
+            await services.add(WITH_ADDRESSES - 2, headless=False)  # `kubernetes` and one below make the rest
+            await services.add(STORED)
+            into["unwatched"] += [await services.cost(500) for _ in range(_SAMPLES)]
+            async with watchers(transport, SELECTIVE, SELECTOR) as crowd:
+                for _ in range(_SAMPLES):
+                    into["watched"].append(await services.cost(500))
+                    into["memory"].append(cluster.processes.memory_mib())
+                await services.add(1, headless=False)
+                await crowd.received(1)
+                await cluster.processes.cpu_once_quiet()
+                into["list"] += [await _list_ms(transport) for _ in range(21)]
+            async with watchers(transport, UNFILTERED) as crowd:
+                for sample in range(1, _SAMPLES + 1):
+                    into["unfiltered"].append(await services.cost(50))
+                    await crowd.received(50 * sample)
+
+
+def checks(covey: Measures) -> list[Check]:
+    work = f"CPU per headless Service created, from no watchers to those {SELECTIVE:,}"
+    return [Check.growth(work, "ms", covey["unwatched"], covey["watched"], 1.2)]
+
+
+async def _list_ms(transport: Transport) -> float:
+    """With resourceVersion 0, which lets Kubernetes answer from its cache."""
+    began = time.monotonic()
+    body = await transport.raw(
+        "GET", SERVICES.path(""), [("fieldSelector", SELECTOR), ("resourceVersion", "0")]
+    )
+    elapsed = time.monotonic() - began
+    if (listed := len(transport.decode(body)["items"])) != WITH_ADDRESSES:
+        raise RuntimeError(f"the list holds {listed} Services, not {WITH_ADDRESSES}")
+    return elapsed * 1000
