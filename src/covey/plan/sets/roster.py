@@ -133,7 +133,8 @@ def is_orphan(obj: Obj) -> bool:
 def cannot_run(pod: Obj) -> bool:
     """Unschedulable, or with a container in back-off or error."""
     if not node_of(pod):
-        return dig(condition_of(pod, "PodScheduled"), "reason") == "Unschedulable"
+        reason: str = dig(condition_of(pod, "PodScheduled"), "reason", default="")
+        return reason == "Unschedulable"
     return is_finished(pod) or any(_is_failing(status.get("state")) for status in container_statuses(pod))
 
 
