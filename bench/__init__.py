@@ -1,1 +1,1 @@
-"""Benchmarks. Run each as `python -m bench.NAME`."""
+"""Benchmarks: `python -m bench [NAME...]`. docs/performance.md gives the method."""

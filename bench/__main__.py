@@ -16,7 +16,7 @@ from pathlib import Path
 import uvloop
 
 import covey
-from bench import churn, clusters, load, scheduling, start, watches
+from bench import churn, clusters, load, network, scheduling, start, watches
 from bench.figures import Check, Comparison, Measures, line, table
 
 _SIDE_BY_SIDE = {"start": start, "scheduling": scheduling, "watches": watches}
@@ -24,6 +24,8 @@ _ALONE: dict[str, Callable[[], Awaitable[list[Check]]]] = {
     "pods": scheduling.grow_pods,
     "groups": scheduling.grow_groups,
     "cluster-ips": scheduling.grow_cluster_ips,
+    "throughput": network.throughput,
+    "endpoints": network.grow_services,
     "real-pods": load.real_pods,
     "clients": load.demanding_clients,
     "churn": churn.churn,

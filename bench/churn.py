@@ -1,11 +1,12 @@
 """Ten minutes of workloads that come, fail and go, to show leaks."""
 
+import subprocess
 import time
 from itertools import count
 from statistics import median
 
 from bench import objects
-from bench.clusters import Needs, Running, covey, run
+from bench.clusters import Needs, Running, covey
 from bench.driving import ready_replicas, until
 from bench.figures import Check, number
 from covey.api.objects import Key, name_of, uid_of
@@ -66,5 +67,6 @@ async def _cycle(client: HttpClient, namespace: str) -> None:
 
 def _gauges(cluster: Running) -> tuple[float, ...]:
     processes = cluster.processes
-    disk_kib = int(run("du", "-sk", str(cluster.directory)).split()[0])
+    # du fails, yet prints its total, if a file goes while it counts.
+    disk_kib = int(subprocess.run(["du", "-sk", cluster.directory], capture_output=True).stdout.split()[0])
     return processes.memory_mib(), processes.descriptors(), len(processes.pids()), disk_kib / 1024

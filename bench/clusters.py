@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
@@ -42,9 +42,9 @@ class Running:
     #: Put before a command that must reach the API.
     enter: tuple[str, ...] = ()
 
-    def kubectl(self, *arguments: str, objects: list[Obj] | None = None) -> str:
+    def kubectl(self, *arguments: str, objects: Sequence[Obj] = ()) -> str:
         places = (f"--kubeconfig={self.directory}/kubeconfig", f"--cache-dir={self.directory.parent}/kubectl")
-        manifest = objects and orjson.dumps({"apiVersion": "v1", "kind": "List", "items": objects}).decode()
+        manifest = orjson.dumps({"apiVersion": "v1", "kind": "List", "items": objects}).decode()
         return run(*self.enter, "kubectl", *places, *arguments, input=manifest)
 
     def client(self) -> HttpClient:
@@ -93,7 +93,7 @@ def kubernetes(needs: Needs) -> Iterator[Running]:
     with TemporaryDirectory(prefix="bench-") as scratch, ExitStack() as stack:
         directory = Path(scratch, "cluster")
         enter = stack.enter_context(_empty_network()) if needs is Needs.NODE else ()
-        stack.callback(run, *enter, _KUBERNETES, "down", str(directory))
+        stack.callback(run, _KUBERNETES, "down", str(directory))
         flags = {Needs.API: (), Needs.CONTROLLERS: ("--controllers",), Needs.NODE: ("--node",)}[needs]
         run(*enter, _KUBERNETES, "up", str(directory), *flags)
         roots = tuple(int(line.split()[1]) for line in (directory / "pids").read_text().splitlines())

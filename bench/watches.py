@@ -15,7 +15,8 @@ ROUNDS = 1  # the samples come from one cluster, which is slow to fill
 _SAMPLES = 5
 COMPARISONS = (
     Comparison(
-        f"CPU per headless Service created, with {STORED:,} stored and {SELECTIVE:,} watchers on `{SELECTOR}`",
+        f"CPU per headless Service created, with {STORED:,} stored "
+        f"and {SELECTIVE:,} watchers on `{SELECTOR}`",
         "watched",
         "ms",
         6,
