@@ -1,0 +1,112 @@
+"""The scenarios of tests/workloads again, on kube-apiserver.
+
+StatefulSets run under Kubernetes' own controller, so covey's must predict it. LeaderWorkerSets and
+burst gates run under covey's, over HTTP.
+"""
+
+import subprocess
+
+import pytest
+
+from covey.api.crds import leader_worker_set_crd
+from covey.api.names import BURST
+from covey.api.objects import key_of, name_of
+from covey.api.resources import (
+    CLAIMS,
+    CRDS,
+    EVENTS,
+    LEADER_WORKER_SETS,
+    NODES,
+    PODS,
+    REVISIONS,
+    SERVICES,
+    STATEFUL_SETS,
+)
+from covey.api.selectors import Scope
+from covey.client.http import HttpClient
+from covey.client.kubeconfig import load_kubeconfig
+from covey.controllers.burst_gates import BurstGateController
+from covey.controllers.leaderworkerset import LeaderWorkerSetController
+from covey.plan.sets.roster import is_gated
+from tests.support.api import Served
+from tests.support.kubernetes import kubernetes
+from tests.support.programs import program
+from tests.support.waiting import eventually
+from tests.workloads.manifests import statefulset, template
+from tests.workloads.stage import staged
+from tests.workloads.test_leaderworkerset import *  # noqa: F403
+from tests.workloads.test_statefulset import *  # noqa: F403
+
+for _only_covey in (
+    "test_a_held_pod_names_the_one_it_waits_for",
+    "test_a_terminating_pod_is_not_counted_as_ready",
+    "test_burst_by_its_older_annotation",
+    "test_a_rollout_stuck_on_a_bad_template_names_the_pod_to_delete",
+    "test_a_longer_name_is_refused_with_the_limit",
+    "test_a_pod_that_leaves_the_selector_is_released_and_keeps_its_name",
+):
+    del globals()[_only_covey]
+
+
+@pytest.fixture(scope="module")
+def own_kubeconfig(tmp_path_factory):
+    with kubernetes(tmp_path_factory.mktemp("workloads")) as kubeconfig:
+        options = [
+            "--controllers=statefulset",
+            "--leader-elect=false",
+            "--secure-port=0",
+            "--kube-api-qps=500",
+        ]
+        argv = [program("kube-controller-manager"), f"--kubeconfig={kubeconfig}", *options]
+        with subprocess.Popen(argv, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as manager:
+            try:
+                yield kubeconfig
+            finally:
+                manager.kill()
+
+
+@pytest.fixture
+async def client(own_kubeconfig):
+    async with HttpClient(load_kubeconfig(own_kubeconfig)) as client:
+        if LEADER_WORKER_SETS not in await client.resources():
+            await client.create(CRDS, leader_worker_set_crd())
+            await eventually(lambda: client.list(LEADER_WORKER_SETS))
+        yield client
+
+
+@pytest.fixture
+def served(client, own_kubeconfig):
+    return Served(client, "", own_kubeconfig)
+
+
+@pytest.fixture
+async def stage(client, caplog):
+    async def sweep():
+        left = []
+        for resource in (STATEFUL_SETS, LEADER_WORKER_SETS, PODS, CLAIMS, SERVICES, REVISIONS, EVENTS, NODES):
+            for obj in (await client.list(resource, Scope("default" * resource.namespaced))).items:
+                if name_of(obj) != "kubernetes":
+                    left.append(await client.delete(resource, key_of(obj), grace=0))
+        return not left
+
+    async with staged(client, LeaderWorkerSetController, BurstGateController) as running_stage:
+        yield running_stage
+        await eventually(sweep)
+    assert not [record for record in caplog.get_records("call") if record.levelname == "ERROR"]
+
+
+async def test_gates_lift_in_turn_and_do_not_block_a_repair(stage):
+    def gated_template(version):
+        return template(version, schedulingGates=[{"name": BURST}])
+
+    def gated():
+        return sorted(name for name, pod in stage.pods().items() if is_gated(pod))
+
+    manifest = statefulset(replicas=4, burst="2", podManagementPolicy="Parallel")
+    manifest["spec"]["template"] = gated_template("broken")
+    web = await stage.create(manifest)
+    await stage.status(web, replicas=4)
+    await eventually(lambda: gated() == ["web-2", "web-3"])
+    await stage.patch(web, spec={"template": gated_template("2")})
+    await stage.rolled_out(web)
+    assert stage.versions() == "2222"
