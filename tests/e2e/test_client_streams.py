@@ -1,4 +1,4 @@
-"""Logs, exec, cp and port forwarding, from real clients to real pods."""
+"""Logs, exec, attach, cp and port forwarding, from real clients to real pods."""
 
 import json
 import random
@@ -142,6 +142,38 @@ def test_exec_on_a_terminal_follows_its_size(user):
         write(screen, b"typed\r")
         read_until(screen, "got-typed")
         assert kubectl.wait(30) == 4
+
+
+def test_run_pipes_through_the_pods_own_command(user):
+    text, script = "line\n" * 600_000, "cat; echo oops >&2; exit 3"
+    done = user.fails("run pipe -i --rm -q --restart=Never --image=host -- sh -c", script, input=text)
+    assert (done.returncode, done.stdout == text + "oops\n") == (3, True)
+
+
+def test_run_gives_a_shell_on_a_terminal(user):
+    command = ("run", "shell", "-it", "--rm", "--restart=Never", "--image=host", "--", "sh")
+    with terminal(30, 100) as (screen, attached), user.start("kubectl", *command, **attached) as kubectl:
+        read_until(screen, "pressing enter")
+        write(screen, b'until [ "$(stty size)" = "30 100" ]; do sleep 0.02; done; ')
+        write(screen, b"""sh -c 'echo "$TERM-$(tty)" >/dev/tty; exec sleep 600'\r""")
+        read_until(screen, "xterm-/dev/console\r\n")
+        until(lambda: "xterm-/dev/console\n" in user.kubectl("logs shell"))
+        write(screen, b"\x03")  # Ctrl-C ends the sleep, and spares the shell
+        read_until(screen, "^C")
+        write(screen, b"exit 4\r")
+        assert kubectl.wait(30) == 4
+
+
+def test_a_container_outlives_those_who_attach(user):
+    def hears(attached):
+        user.kubectl("exec p -c talker -- sh -c", "echo heard > /tmp/say")
+        return select([attached.stdout], [], [], 0)[0]
+
+    for _ in range(2):
+        with user.start("kubectl", "attach", "p", "-qc", "talker") as attached:
+            until(lambda: hears(attached))
+            assert read_until(attached.stdout, "\n").startswith("heard\n")
+    assert [status["restartCount"] for status in user.get("pod p")["status"]["containerStatuses"]] == [0, 0]
 
 
 def test_cp_both_ways(user, tmp_path):

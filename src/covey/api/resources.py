@@ -78,7 +78,7 @@ def _built_in(
 
 
 _RBAC = "rbac.authorization.k8s.io/v1"
-_POD_SUBRESOURCES = "status binding eviction log exec portforward"
+_POD_SUBRESOURCES = "status binding eviction log exec attach portforward"
 _POD_FIELDS = (
     "spec.nodeName spec.restartPolicy spec.schedulerName spec.serviceAccountName spec.hostNetwork "
     "status.phase status.podIP status.nominatedNodeName"

@@ -21,6 +21,7 @@ _SUBRESOURCES: dict[str, tuple[tuple[str, ...], Obj]] = {  # its verbs, and its 
     "token": (("create",), {"group": "authentication.k8s.io", "version": "v1", "kind": "TokenRequest"}),
     "log": (("get",), {}),
     "exec": (_CONNECT, {"kind": "PodExecOptions"}),
+    "attach": (_CONNECT, {"kind": "PodAttachOptions"}),
     "portforward": (_CONNECT, {"kind": "PodPortForwardOptions"}),
 }
 

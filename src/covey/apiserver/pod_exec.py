@@ -1,8 +1,9 @@
-"""`kubectl exec` and `cp`. Each WebSocket message starts with the number of its channel."""
+"""`kubectl exec`, `cp` and `attach`. Each WebSocket message starts with the number of its channel."""
 
 import asyncio
-from collections.abc import Set
+from collections.abc import Awaitable, Callable, Set
 from contextlib import suppress
+from functools import partial
 
 import orjson
 from aiohttp import web
@@ -18,10 +19,21 @@ _STDIN, _STATUS, _RESIZE, _CLOSE = 0, 3, 4, 255
 async def serve_exec(
     request: web.Request, streams: PodStreams, pod: Key, container: str
 ) -> web.StreamResponse:
-    command, stdin, tty = request.query.getall("command", []), flag(request, "stdin"), flag(request, "tty")
-    wanted = {channel for channel in Channel if flag(request, channel.name.lower())}
+    command = request.query.getall("command", [])
     if not command or any("\0" in word for word in command):
         raise BadRequest("you must specify a command, without NUL characters")
+    return await _serve(request, partial(streams.exec, pod, container, command))
+
+
+async def serve_attach(
+    request: web.Request, streams: PodStreams, pod: Key, container: str
+) -> web.StreamResponse:
+    return await _serve(request, partial(streams.attach, pod, container))
+
+
+async def _serve(request: web.Request, start: Callable[..., Awaitable[ExecSession]]) -> web.StreamResponse:
+    stdin, tty = flag(request, "stdin"), flag(request, "tty")
+    wanted = {channel for channel in Channel if flag(request, channel.name.lower())}
     if not stdin and not wanted:
         raise BadRequest("you must specify at least 1 of stdin, stdout, stderr")
     socket, _ = negotiate(request, V5, V4)
@@ -31,7 +43,7 @@ async def serve_exec(
         )  # Empty: tells the client we are ready.
         # Errors go in the status: refused the upgrade, kubectl would retry over SPDY and report that instead.
         try:
-            session = await streams.exec(pod, container, command, stdin=stdin, tty=tty)
+            session = await start(stdin=stdin, tty=tty)
             status = await _converse(socket, session, wanted, stdin=stdin)
         except ApiError as error:
             status = error.status()

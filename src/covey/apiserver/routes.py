@@ -26,7 +26,8 @@ log = logging.getLogger(__name__)
 Settled = Callable[[], Awaitable[None]]
 
 _HEALTH = ("/healthz", "/livez", "/readyz")
-_STREAMS = ("log", "exec", "portforward")
+_CONVERSATIONS = ("exec", "attach", "portforward")
+_STREAMS = ("log", *_CONVERSATIONS)
 _NOT_ALLOWED = "the server does not allow this method on the requested resource"
 
 
@@ -51,7 +52,7 @@ class Routes:
             _refuse_raw_bytes(request)
             user = self._user(request)
             call = parse_call(request.method, request.rel_url.raw_path, request.query)
-            if call.subresource in ("exec", "portforward") and call.verb == "get":
+            if call.subresource in _CONVERSATIONS and call.verb == "get":
                 call = call._replace(verb="create")  # a WebSocket opens with GET, yet it is no read
             self._access.authorize(user, call)
             if call.plural:

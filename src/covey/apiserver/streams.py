@@ -1,11 +1,11 @@
-"""A pod's `log`, `exec` and `portforward` subresources."""
+"""A pod's `log`, `exec`, `attach` and `portforward` subresources."""
 
 from aiohttp import web
 
 from covey.api.errors import BadRequest
 from covey.api.objects import Obj, key_of, name_of
 from covey.api.pods import node_of
-from covey.apiserver.pod_exec import serve_exec
+from covey.apiserver.pod_exec import serve_attach, serve_exec
 from covey.apiserver.pod_log import serve_log
 from covey.apiserver.port_forward import serve_port_forward
 from covey.client.streams import PodStreams
@@ -24,7 +24,7 @@ async def serve_stream(
         raise BadRequest(f"pod {name_of(pod)} does not have a host assigned")
     if subresource == "portforward":
         return await serve_port_forward(request, streams, key_of(pod))
-    serve = serve_log if subresource == "log" else serve_exec
+    serve = {"log": serve_log, "exec": serve_exec, "attach": serve_attach}[subresource]
     return await serve(request, streams, key_of(pod), container)
 
 

@@ -181,6 +181,14 @@ class HttpClient:
         query += _given(container=container, stdin=stdin, stdout=True, stderr=not tty, tty=tty)
         return RemoteExec(await self._transport.websocket(_path(PODS, pod, "exec"), query, PROTOCOLS))
 
+    async def attach(
+        self, pod: Key, container: str, *, stdin: bool = False, tty: bool = False
+    ) -> ExecSession:
+        from covey.client.channels import PROTOCOLS, RemoteExec
+
+        query = _given(container=container, stdin=stdin, stdout=True, stderr=not tty, tty=tty)
+        return RemoteExec(await self._transport.websocket(_path(PODS, pod, "attach"), query, PROTOCOLS))
+
     async def connect(self, pod: Key, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         from covey.client.channels import PROTOCOLS, open_tunnel
 

@@ -52,5 +52,10 @@ class PodStreams(Protocol):
         self, pod: Key, container: str, command: Sequence[str], *, stdin: bool = False, tty: bool = False
     ) -> ExecSession: ...
 
+    async def attach(
+        self, pod: Key, container: str, *, stdin: bool = False, tty: bool = False
+    ) -> ExecSession:
+        """The container's own command, from now on."""
+
     async def connect(self, pod: Key, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         """A TCP connection to the pod's own loopback."""

@@ -4,8 +4,7 @@ import asyncio
 import os
 import signal
 import socket
-import subprocess
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +14,7 @@ import orjson
 from covey.linux.process import Process
 from covey.linux.router import PodNetwork
 from covey.linux.sandbox_root import Bind, Root
+from covey.linux.sandbox_stdio import Stdio, open_pipe
 from covey.linux.sandbox_tools import Tools, program
 from covey.linux.sandbox_user import User
 
@@ -35,8 +35,6 @@ class Setting:
     user: User
     tools: Tools
     read_only: bool = False
-    #: Give the command a stdin that never ends, instead of an empty one.
-    open_stdin: bool = False
 
     def outer_env(self) -> dict[str, str]:
         """Loader variables are meant for the command, and would break the host programs that precede it."""
@@ -57,16 +55,14 @@ class Setting:
 
 
 class Sandbox:
-    def __init__(self, network: PodNetwork, setting: Setting, on_output: Callable[[bytes], None]) -> None:
+    def __init__(self, network: PodNetwork, setting: Setting, stdio: Stdio) -> None:
+        self.stdio = stdio
         self._network = network
         self._setting = setting
-        self._on_output = on_output
-        self._loop = asyncio.get_running_loop()
         self._resources = ExitStack()
         self._reaper_pid = 0
         self._reaper: int | None = None  # a pidfd
         self._joined: set[Process] = set()
-        self._first_output = b""
         self.paused = False
 
     async def start(self, root: Root, command: Sequence[str]) -> None:
@@ -87,7 +83,8 @@ class Sandbox:
             await self.wait()
             if not isinstance(error, OSError):
                 raise
-            raise SandboxError(self._first_output.decode(errors="replace").strip() or str(error)) from None
+            said = self.stdio.first_output.decode(errors="replace").strip()
+            raise SandboxError(said or str(error)) from None
 
     async def wait(self) -> int:
         """The exit code, once every process is dead and all output is delivered. For one caller only."""
@@ -99,8 +96,6 @@ class Sandbox:
             with suppress(ChildProcessError):
                 os.waitid(os.P_PIDFD, self._reaper, os.WEXITED)
             self._reaper = None
-        while self._pump():
-            pass
         self._resources.close()
         return shell_code(code)
 
@@ -164,9 +159,9 @@ class Sandbox:
         """Start bubblewrap, which waits on the socket returned and closes it when the root is ready."""
         setting = self._setting
         with ExitStack() as theirs:
-            self._output, output = open_pipe(self._resources, theirs)
+            stdio = self.stdio.open(theirs)
+            self._resources.callback(self.stdio.close)
             self._status, status = open_pipe(self._resources, theirs)
-            stdin = open_pipe(theirs, self._resources)[0] if setting.open_stdin else subprocess.DEVNULL
             gate, their_gate = socket.socketpair()
             self._resources.enter_context(gate)
             passed = [status, theirs.enter_context(their_gate).fileno()]
@@ -180,13 +175,10 @@ class Sandbox:
             # In a file, to keep `ps` readable.
             passed.append(_memory_file(theirs, os.fsencode("\0".join([*options, ""]))))
             argv = [*setting.outer_words(), program("bwrap"), "--args", str(passed[-1]), "--"]
+            if self.stdio.is_terminal:
+                argv += [*setting.tools["setsid"], "--ctty", "--"]
             argv += setting.inner_words(command, joining=False)
-            self._monitor = await self._popen(
-                argv, (stdin, output, output), env=setting.outer_env(), pass_fds=passed
-            )
-        os.set_blocking(self._output, False)
-        self._loop.add_reader(self._output, self._pump)
-        self._resources.callback(self._loop.remove_reader, self._output)
+            self._monitor = await self._popen(argv, stdio, env=setting.outer_env(), pass_fds=passed)
         return gate
 
     async def _release(self, gate: socket.socket) -> None:
@@ -218,18 +210,6 @@ class Sandbox:
             return inside.st_dev != os.stat("/proc").st_dev
         return False
 
-    def _pump(self) -> bool:
-        try:
-            data = os.read(self._output, 65536)
-        except BlockingIOError:
-            return False
-        if not data:
-            self._loop.remove_reader(self._output)
-            return False
-        self._first_output = self._first_output or data[:512]
-        self._on_output(data)
-        return True
-
     def _pids(self) -> set[str]:
         with suppress(OSError):
             if self._reaper is not None:
@@ -260,14 +240,6 @@ def signal_joined(parent: Process, number: int) -> None:
 
 def shell_code(returncode: int) -> int:
     return returncode if returncode >= 0 else 128 - returncode
-
-
-def open_pipe(reader_owner: ExitStack, writer_owner: ExitStack) -> tuple[int, int]:
-    reader, writer = os.pipe()
-    reader_owner.callback(os.close, reader)
-    writer_owner.callback(os.close, writer)
-    os.fchmod(reader, 0o666)  # so that any uid can open /dev/stdout
-    return reader, writer
 
 
 async def readable(descriptor: int) -> None:

@@ -1,22 +1,19 @@
 """A command run inside a container, for `kubectl exec`, probes and hooks."""
 
 import asyncio
-import fcntl
 import os
 import signal
-import struct
 import subprocess
-import termios
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 
 from covey.client.streams import Channel
 from covey.linux.process import Process
-from covey.linux.sandbox import Sandbox, open_pipe, shell_code, signal_joined
+from covey.linux.sandbox import Sandbox, shell_code, signal_joined
+from covey.linux.sandbox_stdio import open_pipe, open_terminal, resize_terminal
 from covey.node.changes import Changes
 
-_UNLOCK_TERMINAL, _OPEN_TERMINAL_PEER = 0x40045431, 0x5441  # TIOCSPTLCK, TIOCGPTPEER
 #: How long output may trail the command's end, when something that it left running holds its pipes.
 _LINGER = 0.2
 
@@ -68,9 +65,9 @@ class Exec:
             self._changes.notify()
 
     async def resize(self, width: int, height: int) -> None:
-        if self._tty and 0 <= width <= 0xFFFF and 0 <= height <= 0xFFFF:
+        if self._tty:
             for terminal in self._outputs:
-                fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", height, width, 0, 0))
+                resize_terminal(terminal, width, height)
 
     async def read(self) -> tuple[Channel, bytes] | None:
         while True:
@@ -118,13 +115,7 @@ class Exec:
 
     def _terminal(self, sandbox: Sandbox, ours: ExitStack, theirs: ExitStack) -> list[int]:
         """From the container's own /dev/pts, so that it has a name there."""
-        flags = os.O_RDWR | os.O_NOCTTY | os.O_CLOEXEC
-        master = os.open(sandbox.path("/dev/pts/ptmx"), flags)
-        ours.callback(os.close, master)
-        fcntl.ioctl(master, _UNLOCK_TERMINAL, struct.pack("i", 0))
-        peer = fcntl.ioctl(master, _OPEN_TERMINAL_PEER, flags)
-        theirs.callback(os.close, peer)
-        os.fchmod(peer, 0o666)
+        master, peer = open_terminal(sandbox.path("/dev/pts/ptmx"), ours, theirs)
         self._outputs[master], self._input = Channel.STDOUT, os.dup(master)
         ours.callback(os.close, self._input)
         return [peer] * 3

@@ -12,6 +12,7 @@ from covey.images.store import Image
 from covey.linux.router import PodNetwork
 from covey.linux.sandbox import Sandbox, Setting
 from covey.linux.sandbox_root import Bind, Root
+from covey.linux.sandbox_stdio import Stdio
 from covey.linux.sandbox_tools import GUEST_DIRECTORY, host_tools
 from covey.linux.sandbox_user import User
 from covey.node.host_image import host_root
@@ -72,15 +73,15 @@ class Launch:
             self._mount(root, binds)
             hostname = hostname_of(self._inputs.pod)
             env = {"PATH": _DEFAULT_PATH, "HOSTNAME": hostname, "HOME": user.identity.home}
+            env |= {"TERM": "xterm"} if self._container.get("tty") else {}
             env |= {name: value for name, _, value in (v.partition("=") for v in self._image.env) if name}
             env |= variables
             if self._stands_in and command[0].startswith("/") and root.locate(command[0]) is None:
                 command[0] = os.path.basename(command[0])
             tools = host_tools() if self._on_host else self._machine.packed_tools
-            stdin = bool(self._container.get("stdin"))
-            setting = Setting(env, self._working_directory(root), hostname, user, tools, read_only, stdin)
+            setting = Setting(env, self._working_directory(root), hostname, user, tools, read_only)
             root.hide(str(self._machine.storage.directory))
-            sandbox = Sandbox(network, setting, on_output)
+            sandbox = Sandbox(network, setting, self._stdio(on_output))
             await sandbox.start(root, command)
         return sandbox
 
@@ -104,6 +105,13 @@ class Launch:
                 return file.read().decode(errors="replace")
         except OSError:
             return ""
+
+    def _stdio(self, on_output: Callable[[bytes], None]) -> Stdio:
+        stdin = bool(self._container.get("stdin"))
+        if not self._container.get("tty"):
+            return Stdio(on_output, stdin=stdin, terminals=None)
+        terminals = self._machine.storage.terminals
+        return Stdio(lambda data: on_output(data.replace(b"\r\n", b"\n")), stdin=stdin, terminals=terminals)
 
     @contextmanager
     def _root(self) -> Iterator[Root]:

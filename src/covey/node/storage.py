@@ -9,6 +9,7 @@ import asyncio
 import logging
 import shutil
 from collections.abc import Collection
+from functools import cached_property
 from pathlib import Path
 
 from covey.api.objects import Obj, name_of, namespace_of, uid_of
@@ -30,6 +31,14 @@ class Storage:
         for directory in (self.memory, self._pods, self._claims):
             directory.mkdir(parents=True, exist_ok=True)
         mount("tmpfs", self.memory, "tmpfs", Mount.NO_SUID | Mount.NO_DEV, "mode=0700")
+
+    @cached_property
+    def terminals(self) -> Path:
+        """A devpts mount of the cluster's own, for containers with `tty`."""
+        path = self.memory / "terminals"
+        path.mkdir(exist_ok=True)
+        mount("devpts", path, "devpts", Mount.NO_SUID | Mount.NO_EXEC, "newinstance,ptmxmode=0600")
+        return path
 
     def pod_on_disk(self, uid: str) -> Path:
         return self._pods / uid

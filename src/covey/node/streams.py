@@ -1,4 +1,4 @@
-"""Logs, exec and port connections of the pods that the agent runs."""
+"""Logs, exec, attachments and port connections of the pods that the agent runs."""
 
 import asyncio
 import os
@@ -8,7 +8,9 @@ from covey.api.errors import BadRequest, Unavailable
 from covey.api.objects import Key
 from covey.client.streams import ExecSession, LogOptions
 from covey.linux.sandbox import SandboxError
+from covey.node.attachment import Attachment
 from covey.node.container import Container
+from covey.node.container_run import ContainerRun
 from covey.node.exec_session import Exec
 from covey.node.handlers import dial
 from covey.node.pod import Pod
@@ -34,13 +36,17 @@ class NodeStreams:
     async def exec(
         self, pod: Key, container: str, command: Sequence[str], *, stdin: bool = False, tty: bool = False
     ) -> ExecSession:
-        run = self._container(pod, container).run
-        if run is None:
-            raise BadRequest(f'container "{container}" in pod "{pod.name}" is not running')
+        run = self._run(pod, container)
         try:
             return await Exec.start(run.sandbox, command, stdin=stdin, tty=tty)
         except (SandboxError, OSError) as error:
             raise BadRequest(f'cannot exec in container "{container}" of pod "{pod.name}": {error}') from None
+
+    async def attach(
+        self, pod: Key, container: str, *, stdin: bool = False, tty: bool = False
+    ) -> ExecSession:
+        run = self._run(pod, container)
+        return Attachment(run.sandbox.stdio, stdin=stdin, stdin_once=bool(run.container.get("stdinOnce")))
 
     async def connect(self, pod: Key, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         network = self._find(pod).state.network
@@ -55,6 +61,11 @@ class NodeStreams:
             cause = os.strerror(error.errno).lower() if error.errno else error
             raise Unavailable(f'cannot connect to localhost:{port} in pod "{pod.name}": {cause}') from None
         return await asyncio.open_connection(sock=connection)
+
+    def _run(self, pod: Key, container: str) -> ContainerRun:
+        if (run := self._container(pod, container).run) is None:
+            raise BadRequest(f'container "{container}" in pod "{pod.name}" is not running')
+        return run
 
     def _container(self, pod: Key, name: str) -> Container:
         for container in self._find(pod).containers:

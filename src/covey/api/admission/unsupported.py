@@ -39,7 +39,7 @@ _SECURITY = {
     "allowPrivilegeEscalation": _Rule("covey never lets a process gain privileges"),
     "procMount": _Rule(applies=_unless("Default")),
 }
-_CONTAINER = dict.fromkeys(("tty", "volumeDevices", "resizePolicy", "restartPolicyRules"), _IGNORED)
+_CONTAINER = dict.fromkeys(("volumeDevices", "resizePolicy", "restartPolicyRules"), _IGNORED)
 _LIFECYCLE = {
     "stopSignal": _Rule("covey honours it, but Kubernetes 1.34 drops this field unless a feature gate is on"),
     **dict.fromkeys(
