@@ -14,5 +14,6 @@ class TestBuiltInKinds(SharedVerdicts):
 
 class TestCustomResources(SharedSchemaVerdicts):
     @pytest_asyncio.fixture(scope="class", loop_scope="module", autouse=True)
-    async def _defined(self, client):
+    @classmethod
+    async def _defined(cls, client):
         await client.create(CRDS, DEFINITION)
