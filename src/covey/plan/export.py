@@ -9,7 +9,16 @@ from covey.api.errors import ApiError, CoveyError
 from covey.api.manifests import Document
 from covey.api.names import AFFINITY, BURST, HOST_IMAGE, PROXY_NAME, TOLERATE_UNREADY
 from covey.api.objects import Obj, annotations_of, clone, dig, labels_of, with_metadata
-from covey.api.resources import BUILT_IN, JOBS, LEADER_WORKER_SETS, NODES, SERVICES, STATEFUL_SETS, Resource
+from covey.api.resources import (
+    BUILT_IN,
+    FAULTS,
+    JOBS,
+    LEADER_WORKER_SETS,
+    NODES,
+    SERVICES,
+    STATEFUL_SETS,
+    Resource,
+)
 from covey.api.verbs import FieldValidation
 from covey.plan.endpoints import publishes_unready
 from covey.plan.leaderworkerset.template import SubdomainPolicy
@@ -43,8 +52,10 @@ def export_all(documents: Sequence[Document]) -> tuple[list[Obj], list[str]]:
 
 def export(given: Obj) -> tuple[Obj, list[str]]:
     """No default is filled in, and exporting the result changes nothing. An unknown kind passes through."""
-    resource = _KNOWN.get((given["apiVersion"], given["kind"]))
-    if resource is None:
+    kind = given["apiVersion"], given["kind"]
+    if kind == (FAULTS.api_version, FAULTS.kind):
+        return given, ["a Fault exists only on covey, so Kubernetes will refuse it; leave it out"]
+    if (resource := _KNOWN.get(kind)) is None:
         return given, []
     stored, _ = _admit(resource, given)
     obj = clone(given)
