@@ -1,7 +1,6 @@
 """The HTTPS listener."""
 
 import asyncio
-import os
 import socket
 import ssl
 from collections.abc import AsyncIterator, Sequence
@@ -15,6 +14,7 @@ from covey.apiserver import wire
 from covey.apiserver.local import LocalClient
 from covey.apiserver.routes import Routes, Settled
 from covey.client.streams import PodStreams
+from covey.linux.syscalls import memfd_create
 
 MAX_LINE_BYTES = 128 * 1024  # the URL, and each header
 
@@ -87,7 +87,7 @@ def _tls_context(pem: str) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.num_tickets = 0
     context.set_alpn_protocols(["http/1.1"])
-    with open(os.memfd_create("covey-tls"), "w") as file:  # `ssl` loads keys only by path
+    with open(memfd_create("covey-tls"), "w") as file:  # `ssl` loads keys only by path
         file.write(pem)
         file.flush()
         context.load_cert_chain(f"/proc/self/fd/{file.fileno()}")

@@ -14,6 +14,7 @@ import orjson
 from covey.api.errors import Unauthorized
 from covey.api.objects import parse_time
 from covey.client.kubeconfig import Connection, ExecPlugin, Material
+from covey.linux.syscalls import memfd_create
 
 REREAD_SECONDS = 60
 PLUGIN_SECONDS = 120
@@ -116,7 +117,7 @@ def tls_context(connection: Connection, certificate: bytes) -> ssl.SSLContext:
         raise Unauthorized(f"the certificate authority is not usable: {error}") from None
     if certificate:
         # OpenSSL reads keys only from files, and this one must not touch a disk.
-        with open(os.memfd_create("client-key"), "wb", buffering=0) as file:
+        with open(memfd_create("client-key"), "wb", buffering=0) as file:
             file.write(certificate)
             try:
                 context.load_cert_chain(f"/proc/self/fd/{file.fileno()}", password="")

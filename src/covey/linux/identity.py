@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from covey.linux.syscalls import pidfd_open, pidfd_send_signal
+
 _EXITING = 0x4
 _FLAGS, _BIRTH, _PENDING_SIGNALS = 6, 19, 28  # in /proc/PID/stat, after the command
 
@@ -48,7 +50,7 @@ class ProcessIdentity:
     def open(self) -> int | None:
         """A pidfd, which turns readable when the process ends. None if it is gone."""
         try:
-            pidfd = os.pidfd_open(self.pid)
+            pidfd = pidfd_open(self.pid)
         except OSError:  # gone, or the pid is now some thread's
             return None
         if self._own_stat() is None:
@@ -62,7 +64,7 @@ class ProcessIdentity:
             return True
         try:
             with suppress(ProcessLookupError):
-                signal.pidfd_send_signal(pidfd, after_sending)
+                pidfd_send_signal(pidfd, after_sending)
             ended = select.poll()
             ended.register(pidfd, select.POLLIN)
             return bool(ended.poll(timeout * 1000))

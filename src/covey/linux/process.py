@@ -2,9 +2,10 @@
 
 import asyncio
 import os
-import signal
 import subprocess
 from contextlib import suppress
+
+from covey.linux.syscalls import pidfd_open, pidfd_send_signal
 
 
 class Process:
@@ -13,7 +14,7 @@ class Process:
         self.pid = popen.pid
         self._loop = asyncio.get_running_loop()
         self._ended = asyncio.Event()
-        self._pidfd = os.pidfd_open(popen.pid)
+        self._pidfd = pidfd_open(popen.pid)
         self._loop.add_reader(self._pidfd, self._reap)
 
     @property
@@ -28,7 +29,7 @@ class Process:
     def signal(self, number: int) -> None:
         if not self._ended.is_set():
             with suppress(ProcessLookupError):
-                signal.pidfd_send_signal(self._pidfd, number)
+                pidfd_send_signal(self._pidfd, number)
 
     def _reap(self) -> None:
         self._loop.remove_reader(self._pidfd)

@@ -17,6 +17,7 @@ from covey.linux.sandbox_root import Bind, Root
 from covey.linux.sandbox_stdio import Stdio, open_pipe
 from covey.linux.sandbox_tools import Tools, program
 from covey.linux.sandbox_user import User
+from covey.linux.syscalls import memfd_create, pidfd_open, pidfd_reap, pidfd_send_signal
 
 _COMMAND_PID = "2"  # inside the sandbox, where bubblewrap's reaper is 1
 
@@ -94,7 +95,7 @@ class Sandbox:
             # The kernel lets a namespace's first process end only after all the others.
             await readable(self._reaper)
             with suppress(ChildProcessError):
-                os.waitid(os.P_PIDFD, self._reaper, os.WEXITED)
+                pidfd_reap(self._reaper)
             self._reaper = None
         self._resources.close()
         return shell_code(code)
@@ -106,7 +107,7 @@ class Sandbox:
     def kill(self) -> None:
         if self._reaper is not None:
             with suppress(ProcessLookupError):
-                signal.pidfd_send_signal(self._reaper, signal.SIGKILL)
+                pidfd_send_signal(self._reaper, signal.SIGKILL)
         self._wake_joined()
 
     def set_paused(self, paused: bool) -> None:
@@ -189,7 +190,7 @@ class Sandbox:
                 raise ChildProcessError("bubblewrap ended at once")
             report += more
         self._reaper_pid = orjson.loads(report.partition(b"\n")[0])["child-pid"]
-        self._reaper = os.pidfd_open(self._reaper_pid)
+        self._reaper = pidfd_open(self._reaper_pid)
         self._resources.callback(os.close, self._reaper)
         if self._setting.user.nested:
             for name, text in self._setting.user.id_maps().items():
@@ -221,7 +222,7 @@ class Sandbox:
             if self._reaper is not None:
                 process = os.open(self.path(f"/proc/{pid}"), os.O_RDONLY | os.O_DIRECTORY)
                 stack.callback(os.close, process)
-                signal.pidfd_send_signal(process, number)
+                pidfd_send_signal(process, number)
 
     def _wake_joined(self) -> None:
         # nsenter stops when its child does, and the sandbox cannot end until it has reaped that child.
@@ -252,7 +253,7 @@ async def readable(descriptor: int) -> None:
 
 
 def _memory_file(owner: ExitStack, content: bytes) -> int:
-    descriptor = os.memfd_create("bubblewrap")
+    descriptor = memfd_create("bubblewrap")
     owner.callback(os.close, descriptor)
     os.pwrite(descriptor, content, 0)
     return descriptor

@@ -1,4 +1,7 @@
-"""The system calls that Python 3.11 does not wrap."""
+"""The system calls that Python 3.11 does not wrap.
+
+That includes pidfds and memfds: a Python built for old systems, as conda's is, leaves them out.
+"""
 
 import ctypes
 import os
@@ -25,13 +28,37 @@ class Mount(IntFlag):
 
 
 _DETACH = 2
+_CLOSE_ON_EXEC = 1
+_BY_PIDFD = 3
+_PIDFD_SEND_SIGNAL, _PIDFD_OPEN = 424, 434  # libc has wrappers only from glibc 2.36
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
-def _checked(result: int, what: str) -> None:
-    if result != 0:
+def _checked(result: int, what: str) -> int:
+    if result < 0:
         code = ctypes.get_errno()
         raise OSError(code, f"{what}: {os.strerror(code)}")
+    return result
+
+
+def _syscall(*words: int) -> int:
+    return int(_libc.syscall(*map(ctypes.c_long, words)))
+
+
+def pidfd_open(pid: int) -> int:
+    return _checked(_syscall(_PIDFD_OPEN, pid, 0), "pidfd_open")
+
+
+def pidfd_send_signal(pidfd: int, number: int) -> None:
+    _checked(_syscall(_PIDFD_SEND_SIGNAL, pidfd, number, 0, 0), "pidfd_send_signal")
+
+
+def pidfd_reap(pidfd: int) -> None:
+    os.waitid(_BY_PIDFD, pidfd, os.WEXITED)
+
+
+def memfd_create(name: str) -> int:
+    return _checked(_libc.memfd_create(name.encode(), _CLOSE_ON_EXEC), "memfd_create")
 
 
 def unshare(namespaces: Namespace) -> None:
