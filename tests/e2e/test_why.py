@@ -5,7 +5,7 @@ import json
 import pytest
 
 from covey import Cluster
-from tests.app.sketches import IDLE, container, pod, probe, service, stateful_set
+from tests.app.sketches import IDLE, SERVE, container, pod, probe, service, stateful_set
 from tests.support.command import covey
 from tests.support.waiting import until
 
@@ -48,6 +48,17 @@ STUCK = [
     pod(
         "initialising",
         spec={"initContainers": [{**container(["sh", "-c", "echo waiting; sleep 600"]), "name": "i"}]},
+    ),
+    pod("hooked", lifecycle={"postStart": {"httpGet": {"port": 81}}}),
+    pod("not-tls", SERVE, readinessProbe=probe(httpGet={"port": 8080, "scheme": "HTTPS"})),
+    pod(
+        "pair",
+        spec={
+            "containers": [
+                container(name="first", readinessProbe=NEVER),
+                container(name="second", readinessProbe=probe(tcpSocket={"port": 81})),
+            ]
+        },
     ),
     pod("api", labels={"app": "api"}, ports=[{"name": "http", "containerPort": 80}]),
     service("typo", "apy"),
@@ -96,6 +107,10 @@ def says(cluster, name, *phrases):
         ("imageless", ["ErrImageNeverPull", "example.test/absent:1", "covey image load"]),
         ("commandless", ["no-such-program", "-> correct"]),
         ("initialising", ["container i has not finished", "| waiting"]),
+        ("hooked", ["PostStart hook of container app failed", "connection refused"]),
+        ("not-tls", ["does that port serve HTTPS?"]),
+        ("pair", ["container first", "no quorum yet", "container second", "refused", "not on loopback"]),
+        ("service/kubernetes", ["leads to the cluster's API server"]),
         ("service/typo", ["no pod matches its selector app=apy", "but api has app=api"]),
         ("svc/misnamed", ["api has no port of that name", "http 80/TCP"]),
         ("service/misnumbered", ["1 ready endpoint", "targets 8080/TCP, but the pods declare: http 80/TCP"]),

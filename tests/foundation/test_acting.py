@@ -116,8 +116,12 @@ async def test_a_flood_becomes_a_trickle(client, subject):
     clock = [0.0]
     context = Context(client, lambda: clock[0])
     async with running(context):
-        for now, count in ((0, 25), (300, 26)):
+        for now, count in ((0, 26), (300, 27)):
             clock[0] = now
             for _ in range(100):
                 context.events.record("test", Record(subject, "Happened", "again"))
             await counts_become(client, {"again": count})
+        for _ in range(100):
+            context.events.record("test", Record(subject, "Happened", "again"))
+        context.events.record("test", Record(subject, "Happened", "something new"))
+        await counts_become(client, {"again": 27, "something new": 1})

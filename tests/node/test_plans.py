@@ -12,7 +12,8 @@ from covey.plan.pod_files import projected_files, resolv_conf
 from covey.plan.pod_inputs import NotRunnable, PodInputs
 from covey.plan.pod_security import identity_of
 from covey.plan.pod_status import PodFacts, container_status, pod_status
-from covey.plan.probes import Tally, after_probe, schedule_of
+from covey.plan.probes import Tally, after_probe, is_worth_reporting, schedule_of
+from covey.plan.why.containers import explain_container
 
 
 def pod(**spec):
@@ -155,6 +156,18 @@ def test_identity(security, image_user, ids):
 def test_an_unusable_identity_is_named(security, image_user, cause):
     with pytest.raises(NotRunnable, match=cause):
         identity_of(security, image_user, "", "")
+
+
+@pytest.mark.parametrize(("at", "reported"), [(5.0, False), (5.9, False), (6.0, True), (20.0, True)])
+def test_a_probe_that_goes_on_failing_is_reported_within_its_first_period(at, reported):
+    schedule = schedule_of({"readinessProbe": {"initialDelaySeconds": 5}}, "readiness", fast=False)
+    assert is_worth_reporting(schedule, Tally(at), at) == reported
+
+
+def test_why_tells_of_missing_subordinate_ids():
+    status = {"name": "c", "ready": False, "restartCount": 0, "state": {"terminated": {"exitCode": 1}}}
+    event = {"reason": "NoSubordinateIds", "message": "chown does not work"}
+    assert "chown does not work" in str(explain_container(pod(), {"name": "c"}, status, [event]))
 
 
 def verdict(kind, passes_from, *, fast=False, **probe):

@@ -4,6 +4,7 @@ import asyncio
 import time
 import uuid
 from collections.abc import Callable
+from functools import partial
 
 from covey.api.objects import Obj, name_of, uid_of
 from covey.api.pods import container_statuses, is_finished
@@ -31,6 +32,7 @@ class Container:
         self.sidecar = init and is_sidecar(spec)
         self.run: ContainerRun | None = None
         self._state = state
+        self._record = partial(state.record, container=self.name)
         self._runs_to_completion = init and not self.sidecar
         self._may_stop = may_stop
         self._policy = state.pod["spec"].get("restartPolicy", "Always")
@@ -130,7 +132,7 @@ class Container:
                     launch = Launch(state.machine, state.inputs(), state.volumes, spec, image)
                     await self._start(launch, spec, image)
             except NotRunnable as error:
-                state.record("Failed", f"Error: {error}", warning=True, once=True)
+                self._record("Failed", f"Error: {error}", warning=True, once=True)
                 self.show_waiting("CreateContainerConfigError", str(error))
                 await state.changes.since(seen)
             else:
@@ -153,13 +155,13 @@ class Container:
         self._set(transition.running(self.status, identity, spec["image"], image.id, now))
         if failure is not None:
             log.close()
-            state.record("Failed", f"Error: cannot start container {self.name}: {failure}", warning=True)
+            self._record("Failed", f"Error: cannot start container {self.name}: {failure}", warning=True)
             self._crashes += 1
             self._end(
                 transition.terminated(self.status, 128, now, reason="StartError", message=failure), spec
             )
             return
-        state.record("Started", f"Started container {self.name}")
+        self._record("Started", f"Started container {self.name}")
         self.run = ContainerRun(state, spec, sandbox, launch.stop_signal, self._report, self._may_stop)
         if launch.lost_groups:
             self._explain_missing_ids()
@@ -200,7 +202,7 @@ class Container:
             return
         what = f"restarting failed container {self.name} in pod {name_of(self._state.pod)}"
         cause = f": {ended['message']}" if ended["reason"] == "StartError" else ""
-        self._state.record("BackOff", f"Back-off {what}", warning=True)
+        self._record("BackOff", f"Back-off {what}", warning=True)
         self._set(transition.waiting(status, "CrashLoopBackOff", f"back-off {delay}s {what}{cause}"))
 
     async def _back_off(self, spec: Obj) -> None:
@@ -210,4 +212,4 @@ class Container:
 
     def _explain_missing_ids(self) -> None:
         if not self._state.machine.ids.has_subordinates:
-            self._state.record("NoSubordinateIds", _NO_SUBORDINATE_IDS, warning=True, once=True)
+            self._record("NoSubordinateIds", _NO_SUBORDINATE_IDS, warning=True, once=True)

@@ -4,12 +4,13 @@ import asyncio
 import math
 import time
 from collections.abc import Callable
+from functools import partial
 
 from covey.api.objects import Obj, dig
 from covey.linux.sandbox import Sandbox
 from covey.node.handlers import Handlers
 from covey.node.pod_state import PodState
-from covey.plan.probes import ProbeKind, Tally, after_probe, is_eager, schedule_of
+from covey.plan.probes import ProbeKind, Tally, after_probe, is_eager, is_worth_reporting, schedule_of
 
 #: What a container still gets between SIGTERM and SIGKILL when its preStop hook used up the grace period.
 _AFTER_OVERRUN = 2
@@ -31,6 +32,7 @@ class ContainerRun:
         self.past_post_start = False
         self._state = state
         self._name = container["name"]
+        self._record = partial(state.record, container=self._name)
         self._stop_signal = stop_signal
         self._report = report
         self._may_stop = may_stop
@@ -46,7 +48,7 @@ class ContainerRun:
     def stop(self, grace: float, why: str, *, hooks: bool = True) -> None:
         """A later call can only bring the end closer."""
         if self._kill_at == math.inf and why:
-            self._state.record("Killing", why)
+            self._record("Killing", why)
         self._kill_at = min(self._kill_at, time.monotonic() + grace)
         self._run_pre_stop &= hooks
         self._state.changes.notify()
@@ -85,8 +87,9 @@ class ContainerRun:
                 return False
             at = max(self.age, tally.next_at)
             problem = await self._handlers.probe(self.container[f"{kind}Probe"])
-            if problem is not None and not is_eager(schedule, tally, at):
-                self._state.record("Unhealthy", f"{kind.title()} probe failed: {problem}", warning=True)
+            if problem is not None and is_worth_reporting(schedule, tally, at):
+                message = f"{kind.title()} probe failed: {problem}"
+                self._record("Unhealthy", message, warning=True, once=is_eager(schedule, tally, at))
             tally = after_probe(schedule, tally, passed=problem is None, at=at)
             if kind == "readiness":
                 self._report(ready=bool(tally.passing))
@@ -103,7 +106,7 @@ class ContainerRun:
         if problem is not None:
             title = name[0].upper() + name[1:]
             message = f"{title} hook of container {self._name} failed: {problem}"
-            self._state.record(f"Failed{title}Hook", message, warning=True)
+            self._record(f"Failed{title}Hook", message, warning=True)
         return problem is None
 
     async def _stop_when_asked(self) -> None:

@@ -72,7 +72,11 @@ class Handlers:
                 await asyncio.sleep(handler["sleep"].get("seconds", 0))
         except EOFError:
             return "the connection closed before the answer was complete"
-        except (_Failed, SandboxError, OSError, ValueError, asyncio.LimitOverrunError) as error:
+        except ssl.SSLError as error:
+            return f"TLS failed ({error.reason or error}): does that port serve HTTPS?"
+        except OSError as error:
+            return os.strerror(error.errno).lower() if error.errno else str(error) or type(error).__name__
+        except (_Failed, SandboxError, ValueError, asyncio.LimitOverrunError) as error:
             return str(error) or type(error).__name__
         return None
 

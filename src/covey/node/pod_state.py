@@ -41,5 +41,9 @@ class PodState:
         self._publish()
         self.changes.notify()
 
-    def record(self, reason: str, message: str, *, warning: bool = False, once: bool = False) -> None:
-        self.machine.context.events.record(COMPONENT, Record(self.pod, reason, message, warning, once))
+    def record(
+        self, reason: str, message: str, *, warning: bool = False, once: bool = False, container: str = ""
+    ) -> None:
+        is_init = any(c["name"] == container for c in self.pod["spec"].get("initContainers", ()))
+        path = container and f"spec.{'initContainers' if is_init else 'containers'}{{{container}}}"
+        self.machine.context.events.record(COMPONENT, Record(self.pod, reason, message, warning, once, path))

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from functools import partial
 from itertools import count
 
 from covey.api.names import HOST_IMAGE
@@ -24,42 +25,43 @@ async def image_for(state: PodState, container: Obj, show_waiting: Callable[[str
     reference = mapped_image(container["image"], state.machine.config.image_map)
     if HOST_IMAGE in (container["image"], reference):
         return host_image(state.machine)
+    record = partial(state.record, container=container["name"])
     for failures in count(1):
         try:
-            return await _pull(
-                state, reference, container.get("imagePullPolicy", "IfNotPresent"), show_waiting
-            )
+            return await _pull(state, reference, container, show_waiting)
         except ImageError as error:
-            state.record("Failed", f'Failed to pull image "{reference}": {error.message}', warning=True)
+            record("Failed", f'Failed to pull image "{reference}": {error.message}', warning=True)
             show_waiting(error.reason, error.message)
             delay = backoff(failures, first=10, most=300)
             await asyncio.sleep(5)
             if error.reason == PULL_FAILED:
                 message = f'Back-off pulling image "{reference}"'
-                state.record("BackOff", message)
+                record("BackOff", message)
                 show_waiting("ImagePullBackOff", f"{message}: {error.reason}: {error.message}")
                 await asyncio.sleep(delay - 5)
     raise AssertionError("unreachable")
 
 
 async def _pull(
-    state: PodState, reference: str, policy: str, show_waiting: Callable[[str, str], None]
+    state: PodState, reference: str, container: Obj, show_waiting: Callable[[str, str], None]
 ) -> Image:
     began, shown_at = time.monotonic(), None
+    policy = container.get("imagePullPolicy", "IfNotPresent")
+    record = partial(state.record, container=container["name"])
 
     def on_progress(text: str) -> None:
         nonlocal shown_at
         if shown_at is None:
-            state.record("Pulling", f'Pulling image "{reference}"')
+            record("Pulling", f'Pulling image "{reference}"')
         if shown_at is None or time.monotonic() - shown_at >= _PROGRESS_EVERY:
             shown_at = time.monotonic()
             show_waiting("ContainerCreating", text)
 
     image = await state.machine.images.ensure(reference, policy, _pull_secrets(state), on_progress)
     if shown_at is None:
-        state.record("Pulled", f'Container image "{reference}" already present on machine')
+        record("Pulled", f'Container image "{reference}" already present on machine')
     else:
-        state.record("Pulled", f'Successfully pulled image "{reference}" in {time.monotonic() - began:.3f}s')
+        record("Pulled", f'Successfully pulled image "{reference}" in {time.monotonic() - began:.3f}s')
     return image
 
 

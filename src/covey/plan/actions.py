@@ -63,6 +63,8 @@ class Record:
     message: str
     warning: bool = False
     once: bool = False
+    #: The part of `obj` that it is about, such as `spec.containers{app}`.
+    field_path: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ from covey.api.objects import Obj
 ProbeKind = Literal["startup", "readiness", "liveness"]
 
 _FIRST_RETRY = 0.03
+_QUIET_START = 1.0
 _FAST_PERIOD = 0.25
 _FAST_PERIOD_WHILE_READY = 1.0
 
@@ -53,6 +54,11 @@ def schedule_of(container: Obj, kind: ProbeKind, *, fast: bool) -> Schedule:
 
 def is_eager(schedule: Schedule, tally: Tally, at: float) -> bool:
     return tally.passing is None and tally.streak == 0 and at < schedule.eager_until
+
+
+def is_worth_reporting(schedule: Schedule, tally: Tally, at: float) -> bool:
+    """Most containers fail their very first probes. One that goes on failing should not be silent."""
+    return not is_eager(schedule, tally, at) or at >= schedule.first_at + _QUIET_START
 
 
 def after_probe(schedule: Schedule, tally: Tally, *, passed: bool, at: float) -> Tally:

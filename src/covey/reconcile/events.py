@@ -41,19 +41,21 @@ class Recorder:
     def __init__(self, client: Client, now: Callable[[], float]) -> None:
         self._client = client
         self._now = now
-        self._series: OrderedDict[tuple[str, str, str], _Series] = OrderedDict()
-        self._allowances: OrderedDict[tuple[str, str], _Allowance] = OrderedDict()
+        self._series: OrderedDict[tuple[str, ...], _Series] = OrderedDict()
+        self._allowances: OrderedDict[tuple[str, ...], _Allowance] = OrderedDict()
         self._unwritten: dict[str, _Series] = {}
         self._has_work = asyncio.Event()
 
     def record(self, component: str, record: Record) -> None:
         now, uid = self._now(), uid_of(record.obj)
-        identity = (uid, record.reason, record.message)
+        identity = (uid, record.reason, record.field_path, record.message)
         series = self._series.get(identity)
         if series and record.once:
             self._series.move_to_end(identity)
             return
-        if len(self._unwritten) >= _BACKLOG or not self._allowed((uid, record.reason), now):
+        # Repeats draw on an allowance of their own, so that they never silence what is new.
+        subject = identity if series else (uid, record.reason)
+        if len(self._unwritten) >= _BACKLOG or not self._allowed(subject, now):
             return
         if series:
             series.event = {
@@ -73,7 +75,7 @@ class Recorder:
             for start in range(0, len(batch), 64):
                 await asyncio.gather(*map(self._write, batch[start : start + 64]))
 
-    def _allowed(self, subject: tuple[str, str], now: float) -> bool:
+    def _allowed(self, subject: tuple[str, ...], now: float) -> bool:
         left = _remember(self._allowances, subject, self._allowances.get(subject) or _Allowance(_BURST, now))
         left.tokens, left.at = min(_BURST, left.tokens + (now - left.at) / _SECONDS_PER_TOKEN), now
         if left.tokens < 1:
@@ -117,6 +119,8 @@ def _event(component: str, record: Record, now: float) -> Obj:
     }
     if namespace := namespace_of(obj):
         involved["namespace"] = namespace
+    if record.field_path:
+        involved["fieldPath"] = record.field_path
     name = f"{name_of(obj)[:230].rstrip('.-')}.{time.time_ns():x}"
     return {
         "apiVersion": "v1",

@@ -183,6 +183,21 @@ def test_fast_probes_do_not_fail_a_slow_starter(space):
     assert space.status("restartCount") == 0
 
 
+def test_sleep_and_http_hooks_run_and_the_stop_signal_follows(space, diary, tmp_path):
+    serve = f"{sys.executable} -Sum http.server 80 2>> /out/log"
+    lifecycle = {
+        "postStart": {"sleep": {"seconds": 0}},
+        "preStop": {"httpGet": {"port": 80, "path": "/drain"}},
+        "stopSignal": "SIGUSR1",
+    }
+    script = f"trap 'echo USR1 >> /out/log; exit' USR1; {serve} & wait"
+    main = noting(script, lifecycle=lifecycle, readinessProbe={"tcpSocket": {"port": 80}})
+    space.start(pod(main, os={"name": "linux"}, **diary))
+    space.delete()
+    until(lambda: not space.names())
+    assert (tmp_path / "log").read_text().endswith('"GET /drain HTTP/1.1" 404 -\nUSR1\n')
+
+
 def test_a_failed_post_start_hook_kills_the_container(space):
     space.apply(pod(sh(lifecycle={"postStart": runs("echo no; false")}), restartPolicy="Never"))
     assert space.finished()["phase"] == "Failed"

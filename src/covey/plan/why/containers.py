@@ -1,6 +1,7 @@
 """Why a container is not ready."""
 
 import re
+import shlex
 from collections.abc import Sequence
 
 from covey.api.objects import Obj, dig
@@ -25,6 +26,7 @@ def explain_container(pod: Obj, container: Obj, status: Obj, warnings: Sequence[
     state, name = status["state"], container["name"]
     if status["ready"] or dig(state, "terminated", "exitCode") == 0:
         return None
+    warnings = [event for event in warnings if _concerns(event, name)]
     if "running" in state:
         return _running(pod, container, status, warnings)
     waiting = state.get("waiting", {})
@@ -33,8 +35,8 @@ def explain_container(pod: Obj, container: Obj, status: Obj, warnings: Sequence[
     if waiting.get("reason") == "PodInitializing" and not waiting.get("message"):
         return None
     cause = waiting.get("message") or _last(warnings, "FailedMount", "FailedCreatePodSandBox", "Failed")
-    if waiting.get("reason") == "ImagePullBackOff":  # its own message does not say what went wrong
-        cause = _last(warnings, "Failed", containing="pull") or cause
+    if waiting.get("reason") == "ImagePullBackOff":
+        cause = cause.partition("ErrImagePull: ")[2] or cause
     text = (
         f"container {name} has not started ({waiting.get('reason', 'waiting')}){': ' if cause else ''}{cause}"
     )
@@ -44,14 +46,19 @@ def explain_container(pod: Obj, container: Obj, status: Obj, warnings: Sequence[
 def _advice(reason: str, message: str) -> str:
     if missing := _MISSING.search(message):
         return f"create the {missing[1].lower()} {missing[2]}, or correct the name"
+    if "`covey image load`" in message:  # it holds its own advice
+        return ""
     return _ADVICE.get(reason, "correct the pod's template" if reason.endswith("Error") else "")
 
 
-def _last(warnings: Sequence[Obj], *reasons: str, containing: str = "", container: str = "") -> str:
+def _concerns(event: Obj, container: str) -> bool:
+    path = dig(event, "involvedObject", "fieldPath")
+    return not path or path.endswith(f"{{{container}}}")
+
+
+def _last(warnings: Sequence[Obj], *reasons: str, containing: str = "") -> str:
     for event in warnings:
-        about = dig(event, "involvedObject", "fieldPath", default=f"{{{container}}}")
-        relevant = not container or about.endswith(f"{{{container}}}")
-        if relevant and event.get("reason") in reasons and containing in event.get("message", "").lower():
+        if event.get("reason") in reasons and containing in event.get("message", "").lower():
             return str(event.get("message", ""))
     return ""
 
@@ -67,14 +74,15 @@ def _running(pod: Obj, container: Obj, status: Obj, warnings: Sequence[Obj]) -> 
         doing = "has not finished" if container in pod["spec"].get("initContainers", ()) else "is starting"
         return Reason(f"container {name} {doing}", causes=earlier, log=LogOf(pod, name))
     probe, kind = container[field], field.removesuffix("Probe")
-    failure = _last(warnings, "Unhealthy", containing=f"{kind} probe", container=name)
+    failure = _last(warnings, "Unhealthy", containing=f"{kind} probe")
     if not failure:
         delay = probe.get("initialDelaySeconds", 0)
         text = f"container {name} runs, and its {kind} probe has not passed yet"
-        return Reason(text, f"it starts after {delay} s; --fast-probes caps that" if delay else "", earlier)
-    advice = (
-        f"make the probe ({_describe(probe)}) pass, or correct it; try it with `covey exec {addressed(pod)}`"
-    )
+        advice = f"it starts after {delay} s; --fast-probes caps that" if delay else ""
+        return Reason(text, advice, earlier, None if earlier else LogOf(pod, name))
+    advice = f"make the probe ({_describe(probe)}) pass, or correct it"
+    if "connection refused" in failure and "exec" not in probe:
+        advice += "; the server must listen on the pod's address or 0.0.0.0, not on loopback alone"
     text = f"container {name} runs, but fails its {kind} probe"
     return Reason(text, advice, (Reason(failure), *earlier), None if earlier else LogOf(pod, name))
 
@@ -90,17 +98,21 @@ def _exited(pod: Obj, status: Obj, warnings: Sequence[Obj]) -> Reason:
     advice = f"read its whole log with `covey logs {addressed(pod)} -c {name}{' --previous' * previous}`"
     if code == 0:
         advice = "under restartPolicy Always a container must keep running; a Job suits work that ends"
-    killers = (
-        _last(warnings, "Unhealthy", containing=f"{k} probe", container=name) for k in ("liveness", "startup")
-    )
-    causes = [Reason(killer) for killer in killers if killer]
+    probes = (_last(warnings, "Unhealthy", containing=f"{kind} probe") for kind in ("liveness", "startup"))
+    causes = [Reason(killer) for killer in (_last(warnings, "FailedPostStartHook"), *probes) if killer]
+    if causes and code == 0:  # it was told to stop
+        advice = ""
+    if lacking := _last(warnings, "NoSubordinateIds"):
+        causes.append(Reason(lacking, "get them, or set runAsUser so that the image need not switch users"))
     text = f"container {name} exited with code {code}{_SIGNALS.get(code, '')}{how_often}"
     return Reason(text, advice, causes, LogOf(pod, name, previous))
 
 
 def _describe(probe: Obj) -> str:
     if "exec" in probe:
-        return " ".join(dig(probe, "exec", "command", default=()))[:80].partition("\n")[0]
+        command = shlex.join(dig(probe, "exec", "command", default=()))
+        shown = command[:80].partition("\n")[0]
+        return shown if shown == command else f"{shown}..."
     if "httpGet" in probe:
         return f"GET :{probe['httpGet']['port']}{probe['httpGet'].get('path', '/')}"
     return f"port {dig(probe, 'tcpSocket', 'port') or dig(probe, 'grpc', 'port')}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from covey.api.names import API_IP
 from covey.api.objects import Obj, dig, key_of, labels_of, name_of, namespace_of
 from covey.api.pods import is_finished, is_ready
 from covey.api.resources import PODS
@@ -17,6 +18,8 @@ from covey.plan.why.workloads import explain_pods
 def explain_service(service: Obj, snapshot: Snapshot) -> Reason:
     if alias := dig(service, "spec", "externalName"):
         return Reason(f"{title(service)} is a DNS alias for {alias}")
+    if dig(service, "spec", "clusterIP") == API_IP:
+        return Reason(f"{title(service)} leads to the cluster's API server")
     count = len({tuple(e["addresses"]) for e in published_endpoints(snapshot).get(key_of(service), ())})
     headline = f"{title(service)} has {count or 'no'} ready endpoint{'s' * (count != 1)}"
     if not selector_of(service):
