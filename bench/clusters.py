@@ -44,7 +44,7 @@ class Running:
 
     def kubectl(self, *arguments: str, objects: Sequence[Obj] = ()) -> str:
         places = (f"--kubeconfig={self.directory}/kubeconfig", f"--cache-dir={self.directory.parent}/kubectl")
-        manifest = orjson.dumps({"apiVersion": "v1", "kind": "List", "items": objects}).decode()
+        manifest = "\n".join(orjson.dumps(obj).decode() for obj in objects)
         return run(*self.enter, "kubectl", *places, *arguments, input=manifest)
 
     def client(self) -> HttpClient:

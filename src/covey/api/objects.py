@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 import orjson
@@ -100,7 +101,12 @@ def owner_reference(owner: Obj) -> Obj:
 
 
 def format_time(instant: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(instant))
+    return _format_second(instant // 1)
+
+
+@lru_cache(maxsize=16)
+def _format_second(second: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second))
 
 
 def parse_time(text: str) -> float:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import random
 from collections import deque
 from collections.abc import Iterable, Mapping
@@ -48,7 +49,7 @@ class _Options:
                 "meta.k8s.io", "ListOptions", "", [FieldError.forbidden("resourceVersionMatch", detail)]
             )
         initial = flag(query, "sendInitialEvents") if explicit else since is None
-        timeout = number(query, "timeoutSeconds") or float("inf")
+        timeout = number(query, "timeoutSeconds") or math.inf
         return cls(since, initial, explicit and initial and bookmarks, bookmarks, timeout)
 
 
@@ -175,7 +176,8 @@ class Watches:
         """Until the watch ends. Bookmarks come at random intervals, so that thousands never come at once."""
         deadline = self._loop.time() + options.timeout
         while not watcher.ended.done():
-            left, pause = deadline - self._loop.time(), BOOKMARK_SECONDS * random.uniform(1, 2)
+            left = deadline - self._loop.time()
+            pause = BOOKMARK_SECONDS * random.uniform(1, 2) if options.bookmarks else math.inf
             await asyncio.wait((watcher.ended,), timeout=min(left, pause))
             if options.bookmarks:
                 watcher.send(_chunk(_bookmark(form, self._client.store.revision)))

@@ -70,8 +70,9 @@ class Launch:
             )
         return cls(directory, flags, throwaway=True, guest=guest)
 
-    def wait_until_serving(self) -> None:
-        import covey.client.transport  # noqa: F401 (slow to import, so overlap it with the cluster's start)
+    def wait_until_serving(self, *, needs_client: bool = True) -> None:
+        if needs_client:  # slow to import, so overlap it with the cluster's start
+            import covey.client.transport  # noqa: F401
 
         self._starter.wait()
         self.channel.settimeout(_START_SECONDS)

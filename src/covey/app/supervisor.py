@@ -46,9 +46,10 @@ async def _run_until_stopped(directory: ClusterDirectory, channel: socket.socket
 
     def on_ready(namespaces: list[int]) -> None:
         send_report(channel, Report(None, namespaces))
-        # Stored objects hold no cycles, so frequent collections would only walk them in vain.
         gc.freeze()
-        gc.set_threshold(20_000, 20, 100)
+        # Most objects die by their counts, so collect less often than by default. Much larger steps would
+        # hold up DNS, and leave the cycles of ended pods and connections lying for hours.
+        gc.set_threshold(5000, 2, 2)
         gc.enable()
 
     def on_launcher_message() -> None:

@@ -51,7 +51,7 @@ def up(
     )
     documents, directory = read_documents(files), ClusterDirectory.at(dir)
     with closing(Launch(directory, flags)) as launch:
-        launch.wait_until_serving()
+        launch.wait_until_serving(needs_client=bool(documents) or wait or not detach)
         for outcome in apply_documents(directory, documents, namespace):
             say(outcome)
         note(f"The cluster is up. For kubectl: export KUBECONFIG={shlex.quote(str(directory.kubeconfig))}")
