@@ -2,6 +2,7 @@
 
 import argparse
 import compileall
+import gc
 import os
 import platform
 import re
@@ -82,6 +83,7 @@ def main() -> None:
         parser.error(f"no workload is named {unknown[0]!r}: choose from {', '.join(_NAMES)}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the clusters are stopped
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    gc.set_threshold(100_000)  # or 7,000 open watches would slow the client
     compileall.compile_dir(covey.__path__[0], quiet=1)  # as pip does, except for an editable install
     names, machine = arguments.names or [name for name in _NAMES if name not in _ONLY_BY_NAME], _machine()
     print(uvloop.run(_run(names, arguments.covey_only)), machine, sep="\n\n")

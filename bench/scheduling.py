@@ -65,7 +65,7 @@ async def grow_groups() -> list[Check]:
 
 
 async def grow_cluster_ips() -> list[Check]:
-    with covey(Needs.CONTROLLERS) as cluster:
+    with covey(Needs.API) as cluster:
         async with cluster.client() as client:
             services = ServiceMaker(client, cluster.processes)
             first = [await services.cost(200, headless=False) for _ in range(5)]
