@@ -12,6 +12,7 @@ from tests.apiserver.objects import config_map, definition, named, pod, service,
 
 HERE = "/api/v1/namespaces/default"
 MAPS = f"{HERE}/configmaps"
+STRICT = f"{MAPS}?fieldValidation=Strict"
 MERGE, APPLY = "application/merge-patch+json", "application/apply-patch+yaml"
 
 
@@ -36,6 +37,17 @@ async def test_bad_requests_get_a_status_that_names_the_cause(client, http):
         (("POST", MAPS, endless()), 413, "limit is 3145728"),
         (("POST", f"{MAPS}?dryRun=yes", named("b")), 422, "dryRun"),
         (("POST", f"{MAPS}?fieldValidation=Strict", {**named("b"), "dat": {}}), 400, 'unknown field "dat"'),
+        (
+            ("POST", STRICT, b'{"metadata": {"name": "b", "name": "c"}}'),
+            400,
+            'duplicate field "metadata.name"',
+        ),
+        (("POST", STRICT, rb'{"x": [{"a": 1, "a": "\u003a"}]}'), 400, 'duplicate field "x[0].a"'),
+        (
+            ("POST", STRICT, b"metadata: {name: b, name: c}", "application/yaml"),
+            400,
+            'duplicate field "name"',
+        ),
         (("POST", "/api/v1/configmaps", named("b")), 405, "does not allow"),
         (("PUT", f"{MAPS}/a", named("b")), 400, "name on the URL"),
         (("PATCH", f"{MAPS}/a", {}, "application/json"), 415, MERGE),
@@ -161,6 +173,33 @@ async def test_warnings_are_quoted_headers_and_a_dry_run_stores_nothing(client, 
         assert response.status == 201
         assert response.headers.getall("Warning") == [r'299 - "unknown field \"é\\r\\nX: y\""']
     assert (await client.list(r.CONFIG_MAPS)).items == []
+
+
+async def test_a_repeated_key_earns_a_warning_and_the_last_value_wins(client, http):
+    await client.create(r.CONFIG_MAPS, named("a"))
+    async with http.open("PATCH", f"{MAPS}/a", b'{"data": {"k": "1", "k": "2"}}', MERGE) as response:
+        assert response.headers.getall("Warning") == [r'299 - "duplicate field \"data.k\""']
+        assert (await response.json())["data"] == {"k": "2"}
+    merged = b"metadata: {<<: {name: b}, name: c}"
+    assert (await http("POST", STRICT, merged, "application/yaml"))[0] == 201
+
+
+async def test_a_custom_resource_goes_by_its_own_names(client, http):
+    crd, path = definition(), "/apis/example.com/v1beta1"
+    crd["spec"]["names"] |= {"singular": "gadget", "listKind": "Widgets"}
+    crd["spec"]["versions"][0]["deprecated"] = True
+    await client.create(r.CRDS, crd)
+    assert (await http("GET", path))[1]["resources"][0]["singularName"] == "gadget"
+    async with http.open("GET", f"{path}/widgets") as response:
+        assert response.headers.getall("Warning") == ['299 - "example.com/v1beta1 Widget is deprecated"']
+        assert (await response.json())["kind"] == "Widgets"
+
+
+async def test_a_scale_has_columns(client, http):
+    await client.create(r.STATEFUL_SETS, stateful_set("a"))
+    path = "/apis/apps/v1/namespaces/default/statefulsets/a/scale"
+    _, table = await http("GET", path, Accept="application/json;as=Table;v=v1;g=meta.k8s.io")
+    assert table["rows"][0]["cells"][:3] == ["a", 1, 0]
 
 
 async def test_deleting_a_collection_follows_its_selector(client, http):

@@ -16,7 +16,7 @@ from covey.api.errors import (
 from covey.api.objects import Key, condition_of, has_condition, key_of, name_of, parse_time, uid_of
 from covey.api.selectors import EVERYTHING, Scope
 from covey.api.verbs import Propagation, WriteOptions
-from covey.apiserver.views import NEWER_EVENTS
+from covey.apiserver.views import NEWER_EVENTS, OLDER_AUTOSCALERS
 from tests.apiserver.objects import config_map, definition, named, pod, service, stateful_set
 
 A = Key("default", "a")
@@ -199,6 +199,85 @@ async def test_a_definition_goes_after_its_objects_and_ends_their_watches(client
     assert WIDGETS not in await client.resources()
     await client.create(r.CRDS, definition())
     assert (await client.list(WIDGETS)).items == []
+
+
+async def test_a_definition_with_many_objects_goes_in_steps_even_if_its_deleter_leaves(client):
+    crd = await client.create(r.CRDS, definition())
+    await asyncio.gather(*(client.create(WIDGETS, named(f"w{n}")) for n in range(250)))
+    since, commits = (await client.list(WIDGETS)).revision, []
+    deleter = asyncio.create_task(client.delete(r.CRDS, key_of(crd)))
+
+    def on_event(*_):
+        deleter.cancel()
+        commits.append(client.store.commits)
+
+    await client.watch(WIDGETS, EVERYTHING, since, on_event)
+    assert (len(commits), len(set(commits))) == (250, 3)
+    assert WIDGETS not in await client.resources()
+
+
+async def test_an_autoscaler_keeps_what_its_older_version_cannot_say(client):
+    newer = replace(OLDER_AUTOSCALERS, version="v2")
+    spec = {"scaleTargetRef": {"kind": "Deployment", "name": "d"}, "maxReplicas": 3}
+    made = await client.create(OLDER_AUTOSCALERS, {**named("a"), "spec": spec})
+    assert made["spec"] == {**spec, "minReplicas": 1, "targetCPUUtilizationPercentage": 80}
+    assert await client.update(OLDER_AUTOSCALERS, made) == made
+    target = {"type": "Utilization", "averageUtilization": 50}
+    memory, cpu = ({"type": "Resource", "resource": {"name": n, "target": target}} for n in ("memory", "cpu"))
+    await client.patch(newer, A, {"spec": {"metrics": [memory]}})
+    await client.patch(OLDER_AUTOSCALERS, A, {"spec": {"targetCPUUtilizationPercentage": 50}})
+    assert (await client.get(newer, A))["spec"]["metrics"] == [memory, cpu]
+
+
+@pytest.mark.parametrize("resource", [each for each in r.BUILT_IN if not each.acted_on], ids=lambda r: r.kind)
+async def test_a_kind_that_is_only_stored_earns_a_warning(client, resource):
+    template = {"metadata": {"labels": {"a": "b"}}, "spec": pod("")["spec"]}
+    once = {"spec": {"template": {"spec": pod("", restartPolicy="Never")["spec"]}}}
+    specs = {
+        "DaemonSet": {"spec": {"selector": {"matchLabels": {"a": "b"}}, "template": template}},
+        "CronJob": {"spec": {"schedule": "@daily", "jobTemplate": once}},
+    }
+    warnings = []
+    body = named("a") | specs.get(resource.kind, {})
+    await client.create(resource, body, WriteOptions(on_warning=warnings.append))
+    assert warnings == [f"covey stores {resource.kind} objects but does not act on them"]
+
+
+async def test_the_api_is_its_own_services_endpoint_and_stays_so(client):
+    key = Key("default", "kubernetes")
+    for resource in (r.ENDPOINTS, r.ENDPOINT_SLICES):
+        await client.delete(resource, key)
+    assert (await client.get(r.ENDPOINTS, key))["subsets"][0]["addresses"] == [{"ip": "10.96.0.1"}]
+    assert (await client.get(r.ENDPOINT_SLICES, key))["endpoints"][0]["addresses"] == ["10.96.0.1"]
+
+
+async def test_selectors_whose_names_are_not_the_fields(client):
+    template = {"spec": pod("", restartPolicy="Never")["spec"]}
+    for name in "ab":
+        await client.create(r.JOBS, {**named(name), "spec": {"template": template}})
+        await client.create(r.EVENTS, {**named(name), "source": {"component": name}})
+    await client.patch(r.JOBS, A, {"status": {"succeeded": 1}}, subresource="status")
+    for resource, fields, found in [
+        (r.JOBS, "status.successful=1", "a"),
+        (r.JOBS, "status.successful=0", "b"),
+        (r.EVENTS, "source=b", "b"),
+    ]:
+        assert list(map(name_of, (await client.list(resource, Scope.parse(fields=fields))).items)) == [found]
+
+
+async def test_a_new_schema_applies_to_a_stored_object_at_its_next_write(client):
+    async def define(**properties):
+        schema = {"openAPIV3Schema": {"type": "object", "properties": properties}}
+        versions = [{**version, "schema": schema} for version in crd["spec"]["versions"]]
+        await client.patch(r.CRDS, key_of(crd), {"spec": {"versions": versions}})
+
+    crd, relabel = await client.create(r.CRDS, definition()), {"metadata": {"labels": {"a": "b"}}}
+    await client.create(WIDGETS, {**named("a"), "size": 1})
+    await define(size={"type": "integer", "minimum": 2}, color={"type": "string", "default": "red"})
+    assert "color" not in await client.get(WIDGETS, A)
+    with pytest.raises(Invalid, match="size"):
+        await client.patch(WIDGETS, A, relabel)
+    assert (await client.patch(WIDGETS, A, {"size": 2}))["color"] == "red"
 
 
 async def test_a_definition_cannot_take_a_name_in_use(client):

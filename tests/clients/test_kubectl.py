@@ -208,7 +208,7 @@ def test_a_simulated_pod_says_why_it_has_no_log(user):
     ("line", "answer"),
     [
         ("debug p --image=i --profile=general", "ephemeral containers are disabled"),
-        ("attach p", "could not find the requested resource"),
+        ("get --raw /api/v1/namespaces/default/pods/p/proxy", "could not find the requested resource"),
         ("top pods", "Metrics API not available"),
     ],
 )

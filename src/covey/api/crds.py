@@ -73,10 +73,20 @@ def resources_of(crd: Obj) -> list[Resource]:
             ),
             selectable=tuple(field["jsonPath"][1:] for field in version.get("selectableFields", ())),
             custom=version,
+            names=names,
         )
         for version in sorted(spec["versions"], key=lambda version: not version["storage"])
         if version["served"]
     ]
+
+
+def deprecation_of(resource: Resource) -> str | None:
+    """What to tell those who use a deprecated version of a custom resource."""
+    if resource.custom is None or not resource.custom.get("deprecated"):
+        return None
+    return (
+        resource.custom.get("deprecationWarning") or f"{resource.api_version} {resource.kind} is deprecated"
+    )
 
 
 def served_version(resource: Resource) -> Obj | None:

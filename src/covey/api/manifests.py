@@ -51,13 +51,13 @@ def parse_manifests(data: bytes, source: str) -> list[Document]:
     return documents
 
 
-def parse_yaml(data: bytes) -> Any:
-    """One request body, which may be JSON. Raises BadRequest."""
+def parse_yaml(data: bytes, repeated: list[str] | None = None) -> Any:
+    """One request body, which may be JSON. Raises BadRequest. `repeated` collects YAML's repeated keys."""
     try:
         value = orjson.loads(data)
     except orjson.JSONDecodeError:
         try:
-            return _yaml(_decode(data), 1)
+            return _yaml(_decode(data), 1, repeated)
         except _Unreadable as error:
             raise BadRequest(f"error decoding YAML: {error}") from None
     if is_deeper_than(value, MAX_DEPTH):
@@ -129,11 +129,11 @@ def _yaml_values(text: str, start: int) -> Iterator[Any]:
     yield _yaml(text[position:], line)
 
 
-def _yaml(text: str, first_line: int) -> Any:
+def _yaml(text: str, first_line: int, repeated: list[str] | None = None) -> Any:
     from covey.api.yaml_reader import YamlError, read_yaml  # JSON bodies and most commands need no PyYAML
 
     try:
-        return read_yaml(text.removeprefix("\ufeff"))
+        return read_yaml(text.removeprefix("\ufeff"), repeated)
     except YamlError as error:
         raise _Unreadable(str(error), first_line + error.line) from None
 

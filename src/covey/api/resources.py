@@ -24,6 +24,8 @@ class Resource:
     acted_on: bool = field(default=True, compare=False)
     #: For a custom resource, its entry in the CustomResourceDefinition's `spec.versions`.
     custom: Obj | None = field(default=None, compare=False, repr=False)
+    #: For a custom resource, its definition's `spec.names`.
+    names: Obj = field(default_factory=dict, compare=False, repr=False)
 
     @cached_property
     def id(self) -> str:
@@ -36,7 +38,11 @@ class Resource:
 
     @cached_property
     def singular(self) -> str:
-        return self.kind.lower()
+        return self.names.get("singular") or self.kind.lower()
+
+    @cached_property
+    def list_kind(self) -> str:
+        return self.names.get("listKind") or f"{self.kind}List"
 
     def path(self, namespace: str = "", name: str = "", subresource: str = "") -> str:
         """The URL path, not yet quoted."""
@@ -78,12 +84,14 @@ def _built_in(
 
 
 _RBAC = "rbac.authorization.k8s.io/v1"
+_ADMISSION = "admissionregistration.k8s.io/v1"
+_FLOW_CONTROL = "flowcontrol.apiserver.k8s.io/v1"
 _POD_SUBRESOURCES = "status binding eviction log exec attach portforward"
 _POD_FIELDS = (
     "spec.nodeName spec.restartPolicy spec.schedulerName spec.serviceAccountName spec.hostNetwork "
     "status.phase status.podIP status.nominatedNodeName"
 )
-_EVENT_FIELDS = "reason type reportingComponent " + " ".join(
+_EVENT_FIELDS = "reason type source reportingComponent " + " ".join(
     f"involvedObject.{name}"
     for name in ("kind", "namespace", "name", "uid", "apiVersion", "resourceVersion", "fieldPath")
 )
@@ -104,7 +112,7 @@ STATEFUL_SETS = _built_in("apps/v1", "StatefulSet", "statefulsets", "sts", "stat
 DEPLOYMENTS = _built_in("apps/v1", "Deployment", "deployments", "deploy", "status scale", in_all=True)
 REPLICA_SETS = _built_in("apps/v1", "ReplicaSet", "replicasets", "rs", "status scale", in_all=True)
 REVISIONS = _built_in("apps/v1", "ControllerRevision", "controllerrevisions")
-JOBS = _built_in("batch/v1", "Job", "jobs", sub="status", in_all=True)
+JOBS = _built_in("batch/v1", "Job", "jobs", "", "status", "status.successful", in_all=True)
 BUDGETS = _built_in("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", "pdb", "status")
 ENDPOINT_SLICES = _built_in("discovery.k8s.io/v1", "EndpointSlice", "endpointslices")
 LEASES = _built_in("coordination.k8s.io/v1", "Lease", "leases")
@@ -126,6 +134,7 @@ for _api_version, _kind, _plural, _short, _sub, _namespaced in (
     ("v1", "LimitRange", "limitranges", "limits", "", True),
     ("v1", "ResourceQuota", "resourcequotas", "quota", "status", True),
     ("v1", "ReplicationController", "replicationcontrollers", "rc", "status", True),
+    ("v1", "PodTemplate", "podtemplates", "", "", True),
     ("apps/v1", "DaemonSet", "daemonsets", "ds", "status", True),
     ("batch/v1", "CronJob", "cronjobs", "cj", "status", True),
     ("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", "hpa", "status", True),
@@ -136,12 +145,24 @@ for _api_version, _kind, _plural, _short, _sub, _namespaced in (
     ("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", "pc", "", False),
     ("storage.k8s.io/v1", "StorageClass", "storageclasses", "sc", "", False),
     ("storage.k8s.io/v1", "CSIDriver", "csidrivers", "", "", False),
+    ("storage.k8s.io/v1", "VolumeAttributesClass", "volumeattributesclasses", "vac", "", False),
+    ("resource.k8s.io/v1", "DeviceClass", "deviceclasses", "", "", False),
+    ("resource.k8s.io/v1", "ResourceClaim", "resourceclaims", "", "status", True),
+    ("resource.k8s.io/v1", "ResourceClaimTemplate", "resourceclaimtemplates", "", "", True),
+    ("apiregistration.k8s.io/v1", "APIService", "apiservices", "", "status", False),
+    (_FLOW_CONTROL, "FlowSchema", "flowschemas", "", "status", False),
+    (_FLOW_CONTROL, "PriorityLevelConfiguration", "prioritylevelconfigurations", "", "status", False),
+    (_ADMISSION, "ValidatingAdmissionPolicy", "validatingadmissionpolicies", "", "status", False),
+    (_ADMISSION, "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", "", "", False),
     *(
-        ("admissionregistration.k8s.io/v1", _name, f"{_name.lower()}s", "", "", False)
+        (_ADMISSION, _name, f"{_name.lower()}s", "", "", False)
         for _name in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
     ),
 ):
-    _built_in(_api_version, _kind, _plural, _short, _sub, namespaced=_namespaced, acted_on=False)
+    _in_all = _kind in ("ReplicationController", "DaemonSet", "CronJob", "HorizontalPodAutoscaler")
+    _built_in(
+        _api_version, _kind, _plural, _short, _sub, namespaced=_namespaced, in_all=_in_all, acted_on=False
+    )
 
 # Served through pre-installed CustomResourceDefinitions; these values only address them.
 LEADER_WORKER_SETS = Resource(

@@ -151,12 +151,18 @@ def _parse_requirement(term: str) -> Requirement:
     return requirement
 
 
-_BOOLEAN_FIELDS = ("spec.unschedulable", "spec.hostNetwork")
+_UNSET = {"spec.unschedulable": "false", "spec.hostNetwork": "false", "status.successful": "0"}
+#: Where selectors' names for fields are not the objects' own.
+_PATHS = {"status.successful": "status.succeeded", "source": "source.component"}
 
 
 def field_value(obj: Obj, field: str) -> str:
     """A field as selectors see it: always text, and empty when unset."""
-    value = dig(obj, *field.split("."), default=False if field in _BOOLEAN_FIELDS else "")
+    value = dig(obj, *field.split("."))
+    if field in _PATHS and obj["apiVersion"] in ("v1", "batch/v1"):
+        value = dig(obj, *_PATHS[field].split("."))
+    if value is None:
+        return _UNSET.get(field, "")
     return value if isinstance(value, str) else str(value).lower()
 
 

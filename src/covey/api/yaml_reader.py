@@ -8,6 +8,7 @@ import yaml
 from covey.api import yaml_scalars
 from covey.api.nesting import MAX_DEPTH
 from covey.api.objects import Obj, clone
+from covey.api.repeated_keys import MAX_REPEATED
 
 #: Both count an alias as all that it stands for.
 MAX_VALUES = 250_000
@@ -30,11 +31,15 @@ class _Anchored(NamedTuple):
     height: int
 
 
-def read_yaml(text: str) -> Any:
-    """Raises YamlError."""
+def read_yaml(text: str, repeated: list[str] | None = None) -> Any:
+    """Raises YamlError. `repeated` collects the keys that a map has twice."""
     for _ in range(_MAX_ESCAPED_QUOTES):
         try:
-            return _Builder(text).document()
+            builder = _Builder(text)
+            value = builder.document()
+            if repeated is not None:
+                repeated += builder.repeated[:MAX_REPEATED]
+            return value
         except yaml.MarkedYAMLError as error:
             mark = error.problem_mark
             assert mark is not None
@@ -63,6 +68,7 @@ def _hint(text: str, position: int) -> str:
 
 class _Builder:
     def __init__(self, text: str) -> None:
+        self.repeated: list[str] = []
         self._text = text
         self._parser: Any = _Loader(text)
         self._event: Any = None
@@ -151,6 +157,7 @@ class _Builder:
 
     def _mapping(self, depth: int) -> Obj:
         mapping: Obj = {}
+        written = set()  # a key may override one that was merged in
         while not isinstance(event := self._next(), yaml.MappingEndEvent):
             key = self._node(event, depth)
             if isinstance(key, dict | list):
@@ -159,6 +166,9 @@ class _Builder:
                 _merge(mapping, self._value(self._next(), depth))
             else:
                 name = yaml_scalars.as_key(key)
+                if name in written:
+                    self.repeated.append(name[:256])
+                written.add(name)
                 mapping[name] = self._value(self._next(), depth)
         return mapping
 

@@ -2,11 +2,21 @@
 
 import time
 import uuid
+from functools import partial
 
 from covey.api.crds import preinstalled
 from covey.api.names import API_IP
 from covey.api.objects import Obj, is_terminating, key_of, name_of
-from covey.api.resources import CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, CRDS, NAMESPACES, SERVICES, Resource
+from covey.api.resources import (
+    CLUSTER_ROLE_BINDINGS,
+    CLUSTER_ROLES,
+    CRDS,
+    ENDPOINT_SLICES,
+    ENDPOINTS,
+    NAMESPACES,
+    SERVICES,
+    Resource,
+)
 from covey.api.selectors import EVERYTHING
 from covey.apiserver import default_roles, definitions, strategy
 from covey.apiserver.allocation import API_SERVICE
@@ -29,27 +39,46 @@ _API_SERVICE: Obj = {
         "internalTrafficPolicy": "Cluster",
     },
 }
+_API_PORTS = [{"name": "https", "protocol": "TCP", "port": 443}]
+#: The API listens on its cluster IP, which is thus its own endpoint.
+_API_ENDPOINTS: Obj = {
+    "apiVersion": ENDPOINTS.api_version,
+    "kind": ENDPOINTS.kind,
+    "metadata": {**API_SERVICE._asdict(), "labels": {"endpointslice.kubernetes.io/skip-mirror": "true"}},
+    "subsets": [{"addresses": [{"ip": API_IP}], "ports": _API_PORTS}],
+}
+_API_SLICE: Obj = {
+    "apiVersion": ENDPOINT_SLICES.api_version,
+    "kind": ENDPOINT_SLICES.kind,
+    "metadata": {**API_SERVICE._asdict(), "labels": {"kubernetes.io/service-name": API_SERVICE.name}},
+    "addressType": "IPv4",
+    "endpoints": [{"addresses": [API_IP], "conditions": {"ready": True}}],
+    "ports": _API_PORTS,
+}
 
 
 def bootstrap(registry: Registry) -> None:
     for name in _NAMESPACES:
         _ensure(registry, NAMESPACES, {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
-    _ensure_api_service(registry)
+    for resource, wanted in (
+        (SERVICES, _API_SERVICE),
+        (ENDPOINTS, _API_ENDPOINTS),
+        (ENDPOINT_SLICES, _API_SLICE),
+    ):
+        _ensure(registry, resource, wanted)
+        registry.reactions[resource.id] = partial(_ensure, resource=resource, wanted=wanted)
     for role in default_roles.cluster_roles():
         _ensure(registry, CLUSTER_ROLES, role, "rules")
     _aggregate_roles(registry)
-    registry.reactions |= {SERVICES.id: _ensure_api_service, CLUSTER_ROLES.id: _aggregate_roles}
+    registry.reactions[CLUSTER_ROLES.id] = _aggregate_roles
     for binding in default_roles.cluster_role_bindings():
         _ensure(registry, CLUSTER_ROLE_BINDINGS, binding)
     for crd in preinstalled():
         _ensure(registry, CRDS, crd, "spec")
     for crd in registry.store.latest_in(CRDS.id, EVERYTHING):
         if is_terminating(crd):
-            registry.clear_definition(name_of(crd))
-
-
-def _ensure_api_service(registry: Registry) -> None:
-    _ensure(registry, SERVICES, _API_SERVICE)
+            left = registry.store.latest_in(name_of(crd), EVERYTHING)
+            registry.clear_definition(name_of(crd), map(key_of, left))
 
 
 def _aggregate_roles(registry: Registry) -> None:

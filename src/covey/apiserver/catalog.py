@@ -6,7 +6,7 @@ from covey.api.crds import resources_of
 from covey.api.errors import NotFound
 from covey.api.objects import Obj, has_condition, name_of
 from covey.api.resources import BUILT_IN, Resource
-from covey.apiserver.views import NEWER_EVENTS
+from covey.apiserver.views import NEWER_EVENTS, OLDER_AUTOSCALERS
 
 _VERSION = re.compile(r"v([0-9]+)(?:(alpha|beta)([0-9]+))?")
 _MATURITY = {None: 0, "beta": 1, "alpha": 2}
@@ -24,7 +24,9 @@ def unknown_resource() -> NotFound:
 
 class Catalog:
     def __init__(self) -> None:
-        self._served = {(r.group, r.version, r.plural): r for r in (*BUILT_IN, NEWER_EVENTS)}
+        self._served = {
+            (r.group, r.version, r.plural): r for r in (*BUILT_IN, NEWER_EVENTS, OLDER_AUTOSCALERS)
+        }
         self._custom: dict[str, list[Resource]] = {}
 
     def find(self, group: str, version: str, plural: str) -> Resource:

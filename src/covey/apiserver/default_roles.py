@@ -15,6 +15,7 @@ _WORKLOADS = {
     "policy": "poddisruptionbudgets",
     "networking.k8s.io": "ingresses networkpolicies",
     "events.k8s.io": "events",
+    "resource.k8s.io": "resourceclaims resourceclaimtemplates",
 }
 _READ_ONLY = {
     "": "endpoints limitranges namespaces namespaces/status persistentvolumeclaims/status pods/log "
@@ -25,6 +26,7 @@ _READ_ONLY = {
     "policy": "poddisruptionbudgets/status",
     "networking.k8s.io": "ingresses/status",
     "discovery.k8s.io": "endpointslices",
+    "resource.k8s.io": "resourceclaims/status",
 }
 _EDITORS_ONLY = {"": "pods/attach pods/exec pods/portforward secrets", "coordination.k8s.io": "leases"}
 

@@ -61,9 +61,11 @@ class Form(NamedTuple):
             table = {name: value for name, value in self._table([]).items() if name != "rows"}
             return {**table, "metadata": metadata, "rows": []}
         kind, version = (
-            (_PARTIAL, _META) if self.conversion else (self.resource.kind, self.resource.api_version)
+            (f"{_PARTIAL}List", _META)
+            if self.conversion
+            else (self.resource.list_kind, self.resource.api_version)
         )
-        return {"kind": f"{kind}List", "apiVersion": version, "metadata": metadata, "items": []}
+        return {"kind": kind, "apiVersion": version, "metadata": metadata, "items": []}
 
     def members(self, stored: Sequence[Obj]) -> Iterator[Obj]:
         if self.conversion != "Table":

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from covey.api.errors import ApiError, BadRequest, Expired, MethodNotAllowed, not_found
-from covey.api.objects import Key, Obj, dig, name_of
+from covey.api.objects import Key, Obj, dig, key_of, name_of
 from covey.api.resources import CRDS, Resource
 from covey.api.selectors import EVERYTHING, Scope
 from covey.api.verbs import PLAIN_WRITE, EventType, Listing, PatchType, Propagation, WriteOptions
@@ -25,6 +25,7 @@ from covey.store.changes import Event
 from covey.store.store import Store
 
 MAX_SELECTOR_TERMS = 100  # each is tested against every object and every event
+DELETES_AT_ONCE = 100  # then DNS, probes and other requests get their turn
 
 _T = TypeVar("_T")
 _UPDATABLE = ("", "status", "finalize", "scale")
@@ -91,10 +92,7 @@ class LocalClient:
         target = self._target(resource, key, subresource)
         if subresource not in _UPDATABLE:
             raise MethodNotAllowed(f"{resource.id}/{subresource} cannot be read")
-        stored = self.store.caches[storage_id(target.resource)].get(target.key)
-        if stored is None:
-            raise not_found(resource.id, key.name)
-        obj = shown(target.resource, stored)
+        obj = shown(target.resource, self.stored(target.resource, target.key))
         return scale.scale_of(target.resource, obj) if subresource == "scale" else obj
 
     async def list(self, resource: Resource, scope: Scope = EVERYTHING) -> Listing:
@@ -146,8 +144,21 @@ class LocalClient:
     ) -> Obj | None:
         target = self._target(resource, key)
         options = DeleteOptions(if_uid, None if if_revision is None else str(if_revision), grace, propagation)
-        obj, gone = await self.commit(self.registry.delete, target.resource, target.key, options)
+        obj, gone = await self.delete_with(target.resource, target.key, options)
         return None if gone else obj
+
+    async def delete_with(self, resource: Resource, key: Key, options: DeleteOptions) -> tuple[Obj, bool]:
+        """The object's last state, and whether it is gone."""
+        if resource is CRDS and not options.dry_run:  # a client that leaves must not stop it half way
+            return await asyncio.shield(self._delete_definition(key, options))
+        return await self.commit(self.registry.delete, resource, key, options)
+
+    async def _delete_definition(self, key: Key, options: DeleteOptions) -> tuple[Obj, bool]:
+        result = await self.commit(self.registry.delete, CRDS, key, options)
+        keys = [key_of(obj) for obj in self.store.latest_in(key.name, EVERYTHING)]
+        for start in range(0, len(keys), DELETES_AT_ONCE):
+            await self.commit(self.registry.clear_definition, key.name, keys[start : start + DELETES_AT_ONCE])
+        return result
 
     async def post(self, resource: Resource, key: Key, subresource: str, body: Obj) -> Obj:
         return await self.commit(self.stage_post, self._target(resource, key, subresource), body)
@@ -181,6 +192,12 @@ class LocalClient:
             case "token":
                 return self.tokens.issue(write.key, body)
         raise MethodNotAllowed("the server does not allow this method on the requested resource")
+
+    def stored(self, resource: Resource, key: Key) -> Obj:
+        """The committed object, in the version that it is stored in."""
+        if (obj := self.store.caches[storage_id(resource)].get(key)) is None:
+            raise not_found(resource.id, key.name)
+        return obj
 
     def locate(self, resource: Resource, scope: Scope) -> tuple[WatchCache, Scope]:
         """Where a served resource's objects are, and `scope` in their stored terms."""

@@ -12,7 +12,7 @@ from covey.apiserver.calls import Call, number
 from covey.apiserver.forms import Form, negotiate
 from covey.apiserver.local import LocalClient
 from covey.apiserver.paging import Pager, Position
-from covey.apiserver.views import storable
+from covey.apiserver.scale import SCALE
 from covey.apiserver.watches import Watches
 from covey.apiserver.wire import respond, respond_with_list
 
@@ -43,8 +43,11 @@ class Reads:
         if form.include not in ("", "None", "Metadata", "Object"):
             raise BadRequest("includeObject must be None, Metadata or Object")
         if call.verb == "get":
-            obj = await self._client.get(resource, Key(call.namespace, call.name), call.subresource)
-            return respond(obj if call.subresource == "scale" else form.one(storable(resource, obj)))
+            key = Key(call.namespace, call.name)
+            if call.subresource == "scale":
+                obj = await self._client.get(resource, key, call.subresource)
+                return respond(form._replace(resource=SCALE).one(obj))
+            return respond(form.one(self._client.stored(resource, key)))
         if call.verb == "watch":
             return await self.watches.serve(request, form, scope_of(call, query))
         cache, scope = self._client.locate(resource, scope_of(call, query))

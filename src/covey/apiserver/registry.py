@@ -3,7 +3,7 @@
 import random
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,7 +22,6 @@ from covey.api.resources import (
     Resource,
 )
 from covey.api.resources import SERVICE_ACCOUNTS as ACCOUNTS
-from covey.api.selectors import EVERYTHING
 from covey.api.verbs import PLAIN_WRITE, PatchType, WriteOptions
 from covey.apiserver import definitions, deletion, strategy
 from covey.apiserver.allocation import Allocator
@@ -133,7 +132,7 @@ class Registry:
         deletion.check_preconditions(resource, old, options)
         new = self.save(resource, old, deletion.marked(resource, old, options, time.time()), options.dry_run)
         if resource is CRDS and not options.dry_run:
-            self.clear_definition(key.name)
+            self._release_definition(key.name)
         gone = deletion.is_removable(resource, new)
         return old if gone and resource is not PODS else new, gone
 
@@ -149,14 +148,18 @@ class Registry:
             if resource.custom is not None:
                 self._release_definition(resource.id)
         else:
-            new = shown(resource, self.store.put(storage_id(resource), storable(resource, new)))
+            place = storage_id(resource)
+            stored = storable(resource, new, self.store.latest(place, key_of(new)))
+            new = shown(resource, self.store.put(place, stored))
         if react := self.reactions.get(resource.id):
             react(self)
         return new
 
-    def clear_definition(self, name: str) -> None:
-        """Delete the objects of a terminating CustomResourceDefinition. It goes with the last of them."""
-        for obj in self.store.latest_in(name, EVERYTHING):
+    def clear_definition(self, name: str, keys: Iterable[Key]) -> None:
+        """Delete objects of a terminating CustomResourceDefinition. It goes with the last of them."""
+        if (crd := self.find(CRDS, Key("", name))) is None or not is_terminating(crd):
+            return
+        for obj in filter(None, (self.store.latest(name, key) for key in keys)):
             group, _, version = obj["apiVersion"].partition("/")
             resource = Resource(group, version, obj["kind"], name.partition(".")[0])
             self.save(resource, obj, deletion.marked(resource, obj, DeleteOptions(), time.time()))

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 
 from aiohttp import web
 
+from covey.api.crds import deprecation_of
 from covey.api.errors import ApiError, BadRequest, MethodNotAllowed
 from covey.api.objects import Key, Obj
 from covey.api.resources import NAMESPACES, Resource
@@ -59,6 +60,8 @@ class Routes:
                 resource = self._resource(call)
                 verb, resource_id = "connect" if call.subresource in _STREAMS else call.verb, resource.id
                 response = await self._serve_resource(request, call, resource, user)
+                if (notice := deprecation_of(resource)) and not response.prepared:
+                    response.headers.add("Warning", wire.warning(notice))
             else:
                 response = await self._serve_path(request, call)
         except (ConnectionError, web.HTTPException):

@@ -18,6 +18,8 @@ _WITH_GENERATION = frozenset({
     "Pod", "ReplicationController", "StatefulSet", "Deployment", "ReplicaSet", "DaemonSet", "Job", "CronJob",
     "PodDisruptionBudget", "EndpointSlice", "CustomResourceDefinition", "NetworkPolicy", "Ingress",
     "IngressClass", "PriorityClass", "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration",
+    "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "PodTemplate", "DeviceClass",
+    "FlowSchema", "PriorityLevelConfiguration",
 })  # fmt: skip
 _INITIAL_STATUS: dict[str, Obj] = {
     "Namespace": {"phase": "Active"},

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
+from covey.api import autoscalers
 from covey.api.objects import Obj
-from covey.api.resources import EVENTS, Resource
+from covey.api.resources import BUILT_IN, EVENTS, Resource
 from covey.api.selectors import FieldSelector, Scope
 
 _CORE_NAMES = {
@@ -26,8 +27,9 @@ def _rename_field(field: str, names: dict[str, str]) -> str:
 NEWER_EVENTS = replace(
     EVENTS,
     group="events.k8s.io",
-    selectable=tuple(_rename_field(field, _NEWER_NAMES) for field in EVENTS.selectable),
+    selectable=tuple(_rename_field(field, _NEWER_NAMES) for field in EVENTS.selectable if field != "source"),
 )
+OLDER_AUTOSCALERS = next(replace(r, version="v1") for r in BUILT_IN if r.kind == "HorizontalPodAutoscaler")
 
 
 def storage_id(resource: Resource) -> str:
@@ -38,12 +40,17 @@ def shown(resource: Resource, stored: Obj) -> Obj:
     """Versions of a custom resource differ in `apiVersion` alone."""
     if stored["apiVersion"] == resource.api_version:
         return stored
+    if resource is OLDER_AUTOSCALERS:
+        return autoscalers.as_v1(stored)
     if resource is NEWER_EVENTS:
         stored = {"eventTime": None} | {_NEWER_NAMES.get(name, name): v for name, v in stored.items()}
     return {**stored, "apiVersion": resource.api_version}
 
 
-def storable(resource: Resource, obj: Obj) -> Obj:
+def storable(resource: Resource, obj: Obj, before: Obj | None) -> Obj:
+    """`before` is what is stored now."""
+    if resource is OLDER_AUTOSCALERS:
+        return autoscalers.as_v2(obj, before)
     if resource is not NEWER_EVENTS:
         return obj
     renamed = {_CORE_NAMES.get(name, name): value for name, value in obj.items()}

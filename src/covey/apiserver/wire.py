@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import orjson
@@ -10,6 +10,7 @@ from aiohttp import web
 
 from covey.api.errors import BadRequest, TooLarge, UnsupportedMediaType
 from covey.api.objects import Obj
+from covey.api.repeated_keys import MAX_REPEATED, repeated_keys
 
 MAX_BODY_BYTES = 3 * 1024 * 1024
 JSON = "application/json"
@@ -41,7 +42,8 @@ async def read_body(request: web.Request) -> bytes:
     raise TooLarge(f"Request entity too large: limit is {MAX_BODY_BYTES}")
 
 
-def decode(data: bytes, media: str) -> Any:
+def decode(data: bytes, media: str, repeated: list[str] | None = None) -> Any:
+    """`repeated` collects the keys that an object has twice."""
     if media == _PROTOBUF:
         from covey.api.protobuf import decode_body
 
@@ -49,28 +51,36 @@ def decode(data: bytes, media: str) -> Any:
     if media not in (JSON, _YAML, ""):
         raise unsupported_media((JSON, _YAML, _PROTOBUF))
     try:
-        return orjson.loads(data)
+        value = orjson.loads(data)
     except orjson.JSONDecodeError as error:
         if media != _YAML:
             raise BadRequest(f"the body is not valid JSON: {error}") from None
-    from covey.api.manifests import parse_yaml
+        from covey.api.manifests import parse_yaml
 
-    return parse_yaml(data)
+        return parse_yaml(data, repeated)
+    if repeated is not None:
+        repeated += islice(repeated_keys(data, value), MAX_REPEATED)
+    return value
 
 
-def decode_patch(data: bytes, media: str) -> Any:
-    return decode(data, _YAML if media.endswith("+yaml") else JSON)
+def patch_syntax(media: str) -> str:
+    return _YAML if media.endswith("+yaml") else JSON
+
+
+def warning(text: str) -> str:
+    """The value of a Warning header."""
+    printable = "".join(c if c.isprintable() else " " for c in text[:1024])
+    quoted = printable.replace("\\", "\\\\").replace('"', '\\"')
+    return f'299 - "{quoted}"'
 
 
 def respond(obj: Obj, status: int = 200, warnings: Iterable[str] = (), media: str = JSON) -> web.Response:
     headers, room = [("Content-Type", media)], _MAX_WARNING_BYTES
-    for text in dict.fromkeys(warnings):
-        printable = "".join(c if c.isprintable() else " " for c in text[:1024])
-        quoted = printable.replace("\\", "\\\\").replace('"', '\\"')
-        if (room := room - len(quoted) - 16) < 0:
-            headers.append(("Warning", '299 - "more warnings were left out"'))
+    for value in map(warning, dict.fromkeys(warnings)):
+        if (room := room - len(value) - 8) < 0:
+            headers.append(("Warning", warning("more warnings were left out")))
             break
-        headers.append(("Warning", f'299 - "{quoted}"'))
+        headers.append(("Warning", value))
     return web.Response(
         body=orjson.dumps(obj, option=orjson.OPT_APPEND_NEWLINE), status=status, headers=headers
     )

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from aiohttp import web
 
 from covey.api.errors import ApiError, BadRequest, FieldError, NotFound
 from covey.api.objects import Key, Obj, key_of, uid_of
-from covey.api.resources import ROLES, Resource
+from covey.api.resources import CRDS, ROLES, Resource
 from covey.api.verbs import FieldValidation, PatchType, Warn, WriteOptions
 from covey.apiserver import wire
 from covey.apiserver.access import Access
@@ -17,12 +18,11 @@ from covey.apiserver.bodies import bad_option, delete_options, is_dry_run
 from covey.apiserver.calls import Call, flag, number
 from covey.apiserver.deletion import DeleteOptions
 from covey.apiserver.forms import Form
-from covey.apiserver.local import LocalClient
+from covey.apiserver.local import DELETES_AT_ONCE, LocalClient
 from covey.apiserver.reads import scope_of
 from covey.apiserver.registry import Write
 from covey.apiserver.tokens import MASTERS, User
 
-_DELETES_AT_ONCE = 100
 _RETURNED_WHEN_DELETED = frozenset(
     {"Pod", "Service", "ServiceAccount", "PersistentVolume", "PersistentVolumeClaim", "ResourceQuota"}
     | {"StorageClass", "CSIDriver", "CustomResourceDefinition"}
@@ -55,12 +55,13 @@ class Writes:
         try:
             if call.verb == "patch":
                 kind = _patch_type(media, request.query)
-                result = await client.commit(client.stage_patch, write, wire.decode_patch(data, media), kind)
+                patch = _decoded(data, wire.patch_syntax(media), write)
+                result = await client.commit(client.stage_patch, write, patch, kind)
             elif call.verb == "update":
-                result = await client.commit(client.stage_update, write, wire.decode(data, media))
+                result = await client.commit(client.stage_update, write, _decoded(data, media, write))
             else:
                 verb = client.stage_post if call.subresource else client.registry.create
-                result = await client.commit(verb, write, wire.decode(data, media))
+                result = await client.commit(verb, write, _decoded(data, media, write))
         except ApiError as error:
             return wire.respond(error.status(), error.code, warnings)
         return wire.respond(result, 201 if write.created or call.verb == "create" else 200, warnings)
@@ -72,7 +73,7 @@ class Writes:
             self._access.refuse_escalation(user, resource, old, new)
 
     async def _delete(self, resource: Resource, key: Key, options: DeleteOptions) -> web.Response:
-        obj, gone = await self._client.commit(self._client.registry.delete, resource, key, options)
+        obj, gone = await self._client.delete_with(resource, key, options)
         if not gone or (resource.custom is None and resource.kind in _RETURNED_WHEN_DELETED):
             return wire.respond(obj)
         details = {"name": key.name, "group": resource.group, "kind": resource.plural, "uid": uid_of(obj)}
@@ -88,8 +89,13 @@ class Writes:
                     self._client.registry.delete(resource, key_of(obj), options)
 
         doomed, revision = await self._client.list(resource, scope_of(call, request.query))
-        for start in range(0, len(doomed), _DELETES_AT_ONCE):
-            await self._client.commit(delete, doomed[start : start + _DELETES_AT_ONCE])
+        if resource is CRDS:  # each takes its own objects along
+            for crd in doomed:
+                with suppress(NotFound):
+                    await self._client.delete_with(resource, key_of(crd), options)
+        else:
+            for start in range(0, len(doomed), DELETES_AT_ONCE):
+                await self._client.commit(delete, doomed[start : start + DELETES_AT_ONCE])
         return await wire.respond_with_list(
             request, Form(resource).envelope({"resourceVersion": str(revision)}), doomed
         )
@@ -109,6 +115,20 @@ def _options(request: web.Request, warn: Warn) -> WriteOptions:
         manager = agent if agent and agent.isprintable() else "unknown"
     dry_run = is_dry_run(query.getall("dryRun", []))
     return WriteOptions(dry_run, manager, flag(query, "force"), FieldValidation(validation), warn)
+
+
+def _decoded(data: bytes, media: str, write: Write) -> Any:
+    """`fieldValidation` treats a repeated field as it does an unknown one."""
+    if write.options.validation is FieldValidation.IGNORE:
+        return wire.decode(data, media)
+    repeated: list[str] = []
+    body = wire.decode(data, media, repeated)
+    problems = [f'duplicate field "{path}"' for path in repeated]
+    if problems and write.options.validation is FieldValidation.STRICT:
+        raise BadRequest(f"strict decoding error: {', '.join(problems)}")
+    for problem in problems:
+        write.warn(problem)
+    return body
 
 
 def _patch_type(media: str, query: Mapping[str, str]) -> PatchType:

@@ -5,6 +5,7 @@ from base64 import b64encode
 from collections.abc import Callable
 from typing import Any
 
+from covey.api.autoscalers import cpu_metric
 from covey.api.objects import Obj, clone
 from covey.api.quantities import canonical_quantity, parse_quantity
 
@@ -170,6 +171,10 @@ def _network_policy_spec(spec: Obj) -> None:
     spec.setdefault("policyTypes", ["Ingress", "Egress"] if "egress" in spec else ["Ingress"])
 
 
+def _autoscaler_spec(spec: Obj) -> None:
+    _fill(minReplicas=1, metrics=[cpu_metric()])(spec)
+
+
 def _definition_spec(spec: Obj) -> None:
     names = spec["names"]
     if names["kind"]:
@@ -217,7 +222,8 @@ DEFAULTS: dict[str, Callable[[Obj], None]] = {
     "api.batch.v1.CronJobSpec": _fill(
         concurrencyPolicy="Allow", suspend=False, successfulJobsHistoryLimit=3, failedJobsHistoryLimit=1
     ),
-    "api.autoscaling.v2.HorizontalPodAutoscalerSpec": _fill(minReplicas=1),
+    "api.autoscaling.v1.HorizontalPodAutoscalerSpec": _fill(minReplicas=1),
+    "api.autoscaling.v2.HorizontalPodAutoscalerSpec": _autoscaler_spec,
     "api.discovery.v1.EndpointPort": _fill(name="", protocol="TCP"),
     "api.networking.v1.NetworkPolicySpec": _network_policy_spec,
     "api.networking.v1.NetworkPolicyPort": _fill(protocol="TCP"),

@@ -161,6 +161,7 @@ COLUMNS = {
         plain("Allowed Disruptions", "status.disruptionsAllowed", 0),
         AGE,
     ],
+    "Scale": [NAME, plain("Desired", "spec.replicas", 0), plain("Available", "status.replicas", 0), AGE],
     "HorizontalPodAutoscaler": [
         NAME,
         computed("Reference", _reference),
