@@ -9,6 +9,7 @@ from contextlib import ExitStack
 import pytest
 
 from covey import Cluster
+from covey.ops.post_mortem import post_mortem
 from tests.app.sketches import SERVE, config_map, pod, probe, service
 
 SUITE = """
@@ -30,9 +31,7 @@ def test_passes(covey_cluster):
 
 def test_fails(covey_cluster):
     covey_cluster.apply(CRASHER)
-    with pytest.raises(TimeoutError, match="a workload failed"):
-        covey_cluster.wait()
-    assert False
+    covey_cluster.wait()
 """
 
 
@@ -90,8 +89,13 @@ def test_daily_work(covey_cluster):
     assert cluster.exec("web", "sh", "-c", "exit 4", check=False).returncode == 4
     with pytest.raises(subprocess.CalledProcessError, match="with stderr: oh no"):
         cluster.exec("web", "sh", "-c", "echo oh no >&2; exit 1")
-    with pytest.raises(TimeoutError):
+    with pytest.raises(TimeoutError, match=r"`sleep 60` in pod web did not end in 0\.1 s"):
         cluster.exec("web", "sleep", "60", timeout=0.1)
+    with pytest.raises(TypeError, match="word by word"):
+        cluster.exec("web", ["ls", "/"])
+    cluster.faults.kill("web")
+    cluster.wait()
+    assert "GET /name" in dict(cluster._client.call(post_mortem))["covey logs web --previous"]
     assert json.loads(cluster.kubeconfig.read_text())["clusters"][0]["cluster"]["server"].startswith(
         "https://127."
     )
@@ -106,7 +110,15 @@ def test_the_fixture_works_under_xdist_and_explains_a_failure(pytester):
     pytester.makepyfile(SUITE)
     result = pytester.runpytest_subprocess("-n", "2", "-p", "no:hypothesispytest", "-p", "no:asyncio")
     result.assert_outcomes(passed=1, failed=1)
-    sections = ["*covey why*", "pod/crasher has failed", "*exited with code 3", "*covey events*"]
+    sections = [
+        ">*covey_cluster.wait()",
+        "E*a workload failed:",
+        "*covey why*",
+        "pod/crasher has failed",
+        "*exited with code 3",
+        "*covey events*",
+    ]
     result.stdout.fnmatch_lines(
         [*sections, "*Scheduled pod/crasher*", "*covey logs crasher*", "last 42 words"]
     )
+    result.stdout.no_fnmatch_line("*covey/*.py:*")

@@ -163,3 +163,34 @@ def test_status_shows_what_is_wrong_with_each_pod(cluster):
 def test_an_unknown_object_lists_near_names(cluster, name, message):
     with pytest.raises(Cluster.Error, match=message):
         cluster.why(name)
+
+
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [
+        ("logs ordere", ["ordered-0"]),
+        ("why sts/lo", ["sts/lone"]),
+        ("forward service/ty", ["service/typo"]),
+        ("fault node-down node-1", ["node-1"]),
+        ("route api mis", ["misnamed", "misnumbered"]),
+    ],
+)
+def test_the_shell_completes_names(cluster, line, offered):
+    shell = {"_COVEY_COMPLETE": "complete_bash", "COMP_WORDS": f"covey {line}", "COVEY_DIR": str(cluster.dir)}
+    assert covey(env={**shell, "COMP_CWORD": str(len(line.split()))}).stdout.split() == offered
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "message"),
+    [
+        ("logs -c frist", 1, "did you mean first"),
+        ("logs sts/wide", 0, "No container has started"),
+        ("fault kill imageless", 0, "no process was running"),
+        ("exec api", 2, "Usage: covey exec [OPTIONS] POD -- COMMAND...\n"),
+        ("apply --timeout 1m30s -f absent.yaml", 1, "does not exist"),
+        ("apply --timeout 1d -f absent.yaml", 2, "is not a time"),
+    ],
+)
+def test_a_command_that_can_do_nothing_says_so(cluster, line, code, message):
+    done = covey(*line.split(), "--dir", cluster.dir, code=code)
+    assert message in done.stdout + done.stderr

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, contextmanager
 from typing import Any, TypeVar
 
+from covey.api.errors import CoveyError
 from covey.app.connection import client_for, while_running
 from covey.app.directory import ClusterDirectory
 from covey.client.http import HttpClient
@@ -24,8 +25,13 @@ class BackgroundClient:
         self._run(self._open.enter_async_context(self._client))
 
     def call(self, work: Callable[[HttpClient], Awaitable[_T]]) -> _T:
+        __tracebackhide__ = True
         self._directory.require_running()
-        return self._run(while_running(self._directory, work(self._client)))
+        try:
+            return self._run(while_running(self._directory, work(self._client)))
+        except CoveyError as error:
+            # Its message says it all, and a failed test should point at the test's own line.
+            raise error.with_traceback(None) from None
 
     @contextmanager
     def hold(self, manager: Callable[[HttpClient], AbstractAsyncContextManager[_T]]) -> Iterator[_T]:

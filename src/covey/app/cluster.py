@@ -4,6 +4,7 @@ import asyncio
 import builtins
 import json
 import os
+import shlex
 import warnings
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -16,6 +17,7 @@ from covey.api.manifests import Document, parse_manifests
 from covey.api.objects import key_of, uid_of
 from covey.api.resources import PODS
 from covey.api.selectors import Scope
+from covey.api.text import printable
 from covey.app.background import BackgroundClient
 from covey.app.directory import ClusterDirectory
 from covey.app.launch import Launch
@@ -27,7 +29,9 @@ from covey.ops.execute import converse
 from covey.ops.logs import read_log
 from covey.ops.manifest_files import read_manifests
 from covey.ops.references import find, find_one, find_resource
-from covey.ops.wait import find_workload, network_settled, wait_ready
+from covey.ops.wait import TimedOut, find_workload, network_settled, wait_ready
+
+__tracebackhide__ = True  # pytest then shows the failing line of the test, not covey's
 
 Manifest = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -159,14 +163,21 @@ class Cluster:
         namespace: str = "default",
     ) -> CompletedProcess[str]:
         """Run a command in a pod. With `check`, a failure raises CalledProcessError."""
+        if not command or any(isinstance(word, list | tuple) for word in command):
+            raise TypeError('give the command word by word, as in exec("web-0", "ls", "/")')
         output = {Channel.STDOUT: bytearray(), Channel.STDERR: bytearray()}
 
         async def work(client: HttpClient) -> int:
             key = key_of(await find_one(client, PODS, pod, namespace))
             session = await client.exec(key, container, command, stdin=input is not None)
             stdin = None if input is None else _once(input.encode())
-            async with asyncio.timeout(timeout):
-                return await converse(session, stdin, lambda channel, data: output[channel].extend(data))
+            try:
+                async with asyncio.timeout(timeout):
+                    return await converse(session, stdin, lambda channel, data: output[channel].extend(data))
+            except TimeoutError:
+                said = b"".join(output.values())[-2000:].decode(errors="replace")
+                message = f"`{shlex.join(map(str, command))}` in pod {pod} did not end in {timeout:g} s"
+                raise TimedOut(printable(f"{message}, and printed:\n{said}" if said else message)) from None
 
         code = self._client.call(work)
         done = CompletedProcess(command, code, *(data.decode(errors="replace") for data in output.values()))
@@ -174,7 +185,7 @@ class Cluster:
             if check:
                 done.check_returncode()
         except Exception as error:
-            error.add_note(f"in pod {pod}, with stderr: {done.stderr}")
+            error.add_note(printable(f"in pod {pod}, with stderr: {done.stderr}"))
             raise
         return done
 

@@ -5,6 +5,7 @@
 
 import os
 import re
+import shutil
 import signal
 import sys
 from collections.abc import Sequence
@@ -50,8 +51,11 @@ def become(command: Sequence[str]) -> NoReturn:
     try:
         os.execvp(command[0], list(command))
     except OSError as error:
-        print(f"covey: cannot run {command[0]!r}: {error.strerror}", file=sys.stderr)
-        os._exit(127 if isinstance(error, FileNotFoundError) else 126)
+        # A directory on PATH that cannot be searched makes a missing command look like a forbidden one.
+        on_path = "/" in command[0] or shutil.which(command[0], os.F_OK)
+        cause = error.strerror if on_path else "command not found"
+        print(f"covey: cannot run {command[0]!r}: {cause}", file=sys.stderr)
+        os._exit(127 if isinstance(error, FileNotFoundError) or not on_path else 126)
 
 
 def wait_passing_signals(child: int) -> int:

@@ -8,6 +8,8 @@ import pytest
 if TYPE_CHECKING:
     from covey.app.cluster import Cluster
 
+_OWN = pytest.StashKey[object]()
+
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "covey(**arguments): the covey.Cluster arguments of `covey_cluster`")
@@ -20,6 +22,7 @@ def covey_cluster(request: pytest.FixtureRequest) -> Iterator["Cluster"]:
 
     nearest_last = reversed(list(request.node.iter_markers("covey")))
     with Cluster(**{name: value for mark in nearest_last for name, value in mark.kwargs.items()}) as cluster:
+        request.node.stash[_OWN] = cluster  # `funcargs` lacks what getfixturevalue() asked for
         yield cluster
 
 
@@ -27,7 +30,9 @@ def covey_cluster(request: pytest.FixtureRequest) -> Iterator["Cluster"]:
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
     if report.failed and report.when != "teardown":
-        report.sections += _post_mortems(list(getattr(item, "funcargs", {}).values()))
+        report.sections += _post_mortems(
+            [item.stash.get(_OWN, None), *getattr(item, "funcargs", {}).values()]
+        )
     return report
 
 

@@ -4,28 +4,55 @@ from contextlib import suppress
 
 import typer
 
+_WORKLOADS = ("statefulset", "leaderworkerset", "deployment", "job")
+
 
 def complete_pods(ctx: typer.Context, incomplete: str) -> list[str]:
-    return [name.removeprefix("pod/") for name in _names(ctx, f"pod/{incomplete}")]
+    return _complete(ctx, incomplete, "pod")
+
+
+def complete_nodes(ctx: typer.Context, incomplete: str) -> list[str]:
+    return _complete(ctx, incomplete, "node")
+
+
+def complete_services(ctx: typer.Context, incomplete: str) -> list[str]:
+    return _complete(ctx, incomplete, "service")
+
+
+def complete_log_sources(ctx: typer.Context, incomplete: str) -> list[str]:
+    return _complete(ctx, incomplete, "pod", *_WORKLOADS)
+
+
+def complete_servers(ctx: typer.Context, incomplete: str) -> list[str]:
+    return _complete(ctx, incomplete, "pod", "service")
 
 
 def complete_objects(ctx: typer.Context, incomplete: str) -> list[str]:
-    return _names(ctx, incomplete)
+    return _complete(ctx, incomplete, "pod", *_WORKLOADS, "service")
 
 
-def _names(ctx: typer.Context, prefix: str) -> list[str]:
+def _complete(ctx: typer.Context, incomplete: str, bare: str, *others: str) -> list[str]:
+    """Bare names of one kind and KIND/NAME of the others, unless a kind is already typed."""
     from covey.api.errors import CoveyError
     from covey.api.objects import name_of
-    from covey.api.resources import SERVICES
+    from covey.api.selectors import Scope
     from covey.app.connection import with_client
     from covey.app.directory import ClusterDirectory
-    from covey.ops.snapshots import take_snapshot
-    from covey.plan.readiness import WORKLOADS
+    from covey.client.http import HttpClient
+    from covey.ops.references import find_resource
 
-    kinds, namespace = (*WORKLOADS, SERVICES), ctx.params.get("namespace") or "default"
+    typed, slash, _ = incomplete.partition("/")
+    prefixes = {typed: f"{typed}/"} if slash else {bare: "", **{kind: f"{kind}/" for kind in others}}
+    namespace = ctx.params.get("namespace") or "default"
+
+    async def names(client: HttpClient) -> list[str]:
+        found: list[str] = []
+        for kind, prefix in prefixes.items():
+            resource = await find_resource(client, kind)
+            listing = await client.list(resource, Scope.parse(namespace * resource.namespaced, ""))
+            found += (prefix + name_of(obj) for obj in listing.items)
+        return [name for name in found if name.startswith(incomplete)]
+
     with suppress(CoveyError, OSError):
-        directory = ClusterDirectory.at(ctx.params.get("dir"))
-        snapshot = with_client(directory, lambda client: take_snapshot(client, kinds, namespace))
-        names = (f"{kind.singular}/{name_of(obj)}" for kind in kinds for obj in snapshot.all(kind))
-        return [name for name in names if name.startswith(prefix)]
+        return with_client(ClusterDirectory.at(ctx.params.get("dir")), names)
     return []

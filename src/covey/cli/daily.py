@@ -8,7 +8,7 @@ import typer
 
 from covey.app.directory import ClusterDirectory
 from covey.cli import options
-from covey.cli.completion import complete_objects
+from covey.cli.completion import complete_log_sources, complete_servers
 from covey.cli.lifecycle import apply_documents, read_documents, wait_for_all
 from covey.cli.output import note, say
 
@@ -41,7 +41,8 @@ def apply(
 
 def logs(
     target: Annotated[
-        str, typer.Argument(metavar="[POD | KIND/NAME]", autocompletion=complete_objects, show_default=False)
+        str,
+        typer.Argument(metavar="[POD | KIND/NAME]", autocompletion=complete_log_sources, show_default=False),
     ] = "",
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing.")] = False,
     tail: Annotated[int | None, typer.Option(min=0, metavar="N", help="Only the last N lines.")] = None,
@@ -102,7 +103,7 @@ def execute(
 
 
 def forward(
-    target: Annotated[str, typer.Argument(metavar="POD | service/NAME", autocompletion=complete_objects)],
+    target: Annotated[str, typer.Argument(metavar="POD|service/NAME", autocompletion=complete_servers)],
     ports: Annotated[list[str], typer.Argument(metavar="[LOCAL:]PORT...")],
     namespace: options.Namespace = "default",
     dir: options.Dir = None,

@@ -6,7 +6,7 @@ import typer
 
 from covey.app.directory import ClusterDirectory
 from covey.cli import options
-from covey.cli.completion import complete_pods
+from covey.cli.completion import complete_nodes, complete_pods
 from covey.cli.output import say
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
@@ -70,7 +70,9 @@ def kill(a: Side, namespace: Namespace = None, dir: options.Dir = None) -> None:
 
 
 @app.command()
-def node_down(node: str, dir: options.Dir = None) -> None:
+def node_down(
+    node: Annotated[str, typer.Argument(autocompletion=complete_nodes)], dir: options.Dir = None
+) -> None:
     """Kill a node's processes and keep it NotReady, until healed. Its pods are replaced."""
     from covey.app.connection import with_client
     from covey.ops import faults

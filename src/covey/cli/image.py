@@ -34,7 +34,9 @@ def load(
     archive: Annotated[
         str, typer.Argument(help="A `docker save` or OCI archive, an OCI layout's folder, or - for stdin.")
     ],
-    name: Annotated[str | None, typer.Option(help="Name the archive's one image, such as app:dev.")] = None,
+    name: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Name the archive's one image, such as app:dev.")
+    ] = None,
 ) -> None:
     """Add the images of an archive."""
     from covey.images import archives

@@ -7,12 +7,13 @@ from contextlib import aclosing
 from covey.api.errors import CoveyError
 from covey.api.objects import Obj, key_of
 from covey.api.resources import PODS, REPLICA_SETS
-from covey.cli.output import say
+from covey.cli.output import note, say
 from covey.client.http import HttpClient
 from covey.client.streams import LogOptions
 from covey.ops.logs import LogFollower, lines_of, relay_log, started_containers
-from covey.ops.references import find
+from covey.ops.references import find, near
 from covey.ops.snapshots import following
+from covey.plan.pod_status import all_containers
 from covey.plan.readiness import WORKLOADS
 from covey.plan.snapshot import Snapshot
 
@@ -53,6 +54,16 @@ async def _print_many(
         if options.follow:
             logs = LogFollower(client, group, options, on_line, container)
             await follower.until(lambda snapshot: logs.notice(pods(snapshot)))
-        for pod in pods(await follower.until(lambda _: True)):
-            for status in started_containers(pod, container):
-                await relay_log(client, pod, status["name"], options, on_line)
+        found = pods(await follower.until(lambda _: True))
+        sources = [(pod, status["name"]) for pod in found for status in started_containers(pod, container)]
+        if not sources:
+            note(_why_no_logs(found, container, namespace))
+        for pod, name in sources:
+            await relay_log(client, pod, name, options, on_line)
+
+
+def _why_no_logs(pods: list[Obj], container: str, namespace: str) -> str:
+    names = {spec["name"] for pod in pods for spec in all_containers(pod)}
+    if pods and container and container not in names:
+        raise CoveyError(f"no pod has a container {container!r}{near(container, names)}")
+    return "No container has started: ask `covey why`." if pods else f"No pods in namespace {namespace}."

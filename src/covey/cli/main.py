@@ -9,6 +9,7 @@ import typer
 from covey.api.errors import CoveyError
 from covey.cli import daily, doctor, fault, image, inspect, kubernetes, lifecycle, route
 from covey.cli.output import complain
+from covey.cli.usage import Command
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -55,6 +56,11 @@ app.command()(doctor.doctor)
 app.command()(kubernetes.export)
 app.command()(kubernetes.operator)
 app.command()(kubernetes.proxy)
+
+for _group in (app, fault.app, image.app):
+    for _command in _group.registered_commands:
+        _command.cls = Command
+        _command.short_help = (_command.callback.__doc__ or "").partition("\n")[0]  # never cut short
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """Options and arguments that several commands share."""
 
+import re
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -37,25 +38,23 @@ Output = Annotated[Format, typer.Option("--output", "-o", help="json is for scri
 Pod = Annotated[str, typer.Argument(metavar="POD", autocompletion=complete_pods)]
 Reference = Annotated[str, typer.Argument(metavar="KIND/NAME", autocompletion=complete_objects)]
 
-_UNITS = {"s": 1, "m": 60, "h": 3600}
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+_AMOUNT = r"([0-9]*\.?[0-9]+)(ms|s|m|h|$)"
 
 
 def _seconds(text: str) -> float:
     """kubectl's spelling works too."""
     text = str(text)
-    try:
-        seconds = float(text[:-1]) * _UNITS[text[-1]] if text[-1:] in _UNITS else float(text)
-    except ValueError:
-        seconds = -1
-    if not 0 <= seconds < 1e9:
-        raise typer.BadParameter(f"{text!r} is not a time such as 30, 90s or 5m")
+    seconds = sum(float(number) * _UNITS[unit or "s"] for number, unit in re.findall(_AMOUNT, text))
+    if not re.fullmatch(f"(?:{_AMOUNT})+", text) or seconds >= 1e9:
+        raise typer.BadParameter(f"{text!r} is not a time such as 30, 90s or 1m30s")
     return seconds
 
 
 Timeout = Annotated[
     float, typer.Option(parser=_seconds, metavar="TIME", help="How long to wait: 30, 90s, 5m.")
 ]
-DEFAULT_TIMEOUT = 120.0
+DEFAULT_TIMEOUT = 120
 
 Nodes = Annotated[int | None, typer.Option(metavar="N", help="Virtual nodes.  [default: 3]")]
 Zones = Annotated[int | None, typer.Option(metavar="Z", help="Zones to spread the nodes over.  [default: 3]")]

@@ -9,6 +9,7 @@ import typer
 
 from covey.app.directory import ClusterDirectory
 from covey.cli import options
+from covey.cli.completion import complete_services
 from covey.cli.output import say
 
 if TYPE_CHECKING:
@@ -18,7 +19,12 @@ if TYPE_CHECKING:
 
 def route(
     pod: options.Pod,
-    service: Annotated[str, typer.Argument(metavar="SERVICE", help="NAME, or NAME.NAMESPACE as in DNS.")],
+    service: Annotated[
+        str,
+        typer.Argument(
+            metavar="SERVICE", help="NAME, or NAME.NAMESPACE as in DNS.", autocompletion=complete_services
+        ),
+    ],
     output: options.Output = options.Format.TEXT,
     namespace: options.Namespace = "default",
     dir: options.Dir = None,

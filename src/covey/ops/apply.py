@@ -65,7 +65,7 @@ class _Applier:
         self._warn = warn
 
     async def write_all(self, items: Sequence[_Item], *, dry_run: bool = False) -> None:
-        problems = []
+        problems: dict[str, list[str]] = {}  # one cause, such as a missing namespace, is told once
         for start in range(0, len(items), _CONCURRENT_WRITES):
             batch = items[start : start + _CONCURRENT_WRITES]
             writes = map(self._check if dry_run else self._write, batch)
@@ -75,11 +75,11 @@ class _Applier:
                 if isinstance(result, Applied):
                     self.applied.append(result)
                 elif isinstance(result, ApiError) and not isinstance(result, Unavailable):
-                    problems.append(f"{item.where}: {result}")
+                    problems.setdefault(str(result), []).append(item.where)
                 elif isinstance(result, BaseException):
                     raise result
         if problems:
-            raise CoveyError("\n".join(problems))
+            raise CoveyError("\n".join(f"{_places(places)}: {cause}" for cause, places in problems.items()))
 
     async def undo(self) -> None:
         for resource, before, after in reversed(self.applied):
@@ -107,6 +107,10 @@ class _Applier:
 
     async def _patch(self, item: _Item, options: WriteOptions) -> Obj:
         return await self._client.patch(item.resource, item.key, item.obj, PatchType.APPLY, options=options)
+
+
+def _places(places: Sequence[str]) -> str:
+    return "; ".join(places[:3]) + (f" and {len(places) - 3} more" if len(places) > 3 else "")
 
 
 async def _gone(client: Client, resource: Resource, key: Key) -> None:

@@ -47,7 +47,7 @@ async def kill(client: HttpClient, target: str, namespace: str | None) -> str:
 
     async with asyncio.timeout(_PATIENCE), following(client, [PODS]) as follower:
         await follower.until(deaths_reported)
-    return str(fault)
+    return str(fault) if any(map(_running, pods)) else f"{fault}: no process was running"
 
 
 async def node_down(client: HttpClient, name: str) -> str:

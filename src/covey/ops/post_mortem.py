@@ -31,19 +31,23 @@ async def post_mortem(client: HttpClient) -> list[tuple[str, str]]:
         }
         for pod in sorted(snapshot.all(PODS), key=is_ready)[:_PODS]:
             for status in started_containers(pod):
-                sections[f"covey logs {source_name(pod, status['name'])}"] = await _tail(
-                    client, pod, status["name"]
-                )
+                name = status["name"]
+                title = f"covey logs {source_name(pod, name)}"
+                if status["restartCount"] and "running" in status["state"]:  # what ended it is in there
+                    sections[f"{title} --previous"] = await _tail(client, pod, name, previous=True)
+                sections[title] = await _tail(client, pod, name, previous=False)
     return [(title, printable("\n".join(lines))) for title, lines in sections.items() if lines]
 
 
-async def _tail(client: HttpClient, pod: Obj, container: str) -> list[str]:
+async def _tail(client: HttpClient, pod: Obj, container: str, *, previous: bool) -> list[str]:
     lines: list[str] = []
-    await relay_log(client, pod, container, LogOptions(tail_lines=_LINES), lambda _, line: lines.append(line))
+    options = LogOptions(previous=previous, tail_lines=_LINES)
+    await relay_log(client, pod, container, options, lambda _, line: lines.append(line))
     return lines
 
 
 def _event_line(event: Obj) -> str:
     kind, name = (dig(event, "involvedObject", field, default="") for field in ("kind", "name"))
     fields = (event.get(field) or "" for field in ("lastTimestamp", "type", "reason"))
-    return f"{' '.join(fields)} {kind.lower()}/{name}: {event.get('message', '')}"
+    repeats = f" (x{event['count']})" if event.get("count", 1) > 1 else ""
+    return f"{' '.join(fields)} {kind.lower()}/{name}: {event.get('message', '')}{repeats}"

@@ -5,17 +5,19 @@ from collections.abc import Sequence
 
 from covey.api.errors import CoveyError
 from covey.api.objects import Key, Obj, key_of
-from covey.api.resources import Resource
+from covey.api.resources import PODS, Resource
+from covey.api.text import printable
 from covey.client.http import HttpClient
 from covey.ops.references import find
-from covey.ops.snapshots import following
+from covey.ops.snapshots import Follower, following
+from covey.plan.probation import PROBATION, is_unproven
 from covey.plan.readiness import WORKLOADS, readiness, resource_of, top_level_workloads
 from covey.plan.snapshot import Snapshot
 
 Workload = tuple[Resource, Key]
 
 
-class NotReady(CoveyError, TimeoutError):
+class TimedOut(CoveyError, TimeoutError):
     pass
 
 
@@ -48,17 +50,27 @@ async def wait_ready(
         lagging[:] = failed or [obj for obj, state in states if not state.ready]
         return bool(failed) or not lagging
 
+    async def settle(follower: Follower) -> None:
+        while True:
+            snapshot = await follower.until(settled)
+            if lagging or not any(is_unproven(pod, snapshot.now) for pod in snapshot.all(PODS)):
+                return
+            try:
+                await asyncio.wait_for(follower.until(lambda s: not settled(s) or bool(lagging)), PROBATION)
+            except TimeoutError:
+                return
+
     headline = "a workload failed"
     async with following(client, WORKLOADS, namespace) as follower:
         try:
-            await asyncio.wait_for(follower.until(settled), max(timeout, 0.001))
+            await asyncio.wait_for(settle(follower), max(timeout, 0.001))
         except TimeoutError:
             headline = f"not ready after {timeout:g} s"
     if lagging:
         from covey.ops.why import explain
 
         reasons = await explain(client, [(resource_of(obj), key_of(obj)) for obj in lagging])
-        raise NotReady("\n".join([f"{headline}:", *map(str, reasons)]))
+        raise TimedOut(printable("\n".join([f"{headline}:", *map(str, reasons)])))
     await network_settled(client)
 
 
