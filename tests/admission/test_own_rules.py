@@ -115,6 +115,15 @@ async def test_scaling_past_the_longest_name_is_refused(client):
     assert (await client.get(LEADER_WORKER_SETS, key))["spec"]["replicas"] == 10
 
 
+async def test_scaling_down_may_round_max_unavailable_to_nothing(client):
+    obj = make("LeaderWorkerSet", "name: shrinking, spec.replicas: 4, rolling.maxUnavailable: 25%")
+    key, warnings = key_of(await client.create(LEADER_WORKER_SETS, obj)), []
+    await client.patch(LEADER_WORKER_SETS, key, {"spec": {"replicas": 3}}, subresource="scale")
+    options = WriteOptions(on_warning=warnings.append)
+    await client.patch(LEADER_WORKER_SETS, key, {"spec": {"replicas": 2}}, options=options)
+    assert ["upstream refuses this manifest" in warning for warning in warnings] == [True]
+
+
 async def test_a_leader_worker_set_gets_upstreams_defaults_and_keeps_its_templates_as_written(client):
     obj = make("LeaderWorkerSet", "group.restartPolicy: Default, worker.stray: 1")
     obj["spec"]["leaderWorkerTemplate"]["workerTemplate"]["spec"]["volumes"] = None

@@ -63,9 +63,8 @@ def check_leader_worker_set(lws: Obj, old: Obj | None, report: Report) -> None:
     if replicas * size >= 2**31:
         detail = f"the product of replicas and worker replicas must not exceed {2**31 - 1}"
         report.invalid("spec.replicas", replicas, detail)
-    surge = _check_rollout(
-        dig(spec, "rolloutStrategy", "rollingUpdateConfiguration", default={}), replicas, report
-    )
+    rolling, before = (dig(o, "spec", "rolloutStrategy", "rollingUpdateConfiguration") for o in (lws, old))
+    surge = _check_rollout(rolling or {}, replicas, report, unchanged=rolling == before)
     _check_name(name_of(lws), max(replicas + min(surge, replicas), 1), size, report)
     check_burst(lws, report)
     _check_topologies(lws, report)
@@ -73,8 +72,11 @@ def check_leader_worker_set(lws: Obj, old: Obj | None, report: Report) -> None:
     _check_templates(group, report)
 
 
-def _check_rollout(rolling: Obj, replicas: int, report: Report) -> int:
-    """Returns the number of surge groups."""
+def _check_rollout(rolling: Obj, replicas: int, report: Report, *, unchanged: bool) -> int:
+    """Returns the number of surge groups.
+
+    Scaling down can round a percentage to 0. Upstream lets that happen, since its webhook never sees a scale.
+    """
     path, before = "spec.rolloutStrategy.rollingUpdateConfiguration", len(report.errors)
     for field in ("maxSurge", "maxUnavailable"):
         check_count_or_percent(rolling, field, path, report)
@@ -85,7 +87,11 @@ def _check_rollout(rolling: Obj, replicas: int, report: Report) -> int:
         rolling.get("maxUnavailable", 1),
     )
     if replicas and not surge and not scaled_count(unavailable, replicas, round_up=False):
-        report.invalid(f"{path}.maxUnavailable", unavailable, "must not be 0 when `maxSurge` is 0")
+        if unchanged and scaled_count(unavailable, replicas, round_up=True):
+            outcome = "covey counts it as 1, but upstream refuses this manifest"
+            report.warn(f"{path}.maxUnavailable", f"rounds down to 0, and `maxSurge` is 0: {outcome}")
+        else:
+            report.invalid(f"{path}.maxUnavailable", unavailable, "must not be 0 when `maxSurge` is 0")
     return surge
 
 

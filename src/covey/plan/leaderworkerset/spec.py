@@ -96,8 +96,9 @@ def _refusal(obj: Obj) -> tuple[Wait, ...]:
     annotations = {
         key: value for key, value in annotations_of(obj).items() if key not in (BURST, BURST_ALPHA)
     }
+    earlier = {"metadata": None, "spec": obj["spec"]}  # the name is judged as new, and the spec as scaled
     try:
-        check(LEADER_WORKER_SETS, with_metadata(obj, annotations=annotations), None, "", lambda _: None)
+        check(LEADER_WORKER_SETS, with_metadata(obj, annotations=annotations), earlier, "", lambda _: None)
     except Invalid as error:
         return (Wait(Reason.INVALID_SPEC, error.message, remedy="correct the spec"),)
     return ()
