@@ -9,6 +9,8 @@ from covey.api.resources import CLAIMS, LEADER_WORKER_SETS, NODES, PODS, REVISIO
 from covey.api.verbs import Propagation
 from covey.plan.leaderworkerset import keys
 from covey.plan.leaderworkerset.planner import RULES
+from covey.plan.readiness import readiness
+from covey.plan.snapshot import Snapshot
 from tests.support.waiting import eventually
 from tests.workloads.manifests import CLAIM, lws, template
 from tests.workloads.stage import add_node
@@ -32,6 +34,11 @@ async def replaced_once(stage, x, names):
     await eventually(lambda: all(map(is_ready, stage.pods().values())))
     await stage.status(x, readyReplicas=2)
     assert sorted(stage.history) == [sign + name for sign in "+-" for name in names]
+
+
+async def is_ready_for_wait(stage, x):
+    snapshot = Snapshot({PODS: (await stage.all(PODS)).values()}, now=0)
+    return readiness(await stage.get(x), snapshot).ready
 
 
 def new_version(version="2", **group):
@@ -165,6 +172,8 @@ async def test_a_surge_keeps_one_group_ready_throughout(stage):
     stage.slow.add("x-0")
     stage.release("x-1-1")
     await eventually(lambda: "-x-0-1" in stage.history)
+    await stage.status(x, readyReplicas=1, updatedReplicas=1)
+    assert not await is_ready_for_wait(stage, x), "the surge group was taken for the finished rollout"
     stage.unready.add("x-0-1")
     stage.release("x-0")
     await stage.status(x, replicas=2, readyReplicas=1, updatedReplicas=2)
@@ -191,12 +200,50 @@ async def test_a_restart_below_the_partition_uses_the_old_revision(stage):
     await stage.has(REVISIONS, f"x-{labels_of(stage.pods()['x-0'])[keys.REVISION]}")
 
 
-async def test_a_restart_above_the_partition_uses_the_new_revision(stage):
+@pytest.mark.parametrize(("surge", "size"), [(1, 2), (0, 3)])
+async def test_waiting_ends_at_the_partition(stage, surge, size):
+    x = await start(stage, replicas=3, size=2, rollout={"partition": 2, "maxSurge": surge})
+    await stage.patch(x, spec=new_version(size=size))
+    await stage.status(x, "Available", readyReplicas=3 + surge, updatedReplicas=1 + surge)
+    assert await is_ready_for_wait(stage, x)
+
+
+async def restart(stage, *names):
+    before = stage.pods()
+    for name in names:
+        await stage.delete(before[name])
+    await eventually(lambda: all(stage.uids().get(n) not in (None, uid_of(before[n])) for n in names))
+
+
+async def test_a_restart_neither_spreads_a_stuck_rollout_nor_undoes_it(stage):
+    x = await start(stage, replicas=4, size=1)
+    stage.unready.add("x-2")
+    await stage.patch(x, spec=new_version())
+    await stage.status(x, updatedReplicas=2, readyReplicas=3)
+    stage.unready.add("x-3")
+    await restart(stage, "x-3", "x-2", "x-1", "x-0")
+    assert stage.versions() == "1122"
+    stage.release("x-2", "x-3")
+    await stage.rolled_out(x)
+
+
+async def test_groups_added_with_a_new_template_start_from_it(stage):
     x = await start(stage, size=1)
-    await stage.patch(x, spec=new_version("broken"))
-    await stage.status(x, updatedReplicas=1)
-    await stage.delete(stage.pods()["x-0"])
-    await stage.status(x, updatedReplicas=2)
+    stage.unready.add("2")
+    await stage.patch(x, spec={"replicas": 5, **new_version()})
+    await stage.status(x, replicas=5)
+    assert stage.versions() == "11222"
+
+
+async def test_a_rollout_stuck_on_a_broken_group_says_what_frees_it(stage):
+    x = await start(stage, replicas=3, size=1)
+    stage.unready.add("x-0")
+    stage.release()
+    await stage.status(x, readyReplicas=2)
+    await stage.patch(x, spec=new_version())
+    assert (await stage.event("RolloutStuck"))["message"].endswith("raise maxUnavailable")
+    await stage.patch(x, spec={"rolloutStrategy": {"rollingUpdateConfiguration": {"maxUnavailable": 2}}})
+    await stage.status(x, updatedReplicas=3)
 
 
 async def test_claims_outlive_restarts_but_not_scaling(stage):

@@ -55,6 +55,7 @@ class LeaderWorkerSets(Simulation):
         super().__init__()
         self.wounded = set()  # lives in which something failed
         self.doomed = set()  # those that were complete by then
+        self.last_leaders = {}  # by group index
 
     @initialize(data=st.data(), replicas=st.integers(1, 4), size=st.integers(1, 3), warm=st.booleans())
     def create(self, data, replicas, size, warm):
@@ -110,7 +111,7 @@ class LeaderWorkerSets(Simulation):
         if verb == "create" and leads:
             assert not View(self.world.objects, self.recreates).pods(index), "two lives of a group overlap"
             assert index < view.replicas + view.max_surge
-            assert index < view.partition or not view.is_outdated(pod)
+            self.check_revision(view, index, pod)
             assert index >= view.replicas or view.may_start(index)
         elif verb == "create":
             assert life_of(pod) not in self.doomed, "part of a group was replaced"
@@ -119,6 +120,12 @@ class LeaderWorkerSets(Simulation):
                 assert labels_of(pod)[label] == labels_of(view.leader(index))[label]
         elif verb == "delete" and leads and uid_of(pod) not in self.wounded:
             view.check_stop(index)
+
+    def check_revision(self, view, index, leader):
+        before, self.last_leaders[index] = self.last_leaders.get(index), leader
+        if index >= view.partition and view.is_outdated(leader):
+            assert index < view.replicas
+            assert before is None or view.is_outdated(before), "an updated group fell back"
 
     def check_at_rest(self):
         view = View(self.world.objects, self.recreates)
@@ -204,6 +211,13 @@ class View:
 
     def check_stop(self, index):
         """Nothing in this group has failed, so only scaling or a rollout may stop it."""
+        leader = self.leader(index)
+        is_whole = len(self.members(index)) == int(annotations_of(leader)[keys.SIZE])
+        if (
+            not is_whole
+            and ("ControllerRevision", f"x-{labels_of(leader)[keys.REVISION]}") not in self.objects
+        ):
+            return  # a stale read began it from a revision that had been deleted, so it cannot be finished
         if index < self.replicas:
             assert index >= self.partition
             assert self.is_outdated(self.leader(index)), "a healthy group was restarted"

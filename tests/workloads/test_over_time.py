@@ -137,6 +137,13 @@ def test_a_spec_that_can_never_run_is_reported(world, manifest, field):
     assert field in world.warnings()["InvalidSpec"]
 
 
+def test_a_percentage_that_rounds_to_nothing_rolls_one_group_at_a_time(world):
+    x = world.create(lws(replicas=3, size=1, rollout={"maxUnavailable": "25%"}))
+    world.report(READY)
+    world.patch(x, {"spec": {"leaderWorkerTemplate": {"workerTemplate": template("2")}}})
+    assert (world.stopping(), world.warnings()) == (["x-2"], {})
+
+
 def test_nulls_in_a_template_mean_nothing(world):
     container = {"name": "main", "image": "host", "env": None, "resources": None}
     spec = {"containers": [container], "initContainers": None, "volumes": None}
@@ -163,6 +170,13 @@ def test_a_crash_recreates_the_group_but_not_in_a_hot_loop(world):
     assert world.stopping() == ["x-0", "x-0-1"]
     expected = "Recreating group x-0: container main of pod x-0-1 restarted after exit code 3"
     assert expected in [event["message"] for event in world.process.connection.events]
+
+
+def test_a_group_keeps_its_service_while_it_waits_to_be_recreated(world):
+    world.create(lws(replicas=1, policy="UniquePerReplica"))
+    world.report(READY | RESTARTED)
+    world.remove(world.all("Service")[0])
+    assert (world.stopping(), list(map(name_of, world.all("Service")))) == ([], ["x-0"])
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ class LeaderWorkerSetController:
         self._sets.watch(PODS, self._on_pod)
         self._sets.watch(SERVICES, self._on_service)
         self._sets.watch(CLAIMS, self._on_claim)
-        self._sets.watch(REVISIONS, lambda revision: self._sets.touch_all_members(parent_of(revision)))
+        context.informers.of(REVISIONS).on_change(self._on_revision)
         context.informers.of(NODES).on_change(self._on_node)
 
     async def run(self) -> None:
@@ -34,6 +34,12 @@ class LeaderWorkerSetController:
     def _on_claim(self, claim: Key) -> None:
         for pod in claimants(claim):
             self._on_pod(pod)
+
+    def _on_revision(self, old: Obj | None, new: Obj | None) -> None:
+        """Each step of a rollout marks its revision, which changes nothing for the groups that exist."""
+        same_template = old and new and old.get("data") == new.get("data")
+        touch = self._sets.touch_set if same_template else self._sets.touch_all_members
+        touch(parent_of(key_of(new or old or {})))
 
     def _on_node(self, old: Obj | None, new: Obj | None) -> None:
         if new and (old is None or labels_of(old) != labels_of(new)):

@@ -1,8 +1,9 @@
 """When a workload counts as ready for `--wait`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from covey.api.objects import Obj, controller_of, dig, has_condition, is_terminating
+from covey.api.objects import Obj, controller_of, dig, has_condition, is_controlled_by, is_terminating
 from covey.api.pods import is_ready, phase_of
 from covey.api.resources import (
     DEPLOYMENTS,
@@ -13,6 +14,7 @@ from covey.api.resources import (
     STATEFUL_SETS,
     Resource,
 )
+from covey.plan.leaderworkerset.template import size_of
 from covey.plan.snapshot import Snapshot
 
 WORKLOADS = (STATEFUL_SETS, LEADER_WORKER_SETS, DEPLOYMENTS, REPLICA_SETS, JOBS, PODS)
@@ -69,8 +71,9 @@ def _job(job: Obj) -> Readiness:
 def _replicated(obj: Obj, snapshot: Snapshot) -> Readiness:
     # The pods are counted as well as the status, which lags behind a deletion or a crash.
     replicas, status = dig(obj, "spec", "replicas", default=1), obj.get("status") or {}
-    wanted = replicas * dig(obj, "spec", "leaderWorkerTemplate", "size", default=1)
     pods = [pod for pod in snapshot.pods_of(obj) if not is_terminating(pod)]
+    has_groups = obj["kind"] == LEADER_WORKER_SETS.kind
+    wanted = _pods_in_groups(obj, replicas, pods) if has_groups else replicas
     ready = sum(map(is_ready, pods))
     summary = f"{ready}/{wanted} pods ready"
     if status.get("observedGeneration", 0) < obj["metadata"].get("generation", 0):
@@ -79,14 +82,31 @@ def _replicated(obj: Obj, snapshot: Snapshot) -> Readiness:
     if (updated := status.get("updatedReplicas", 0)) < due and len(pods) >= wanted:
         summary += f", {updated}/{due} updated"
     available = status.get("availableReplicas", status.get("readyReplicas", 0))
-    return Readiness(ready == len(pods) == wanted and available >= replicas and updated >= due, summary)
+    settled = (
+        has_condition(obj, "Available") if has_groups else updated >= due
+    )  # surge groups count as updated
+    return Readiness(ready == len(pods) == wanted and available >= replicas and settled, summary)
+
+
+def _pods_in_groups(lws: Obj, replicas: int, pods: Sequence[Obj]) -> int:
+    """A partition keeps the surge groups, and groups of an earlier size."""
+    size = int(dig(lws, "spec", "leaderWorkerTemplate", "size", default=1))
+    if not _partition(lws):
+        return replicas * size
+    sizes = [size_of(pod) for pod in pods if is_controlled_by(pod, lws)]
+    return sum(sizes) + size * max(0, replicas - len(sizes))
 
 
 def _due_for_update(obj: Obj, replicas: int) -> int:
     spec = obj["spec"]
     if obj["kind"] == "ReplicaSet" or spec.get("paused") or dig(spec, "updateStrategy", "type") == "OnDelete":
         return 0
+    return max(0, replicas - _partition(obj))
+
+
+def _partition(obj: Obj) -> int:
+    spec = obj["spec"]
     rolling = dig(spec, "updateStrategy", "rollingUpdate") or dig(
         spec, "rolloutStrategy", "rollingUpdateConfiguration"
     )
-    return max(0, replicas - int(dig(rolling, "partition", default=0)))
+    return int(dig(rolling, "partition", default=0))

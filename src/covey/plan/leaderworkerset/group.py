@@ -8,6 +8,7 @@ from covey.api.pods import container_statuses, is_finished, phase_of
 from covey.api.resources import PODS
 from covey.plan.leaderworkerset import keys
 from covey.plan.leaderworkerset.spec import Restart
+from covey.plan.leaderworkerset.template import size_of
 from covey.plan.sets.ordinals import Ordinals, ordinal_of
 from covey.plan.sets.roster import Member, cannot_run, ready_since
 from covey.plan.sets.surroundings import Surroundings
@@ -25,8 +26,7 @@ class Group:
         for pod in around.named_after(PODS, name_of(leader)):
             if is_controlled_by(pod, leader) and (index := ordinal_of(name_of(pod))):
                 pods[index] = pod
-        size = annotations_of(leader).get(keys.SIZE, "")
-        return cls(pods, int(size) if size.isdecimal() else 1)
+        return cls(pods, size_of(leader))
 
     @property
     def leader(self) -> Obj:

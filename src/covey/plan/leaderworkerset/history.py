@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Mapping
 
 from covey.api.names import LWS_NAME
-from covey.api.objects import Obj, labels_of
+from covey.api.objects import Obj, annotations_of, labels_of
 from covey.api.resources import REVISIONS
 from covey.api.selectors import Selector
-from covey.plan.actions import Delete, InOrder
+from covey.plan.actions import Action, Delete, InOrder
 from covey.plan.leaderworkerset import keys
 from covey.plan.leaderworkerset.spec import LeaderWorkerSet
 from covey.plan.leaderworkerset.template import revision_data
 from covey.plan.sets.revisions import history_of, next_number, store_revision
 from covey.plan.sets.roster import Census
 from covey.plan.sets.rules import Scene
-from covey.plan.sets.steps import Step
+from covey.plan.sets.steps import Step, amend
 
 
 def revisions_of(scene: Scene[LeaderWorkerSet]) -> dict[str, Obj]:
@@ -22,11 +22,22 @@ def revisions_of(scene: Scene[LeaderWorkerSet]) -> dict[str, Obj]:
     return {labels_of(revision).get(keys.REVISION, name): revision for name, revision in history.items()}
 
 
+def reached_by(revision: Obj) -> int:
+    text = annotations_of(revision).get(keys.REACHED, "")
+    return int(text) if text.isdecimal() else 0
+
+
+def mark_reached(revision: Obj, index: int) -> Action:
+    return amend(REVISIONS, revision, {"metadata": {"annotations": {keys.REACHED: str(index)}}})
+
+
 def keep_history(scene: Scene[LeaderWorkerSet], census: Census, history: Mapping[str, Obj]) -> Iterator[Step]:
     spec = scene.spec
     if spec.revision not in history:
         labels = {LWS_NAME: spec.name, keys.REVISION: spec.revision}
-        metadata = {"name": f"{spec.name}-{spec.revision}", "labels": labels}
+        metadata: Obj = {"name": f"{spec.name}-{spec.revision}", "labels": labels}
+        if existing := census.outdated & spec.desired:
+            metadata["annotations"] = {keys.REACHED: str(existing.last + 1)}
         yield store_revision(
             scene.obj, metadata, revision_data(scene.obj), next_number(history), scene.around
         )

@@ -1,4 +1,4 @@
-"""Labels and annotations. They are upstream's, except for the last."""
+"""Labels and annotations. They are upstream's, except for the last two."""
 
 _PREFIX = "leaderworkerset.sigs.k8s.io"
 
@@ -19,3 +19,5 @@ RECREATE_AFTER_START = f"{_PREFIX}/experimental-recreate-group-after-start"
 
 #: On a leader whose group has been complete: a worker that is missing now was lost, not yet to be made.
 ASSEMBLED = "covey/assembled"
+#: On a revision: the lowest group that its rollout has reached. Lower ones restart from the old revision.
+REACHED = "covey/reached-group"

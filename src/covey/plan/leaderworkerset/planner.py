@@ -7,7 +7,7 @@ from covey.api.resources import LEADER_WORKER_SETS, PODS, REVISIONS, SERVICES, R
 from covey.plan.actions import Action, Delete, InOrder, Record
 from covey.plan.leaderworkerset.blueprint import Blueprint, blueprint_of, template_at
 from covey.plan.leaderworkerset.group import Group
-from covey.plan.leaderworkerset.history import keep_history, revisions_of
+from covey.plan.leaderworkerset.history import keep_history, mark_reached, reached_by, revisions_of
 from covey.plan.leaderworkerset.pods import build_pod
 from covey.plan.leaderworkerset.rollout import Rollout, plan_rollout
 from covey.plan.leaderworkerset.services import keep_service, shared_selector
@@ -16,6 +16,7 @@ from covey.plan.leaderworkerset.status import report
 from covey.plan.leaderworkerset.template import Template
 from covey.plan.leaderworkerset.upkeep import tend
 from covey.plan.sets.ordering import rollout_waits, start_waits, turn_to_start
+from covey.plan.sets.ordinals import Ordinals
 from covey.plan.sets.ownership import adopt, belongs_to, is_owned_by_namesake, leftover, name_taken
 from covey.plan.sets.roster import Census, Member, Trait, is_orphan
 from covey.plan.sets.rules import Rules, Scene
@@ -48,7 +49,9 @@ def steer(scene: Scene[LeaderWorkerSet]) -> Iterator[Step]:
             yield _stop(scene, index, size_to_come=0)
         for index in (rollout.replace.admitted - census.terminating).highest(BATCH):
             yield _stop(scene, index, size_to_come=spec.template.size)
-        yield from rollout_waits(spec.name, rollout.replace, census, rollout.updatable)
+        yield from rollout_waits(
+            spec.name, rollout.replace, census, rollout.updatable, "raise maxUnavailable"
+        )
 
 
 def _orphans(scene: Scene[LeaderWorkerSet], history: Mapping[str, Obj]) -> Iterator[tuple[Resource, Obj]]:
@@ -70,12 +73,19 @@ def _keep_shared_service(scene: Scene[LeaderWorkerSet], history: Mapping[str, Ob
 def _start(
     scene: Scene[LeaderWorkerSet], census: Census, rollout: Rollout, history: Mapping[str, Obj]
 ) -> Iterator[Step]:
-    """By the burst rule, from which surge groups are exempt. Groups that await replacement are excused."""
+    """By the burst rule, from which surge groups are exempt. Groups that await replacement are excused.
+
+    A group that restarts before the rollout has reached it keeps the old revision, so that a bad template
+    cannot spread. How far the rollout has come is stored first, so that no updated group falls back.
+    """
     spec = scene.spec
     turn = turn_to_start(spec.desired, census, spec.burst, spec.replicas, census.outdated & rollout.updatable)
     held = spec.desired - turn.admitted - census.present
-    for index in (rollout.wanted - census.present - held).lowest(BATCH):
-        revision = spec.revision if index in rollout.updatable else next(iter(history))
+    reached = reached_by(history[spec.revision])
+    if unrecorded := Ordinals.span(rollout.reaches, reached):
+        yield mark_reached(history[spec.revision], rollout.reaches)
+    for index in (rollout.wanted - census.present - held - unrecorded).lowest(BATCH):
+        revision = spec.revision if index >= max(reached, spec.partition) else next(iter(history))
         template = Template.read(history[revision]["data"])
         yield _start_leader(scene, blueprint_of(scene, index, revision, template))
     yield from start_waits(spec.name, held, turn, spec.burst)

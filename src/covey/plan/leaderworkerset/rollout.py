@@ -16,6 +16,8 @@ class Rollout:
     updatable: Ordinals
     replace: Turn
     remove: Ordinals
+    #: The lowest group that is due to start from the latest revision, or `replicas` if none is.
+    reaches: int
 
 
 def plan_rollout(spec: LeaderWorkerSet, census: Census, *, under_way: bool) -> Rollout:
@@ -37,7 +39,9 @@ def plan_rollout(spec: LeaderWorkerSet, census: Census, *, under_way: bool) -> R
     due = front & census.outdated
     replaced = (due - census.available) | (due & census.available).highest(spare)
     awaited = wanted - census.available if updatable & census.outdated else Ordinals()
-    return Rollout(wanted, updatable, Turn(replaced, awaited), (census.present - wanted - serving) | released)
+    remove = (census.present - wanted - serving) | released
+    reaches = min([*(front - census.present).lowest(1), spec.replicas])
+    return Rollout(wanted, updatable, Turn(replaced, awaited), remove, reaches)
 
 
 def _surge(spec: LeaderWorkerSet, unfinished: int) -> int:

@@ -34,6 +34,12 @@ def revision_data(lws: Obj) -> Obj:
     }
 
 
+def size_of(leader: Obj) -> int:
+    """The size that a leader's group was built with."""
+    size = annotations_of(leader).get(keys.SIZE, "")
+    return int(size) if size.isdecimal() else 1
+
+
 @dataclass(frozen=True, slots=True)
 class Template:
     leader: Obj

@@ -26,11 +26,14 @@ def tend(scene: Scene[LeaderWorkerSet], index: int, leader: Obj) -> Iterator[Ste
     if is_orphan(leader) or not scene.spec.valid:
         return
     group = Group.led_by(leader, scene.around)
+    template = template_at(scene, group.revision)
+    if template and template.needs_group_service and not is_terminating(leader):
+        yield from keep_service(leader, group_selector(scene.spec.name, index), scene.around)
     if is_terminating(leader):  # the garbage collector would start only once the leader has gone
         yield from (Delete(PODS, worker) for worker in group.workers if not is_terminating(worker))
     elif restart := _restart(scene, group):
         yield restart
-    elif template := template_at(scene, group.revision):
+    elif template:
         yield from _complete(scene, group, blueprint_of(scene, index, group.revision, template))
     elif group.missing:
         yield _recreate(scene, group, "it lacks a worker, and its revision is gone")
@@ -58,8 +61,6 @@ def _recreate(scene: Scene[LeaderWorkerSet], group: Group, because: str) -> Acti
 
 def _complete(scene: Scene[LeaderWorkerSet], group: Group, blueprint: Blueprint) -> Iterator[Step]:
     spec, around = scene.spec, scene.around
-    if blueprint.template.needs_group_service:
-        yield from keep_service(group.leader, group_selector(spec.name, blueprint.index), around)
     if blueprint.storage.templates and blueprint.index in spec.desired:
         for index, pod in group.pods.items():
             if index < spec.template.size:  # the others' claims are for the rollout to retire

@@ -68,14 +68,20 @@ def min_ready_waits(name: str, roster: Roster, census: Census, now: float, secon
         yield Wait(Reason.MIN_READY, message, until=roster.next_available_at(now, seconds))
 
 
-def rollout_waits(name: str, turn: Turn, census: Census, updatable: Ordinals) -> Iterator[Wait]:
-    """A rollout is stuck when all it waits for are broken members that it would itself have replaced."""
+def rollout_waits(
+    name: str, turn: Turn, census: Census, updatable: Ordinals, way_out: str = ""
+) -> Iterator[Wait]:
+    """A rollout is stuck when all it waits for are broken members that it would itself have replaced.
+
+    Unless another is given, the way out is to delete them.
+    """
     awaited = turn.waiting_for | (turn.admitted & census.terminating)
     broken = (awaited & updatable & census.outdated) - census.ready - census.terminating
     if awaited and awaited == broken and not turn.admitted:
         pods = names(name, broken)
         message = f"the rollout waits for {listed(name, broken)}: not ready, and built from an older template"
-        yield Wait(Reason.ROLLOUT_STUCK, message, pods, f"if that lasts, delete pod {' '.join(pods)}")
+        way_out = way_out or f"delete pod {' '.join(pods)}"
+        yield Wait(Reason.ROLLOUT_STUCK, message, pods, f"if that lasts, {way_out}")
     elif awaited:
         yield Wait(Reason.ROLLOUT, f"the rollout waits for {listed(name, awaited)}", names(name, awaited))
 
