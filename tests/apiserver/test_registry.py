@@ -16,7 +16,7 @@ from covey.api.errors import (
 from covey.api.objects import Key, condition_of, has_condition, key_of, name_of, parse_time, uid_of
 from covey.api.selectors import EVERYTHING, Scope
 from covey.api.verbs import Propagation, WriteOptions
-from covey.apiserver.views import NEWER_EVENTS, OLDER_AUTOSCALERS
+from covey.apiserver.views import NEWER_EVENTS
 from tests.apiserver.objects import config_map, definition, named, pod, service, stateful_set
 
 A = Key("default", "a")
@@ -217,15 +217,15 @@ async def test_a_definition_with_many_objects_goes_in_steps_even_if_its_deleter_
 
 
 async def test_an_autoscaler_keeps_what_its_older_version_cannot_say(client):
-    newer = replace(OLDER_AUTOSCALERS, version="v2")
+    newer = replace(r.OLDER_AUTOSCALERS, version="v2")
     spec = {"scaleTargetRef": {"kind": "Deployment", "name": "d"}, "maxReplicas": 3}
-    made = await client.create(OLDER_AUTOSCALERS, {**named("a"), "spec": spec})
+    made = await client.create(r.OLDER_AUTOSCALERS, {**named("a"), "spec": spec})
     assert made["spec"] == {**spec, "minReplicas": 1, "targetCPUUtilizationPercentage": 80}
-    assert await client.update(OLDER_AUTOSCALERS, made) == made
+    assert await client.update(r.OLDER_AUTOSCALERS, made) == made
     target = {"type": "Utilization", "averageUtilization": 50}
     memory, cpu = ({"type": "Resource", "resource": {"name": n, "target": target}} for n in ("memory", "cpu"))
     await client.patch(newer, A, {"spec": {"metrics": [memory]}})
-    await client.patch(OLDER_AUTOSCALERS, A, {"spec": {"targetCPUUtilizationPercentage": 50}})
+    await client.patch(r.OLDER_AUTOSCALERS, A, {"spec": {"targetCPUUtilizationPercentage": 50}})
     assert (await client.get(newer, A))["spec"]["metrics"] == [memory, cpu]
 
 

@@ -103,6 +103,14 @@ def test_the_servers_warnings_reach_the_caller(cluster):
         cluster.apply(pod("exposed", spec={"hostNetwork": True}))
 
 
+def test_an_older_version_that_is_still_served_applies(cluster):
+    spec = {"scaleTargetRef": {"kind": "Deployment", "name": "d"}, "maxReplicas": 3}
+    older = {"apiVersion": "autoscaling/v1", "kind": "HorizontalPodAutoscaler", "metadata": {"name": "h"}}
+    with pytest.warns(UserWarning, match="does not act on them"):
+        cluster.apply({**older, "spec": spec})
+    assert cluster.get("hpa/h")["spec"]["maxReplicas"] == 3
+
+
 def test_wait_counts_pods_and_not_a_stale_status(cluster):
     cluster.apply(stateful_set("set", 3))
     for _ in range(10):

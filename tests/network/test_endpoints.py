@@ -161,7 +161,7 @@ async def test_labels_and_selectors_move_pods_and_deletion_leaves_nothing(client
     await client.delete(SERVICES, key("web"))
     await settled()
     assert not await slices(client, "web")
-    await becomes(lambda: names(client, ENDPOINTS), [])
+    await becomes(lambda: names(client, ENDPOINTS), ["kubernetes"])
 
 
 async def names(client, resource):
@@ -186,7 +186,7 @@ async def test_hand_written_endpoints_are_mirrored(client, settled):
     await settled()
     assert not await slices(client, "web")
     await client.delete(SERVICES, key("web"))
-    await becomes(lambda: names(client, ENDPOINTS), [])
+    await becomes(lambda: names(client, ENDPOINTS), ["kubernetes"])
 
 
 async def test_a_flood_of_services_without_pods_delays_only_their_empty_objects(client, settled):

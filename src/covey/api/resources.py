@@ -1,6 +1,6 @@
 """The resource table, which drives routes, discovery, selectors and columns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from covey.api.objects import Obj
@@ -163,6 +163,8 @@ for _api_version, _kind, _plural, _short, _sub, _namespaced in (
     _built_in(
         _api_version, _kind, _plural, _short, _sub, namespaced=_namespaced, in_all=_in_all, acted_on=False
     )
+
+OLDER_AUTOSCALERS = next(replace(r, version="v1") for r in BUILT_IN if r.kind == "HorizontalPodAutoscaler")
 
 # Served through pre-installed CustomResourceDefinitions; these values only address them.
 LEADER_WORKER_SETS = Resource(

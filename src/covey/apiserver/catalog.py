@@ -5,8 +5,8 @@ import re
 from covey.api.crds import resources_of
 from covey.api.errors import NotFound
 from covey.api.objects import Obj, has_condition, name_of
-from covey.api.resources import BUILT_IN, Resource
-from covey.apiserver.views import NEWER_EVENTS, OLDER_AUTOSCALERS
+from covey.api.resources import BUILT_IN, OLDER_AUTOSCALERS, Resource
+from covey.apiserver.views import NEWER_EVENTS
 
 _VERSION = re.compile(r"v([0-9]+)(?:(alpha|beta)([0-9]+))?")
 _MATURITY = {None: 0, "beta": 1, "alpha": 2}

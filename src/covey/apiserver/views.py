@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from covey.api import autoscalers
 from covey.api.objects import Obj
-from covey.api.resources import BUILT_IN, EVENTS, Resource
+from covey.api.resources import EVENTS, OLDER_AUTOSCALERS, Resource
 from covey.api.selectors import FieldSelector, Scope
 
 _CORE_NAMES = {
@@ -29,7 +29,6 @@ NEWER_EVENTS = replace(
     group="events.k8s.io",
     selectable=tuple(_rename_field(field, _NEWER_NAMES) for field in EVENTS.selectable if field != "source"),
 )
-OLDER_AUTOSCALERS = next(replace(r, version="v1") for r in BUILT_IN if r.kind == "HorizontalPodAutoscaler")
 
 
 def storage_id(resource: Resource) -> str:

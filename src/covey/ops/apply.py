@@ -8,7 +8,7 @@ from typing import NamedTuple
 from covey.api.errors import ApiError, CoveyError, NotFound, Unavailable
 from covey.api.manifests import Document
 from covey.api.objects import Key, Obj, dig, uid_of, with_metadata
-from covey.api.resources import CRDS, NAMESPACES, Resource
+from covey.api.resources import CRDS, NAMESPACES, OLDER_AUTOSCALERS, Resource
 from covey.api.verbs import FieldValidation, PatchType, Warn, WriteOptions
 from covey.client.protocol import Client
 from covey.ops.references import FAMILIAR, near
@@ -122,7 +122,7 @@ async def _gone(client: Client, resource: Resource, key: Key) -> None:
 
 async def _locate(client: Client, documents: Sequence[Document], namespace: str) -> list[_Item]:
     """Of several documents for one object the last wins, as with kubectl."""
-    known = {(resource.api_version, resource.kind): resource for resource in FAMILIAR}
+    known = {(resource.api_version, resource.kind): resource for resource in (*FAMILIAR, OLDER_AUTOSCALERS)}
     if any(_type_of(document) not in known for document in documents):
         known |= {(resource.api_version, resource.kind): resource for resource in await client.resources()}
     items, problems = {}, []
