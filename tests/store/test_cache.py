@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from covey.api.errors import Expired
 from covey.api.objects import Key, key_of, with_metadata
 from covey.api.selectors import EVERYTHING, Scope
-from covey.store.cache import HISTORY_BYTES, HISTORY_CHANGES, WatchCache
+from covey.store.cache import HISTORY_BYTES, HISTORY_CHANGES, HISTORY_SECONDS, WatchCache
 from covey.store.changes import Change
 
 LABEL_TERMS = ["a=1", "a=2", "a=", "a!=1", "a in (1,2)", "a notin (1,2)", "a", "!a", "b=1", "!b", "b>1"]
@@ -43,7 +43,7 @@ class Writer:
     def __init__(self):
         self.cache, self.revision = WatchCache(horizon=0), 0
 
-    def write(self, key, content, size=0):
+    def write(self, key, content, size=1, at=0):
         old, new = self.cache.get(key), None
         if content is None and old is None:
             return None
@@ -51,7 +51,7 @@ class Writer:
         if content is not None:
             meta = {**key._asdict(), "labels": content[0], "resourceVersion": str(self.revision)}
             new = {"metadata": meta, "spec": {"clusterIP": content[1]}}
-        change = Change("services", key, self.revision, old, new, size)
+        change = Change("services", key, self.revision, old, new, size, at)
         self.cache.publish(change)
         return change
 
@@ -138,11 +138,14 @@ def test_a_selected_list_tests_only_what_it_returns(selector):
     assert len(writer.cache.select(Counted.parse(**selector))) == Counted.tests == 3
 
 
-@pytest.mark.parametrize(("size", "kept"), [(1, HISTORY_CHANGES), (HISTORY_BYTES // 4, 4)])
-def test_history_is_bounded(size, kept):
+@pytest.mark.parametrize(
+    ("size", "seconds_apart", "kept"),
+    [(1, 0, HISTORY_CHANGES), (HISTORY_BYTES // 4, 0, 4), (1, HISTORY_SECONDS / 2, 3)],
+)
+def test_history_is_bounded(size, seconds_apart, kept):
     writer = Writer()
-    for _ in range(kept + 5):
-        writer.write(Key("m", "x"), ({}, None), size)
+    for number in range(kept + 5):
+        writer.write(Key("m", "x"), ({}, None), size, number * seconds_apart)
     assert len(writer.cache.replay(EVERYTHING, 5)) == kept
     with pytest.raises(Expired, match="too old resource version: 4"):
         writer.cache.replay(EVERYTHING, 4)

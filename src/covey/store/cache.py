@@ -16,6 +16,7 @@ from covey.store.watch_index import WatchIndex
 
 HISTORY_CHANGES = 2000
 HISTORY_BYTES = 8 * 1024 * 1024
+HISTORY_SECONDS = 300  # as often as Kubernetes compacts etcd
 
 
 class Watcher(Protocol):
@@ -76,7 +77,11 @@ class WatchCache:
     def _remember(self, change: Change) -> None:
         self._history.append(change)
         self._history_bytes += change.size
-        while len(self._history) > HISTORY_CHANGES or self._history_bytes > HISTORY_BYTES:
+        while self._history and (
+            len(self._history) > HISTORY_CHANGES
+            or self._history_bytes > HISTORY_BYTES
+            or self._history[0].at < change.at - HISTORY_SECONDS
+        ):
             forgotten = self._history.popleft()
             self._history_bytes -= forgotten.size
             self._horizon = forgotten.revision

@@ -31,6 +31,7 @@ class Change:
     old: Obj | None
     new: Obj | None
     size: int = 0  # of the encoded object
+    at: float = 0  # on a monotonic clock
 
     def seen_as(self, scope: Scope) -> EventType | None:
         before = self.old is not None and scope.matches(self.old)

@@ -112,7 +112,8 @@ class Store:
             raise Unavailable("the API server is shutting down")
         old = self.latest(resource_id, key)
         revision = self._staged_revision = self._staged_revision + 1
-        change = Change(resource_id, key, revision, old, new, len(body or orjson.dumps(old)))
+        size = len(body or orjson.dumps(old))
+        change = Change(resource_id, key, revision, old, new, size, self._loop.time())
         if not self._filling.changes and self._syncing is None:
             self._loop.call_soon(self._commit)
         self._filling.changes.append(change)
