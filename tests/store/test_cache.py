@@ -43,7 +43,7 @@ class Writer:
     def __init__(self):
         self.cache, self.revision = WatchCache(horizon=0), 0
 
-    def write(self, key, content, size=1, at=0):
+    def write(self, key, content, size=0, at=0):
         old, new = self.cache.get(key), None
         if content is None and old is None:
             return None
