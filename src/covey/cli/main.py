@@ -71,7 +71,9 @@ def main() -> None:
         os._exit(141)  # as if by SIGPIPE, and with no second failure to flush
     except* (CoveyError, OSError) as failures:
         complain(_first(failures))
-        sys.exit(1)
+    else:
+        return
+    sys.exit(1)  # inside `except*`, Python 3.11.2 would wrap this in a group and print it
 
 
 def _first(error: BaseException) -> str:
