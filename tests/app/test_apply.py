@@ -111,6 +111,16 @@ def test_an_older_version_that_is_still_served_applies(cluster):
     assert cluster.get("hpa/h")["spec"]["maxReplicas"] == 3
 
 
+def test_an_object_saved_from_another_cluster_applies_again_and_again(cluster):
+    cluster.apply(config_map("saved", colour="red"))
+    saved = cluster.get("cm/saved")
+    assert {"uid", "resourceVersion", "managedFields"} <= saved["metadata"].keys()
+    cluster.delete("cm/saved")
+    for colour in ("green", "blue"):
+        cluster.apply({**saved, "data": {"colour": colour}})
+        assert cluster.get("cm/saved")["data"] == {"colour": colour}
+
+
 def test_wait_counts_pods_and_not_a_stale_status(cluster):
     cluster.apply(stateful_set("set", 3))
     for _ in range(10):

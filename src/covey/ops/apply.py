@@ -18,6 +18,8 @@ from covey.plan.readiness import WORKLOADS
 _WRITE = WriteOptions(field_manager="covey", force=True, validation=FieldValidation.STRICT)
 _FOUNDATIONS = (NAMESPACES.kind, CRDS.kind)  # others cannot even be checked until these exist
 _CONCURRENT_WRITES = 32
+#: What `kubectl get -o yaml` leaves in a manifest, and holds only in the cluster that it came from.
+_SAVED_WITH = ("uid", "resourceVersion", "generation", "creationTimestamp", "selfLink", "managedFields")
 
 
 class Applied(NamedTuple):
@@ -152,7 +154,7 @@ def _item(document: Document, known: dict[tuple[str, str], Resource], namespace:
             raise CoveyError(
                 f"metadata.{field}: Invalid value: {value!r}: may not be '.' or '..', or contain '/'"
             )
-    metadata = {field: value for field, value in document.obj["metadata"].items() if field != "namespace"}
+    metadata = {k: v for k, v in document.obj["metadata"].items() if k not in ("namespace", *_SAVED_WITH)}
     metadata |= {"namespace": namespace} if namespace else {}
     return _Item(resource, Key(namespace, name), {**document.obj, "metadata": metadata}, document.where)
 
