@@ -187,7 +187,16 @@ class View:
             return False
         if not all(is_available(pod, math.inf) for pod in pods):
             return False
-        return not (self.recreates and any(p["status"]["containerStatuses"][0]["restartCount"] for p in pods))
+        return not self.has_crashed(index)
+
+    def has_crashed(self, index):
+        statuses = (
+            s for pod in self.members(index) for s in dig(pod, "status", "containerStatuses", default=())
+        )
+        return self.recreates and any(status["restartCount"] for status in statuses)
+
+    def can_run(self, index):
+        return all(map(can_run, self.members(index))) and not self.has_crashed(index)
 
     def is_outdated(self, leader):
         if leader is None:
@@ -206,7 +215,7 @@ class View:
 
     def may_start(self, index):
         lower = [i for i in range(index) if i < self.partition or not self.is_outdated(self.leader(i))]
-        states = [(self.is_available(i), all(map(can_run, self.members(i)))) for i in lower]
+        states = [(self.is_available(i), self.can_run(i)) for i in lower]
         return burst_allows(self.set, "all", states)
 
     def check_stop(self, index):

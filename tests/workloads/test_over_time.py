@@ -172,6 +172,14 @@ def test_a_crash_recreates_the_group_but_not_in_a_hot_loop(world):
     assert expected in [event["message"] for event in world.process.connection.events]
 
 
+def test_a_group_that_crashes_too_slowly_for_back_off_does_not_hold_up_a_majority(world):
+    world.create(lws(replicas=3, size=1, burst="majority"))
+    world.now += 60
+    assert list(world.pods()) == ["x-0", "x-1"]
+    world.report({"phase": "Running"} | RESTARTED, "x-0")
+    assert "x-2" in world.pods()
+
+
 def test_a_group_keeps_its_service_while_it_waits_to_be_recreated(world):
     world.create(lws(replicas=1, policy="UniquePerReplica"))
     world.report(READY | RESTARTED)

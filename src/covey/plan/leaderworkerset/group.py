@@ -70,8 +70,12 @@ class Group:
                     yield f"container {status['name']} of pod {name_of(pod)} restarted{ending}"
 
     def as_member(self, restart: Restart) -> Member:
-        """Ready when all its pods are, unless it is about to be recreated."""
+        """Ready when all its pods are, unless it has crashed and is about to be recreated.
+
+        That also counts as a failure to run, since pods that are recreated never reach back-off.
+        """
         times = [since for pod in self.pods.values() if (since := ready_since(pod)) is not None]
-        ready = len(times) >= self.size and not (restart is not Restart.NEVER and any(self.crashes()))
-        stalled = any(map(cannot_run, self.pods.values()))
+        crashed = restart is not Restart.NEVER and any(self.crashes())
+        ready = len(times) >= self.size and not crashed
+        stalled = crashed or any(map(cannot_run, self.pods.values()))
         return Member(self.leader, self.revision, max(times) if ready else None, stalled)
