@@ -103,7 +103,8 @@ async def watch_from_now(transport: Transport, selector: str = "") -> Query:
 
 @asynccontextmanager
 async def watchers(transport: Transport, size: int, selector: str = "") -> AsyncIterator[Crowd]:
-    crowd, query, tasks = Crowd(size), await watch_from_now(transport, selector), []
+    crowd, query = Crowd(size), await watch_from_now(transport, selector)
+    tasks: list[asyncio.Task[None]] = []
     async with asyncio.TaskGroup() as group:
         while wave := min(_HANDSHAKES_AT_ONCE, size - len(tasks)):
             opened = [asyncio.Future[None]() for _ in range(wave)]

@@ -11,7 +11,7 @@ from bench.clusters import Needs, Running, covey
 from bench.dnsperf import dnsperf
 from bench.driving import ServiceMaker, ready_replicas, until, watch_from_now, watchers
 from bench.figures import Check, number
-from covey.api.objects import Key
+from covey.api.objects import Key, Obj
 from covey.api.resources import SERVICES, STATEFUL_SETS
 from covey.client.http import HttpClient
 from covey.client.streams import LogOptions
@@ -84,7 +84,7 @@ async def _stall_a_watcher(cluster: Running, client: HttpClient, services: Servi
 
 async def _list_without_pause(cluster: Running, client: HttpClient) -> list[Check]:
     probe = {"tcpSocket": {"port": 8080}, "periodSeconds": 1}
-    logger = {"image": "host", "command": ["python3", "-c", _PROBE_LOGGER], "readinessProbe": probe}
+    logger: Obj = {"image": "host", "command": ["python3", "-c", _PROBE_LOGGER], "readinessProbe": probe}
     await client.create(SERVICES, objects.service("asked", headless=True))
     await client.create(STATEFUL_SETS, objects.stateful_set("asked", 1))
     await client.create(STATEFUL_SETS, objects.stateful_set("probed", 1, **logger))

@@ -42,7 +42,7 @@ print(sent * 8 / elapsed / 1e9)
 
 async def throughput() -> list[Check]:
     probe = {"tcpSocket": {"port": 8080}, "periodSeconds": 1}
-    sink = {"image": "host", "command": ["python3", "-c", _SINK], "readinessProbe": probe}
+    sink: Obj = {"image": "host", "command": ["python3", "-c", _SINK], "readinessProbe": probe}
     with covey(Needs.NODE) as cluster:
         async with cluster.client() as client:
             service = await client.create(SERVICES, objects.service("sink", headless=False))

@@ -1,6 +1,6 @@
 """Pods without processes: their cost on both sides, and how covey's grows."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager
 
 from bench import objects
@@ -26,11 +26,15 @@ async def _with_nodes(start: Starter) -> AsyncIterator[tuple[Running, HttpClient
             yield cluster, client
 
 
+def _all_created(sets: Collection[Obj]) -> bool:
+    return any(dig(each, "status", "replicas") == POD_COUNT for each in sets)
+
+
 async def measure(start: Starter, into: Measures) -> None:
     async with _with_nodes(start) as (cluster, client):
         before = await cluster.processes.cpu_once_quiet()
         await client.create(STATEFUL_SETS, objects.stateful_set("many", POD_COUNT))
-        await until(client, STATEFUL_SETS, lambda sets: dig(*sets, "status", "replicas") == POD_COUNT)
+        await until(client, STATEFUL_SETS, _all_created)
         into["cpu"].append(await cluster.processes.cpu_once_quiet() - before)
         if (bound := sum(bool(node_of(pod)) for pod in (await client.list(PODS)).items)) != POD_COUNT:
             raise RuntimeError(f"the cluster fell quiet with {bound} pods bound")
