@@ -1,4 +1,4 @@
-"""Leader election, and the operator's start. tests/upstream has its faults, on kube-apiserver."""
+"""Leader election, and how the daemons start. tests/upstream has their faults, on kube-apiserver."""
 
 import asyncio
 import time
@@ -13,6 +13,7 @@ from covey.api.objects import Key
 from covey.api.resources import LEADER_WORKER_SETS, LEASES, PODS
 from covey.app.election import Election, Timing
 from covey.app.health import Health, reporting
+from covey.app.node_proxy import proxy_node
 from covey.app.operator import LEASE, operate
 from covey.app.rival import UPSTREAM_LEASE, UPSTREAM_WEBHOOKS, WEBHOOKS, refuse_rival
 from covey.cli.kubernetes import _address
@@ -130,6 +131,11 @@ async def test_only_burst_runs_beside_it_and_reports_its_health(client, unused_t
     assert "covey_leader 1.0" in metrics
     assert 'covey_cached_objects{resource="statefulsets.apps"}' in metrics
     assert "leaderworkersets" not in metrics
+
+
+async def test_the_proxy_refuses_a_node_that_does_not_exist(client):
+    with pytest.raises(CoveyError, match="there is no node 'nope'"):
+        await proxy_node(client, Health(), node="nope")
 
 
 def test_listen_addresses():

@@ -11,7 +11,7 @@ from covey.api.objects import name_of
 from covey.api.resources import ENDPOINT_SLICES, ENDPOINTS, PODS, SERVICES
 from covey.linux.conntrack import Conntrack
 from covey.plan.service_ports import OUR_PROXY_NAME
-from covey.proxy.agent import Proxy
+from covey.proxy.agent import Proxy, remove_rules
 from covey.reconcile.context import Context
 from tests.network.isolation import isolated
 from tests.network.lab import exchange, exchange_datagram, open_lab, running_lab, wrap_nft
@@ -204,7 +204,7 @@ async def test_on_a_node_rules_and_stickiness_survive_a_restart_until_cleanup(tm
             assert await lab.landings("client", ip, 3) == stuck
             assert gone not in await lab.nft("list ruleset")
         for _ in range(2):
-            await lab.proxy.cleanup()
+            await remove_rules(lab.router.thread)
         assert await lab.nft("list tables") == "table ip kube-proxy\n"
 
 
@@ -234,7 +234,7 @@ async def test_headless_services_are_skipped_by_the_server_if_it_can(tmp_path, o
         ip = await lab.service("web", labels=LABELLED)
         await lab.client.create(ENDPOINTS, endpoints("web", ["10.244.0.1"]))
         async with lab.running():  # for the mirrored slice
-            await lab.proxy.cleanup()
+            await remove_rules(lab.router.thread)
         context = Context(server := Server(lab.client, old=old))
         async with running(context, proxy := Proxy(context, lab.router.thread, node="node-0")):
             await proxy.settled()

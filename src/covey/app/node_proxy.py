@@ -12,8 +12,7 @@ from covey.app.health import Health
 from covey.client.protocol import Client
 from covey.linux.network_thread import NetworkThread
 from covey.linux.nftables import NftError, run_nft
-from covey.plan.proxy_layout import TABLE
-from covey.proxy.agent import Proxy
+from covey.proxy.agent import Proxy, remove_rules
 from covey.reconcile.context import Context
 
 log = logging.getLogger(__name__)
@@ -36,7 +35,7 @@ async def proxy_node(client: Client, health: Health, *, node: str) -> None:
 
 async def clean_node() -> None:
     async with _firewall() as thread:
-        await run_nft(thread, f"add table ip {TABLE}\ndelete table ip {TABLE}\n")
+        await remove_rules(thread)
 
 
 @asynccontextmanager

@@ -40,6 +40,11 @@ log = logging.getLogger(__name__)
 _CHECK_SECONDS = 10  # on a real node, a firewall reload can flush every table
 
 
+async def remove_rules(thread: NetworkThread) -> None:
+    """All of them, whichever run left them."""
+    await run_nft(thread, f"add table ip {TABLE}\ndelete table ip {TABLE}\n")
+
+
 def _by_own_ip(pod: Obj) -> Iterable[Hashable]:
     return (own_ip_of(pod),)
 
@@ -79,10 +84,6 @@ class Proxy:
             self._waiting.append(asyncio.get_running_loop().create_future())
             self._has_work.set()
             await self._waiting[-1]
-
-    async def cleanup(self) -> None:
-        """Remove every rule, whichever run left it."""
-        await run_nft(self._thread, f"add table ip {TABLE}\ndelete table ip {TABLE}\n")
 
     async def run(self) -> None:
         services = self._services or self._follow(await self._labelled_services())
