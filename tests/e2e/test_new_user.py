@@ -128,6 +128,11 @@ def test_pods_fetch_from_each_other_by_name(shelf, source, subordinate_ids):
         fetch = "curl -sS web-1.web:8080/hostname $LWS_LEADER_ADDRESS:8080/hostname"
         assert shell(f"kubectl exec model-1-1 -- sh -c '{fetch}'").split() == ["web-1", "model-1"]
         assert "GET /hostname" in shell("kubectl logs web-1")
+        terminal = (
+            '{"spec": {"containers": [{"name": "t", "image": "host", "command": ["tty"], "tty": true}]}}'
+        )
+        shell(f"kubectl run t --image=host --restart=Never --overrides='{terminal}'")
+        shell("kubectl wait pod/t --for=jsonpath={.status.phase}=Succeeded")
         shell(
             "covey exec keeper -- sh -c 'mkdir /data/sealed && touch /data/sealed/x && chmod 0 /data/sealed'"
         )

@@ -123,6 +123,21 @@ async def test_exec_on_a_terminal_has_a_size_and_takes_ctrl_c(space, image):
         await session.close()
 
 
+async def test_a_containers_own_terminal_works_for_any_user(space, image):
+    script = "read word; stty size >/dev/stdout; echo got-$word >/dev/tty; read rest"
+    security = {"runAsUser": 1234, "readOnlyRootFilesystem": True}
+    space.start(pod(sh(script, image=image, stdin=True, tty=True, securityContext=security)))
+    async with HttpClient(load_kubeconfig(space.cluster.kubeconfig)) as client:
+        session = await client.attach(Key(space.namespace, "p"), "", stdin=True, tty=True)
+        await session.resize(100, 40)
+        await session.write(b"this\n")
+        output = b""
+        while b"got-this" not in output:
+            output += (await session.read())[1]
+        await session.close()
+    assert output.split() == [b"this", b"40", b"100", b"got-this"]
+
+
 def test_run_as_non_root_refuses_root_but_trusts_a_mapped_image(space):
     space.apply(pod(sh(), name="root", securityContext={"runAsNonRoot": True}))
     assert space.waits_for("image will run as root", "root") == "CreateContainerConfigError"
