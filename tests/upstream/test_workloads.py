@@ -1,37 +1,28 @@
 """The scenarios of tests/workloads again, on kube-apiserver.
 
 StatefulSets run under Kubernetes' own controller, so covey's must predict it. LeaderWorkerSets and
-burst gates run under covey's, over HTTP.
+burst gates run under covey's, which write with the operator's roles from deploy/.
 """
 
-import subprocess
+import re
+from copy import copy
 
 import pytest
 
 from covey.api.crds import leader_worker_set_crd
 from covey.api.names import BURST
-from covey.api.objects import key_of, name_of
 from covey.api.resources import (
-    CLAIMS,
     CRDS,
-    EVENTS,
     LEADER_WORKER_SETS,
-    NODES,
-    PODS,
-    REVISIONS,
-    SERVICES,
-    STATEFUL_SETS,
 )
-from covey.api.selectors import Scope
 from covey.client.http import HttpClient
 from covey.client.kubeconfig import load_kubeconfig
 from covey.controllers.burst_gates import BurstGateController
 from covey.controllers.leaderworkerset import LeaderWorkerSetController
 from covey.plan.sets.roster import is_gated
 from tests.support.api import Served
-from tests.support.kubernetes import kubernetes
-from tests.support.programs import program
 from tests.support.waiting import eventually
+from tests.upstream.control_plane import kubeconfig_of, sweep, with_statefulsets
 from tests.workloads.manifests import statefulset, template
 from tests.workloads.stage import staged
 from tests.workloads.test_leaderworkerset import *  # noqa: F403
@@ -50,19 +41,13 @@ for _only_covey in (
 
 @pytest.fixture(scope="module")
 def own_kubeconfig(tmp_path_factory):
-    with kubernetes(tmp_path_factory.mktemp("workloads")) as kubeconfig:
-        options = [
-            "--controllers=statefulset",
-            "--leader-elect=false",
-            "--secure-port=0",
-            "--kube-api-qps=500",
-        ]
-        argv = [program("kube-controller-manager"), f"--kubeconfig={kubeconfig}", *options]
-        with subprocess.Popen(argv, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as manager:
-            try:
-                yield kubeconfig
-            finally:
-                manager.kill()
+    with with_statefulsets(tmp_path_factory.mktemp("workloads")) as kubeconfig:
+        yield kubeconfig
+
+
+@pytest.fixture(scope="module")
+def operator_kubeconfig(own_kubeconfig):
+    return kubeconfig_of("covey-operator", own_kubeconfig)
 
 
 @pytest.fixture
@@ -80,19 +65,25 @@ def served(client, own_kubeconfig):
 
 
 @pytest.fixture
-async def stage(client, caplog):
-    async def sweep():
-        left = []
-        for resource in (STATEFUL_SETS, LEADER_WORKER_SETS, PODS, CLAIMS, SERVICES, REVISIONS, EVENTS, NODES):
-            for obj in (await client.list(resource, Scope("default" * resource.namespaced))).items:
-                if name_of(obj) != "kubernetes":
-                    left.append(await client.delete(resource, key_of(obj), grace=0))
-        return not left
+async def stage(client, operator_kubeconfig, caplog):
+    def as_operator(controller):
+        def build(context):
+            restricted = copy(context)
+            restricted.client = operator
+            return controller(restricted)
 
-    async with staged(client, LeaderWorkerSetController, BurstGateController) as running_stage:
-        yield running_stage
-        await eventually(sweep)
-    assert not [record for record in caplog.get_records("call") if record.levelname == "ERROR"]
+        return build
+
+    controllers = map(as_operator, (LeaderWorkerSetController, BurstGateController))
+    async with (
+        HttpClient(load_kubeconfig(operator_kubeconfig)) as operator,
+        staged(client, *controllers) as stage,
+    ):
+        yield stage
+        await sweep(client)
+    for record in caplog.get_records("call"):
+        assert record.levelname != "ERROR"
+        assert not re.search("forbidden: (User|cannot set)", record.getMessage())
 
 
 async def test_gates_lift_in_turn_and_do_not_block_a_repair(stage):
