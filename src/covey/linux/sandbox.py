@@ -11,6 +11,7 @@ from pathlib import Path
 
 import orjson
 
+from covey.linux.first_process import is_shielded
 from covey.linux.process import Process
 from covey.linux.router import PodNetwork
 from covey.linux.sandbox_root import Bind, Root
@@ -18,8 +19,6 @@ from covey.linux.sandbox_stdio import Stdio, open_pipe
 from covey.linux.sandbox_tools import Tools, program
 from covey.linux.sandbox_user import User
 from covey.linux.syscalls import memfd_create, pidfd_open, pidfd_reap, pidfd_send_signal
-
-_COMMAND_PID = "2"  # inside the sandbox, where bubblewrap's reaper is 1
 
 
 class SandboxError(Exception):
@@ -61,8 +60,10 @@ class Sandbox:
         self._network = network
         self._setting = setting
         self._resources = ExitStack()
-        self._reaper_pid = 0
-        self._reaper: int | None = None  # a pidfd
+        self._command_pid = 0
+        self._command: int | None = None  # a pidfd of the command, which is the sandbox's PID 1
+        self._root = ""
+        self._killed_for: int | None = None
         self._joined: set[Process] = set()
         self.paused = False
 
@@ -90,30 +91,34 @@ class Sandbox:
     async def wait(self) -> int:
         """The exit code, once every process is dead and all output is delivered. For one caller only."""
         code = await self._monitor.wait()
-        if self._reaper is not None:
+        if self._command is not None:
             self.kill()
             # The kernel lets a namespace's first process end only after all the others.
-            await readable(self._reaper)
+            await readable(self._command)
             with suppress(ChildProcessError):
-                pidfd_reap(self._reaper)
-            self._reaper = None
+                pidfd_reap(self._command)
+            self._command = None
+        self._root = ""
         self._resources.close()
-        return shell_code(code)
+        code = shell_code(code)
+        return 128 + self._killed_for if self._killed_for and code == 128 + signal.SIGKILL else code
 
-    def signal(self, number: int) -> None:
-        """Signal the command alone."""
-        self._signal_inside(_COMMAND_PID, number)
+    async def signal(self, number: int) -> None:
+        """Signal the command alone. One with no handler ends, as it would if it were not PID 1."""
+        if self._command is not None and await is_shielded(self._command_pid, number, self._freeze_command):
+            self._killed_for = number
+            self.kill()
+        else:
+            self._signal_command(number)
 
     def kill(self) -> None:
-        if self._reaper is not None:
-            with suppress(ProcessLookupError):
-                pidfd_send_signal(self._reaper, signal.SIGKILL)
+        self._signal_command(signal.SIGKILL)
         self._wake_joined()
 
     def set_paused(self, paused: bool) -> None:
         if paused == self.paused:
             return
-        self.paused, signalled = paused, {"1"}
+        self.paused, signalled = paused, set[str]()
         # Again until none is new, since one may fork meanwhile.
         while fresh := self._pids() - signalled:
             for pid in fresh:
@@ -125,18 +130,23 @@ class Sandbox:
 
     def path(self, inside: str) -> str:
         """How to reach a path in the running sandbox. Absolute links on the way would lead out of it."""
-        return f"/proc/{self._reaper_pid}/root{inside}"
+        if not self._root:
+            raise SandboxError("the container is not running")
+        return f"{self._root}{inside}"
 
     async def join(self, command: Sequence[str], stdio: Sequence[int], *, tty: bool) -> Process:
         """Run another command inside. The process returned is its parent: see `signal_joined`."""
         setting = self._setting
-        if self._reaper is None or self.paused:
+        if not self._root or self.paused:
             raise SandboxError("the container is paused" if self.paused else "the container is not running")
-        if problem := self._why_not_runnable(Root(Bind(self.path(""))), command):
+        root = Root(Bind(self._root))
+        if problem := self._why_not_runnable(root, command):
             raise SandboxError(problem)
         argv = [
             *setting.outer_words(),
-            *(program("nsenter"), f"--target={self._reaper_pid}", "-m", "-u", "-i", "-p", "-r", "-w"),
+            *(program("nsenter"), f"--target={self._command_pid}", "-m", "-u", "-i", "-p"),
+            # Not the command's own root and directory, which it may have changed.
+            *(f"--root={self._root}", f"--wd={root.locate(setting.cwd) or self._root}"),
             *(("-U", "--preserve-credentials") if setting.user.nested else ()),
             *("--", *setting.tools["setsid"], *(("--ctty",) if tty else ()), "--"),
             *setting.inner_words(command, joining=True),
@@ -170,7 +180,8 @@ class Sandbox:
             if setting.user.nested:
                 passed.append(_memory_file(theirs, b""))
                 options += ["--unshare-user", "--userns-block-fd", options[-1], "--info-fd", str(passed[-1])]
-            options += _options(setting, root)
+            # A terminal's session comes from setsid, which would fork if it led one already.
+            options += [*_options(setting, root), *(() if self.stdio.is_terminal else ("--new-session",))]
             if "\0" in "".join(options):
                 raise SandboxError("a path contains a NUL byte")
             # In a file, to keep `ps` readable.
@@ -189,37 +200,56 @@ class Sandbox:
             if not (more := os.read(self._status, 4096)):
                 raise ChildProcessError("bubblewrap ended at once")
             report += more
-        self._reaper_pid = orjson.loads(report.partition(b"\n")[0])["child-pid"]
-        self._reaper = pidfd_open(self._reaper_pid)
-        self._resources.callback(os.close, self._reaper)
+        self._command_pid = orjson.loads(report.partition(b"\n")[0])["child-pid"]
+        self._command = pidfd_open(self._command_pid)
+        self._resources.callback(os.close, self._command)
         if self._setting.user.nested:
             for name, text in self._setting.user.id_maps().items():
-                Path(f"/proc/{self._reaper_pid}/{name}").write_text(text)
+                Path(f"/proc/{self._command_pid}/{name}").write_text(text)
         gate.send(b"!!" if self._setting.user.nested else b"!")
         await readable(gate.fileno())
-        # A fork remains, which nothing announces. Until then a signal would miss the command.
+        self._hold_root()
+        # The command is yet to be executed, which nothing announces.
         pause = 0.001
-        while self._monitor.returncode is None and not self._has_forked():
+        while self._monitor.returncode is None and not self._has_executed():
             await asyncio.sleep(pause := min(pause * 1.5, 0.05))
         if self._monitor.returncode is not None and b"exit-code" not in report + os.read(self._status, 4096):
             raise ChildProcessError("bubblewrap could not set the sandbox up")
 
-    def _has_forked(self) -> bool:
-        # Had the set-up failed, this could still be the cluster's own /proc.
+    def _hold_root(self) -> None:
+        with suppress(OSError):  # it has ended already
+            descriptor = os.open(f"/proc/{self._command_pid}/root", os.O_PATH | os.O_CLOEXEC)
+            self._resources.callback(os.close, descriptor)
+            # Had the set-up failed, this could still be the cluster's own root.
+            if os.stat("proc", dir_fd=descriptor).st_dev != os.stat("/proc").st_dev:
+                self._root = f"/proc/{os.getpid()}/fd/{descriptor}/."
+
+    def _has_executed(self) -> bool:
         with suppress(OSError):
-            inside = os.stat(self.path(f"/proc/{_COMMAND_PID}"))
-            return inside.st_dev != os.stat("/proc").st_dev
+            own, monitors = (
+                Path(f"/proc/{pid}/cmdline").read_bytes() for pid in (self._command_pid, self._monitor.pid)
+            )
+            return bool(own and monitors) and own != monitors
         return False
+
+    def _signal_command(self, number: int) -> None:
+        if self._command is not None:
+            with suppress(ProcessLookupError):
+                pidfd_send_signal(self._command, number)
+
+    def _freeze_command(self, frozen: bool) -> None:
+        if frozen or not self.paused:
+            self._signal_command(signal.SIGSTOP if frozen else signal.SIGCONT)
 
     def _pids(self) -> set[str]:
         with suppress(OSError):
-            if self._reaper is not None:
+            if self._root:
                 return set(filter(str.isdecimal, os.listdir(self.path("/proc"))))
         return set()
 
     def _signal_inside(self, pid: str, number: int) -> None:
         with suppress(OSError), ExitStack() as stack:
-            if self._reaper is not None:
+            if self._root:
                 process = os.open(self.path(f"/proc/{pid}"), os.O_RDONLY | os.O_DIRECTORY)
                 stack.callback(os.close, process)
                 pidfd_send_signal(process, number)
@@ -261,7 +291,7 @@ def _memory_file(owner: ExitStack, content: bytes) -> int:
 
 def _options(setting: Setting, root: Root) -> list[str]:
     return [
-        *("--unshare-pid", "--unshare-ipc", "--unshare-uts", "--new-session"),
+        *("--unshare-pid", "--unshare-ipc", "--unshare-uts", "--as-pid-1"),
         *("--hostname", setting.hostname, "--chdir", setting.cwd),
         *setting.user.bubblewrap_options(),
         *root.arguments(read_only=setting.read_only),

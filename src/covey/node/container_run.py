@@ -115,7 +115,7 @@ class ContainerRun:
         if self._kill_at > time.monotonic():
             if not (await self._pre_stop() and await changes.until(self._may_stop, lambda: self._kill_at)):
                 self._kill_at = time.monotonic() + _AFTER_OVERRUN
-            self.sandbox.signal(self._stop_signal)
+            await self.sandbox.signal(self._stop_signal)
             await changes.until(lambda: False, lambda: self._kill_at)
         self.sandbox.kill()
 

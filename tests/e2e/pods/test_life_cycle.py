@@ -45,13 +45,33 @@ def test_containers_start_in_order_and_sidecars_stop_last(space, diary, tmp_path
     assert (tmp_path / "log").read_text().splitlines() == expected
 
 
-def test_a_command_is_not_pid_1_gains_no_privileges_and_has_its_own_ipc(space):
+def test_a_command_is_pid_1_gains_no_privileges_and_has_its_own_ipc(space):
     script = "echo $$$$; grep NoNewPrivs /proc/self/status; readlink /proc/self/ns/ipc; sleep 600"
     space.start(pod(sh(script, "a"), sh(script, "b")))
     until(lambda: all("ipc" in space.logs(container=name) for name in "ab"))
     a, b = (space.logs(container=name).split() for name in "ab")
-    assert a[:3] == ["2", "NoNewPrivs:", "1"]
+    assert a[:3] == ["1", "NoNewPrivs:", "1"]
     assert a[3] != b[3]
+
+
+SIGWAIT = "import signal as s; s.pthread_sigmask(s.SIG_BLOCK, [15]); print('up', flush=True); s.sigwait([15])"
+
+
+@pytest.mark.parametrize(
+    ("command", "code"),
+    [
+        (["sh", "-c", "echo up; exec sleep 600"], 143),  # Kubernetes would wait out the grace period
+        (["sh", "-c", "trap 'exit 7' TERM; echo up; sleep 600 & wait"], 7),
+        ([sys.executable, "-Sc", SIGWAIT], 0),  # as tini does
+    ],
+)
+def test_sigterm_reaches_a_command_that_expects_it_and_ends_any_other(space, command, code):
+    held = pod(sh(command=command), terminationGracePeriodSeconds=600)
+    held["metadata"]["finalizers"] = ["example.test/hold"]
+    space.start(held)
+    until(space.logs)
+    space.delete()
+    assert until(lambda: space.status("state", "terminated"))["exitCode"] == code
 
 
 def test_a_pod_succeeds_although_its_sidecar_would_run_on(space):

@@ -100,6 +100,15 @@ def test_an_entry_point_can_chown_and_drop_privileges(space, busybox):
     assert both(space, busybox, script, {"runAsUser": 0}) == ["1000", "app"]
 
 
+def test_exec_reaches_the_command_as_pid_1_and_starts_where_it_did(space, image):
+    script = "trap 'echo stopped; exit' TERM; pwd; cd /proc; sleep 600 & wait"
+    space.start(pod(sh(script, image=image, securityContext={"runAsUser": 1234}), restartPolicy="Never"))
+    began_in = until(space.logs)
+    space.sh("pwd > /proc/1/fd/1; kill 1", check=False)
+    space.finished()
+    assert space.logs() == f"{began_in}{began_in}stopped\n"
+
+
 def test_a_read_only_root_leaves_only_volumes_writable(space, image):
     script = "for d in / /tmp /v /data; do touch $d/f 2>/dev/null && echo $d; done; true"
     seen = both(space, image, script, {"runAsUser": 0, "readOnlyRootFilesystem": True})

@@ -1,0 +1,52 @@
+"""The kernel shields a PID namespace's first process from any signal that it makes no provision for."""
+
+import asyncio
+import signal
+from collections.abc import Callable
+from pathlib import Path
+
+_HARMLESS = {
+    *(signal.SIGCHLD, signal.SIGCONT, signal.SIGURG, signal.SIGWINCH),
+    *(signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU),
+}
+_LOOKS, _BETWEEN_LOOKS = 4, 0.01
+
+
+async def is_shielded(pid: int, number: int, freeze: Callable[[bool], None]) -> bool:
+    """Whether the signal would end any other process, and do nothing to this one. If in doubt, False."""
+    if number in _HARMLESS:
+        return False
+    try:
+        # More than once, since a shell blocks every signal while it forks.
+        for _ in range(_LOOKS):
+            if _is_in(_status(pid), number, "SigCgt", "SigIgn"):
+                return False
+            status = await _frozen_status(pid, freeze)
+            if status and not _is_in(status, number, "SigCgt", "SigIgn", "SigBlk"):
+                return True
+            await asyncio.sleep(_BETWEEN_LOOKS)
+    except OSError:  # it has ended
+        pass
+    return False
+
+
+async def _frozen_status(pid: int, freeze: Callable[[bool], None]) -> dict[str, str] | None:
+    """An init such as tini shows nothing blocked while it is in sigwait(). Stopping it ends that call."""
+    freeze(True)
+    try:
+        for attempt in range(7):
+            await asyncio.sleep(0.001 * 2**attempt)
+            if (status := _status(pid))["State"].startswith("T"):
+                return status
+        return None
+    finally:
+        freeze(False)
+
+
+def _status(pid: int) -> dict[str, str]:
+    lines = Path(f"/proc/{pid}/status").read_text(errors="replace").split("\n")
+    return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
+
+
+def _is_in(status: dict[str, str], number: int, *masks: str) -> bool:
+    return any(int(status[mask], 16) >> (number - 1) & 1 for mask in masks)
