@@ -50,7 +50,7 @@ def inside(obj, name):
 @pytest.mark.parametrize(
     ("bad", "cause"),
     [
-        (stateful_set("web", 1, spec={"replica": 2}), "spec.replica"),
+        (stateful_set("web", 1, spec={"replica": 2}), ": spec.replica: unknown field"),
         (stateful_set("web", "two"), "spec.replicas"),
         ({**stateful_set("web", 1), "apiVersion": "apps/v1beta1"}, "a StatefulSet is apps/v1"),
         ({**stateful_set("web", 1), "kind": "StatefullSet"}, "did you mean StatefulSet"),

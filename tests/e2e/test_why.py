@@ -50,6 +50,8 @@ STUCK = [
         spec={"initContainers": [{**container(["sh", "-c", "echo waiting; sleep 600"]), "name": "i"}]},
     ),
     pod("hooked", lifecycle={"postStart": {"httpGet": {"port": 81}}}),
+    pod("slow-hook", lifecycle={"postStart": {"exec": {"command": IDLE}}}),
+    stateful_set("anonymous", 1, pod_spec={"serviceAccountName": "runner"}),
     pod("not-tls", SERVE, readinessProbe=probe(httpGet={"port": 8080, "scheme": "HTTPS"})),
     pod(
         "pair",
@@ -108,6 +110,8 @@ def says(cluster, name, *phrases):
         ("commandless", ["no-such-program", "-> correct"]),
         ("initialising", ["container i has not finished", "| waiting"]),
         ("hooked", ["PostStart hook of container app failed", "connection refused"]),
+        ("slow-hook", ["waits for its postStart hook"]),
+        ("sts/anonymous", ["-> create the serviceaccount runner"]),
         ("not-tls", ["does that port serve HTTPS?"]),
         ("pair", ["container first", "no quorum yet", "container second", "refused", "not on loopback"]),
         ("service/kubernetes", ["leads to the cluster's API server"]),

@@ -5,12 +5,13 @@ import os
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from covey.api.errors import CoveyError
+from covey.api.errors import CoveyError, Unavailable
 from covey.app.directory import ClusterDirectory
 from covey.client.http import HttpClient
 from covey.client.kubeconfig import load_kubeconfig
 
 _T = TypeVar("_T")
+_LAST_MOMENT = 1.0
 
 
 def client_for(directory: ClusterDirectory) -> HttpClient:
@@ -30,7 +31,10 @@ async def while_running(directory: ClusterDirectory, work: Awaitable[_T]) -> _T:
     ending = asyncio.create_task(ended.wait())
     try:
         await asyncio.wait([task, ending], return_when=asyncio.FIRST_COMPLETED)
-        if task.done():
+        broke = task.done() and isinstance(_innermost(task.exception()), Unavailable)
+        if broke:  # a cluster that is stopping closes its connections before it ends
+            await asyncio.wait([ending], timeout=_LAST_MOMENT)
+        if task.done() and not (broke and ending.done()):
             return task.result()
         raise CoveyError(f"the cluster has stopped; if you did not stop it, see {directory.log}")
     finally:
@@ -39,6 +43,10 @@ async def while_running(directory: ClusterDirectory, work: Awaitable[_T]) -> _T:
         for pending in (task, ending):
             pending.cancel()
         await asyncio.gather(task, ending, return_exceptions=True)
+
+
+def _innermost(error: BaseException | None) -> BaseException | None:
+    return _innermost(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 def with_client(directory: ClusterDirectory, work: Callable[[HttpClient], Awaitable[_T]]) -> _T:

@@ -1,6 +1,7 @@
 """One container's processes, under bubblewrap."""
 
 import asyncio
+import errno
 import os
 import signal
 import socket
@@ -86,6 +87,8 @@ class Sandbox:
             if not isinstance(error, OSError):
                 raise
             said = self.stdio.first_output.decode(errors="replace").strip()
+            if said.startswith("bwrap: execvp") and said.endswith(os.strerror(errno.ENOENT)):
+                said = f'exec: "{command[0]}": it exists, but its interpreter or loader does not'
             raise SandboxError(said or str(error)) from None
 
     async def wait(self) -> int:

@@ -77,7 +77,7 @@ class _Applier:
                 if isinstance(result, Applied):
                     self.applied.append(result)
                 elif isinstance(result, ApiError) and not isinstance(result, Unavailable):
-                    problems.setdefault(str(result), []).append(item.where)
+                    problems.setdefault(_plainly(result), []).append(item.where)
                 elif isinstance(result, BaseException):
                     raise result
         if problems:
@@ -109,6 +109,12 @@ class _Applier:
 
     async def _patch(self, item: _Item, options: WriteOptions) -> Obj:
         return await self._client.patch(item.resource, item.key, item.obj, PatchType.APPLY, options=options)
+
+
+def _plainly(error: ApiError) -> str:
+    """Server-side apply speaks of patches and schemas to someone who has only misspelt a field."""
+    text = str(error).removeprefix("failed to create typed patch object: .")
+    return text.replace("field not declared in schema", "unknown field")
 
 
 def _places(places: Sequence[str]) -> str:

@@ -75,6 +75,13 @@ def test_a_command_that_cannot_run_is_named(space, command, cause):
     assert space.status("lastState", "terminated", "reason") == "StartError"
 
 
+def test_a_missing_interpreter_is_told_from_a_missing_command(space):
+    volume = {"name": "bin", "configMap": {"name": "bin", "defaultMode": 0o755}}
+    main = sh(command=["/scripts/run"], volumeMounts=[{"name": "bin", "mountPath": "/scripts"}])
+    space.apply(thing("ConfigMap", "bin", data={"run": "#!/no/such/shell"}), pod(main, volumes=[volume]))
+    space.waits_for("its interpreter or loader does not")
+
+
 def test_host_has_no_entry_point(space):
     space.apply(pod({"name": "main", "image": "example.test/mapped:1", "args": ["--port=1"]}))
     assert space.waits_for("set `command`") == "CreateContainerConfigError"

@@ -43,9 +43,16 @@ def explain_container(pod: Obj, container: Obj, status: Obj, warnings: Sequence[
     return Reason(text, _advice(waiting.get("reason", ""), cause))
 
 
-def _advice(reason: str, message: str) -> str:
+def what_to_add(message: str) -> str:
+    """Advice, if the message tells of a missing object or key."""
     if missing := _MISSING.search(message):
         return f"create the {missing[1].lower()} {missing[2]}, or correct the name"
+    return "add that key, or correct its name" if "couldn't find key" in message else ""
+
+
+def _advice(reason: str, message: str) -> str:
+    if advice := what_to_add(message):
+        return advice
     if "`covey image load`" in message:  # it holds its own advice
         return ""
     return _ADVICE.get(reason, "correct the pod's template" if reason.endswith("Error") else "")
@@ -71,6 +78,9 @@ def _running(pod: Obj, container: Obj, status: Obj, warnings: Sequence[Obj]) -> 
     else:
         earlier = ()
     if field not in container:
+        if dig(container, "lifecycle", "postStart") and not status.get("started"):
+            text = f"container {name} waits for its postStart hook to end"
+            return Reason(text, causes=earlier, log=LogOf(pod, name))
         doing = "has not finished" if container in pod["spec"].get("initContainers", ()) else "is starting"
         return Reason(f"container {name} {doing}", causes=earlier, log=LogOf(pod, name))
     probe, kind = container[field], field.removesuffix("Probe")

@@ -13,6 +13,7 @@ from covey.plan.sets.rules import waits_of
 from covey.plan.sets.steps import Wait
 from covey.plan.snapshot import Snapshot
 from covey.plan.statefulset import planner as stateful_set
+from covey.plan.why.containers import what_to_add
 from covey.plan.why.pods import explain_member
 from covey.plan.why.reason import Reason, held_by_finalizers, title, warnings_about
 
@@ -86,4 +87,5 @@ def _refusals(obj: Obj, snapshot: Snapshot) -> Iterator[Reason]:
     creators = (obj, *(child for child in snapshot.children(obj) if child["kind"] != PODS.kind))
     refused = (e for c in creators for e in warnings_about(c, snapshot) if e.get("reason") == "FailedCreate")
     if event := next(refused, None):
-        yield Reason(event.get("message", ""), "correct the template")
+        message = event.get("message", "")
+        yield Reason(message, what_to_add(message) or "correct the template")
