@@ -1,10 +1,13 @@
 """Each way to be stuck, with real pods, and what `why` says of it."""
 
+import io
 import json
 
 import pytest
+from rich.console import Console
 
 from covey import Cluster
+from covey.cli.drawing import draw_within
 from tests.app.sketches import IDLE, SERVE, container, pod, probe, service, stateful_set
 from tests.support.command import covey
 from tests.support.waiting import until
@@ -198,3 +201,12 @@ def test_the_shell_completes_names(cluster, line, offered):
 def test_a_command_that_can_do_nothing_says_so(cluster, line, code, message):
     done = covey(*line.split(), "--dir", cluster.dir, code=code)
     assert message in done.stdout + done.stderr
+
+
+def test_a_picture_too_tall_for_its_terminal_keeps_its_faults(cluster):
+    view = json.loads(covey("status", "-o", "json", "--dir", cluster.dir).stdout) | {"faults": ["pause api"]}
+    console = Console(width=200, file=io.StringIO())
+    console.print(draw_within(console, view, 6))
+    lines = console.file.getvalue().splitlines()
+    assert (len(lines), lines[-1]) == (6, "fault: pause api")
+    assert "more lines in `covey status`" in lines[-2]

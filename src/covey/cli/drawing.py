@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from rich.console import Console, Group, RenderableType
+from rich.segment import SegmentLines
 from rich.table import Table
 from rich.text import Text
 
@@ -29,6 +30,17 @@ def draw(overview: Overview) -> RenderableType:
     if overview["faults"]:
         parts += [Text(), *(_text(f"fault: {fault}", "bold red") for fault in overview["faults"])]
     return Group(*parts)
+
+
+def draw_within(console: Console, overview: Overview, height: int) -> RenderableType:
+    """A picture that is too tall loses its middle, never its faults."""
+    lines = console.render_lines(draw(overview), pad=False)
+    if len(lines) > height:
+        faults = len(overview["faults"])
+        head = max(height - 1 - faults, 0)
+        left_out = Text(f"and {len(lines) - head - faults} more lines in `covey status`", "dim")
+        lines = [*lines[:head], *console.render_lines(left_out, pad=False), *lines[len(lines) - faults :]]
+    return SegmentLines(lines, new_lines=True)
 
 
 def _text(text: str, style: str = "") -> Text:

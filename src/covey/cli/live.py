@@ -9,7 +9,7 @@ from rich.text import Text
 
 from covey.api.resources import PODS
 from covey.api.text import printable
-from covey.cli.drawing import draw, make_console, show
+from covey.cli.drawing import draw_within, make_console, show
 from covey.client.http import HttpClient
 from covey.client.streams import LogOptions
 from covey.ops.logs import LogFollower
@@ -24,8 +24,10 @@ _TERMINAL_FRAME, _PIPE_FRAME = 0.05, 0.5  # the least seconds between pictures
 class _Screen:
     """Gathers changes, and draws them a frame at a time."""
 
-    def __init__(self, console: Console) -> None:
+    def __init__(self, console: Console, share: float) -> None:
+        """The picture takes at most `share` of the terminal's height."""
         self._console = console
+        self._share = share
         self._lines: list[Text] = []
         self._overview: Overview | None = None
         self._changed = asyncio.Event()
@@ -51,14 +53,16 @@ class _Screen:
                 if self._overview is not None and self._overview != drawn:
                     drawn = self._overview
                     if console.is_interactive:
-                        live.update(draw(drawn), refresh=True)
+                        live.update(
+                            draw_within(console, drawn, int(console.height * self._share)), refresh=True
+                        )
                     else:
                         show(console, drawn)
                 await asyncio.sleep(_TERMINAL_FRAME if console.is_interactive else _PIPE_FRAME)
 
 
 async def show_live(client: HttpClient, *, logs: bool) -> None:
-    screen = _Screen(make_console())
+    screen = _Screen(make_console(), 0.7 if logs else 1)
     async with following(client, OVERVIEW_RESOURCES) as follower, asyncio.TaskGroup() as group:
         group.create_task(screen.run())
         log_follower = LogFollower(client, group, LogOptions(), screen.add_line)
