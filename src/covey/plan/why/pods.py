@@ -95,9 +95,25 @@ def _unplaced(pod: Obj, snapshot: Snapshot) -> Reason:
         advice = "" if scheduler == "default-scheduler" else "run that scheduler, or remove schedulerName"
         return Reason(f"it waits for {scheduler} to place it", advice)
     advice = next(advice for phrase, advice in _PLACEMENT_ADVICE if phrase in message)
+    if ("pod affinity" in message or "topology spread" in message) and (
+        key := _unknown_topology(pod, snapshot)
+    ):
+        advice = f"no node has the label {key}: add it with `kubectl label node`, or use another topology key"
     # The scheduler's message names neither the node nor the taint.
     barred = [reason for node in snapshot.all(NODES) for reason in bars(node)] if "taint" in message else []
     return Reason(f"it fits on no node: {message}", advice, barred[:5])
+
+
+def _unknown_topology(pod: Obj, snapshot: Snapshot) -> str | None:
+    """Manifests often name a cloud's own label, and then more nodes would not help."""
+    spec, known = pod["spec"], {key for node in snapshot.all(NODES) for key in labels_of(node)}
+    terms = dig(spec, "affinity", "podAffinity", "requiredDuringSchedulingIgnoredDuringExecution", default=())
+    spreads = [
+        c for c in spec.get("topologySpreadConstraints", ()) if c["whenUnsatisfiable"] == "DoNotSchedule"
+    ]
+    return next(
+        (rule["topologyKey"] for rule in (*terms, *spreads) if rule["topologyKey"] not in known), None
+    )
 
 
 def bars(node: Obj) -> Iterator[Reason]:
