@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from covey.api.errors import Expired
 from covey.api.objects import Key, key_of, with_metadata
 from covey.api.selectors import EVERYTHING, Scope
-from covey.store.cache import HISTORY_BYTES, HISTORY_CHANGES, HISTORY_SECONDS, WatchCache
+from covey.store.cache import AGELESS_CHANGES, HISTORY_BYTES, HISTORY_CHANGES, HISTORY_SECONDS, WatchCache
 from covey.store.changes import Change
 
 LABEL_TERMS = ["a=1", "a=2", "a=", "a!=1", "a in (1,2)", "a notin (1,2)", "a", "!a", "b=1", "!b", "b>1"]
@@ -140,7 +140,12 @@ def test_a_selected_list_tests_only_what_it_returns(selector):
 
 @pytest.mark.parametrize(
     ("size", "seconds_apart", "kept"),
-    [(1, 0, HISTORY_CHANGES), (HISTORY_BYTES // 4, 0, 4), (1, HISTORY_SECONDS / 2, 3)],
+    [
+        (1, 0, HISTORY_CHANGES),
+        (HISTORY_BYTES // 4, 0, 4),
+        (1, 0.5, 2 * HISTORY_SECONDS + 1),
+        (1, HISTORY_SECONDS, AGELESS_CHANGES),
+    ],
 )
 def test_history_is_bounded(size, seconds_apart, kept):
     writer = Writer()

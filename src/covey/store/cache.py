@@ -16,7 +16,9 @@ from covey.store.watch_index import WatchIndex
 
 HISTORY_CHANGES = 2000
 HISTORY_BYTES = 8 * 1024 * 1024
-HISTORY_SECONDS = 300  # as often as Kubernetes compacts etcd
+# Kubernetes' watch cache is sure to hold the last 75 seconds, and the last 100 changes however old.
+HISTORY_SECONDS = 120
+AGELESS_CHANGES = 100
 
 
 class Watcher(Protocol):
@@ -77,10 +79,10 @@ class WatchCache:
     def _remember(self, change: Change) -> None:
         self._history.append(change)
         self._history_bytes += change.size
-        while self._history and (
+        while (
             len(self._history) > HISTORY_CHANGES
             or self._history_bytes > HISTORY_BYTES
-            or self._history[0].at < change.at - HISTORY_SECONDS
+            or (len(self._history) > AGELESS_CHANGES and change.at - self._history[0].at > HISTORY_SECONDS)
         ):
             forgotten = self._history.popleft()
             self._history_bytes -= forgotten.size
