@@ -15,7 +15,7 @@ from covey.api.resources import LEADER_WORKER_SETS, NAMESPACES, PODS, SERVICES, 
 from covey.client.http import HttpClient
 
 MINUTES = 10
-#: Watch histories and the memory of past events fill up to their bounds first.
+#: Watch histories and the memory of past events fill up to their bounds meanwhile.
 _WARM_MINUTES = 5
 _CYCLE_PODS = 5 + 2 * 3 + 1
 #: (title, unit, the growth that counts as none)
