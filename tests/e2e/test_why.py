@@ -36,7 +36,9 @@ GROUPS = {
         },
     },
 }
+EXCLUSIVE = {"leaderworkerset.sigs.k8s.io/exclusive-topology": "example.com/pool"}
 STUCK = [
+    {**GROUPS, "metadata": {"name": "pooled", "annotations": EXCLUSIVE}},
     stateful_set("ordered", 3, readinessProbe=NEVER),
     service("ordered", clusterIP="None"),
     burst(stateful_set("wide", 5, pod_spec={"nodeSelector": {"disk": "ssd"}}), "2"),
@@ -104,6 +106,7 @@ def says(cluster, name, *phrases):
             "lws/model",
             ["model-1 cannot start", "pod/model-0-1", "Insufficient example.com/gpu", "-> apply a Node"],
         ),
+        ("lws/pooled", ["fits on no node", "-> no node has the label example.com/pool"]),
         ("lone-0", ["is ready", "no DNS name: its StatefulSet has no serviceName"]),
         ("early-0", ["there is no Service early", "-> create a headless Service early"]),
         ("crasher", ["exited with code 3", "| opening", "is full", "`covey logs crasher"]),
