@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from bench import objects
 from bench.clusters import Running, run
 
+_ALL_FOUND = r"Response codes: +NOERROR (\d+) \(100.00%\)\n"
+
 
 @dataclass(frozen=True)
 class Answers:
@@ -21,14 +23,18 @@ def dnsperf(cluster: Running, pods: Iterable[str], seconds: int, *options: str) 
     (path := cluster.directory.parent / "queries").write_text(queries)
     asker = cluster.processes.running(*objects.SLEEP)[0]
     enter = ["nsenter", f"--target={asker}", "--net"]
-    output = run(*enter, "dnsperf", "-s", cluster.dns_address, "-d", str(path), "-l", str(seconds), *options)
+    command = [*enter, "dnsperf", "-s", cluster.dns_address, "-d", str(path)]
+    # On Kubernetes a name trails its pod's readiness.
+    if not any(re.search(_ALL_FOUND, run(*command, "-n", "1", "-Q", "100")) for _ in range(100)):
+        raise RuntimeError("some pods never got a name")
+    output = run(*command, "-l", str(seconds), *options)
 
     def figure(pattern: str) -> float:
         if (found := re.search(pattern, output)) is None:
             raise RuntimeError(f"dnsperf did not print {pattern!r}:\n{output}")
         return float(found[1])
 
-    figure(r"Response codes: +NOERROR (\d+) \(100.00%\)\n")
+    figure(_ALL_FOUND)
     return Answers(
         figure(r"Queries per second: +([\d.]+)"),
         int(figure(r"Queries lost: +(\d+)")),
