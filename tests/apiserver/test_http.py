@@ -65,6 +65,7 @@ async def test_bad_requests_get_a_status_that_names_the_cause(client, http):
         (("GET", f"{MAPS}?labelSelector={'a' * 20_000}"), 400, "selector is longer"),
         (("GET", f"{MAPS}?labelSelector={'a' * 140_000}"), 400, "malformed HTTP request"),
         (("GET", f"{MAPS}?limit=-1"), 400, "limit"),
+        (("GET", f"{MAPS}?includeObject=All"), 400, "includeObject"),
         (("GET", f"{MAPS}?continue=%C3%A9"), 400, "continue"),
         (("GET", f"{MAPS}?watch=1&sendInitialEvents=true"), 422, "resourceVersionMatch"),
         (("GET", f"{MAPS}/a/status"), 404, "could not find"),
@@ -202,6 +203,16 @@ async def test_a_scale_has_columns(client, http):
     assert table["rows"][0]["cells"][:3] == ["a", 1, 0]
 
 
+async def test_both_event_apis_print_the_same_row(client, http):
+    about = {"kind": "Pod", "name": "p", "fieldPath": "spec"}
+    event = {"regarding": about, "note": "hello", "reportingController": "me", "deprecatedCount": 2}
+    newer = "/apis/events.k8s.io/v1/namespaces/default"
+    await http("POST", f"{newer}/events", named("a") | event)
+    for path in (HERE, newer):
+        _, table = await http("GET", f"{path}/events", Accept="application/json;as=Table;v=v1;g=meta.k8s.io")
+        assert table["rows"][0]["cells"][3:] == ["pod/p", "spec", "me", "hello", "<unknown>", 2, "a"]
+
+
 async def test_deleting_a_collection_follows_its_selector(client, http):
     await asyncio.gather(
         *(client.create(r.CONFIG_MAPS, named(f"c{n}", labels={"go": "yes"})) for n in range(150))
@@ -241,6 +252,27 @@ async def test_plain_and_aggregated_discovery_agree(client, served, http):
     assert plain == set((await served.kubectl("api-resources", "-o", "name")).stdout.split())
     assert {"pods", "widgets.example.com", "events.events.k8s.io"} <= plain
     assert (await http("GET", "/apis/example.com"))[1]["preferredVersion"]["version"] == "v1"
+
+
+async def test_what_is_served_more_plainly_than_by_kubernetes(client, http):
+    await client.create(r.CONFIG_MAPS, config_map("a"))
+    controller = r.Resource("", "v1", "ReplicationController", "replicationcontrollers")
+    await client.create(controller, named("a"))
+    for path, headers, code in [
+        ("/", {}, 404),
+        ("/livez/ping", {}, 404),
+        (f"{HERE}/replicationcontrollers/a/scale", {}, 404),
+        (f"{HERE}/pods?fieldSelector=status.podIPs=10.0.0.1", {}, 400),
+        (MAPS, {"Accept": "application/json;as=Table;v=v1beta1;g=meta.k8s.io"}, 406),
+        (f"{MAPS}/a?resourceVersion=999999", {}, 200),
+    ]:
+        assert (await http("GET", path, **headers))[0] == code, path
+    assert await http("GET", "/readyz?verbose") == (200, "ok")
+    review = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
+    _, answer = await http("POST", review, {}, Impersonate_User="u", Impersonate_Uid="1")
+    assert answer["status"]["userInfo"] == {"username": "u", "groups": ["system:authenticated"]}
+    schemas = (await http("GET", "/openapi/v3/api/v1"))[1]["components"]["schemas"]
+    assert "enum" not in schemas["io.k8s.api.core.v1.PodSpec"]["properties"]["restartPolicy"]
 
 
 async def test_metrics(http):
