@@ -15,7 +15,7 @@ from covey.api.errors import (
 )
 from covey.api.objects import Key, condition_of, has_condition, key_of, name_of, parse_time, uid_of
 from covey.api.selectors import EVERYTHING, Scope
-from covey.api.verbs import Propagation, WriteOptions
+from covey.api.verbs import PatchType, Propagation, WriteOptions
 from covey.apiserver.views import NEWER_EVENTS
 from tests.apiserver.objects import config_map, definition, named, pod, service, stateful_set
 
@@ -38,6 +38,37 @@ async def test_a_write_that_changes_nothing_writes_nothing(client, manager):
     made = await client.create(r.SERVICES, service("a", type="NodePort"), options)
     assert await client.update(r.SERVICES, service("a", type="NodePort"), options=options) == made
     assert await client.update(r.SERVICES, made, "status", options) == made
+
+
+@pytest.mark.parametrize("manager", ["", "kubectl"])
+async def test_a_number_that_becomes_a_boolean_is_a_change(client, manager):
+    options = WriteOptions(field_manager=manager)
+    await client.create(r.CRDS, definition())
+    await client.create(WIDGETS, {**named("a"), "spec": {"on": [0]}}, options)
+    await client.patch(WIDGETS, A, {"spec": {"on": [False]}}, options=options)
+    widget = await client.get(WIDGETS, A)
+    assert widget["spec"]["on"][0] is False
+    assert widget["metadata"]["generation"] == 2
+
+
+async def test_true_is_not_1_to_an_owner_an_enum_or_an_immutable_field(client):
+    async def apply(manager, **fields):
+        body = {"apiVersion": WIDGETS.api_version, "kind": WIDGETS.kind, **named("a"), **fields}
+        await client.patch(WIDGETS, A, body, PatchType.APPLY, options=WriteOptions(field_manager=manager))
+
+    crd = definition()
+    level = {"x-kubernetes-preserve-unknown-fields": True, "enum": [1]}
+    crd["spec"]["versions"][1]["schema"]["openAPIV3Schema"]["properties"] = {"level": level}
+    await client.create(r.CRDS, crd)
+    await apply("x", on=1)
+    await apply("y", on=1.0)
+    with pytest.raises(Conflict):
+        await apply("y", on=True)
+    with pytest.raises(Invalid, match="Unsupported value: true"):
+        await apply("y", level=True)
+    await client.create(r.REVISIONS, {**named("a"), "data": {"on": 1}})
+    with pytest.raises(Invalid, match="immutable"):
+        await client.patch(r.REVISIONS, A, {"data": {"on": True}})
 
 
 async def test_spec_and_status_are_written_apart_and_only_spec_moves_the_generation(client):
@@ -287,6 +318,9 @@ async def test_a_definition_cannot_take_a_name_in_use(client):
     second = await client.create(r.CRDS, definition("others", "Widget"))
     assert condition_of(second, "NamesAccepted")["reason"] == "KindConflict"
     assert "others" not in [resource.plural for resource in await client.resources()]
+    await client.delete(r.CRDS, Key("", WIDGETS.id))
+    assert not has_condition(await client.get(r.CRDS, key_of(second)), "Established")
+    assert has_condition(await client.patch(r.CRDS, key_of(second), {}), "Established")
 
 
 async def test_an_object_too_large_to_store_is_refused(client):

@@ -66,6 +66,21 @@ def clone(value: _Json) -> _Json:
     return orjson.loads(orjson.dumps(value))  # type: ignore[no-any-return]
 
 
+def is_same(one: Any, other: Any) -> bool:
+    """`==` takes `true` for 1 and `false` for 0, and a field without a type may hold either."""
+    return one == other and _booleans_agree(one, other)
+
+
+def _booleans_agree(one: Any, other: Any) -> bool:
+    if one is other:
+        return True
+    if isinstance(one, dict):
+        return all(map(_booleans_agree, one.values(), map(other.get, one)))
+    if isinstance(one, list):
+        return all(map(_booleans_agree, one, other))
+    return isinstance(one, bool) == isinstance(other, bool)
+
+
 def without_nulls(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: without_nulls(item) for key, item in value.items() if item is not None}

@@ -10,7 +10,7 @@ from typing import Any
 from covey.api import errors
 from covey.api.admission import check, conform
 from covey.api.errors import BadRequest, FieldError, Forbidden, MethodNotAllowed
-from covey.api.objects import Key, Obj, dig, is_terminating, key_of, name_of, uid_of, with_metadata
+from covey.api.objects import Key, Obj, dig, is_same, is_terminating, key_of, name_of, uid_of, with_metadata
 from covey.api.patch import apply_patch, differs_only_in_times, server_side_apply, track_update
 from covey.api.resources import (
     CRDS,
@@ -138,7 +138,7 @@ class Registry:
 
     def save(self, resource: Resource, old: Obj | None, new: Obj, dry_run: bool = False) -> Obj:
         """Stage `new` as it is, or its removal if nothing holds it any more."""
-        if new == old:
+        if is_same(new, old):
             return new
         if dry_run:
             encode(new)

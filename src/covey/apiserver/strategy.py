@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from covey.api.objects import Obj, dig, format_time, labels_of, name_of, uid_of, with_metadata
+from covey.api.objects import Obj, dig, format_time, is_same, labels_of, name_of, uid_of, with_metadata
 from covey.api.quantities import parse_quantity
 from covey.api.resources import DEPLOYMENTS, ENDPOINT_SLICES, JOBS, NAMESPACES, PODS, Resource
 
@@ -76,7 +76,7 @@ def updated(resource: Resource, old: Obj, proposed: Obj, subresource: str) -> Ob
 
 def with_generation(resource: Resource, old: Obj, new: Obj) -> Obj:
     generation = old["metadata"].get("generation")
-    if generation is None or _intent(resource, old) == _intent(resource, new):
+    if generation is None or is_same(_intent(resource, old), _intent(resource, new)):
         return new
     return with_metadata(new, generation=generation + 1)
 

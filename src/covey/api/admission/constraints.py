@@ -15,7 +15,7 @@ import orjson
 from covey.api.admission.paths import Path, json_type, spell
 from covey.api.admission.scalars import parse_instant
 from covey.api.errors import FieldError
-from covey.api.objects import Obj
+from covey.api.objects import Obj, is_same
 
 Constraint = Callable[[Any, Path], FieldError | None]
 
@@ -114,9 +114,11 @@ def _size(kind: str, holds: Callable[[int, int], bool], limit: int, rule: str) -
 
 
 def _enum(choices: tuple[Any, ...]) -> Constraint:
-    return lambda value, path: (
-        None if value in choices else FieldError.unsupported(spell(path), value, choices)
-    )
+    def constraint(value: Any, path: Path) -> FieldError | None:
+        is_listed = any(is_same(value, choice) for choice in choices)
+        return None if is_listed else FieldError.unsupported(spell(path), value, choices)
+
+    return constraint
 
 
 def _parses(parse: Callable[[str], object], text: str) -> bool:

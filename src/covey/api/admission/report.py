@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from covey.api.errors import FieldError
-from covey.api.objects import Obj
+from covey.api.objects import Obj, is_same
 
 #: A message lists at most this many errors or unknown fields, and a write earns at most this many Warnings.
 MAX_REPORTED = 100
@@ -96,7 +96,7 @@ class Report:
             self.forbidden(f"{path}.{field}", f"may not specify more than 1 {noun}")
 
     def immutable(self, new: Obj, old: Obj, field: str, path: str) -> None:
-        if new.get(field) != old.get(field):
+        if not is_same(new.get(field), old.get(field)):
             self.invalid(_join(path, field), new.get(field), "field is immutable")
 
 

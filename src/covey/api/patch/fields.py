@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from covey.api.objects import Obj
+from covey.api.objects import Obj, is_same
 from covey.api.patch.shapes import Shape
 from covey.api.patch.values import canonical
 
@@ -70,7 +70,7 @@ def _compare(old: Any, new: Any, shape: Shape, path: Path, found: Difference) ->
     for step, (value, inner) in after.items():
         if step not in before:
             _collect(value, inner, (*path, step), found.changed)
-        elif before[step][0] != value:
+        elif not is_same(before[step][0], value):
             _compare(before[step][0], value, inner, (*path, step), found)
     for step in before.keys() - after.keys():
         _collect(*before[step], (*path, step), found.removed)

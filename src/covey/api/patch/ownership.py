@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from covey.api.objects import Obj, dig, format_time
+from covey.api.objects import Obj, dig, format_time, is_same
 from covey.api.patch.fields import Difference, Path, difference, from_fields_v1, is_trackable, to_fields_v1
 from covey.api.patch.shapes import SCHEMALESS, shape_of
 from covey.api.patch.values import bounded_depth
@@ -151,7 +151,7 @@ def _entry(manager: Manager, held: Holding) -> Obj:
 def differs_only_in_times(old: Obj, new: Obj) -> bool:
     """Whether a write would change nothing but timestamps in managedFields, and so is no write.
     That happens when an apply spells a stored value another way, such as `cpu: 0.5` for `500m`."""
-    if {**old, "metadata": None} != {**new, "metadata": None}:
+    if not is_same({**old, "metadata": None}, {**new, "metadata": None}):
         return False
     before, after = old["metadata"], new["metadata"]
     if {**before, "managedFields": None} != {**after, "managedFields": None}:
