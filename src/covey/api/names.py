@@ -21,7 +21,6 @@ HEADLESS = "service.kubernetes.io/headless"
 PROXY_NAME = "service.kubernetes.io/service-proxy-name"
 SERVICE_NAME = "kubernetes.io/service-name"
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
-DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 POD_NAME = "statefulset.kubernetes.io/pod-name"

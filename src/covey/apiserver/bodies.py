@@ -40,6 +40,10 @@ def bad_option(problem: FieldError) -> Invalid:
     return invalid("meta.k8s.io", "Options", "", [problem])
 
 
+def bad_list_option(field: str, detail: str) -> Invalid:
+    return invalid("meta.k8s.io", "ListOptions", "", [FieldError.forbidden(field, detail)])
+
+
 def is_dry_run(values: list[str]) -> bool:
     if unknown := [value for value in values if value != "All"]:
         raise bad_option(FieldError.unsupported("dryRun", unknown, ("All",)))

@@ -5,7 +5,7 @@ import uuid
 from functools import partial
 
 from covey.api.crds import preinstalled
-from covey.api.names import API_IP
+from covey.api.names import API_IP, SERVICE_NAME
 from covey.api.objects import Obj, is_terminating, key_of, name_of
 from covey.api.resources import (
     CLUSTER_ROLE_BINDINGS,
@@ -50,7 +50,7 @@ _API_ENDPOINTS: Obj = {
 _API_SLICE: Obj = {
     "apiVersion": ENDPOINT_SLICES.api_version,
     "kind": ENDPOINT_SLICES.kind,
-    "metadata": {**API_SERVICE._asdict(), "labels": {"kubernetes.io/service-name": API_SERVICE.name}},
+    "metadata": {**API_SERVICE._asdict(), "labels": {SERVICE_NAME: API_SERVICE.name}},
     "addressType": "IPv4",
     "endpoints": [{"addresses": [API_IP], "conditions": {"ready": True}}],
     "ports": _API_PORTS,

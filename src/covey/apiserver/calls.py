@@ -35,6 +35,7 @@ class Call(NamedTuple):
 
 
 def flag(query: Mapping[str, str], name: str) -> bool:
+    """As in Kubernetes, any value but 0 and false is true."""
     return name in query and query[name].lower() not in ("0", "false")
 
 

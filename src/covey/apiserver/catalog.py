@@ -3,7 +3,7 @@
 import re
 
 from covey.api.crds import resources_of
-from covey.api.errors import NotFound
+from covey.api.errors import MethodNotAllowed, NotFound
 from covey.api.objects import Obj, has_condition, name_of
 from covey.api.resources import BUILT_IN, OLDER_AUTOSCALERS, Resource
 from covey.apiserver.views import NEWER_EVENTS
@@ -20,6 +20,10 @@ def version_rank(version: str) -> tuple[int, int, int, str]:
 
 def unknown_resource() -> NotFound:
     return NotFound("the server could not find the requested resource")
+
+
+def wrong_method() -> MethodNotAllowed:
+    return MethodNotAllowed("the server does not allow this method on the requested resource")
 
 
 class Catalog:

@@ -13,7 +13,7 @@ from covey.api.selectors import EVERYTHING, Scope
 from covey.api.verbs import PLAIN_WRITE, EventType, Listing, PatchType, Propagation, WriteOptions
 from covey.apiserver import pod_actions, scale
 from covey.apiserver.bootstrap import bootstrap
-from covey.apiserver.catalog import unknown_resource
+from covey.apiserver.catalog import unknown_resource, wrong_method
 from covey.apiserver.credentials import Credentials
 from covey.apiserver.deletion import DeleteOptions
 from covey.apiserver.registry import Registry, Write
@@ -191,7 +191,7 @@ class LocalClient:
                 return pod_actions.evict(self.registry, write, body)
             case "token":
                 return self.tokens.issue(write.key, body)
-        raise MethodNotAllowed("the server does not allow this method on the requested resource")
+        raise wrong_method()
 
     def stored(self, resource: Resource, key: Key) -> Obj:
         """The committed object, in the version that it is stored in."""
@@ -224,5 +224,5 @@ class LocalClient:
 
 def _updatable(write: Write) -> Write:
     if write.subresource not in _UPDATABLE:
-        raise MethodNotAllowed("the server does not allow this method on the requested resource")
+        raise wrong_method()
     return write

@@ -10,7 +10,8 @@ from aiohttp import web
 
 from covey.api.errors import ApiError, BadRequest
 from covey.api.objects import Key, Obj
-from covey.apiserver.stream_requests import V4, V5, flag, messages, negotiate, opened
+from covey.apiserver.calls import flag
+from covey.apiserver.stream_requests import V4, V5, messages, negotiate, opened
 from covey.client.streams import Channel, ExecSession, PodStreams
 
 _STDIN, _STATUS, _RESIZE, _CLOSE = 0, 3, 4, 255
@@ -32,15 +33,13 @@ async def serve_attach(
 
 
 async def _serve(request: web.Request, start: Callable[..., Awaitable[ExecSession]]) -> web.StreamResponse:
-    stdin, tty = flag(request, "stdin"), flag(request, "tty")
-    wanted = {channel for channel in Channel if flag(request, channel.name.lower())}
+    stdin, tty = flag(request.query, "stdin"), flag(request.query, "tty")
+    wanted = {channel for channel in Channel if flag(request.query, channel.name.lower())}
     if not stdin and not wanted:
         raise BadRequest("you must specify at least 1 of stdin, stdout, stderr")
     socket, _ = negotiate(request, V5, V4)
     async with opened(socket, request):
-        await socket.send_bytes(
-            bytes([min(wanted, default=_STATUS)])
-        )  # Empty: tells the client we are ready.
+        await socket.send_bytes(bytes([min(wanted, default=_STATUS)]))  # An empty message means ready.
         # Errors go in the status: refused the upgrade, kubectl would retry over SPDY and report that instead.
         try:
             session = await start(stdin=stdin, tty=tty)

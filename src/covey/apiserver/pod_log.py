@@ -8,7 +8,7 @@ from aiohttp import web
 
 from covey.api.errors import ApiError, BadRequest, FieldError, invalid
 from covey.api.objects import Key, parse_time
-from covey.apiserver.stream_requests import flag
+from covey.apiserver.calls import flag
 from covey.client.streams import LogOptions, PodStreams
 
 
@@ -43,9 +43,9 @@ def _options(request: web.Request, pod: Key) -> LogOptions:
         detail = "at most one of `sinceTime` or `sinceSeconds` may be specified"
         raise refusal(FieldError.forbidden("sinceTime", detail))
     return LogOptions(
-        follow=flag(request, "follow"),
-        previous=flag(request, "previous"),
-        timestamps=flag(request, "timestamps"),
+        follow=flag(request.query, "follow"),
+        previous=flag(request.query, "previous"),
+        timestamps=flag(request.query, "timestamps"),
         tail_lines=count("tailLines", 0),
         since=instant if seconds is None else max(time.time() - seconds, 0),
         limit_bytes=count("limitBytes", 1),

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 
 from aiohttp import web
 
-from covey.api.errors import ApiError, BadRequest, FieldError, invalid
+from covey.api.errors import ApiError, BadRequest
 from covey.api.objects import Key
 from covey.api.resources import Resource
 from covey.api.selectors import FieldSelector, FieldTerm, Scope
+from covey.apiserver.bodies import bad_list_option
 from covey.apiserver.calls import Call, number
 from covey.apiserver.forms import Form, negotiate
 from covey.apiserver.local import LocalClient
@@ -69,9 +70,7 @@ class Reads:
             ("sendInitialEvents", "sendInitialEvents" in query, "is forbidden for list"),
         ):
             if refused:
-                raise invalid(
-                    "meta.k8s.io", "ListOptions", "", [FieldError.forbidden(field, f"{field} {detail}")]
-                )
+                raise bad_list_option(field, f"{field} {detail}")
         if token:
             if (position := Position.parse(token)).revision > current:
                 raise BadRequest("invalid continue token")

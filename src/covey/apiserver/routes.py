@@ -7,13 +7,13 @@ from collections.abc import Awaitable, Callable
 from aiohttp import web
 
 from covey.api.crds import deprecation_of
-from covey.api.errors import ApiError, BadRequest, MethodNotAllowed
+from covey.api.errors import ApiError, BadRequest
 from covey.api.objects import Key, Obj
 from covey.api.resources import NAMESPACES, Resource
 from covey.apiserver import discovery, wire
 from covey.apiserver.access import Access
 from covey.apiserver.calls import Call, parse_call
-from covey.apiserver.catalog import unknown_resource
+from covey.apiserver.catalog import unknown_resource, wrong_method
 from covey.apiserver.local import LocalClient
 from covey.apiserver.metrics import Metrics
 from covey.apiserver.reads import Reads
@@ -29,7 +29,6 @@ Settled = Callable[[], Awaitable[None]]
 _HEALTH = ("/healthz", "/livez", "/readyz")
 _CONVERSATIONS = ("exec", "attach", "portforward")
 _STREAMS = ("log", *_CONVERSATIONS)
-_NOT_ALLOWED = "the server does not allow this method on the requested resource"
 
 
 class Routes:
@@ -97,7 +96,7 @@ class Routes:
         needs_name = call.verb in ("update", "patch") or (call.verb == "create" and bool(call.subresource))
         misnamed = call.verb in ("update", "patch", "create") and bool(call.name) != needs_name
         if spans_namespaces or misnamed or call.verb not in discovery.verbs_of(resource, call.subresource):
-            raise MethodNotAllowed(_NOT_ALLOWED)
+            raise wrong_method()
         return resource
 
     async def _serve_resource(
@@ -122,7 +121,7 @@ class Routes:
     async def _serve_path(self, request: web.Request, call: Call) -> web.Response:
         path = call.path
         if call.verb != "get":
-            raise MethodNotAllowed(_NOT_ALLOWED)
+            raise wrong_method()
         if path == "/readyz/network":
             if self._network_settled:
                 await self._network_settled()

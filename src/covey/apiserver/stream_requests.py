@@ -1,4 +1,4 @@
-"""What the requests for a pod's streams share: flags, and the upgrade to a WebSocket."""
+"""The WebSocket that exec, attach and port forwarding run over."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -11,11 +11,6 @@ from covey.api.errors import BadRequest
 V4, V5 = "v4.channel.k8s.io", "v5.channel.k8s.io"
 CHUNK_BYTES = 32 << 10
 _PROBE_SECONDS = 1
-
-
-def flag(request: web.Request, name: str) -> bool:
-    """As in Kubernetes, any value but 0 and false is true."""
-    return request.query.get(name, "false").lower() not in ("0", "false")
 
 
 def negotiate(request: web.Request, *protocols: str) -> tuple[web.WebSocketResponse, str]:

@@ -12,10 +12,11 @@ from itertools import chain
 import orjson
 from aiohttp import HttpVersion11, web
 
-from covey.api.errors import BadRequest, Expired, FieldError, invalid
+from covey.api.errors import BadRequest, Expired
 from covey.api.objects import Obj
 from covey.api.selectors import Scope
 from covey.api.verbs import EventType
+from covey.apiserver.bodies import bad_list_option
 from covey.apiserver.calls import flag, number
 from covey.apiserver.forms import Form
 from covey.apiserver.local import LocalClient
@@ -40,14 +41,12 @@ class _Options:
     @classmethod
     def parse(cls, query: Mapping[str, str]) -> "_Options":
         since, bookmarks = number(query, "resourceVersion") or None, flag(query, "allowWatchBookmarks")
-        explicit, match = "sendInitialEvents" in query, query.get("resourceVersionMatch")
-        if match != "NotOlderThan" if explicit else match:
+        explicit, match = "sendInitialEvents" in query, query.get("resourceVersionMatch", "")
+        if match != ("NotOlderThan" if explicit else ""):
             detail = (
                 "a watch takes resourceVersionMatch=NotOlderThan together with sendInitialEvents, or neither"
             )
-            raise invalid(
-                "meta.k8s.io", "ListOptions", "", [FieldError.forbidden("resourceVersionMatch", detail)]
-            )
+            raise bad_list_option("resourceVersionMatch", detail)
         initial = flag(query, "sendInitialEvents") if explicit else since is None
         timeout = number(query, "timeoutSeconds") or math.inf
         return cls(since, initial, explicit and initial and bookmarks, bookmarks, timeout)

@@ -46,10 +46,6 @@ class HttpClient:
     async def __aexit__(self, *_: object) -> None:
         await self._transport.close()
 
-    async def request(self, method: str, path: str, body: Obj | None = None) -> Obj:
-        """For what is not a stored resource: `/version`, or a review."""
-        return await self._transport.json(method, path, (), body)
-
     async def get_raw(self, path: str) -> bytes:
         """For what is not JSON: `/readyz`, or `/metrics`."""
         return await self._transport.raw("GET", path)

@@ -61,6 +61,7 @@ def _check_data(obj: Obj, old: Obj | None, fields: tuple[str, ...], size: int, r
             report.text(f"{field}[{key[:253]}]", key, config_key_problem)
     if size > MAX_DATA_BYTES:
         report.too_long("data", MAX_DATA_BYTES)
-    for field in ("immutable", *fields) if old and old.get("immutable") else ():
-        if old and obj.get(field) != old.get(field):
-            report.forbidden(field, "field is immutable when `immutable` is set")
+    if old and old.get("immutable"):
+        for field in ("immutable", *fields):
+            if obj.get(field) != old.get(field):
+                report.forbidden(field, "field is immutable when `immutable` is set")

@@ -41,7 +41,7 @@ def check_definition(crd: Obj, old: Obj | None, report: Report) -> None:
     report.choice(spec["conversion"], "strategy", "spec.conversion", ("None", "Webhook"))
     if spec["conversion"]["strategy"] == "Webhook":
         report.warn("spec.conversion", "covey calls no webhook; versions differ only in their apiVersion")
-    own = next((each for each in preinstalled() if name_of(each) == name_of(crd)), None)
+    own = next((known for known in preinstalled() if name_of(known) == name_of(crd)), None)
     seen: set[str] = set()
     for version, path in each(spec, "versions", "spec"):
         report.distinct(seen, version["name"], f"{path}.name")

@@ -5,7 +5,9 @@ from typing import Any
 
 import orjson
 
+from covey.api.admission.metadata import MAX_ANNOTATION_BYTES
 from covey.api.errors import BadRequest, Conflict, TooLarge
+from covey.api.names import LAST_APPLIED
 from covey.api.objects import Obj, dig, format_time, with_metadata
 from covey.api.patch.fields import MAX_FIELDS, MAX_PATH_BYTES, Path, describe, difference, is_trackable, parts
 from covey.api.patch.ownership import (
@@ -22,9 +24,6 @@ from covey.api.patch.ownership import (
 from covey.api.patch.shapes import Shape, shape_of
 from covey.api.patch.values import bounded_depth, canonical, shown
 from covey.api.resources import Resource
-
-LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-_MAX_ANNOTATION_BYTES = 256 << 10
 
 
 def server_side_apply(
@@ -237,7 +236,7 @@ def _with_last_applied(merged: Obj, applied: Obj) -> Obj:
         applied = with_metadata(applied, annotations=_less_last_applied(stated))
     updated = {**annotations, LAST_APPLIED: f"{canonical(applied)}\n"}
     size = sum(len(f"{name}{value}".encode()) for name, value in updated.items())
-    fits = size <= _MAX_ANNOTATION_BYTES
+    fits = size <= MAX_ANNOTATION_BYTES
     return with_metadata(merged, annotations=updated if fits else _less_last_applied(annotations))
 
 

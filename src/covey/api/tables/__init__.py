@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from covey.api.errors import BadRequest
 from covey.api.objects import Obj
 from covey.api.resources import Resource
 from covey.api.tables import cluster, network, pods, storage, workloads
@@ -15,8 +14,6 @@ _BY_KIND = pods.COLUMNS | workloads.COLUMNS | network.COLUMNS | storage.COLUMNS 
 
 def table_of(resource: Resource, objects: Iterable[Obj], now: float, include: str) -> Obj:
     """`include` is the request's `includeObject`: None, Object or Metadata (the default)."""
-    if include not in ("", "None", "Metadata", "Object"):
-        raise BadRequest(f"includeObject must be None, Metadata or Object, not {include[:100]!r}")
     columns = _columns_of(resource)
     return {
         "kind": "Table",

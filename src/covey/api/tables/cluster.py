@@ -30,24 +30,22 @@ def _node_info(name: str, field: str) -> Column:
 
 
 def _first(event: Obj, *paths: str) -> Any:
-    """Events have two API versions, and older and newer fields for the same fact."""
+    """Events have older and newer fields for the same fact."""
     return next(filter(None, (dig(event, *path.split(".")) for path in paths)), "")
 
 
-_FIRST_SEEN = ("firstTimestamp", "deprecatedFirstTimestamp", "eventTime")
-_LAST_SEEN = ("series.lastObservedTime", "lastTimestamp", "deprecatedLastTimestamp", *_FIRST_SEEN)
+_FIRST_SEEN = ("firstTimestamp", "eventTime")
+_LAST_SEEN = ("series.lastObservedTime", "lastTimestamp", *_FIRST_SEEN)
 
 
 def _event_object(event: Obj) -> str:
-    about = _first(event, "involvedObject", "regarding") or {}
+    about = event.get("involvedObject", {})
     return "/".join(filter(None, (about.get("kind", "").lower(), about.get("name"))))
 
 
 def _event_source(event: Obj) -> str:
-    who = _first(
-        event, "source.component", "deprecatedSource.component", "reportingComponent", "reportingController"
-    )
-    where = _first(event, "source.host", "deprecatedSource.host", "reportingInstance")
+    who = _first(event, "source.component", "reportingComponent")
+    where = _first(event, "source.host", "reportingInstance")
     return f"{who}, {where}" if where else str(who)
 
 
@@ -102,13 +100,11 @@ COLUMNS = {
         plain("Type", "type"),
         plain("Reason", "reason"),
         computed("Object", _event_object),
-        computed("Subobject", lambda e: _first(e, "involvedObject.fieldPath", "regarding.fieldPath")).wide(),
+        plain("Subobject", "involvedObject.fieldPath").wide(),
         computed("Source", _event_source).wide(),
-        computed("Message", lambda event: _first(event, "message", "note").strip()),
+        computed("Message", lambda event: event.get("message", "").strip()),
         Column("First Seen", lambda event, now: age(_first(event, *_FIRST_SEEN), now)).wide(),
-        computed(
-            "Count", lambda event: _first(event, "series.count", "count", "deprecatedCount") or 1
-        ).wide(),
+        computed("Count", lambda event: _first(event, "series.count", "count") or 1).wide(),
         NAME.wide(),
     ],
     "ConfigMap": [NAME, _count("Data", "data", "binaryData"), AGE],
