@@ -10,7 +10,7 @@ from covey.controllers.statefulset import StatefulSetController
 from covey.plan.leaderworkerset import keys
 from covey.plan.leaderworkerset.upkeep import SHORTEST_LIFE
 from covey.plan.sets.roster import Roster, is_gated
-from tests.workloads.manifests import lws, statefulset, template
+from tests.workloads.manifests import CLAIM, lws, statefulset, template
 from tests.workloads.model import Process, World
 from tests.workloads.stock import stock_statefulset_controller
 
@@ -222,6 +222,30 @@ def test_a_group_whose_revision_was_deleted_is_rebuilt_when_it_needs_a_worker(wo
     assert not world.stopping()
     world.remove(world.pods()["x-0-1"])
     assert world.stopping() == ["x-0"]
+
+
+@pytest.mark.parametrize(
+    ("replicas", "version", "kept"),
+    [(1, "1", False), (2, "1", True), (1, "2", True)],
+    ids=["scaled away", "still wanted", "now a surge group"],
+)
+def test_the_claims_of_a_group_that_is_restarting(world, replicas, version, kept):
+    storage = {
+        "volumeClaimTemplates": [CLAIM],
+        "persistentVolumeClaimRetentionPolicy": {"whenScaled": "Delete"},
+    }
+    x = world.create(lws(size=2, rollout={"maxSurge": 1, "maxUnavailable": 0}, **storage))
+    world.report(READY)
+    world.delete(world.pods()["x-1"])
+    assert world.stopping() == ["x-1", "x-1-1"]
+    group = {"workerTemplate": template(version)}
+    world.patch(x, {"spec": {"replicas": replicas, "leaderWorkerTemplate": group}})
+    pods = world.pods()
+    for name in world.stopping():
+        world.remove(pods[name])
+    world.collect_garbage()
+    expected = ["data-x-0", "data-x-0-1", *(["data-x-1", "data-x-1-1"] if kept else [])]
+    assert list(map(name_of, world.all("PersistentVolumeClaim"))) == expected
 
 
 def test_workers_wait_for_the_label_of_their_leaders_node(world):

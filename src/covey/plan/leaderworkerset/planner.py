@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from covey.api.objects import Obj, controller_of, dig, is_terminating, name_of
 from covey.api.resources import LEADER_WORKER_SETS, PODS, REVISIONS, SERVICES, Resource
 from covey.plan.actions import Action, Delete, InOrder, Record
-from covey.plan.leaderworkerset.blueprint import Blueprint, blueprint_of, template_at
+from covey.plan.leaderworkerset.blueprint import Blueprint, blueprint_of
 from covey.plan.leaderworkerset.group import Group
 from covey.plan.leaderworkerset.history import keep_history, mark_reached, reached_by, revisions_of
 from covey.plan.leaderworkerset.pods import build_pod
@@ -14,14 +14,14 @@ from covey.plan.leaderworkerset.services import keep_service, shared_selector
 from covey.plan.leaderworkerset.spec import LeaderWorkerSet
 from covey.plan.leaderworkerset.status import report
 from covey.plan.leaderworkerset.template import Template
-from covey.plan.leaderworkerset.upkeep import tend
+from covey.plan.leaderworkerset.upkeep import retire, tend
 from covey.plan.sets.ordering import rollout_waits, start_waits, turn_to_start
 from covey.plan.sets.ordinals import Ordinals
 from covey.plan.sets.ownership import adopt, belongs_to, is_owned_by_namesake, leftover, name_taken
 from covey.plan.sets.roster import Census, Member, Trait, is_orphan
 from covey.plan.sets.rules import Rules, Scene
 from covey.plan.sets.steps import BATCH, Step
-from covey.plan.sets.storage import retire_claims, start_pod
+from covey.plan.sets.storage import start_pod
 
 
 def observe(scene: Scene[LeaderWorkerSet], leader: Obj) -> Member | None:
@@ -107,14 +107,9 @@ def _start_leader(scene: Scene[LeaderWorkerSet], group: Blueprint) -> Step:
 def _stop(scene: Scene[LeaderWorkerSet], index: int, size_to_come: int) -> Action:
     """Delete the leader, once the claims of the pods that will not be back are retired."""
     group = Group.led_by(scene.roster.pod(index), scene.around)
-    retirements: list[Action] = []
-    if template := template_at(scene, group.revision):
-        storage = blueprint_of(scene, index, group.revision, template).storage
-        for pod in (pod for worker_index, pod in group.pods.items() if worker_index >= size_to_come):
-            retirements += retire_claims(scene.obj, storage, pod, scene.around)
     reason, verb = ("GroupsUpdating", "Updating") if size_to_come else ("GroupsProgressing", "Removing")
     event = Record(scene.obj, reason, f"{verb} group {name_of(group.leader)}")
-    return InOrder([*retirements, Delete(PODS, group.leader), event])
+    return InOrder([*retire(scene, index, group, size_to_come), Delete(PODS, group.leader), event])
 
 
 RULES = Rules(LEADER_WORKER_SETS, LeaderWorkerSet.read, observe, tend, steer, report)

@@ -9,6 +9,7 @@ from covey.plan.actions import Action, Delete, InOrder, Record
 from covey.plan.leaderworkerset import keys
 from covey.plan.leaderworkerset.blueprint import Blueprint, blueprint_of, template_at
 from covey.plan.leaderworkerset.group import Group
+from covey.plan.leaderworkerset.history import revisions_of
 from covey.plan.leaderworkerset.pods import build_pod
 from covey.plan.leaderworkerset.services import group_selector, keep_service
 from covey.plan.leaderworkerset.spec import LeaderWorkerSet
@@ -16,7 +17,7 @@ from covey.plan.sets.ownership import name_taken
 from covey.plan.sets.roster import is_orphan
 from covey.plan.sets.rules import Scene
 from covey.plan.sets.steps import BATCH, Reason, Step, Wait, amend
-from covey.plan.sets.storage import keep_claims, start_pod
+from covey.plan.sets.storage import keep_claims, retire_claims, start_pod
 
 #: A group that crashes at once would otherwise be recreated many times a second.
 SHORTEST_LIFE = 3
@@ -29,7 +30,10 @@ def tend(scene: Scene[LeaderWorkerSet], index: int, leader: Obj) -> Iterator[Ste
     template = template_at(scene, group.revision)
     if template and template.needs_group_service and not is_terminating(leader):
         yield from keep_service(leader, group_selector(scene.spec.name, index), scene.around)
-    if is_terminating(leader):  # the garbage collector would start only once the leader has gone
+    if is_terminating(leader):
+        if _is_scaled_away(scene, index):  # perhaps while it was stopping for another reason
+            yield from retire(scene, index, group, size_to_come=0)
+        # The garbage collector would start only once the leader has gone.
         yield from (Delete(PODS, worker) for worker in group.workers if not is_terminating(worker))
     elif restart := _restart(scene, group):
         yield restart
@@ -37,6 +41,21 @@ def tend(scene: Scene[LeaderWorkerSet], index: int, leader: Obj) -> Iterator[Ste
         yield from _complete(scene, group, blueprint_of(scene, index, group.revision, template))
     elif group.missing:
         yield _recreate(scene, group, "it lacks a worker, and its revision is gone")
+
+
+def retire(scene: Scene[LeaderWorkerSet], index: int, group: Group, size_to_come: int) -> Iterator[Action]:
+    """Retire the claims of the group's pods that will not be back."""
+    if template := template_at(scene, group.revision):
+        storage = blueprint_of(scene, index, group.revision, template).storage
+        for worker_index, pod in group.pods.items():
+            if worker_index >= size_to_come:
+                yield from retire_claims(scene.obj, storage, pod, scene.around)
+
+
+def _is_scaled_away(scene: Scene[LeaderWorkerSet], index: int) -> bool:
+    """During a rollout, a group just past `replicas` may be a surge group that restarts."""
+    surge = scene.spec.max_surge if revisions_of(scene).keys() - {scene.spec.revision} else 0
+    return index >= scene.spec.replicas + surge
 
 
 def _restart(scene: Scene[LeaderWorkerSet], group: Group) -> Step | None:
