@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TypedDict
 
-from covey.api.names import AFFINITY, LWS_GROUP_INDEX, SERVICE_NAME, ZONE
+from covey.api.names import AFFINITY, LWS_GROUP_INDEX, ZONE
 from covey.api.objects import (
     Key,
     Obj,
@@ -22,6 +22,7 @@ from covey.api.pods import container_statuses, ip_of, is_finished, is_ready, nod
 from covey.api.resources import ENDPOINT_SLICES, FAULTS, NODES, SERVICES
 from covey.plan.faults import active_faults
 from covey.plan.readiness import WORKLOADS, readiness, top_level_workloads
+from covey.plan.slices import endpoints_of, service_of
 from covey.plan.snapshot import Snapshot
 
 OVERVIEW_RESOURCES = (*WORKLOADS, NODES, SERVICES, ENDPOINT_SLICES, FAULTS)
@@ -84,9 +85,7 @@ def overview(snapshot: Snapshot) -> Overview:
     services = (
         service for service in snapshot.all(SERVICES) if key_of(service) != Key("default", "kubernetes")
     )
-    host = next(
-        (a["address"] for n in snapshot.all(NODES) for a in dig(n, "status", "addresses", default=())), ""
-    )
+    host = _host_address(snapshot.all(NODES))
     return {
         "nodes": list(nodes.values()),
         "workloads": [_workload(obj, snapshot, nodes, names) for obj in top_level_workloads(snapshot)],
@@ -99,10 +98,8 @@ def published_endpoints(snapshot: Snapshot) -> dict[Key, list[Obj]]:
     """For each Service, the endpoints that DNS and the proxy use."""
     published: dict[Key, list[Obj]] = {}
     for piece in snapshot.all(ENDPOINT_SLICES):
-        ready = (e for e in piece.get("endpoints") or () if dig(e, "conditions", "ready", default=True))
-        published.setdefault(Key(namespace_of(piece), labels_of(piece).get(SERVICE_NAME, "")), []).extend(
-            ready
-        )
+        ready = (e for e in endpoints_of(piece) if dig(e, "conditions", "ready", default=True))
+        published.setdefault(service_of(piece), []).extend(ready)
     return published
 
 
@@ -120,6 +117,12 @@ def pod_state(pod: Obj) -> str:
         if reason and reason not in ("Completed", "PodInitializing"):
             return str(reason)
     return "NotReady" if phase_of(pod) == "Running" else "Starting"
+
+
+def _host_address(nodes: Sequence[Obj]) -> str:
+    """Where node ports listen. Only the nodes that covey made have that address, which is on loopback."""
+    addresses = (a["address"] for node in nodes for a in dig(node, "status", "addresses", default=()))
+    return min(addresses, key=lambda address: not address.startswith("127."), default="")
 
 
 def _node(node: Obj) -> NodeView:

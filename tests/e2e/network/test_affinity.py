@@ -7,6 +7,7 @@ import pytest
 
 from covey.api.names import AFFINITY, AFFINITY_MIN_ENDPOINTS, HOSTNAME, ZONE
 from tests.e2e.network.net import peer, service, talk, thing
+from tests.support.command import covey
 from tests.support.waiting import until
 
 
@@ -145,6 +146,16 @@ def test_the_ways_in(web):
             web.cluster.forward(name, port, namespace=web.namespace),
         ):
             pass
+
+
+def test_status_shows_where_a_node_port_listens_whatever_nodes_are_applied(web):
+    web.apply(service("door", type="NodePort"), thing("Node", "accelerator", spec={"unschedulable": True}))
+    until(lambda: web.get("node/accelerator")["status"].get("addresses"))
+    services = json.loads(covey("status", "--dir", web.cluster.dir, "-o", "json").stdout)["services"]
+    web.delete("node/accelerator")
+    (door,) = (each for each in services if each["name"] == "door")
+    assert door["hostAddresses"][0].startswith("127.")
+    assert talk(door["hostAddresses"][0]).split()[0] in {"a", "b", "c"}
 
 
 def test_a_terminating_endpoint_serves_only_as_the_last_resort(net):
