@@ -10,8 +10,12 @@ from covey.api.names import AFFINITY, PROXY_NAME, ZONE
 from covey.api.objects import name_of
 from covey.api.resources import ENDPOINT_SLICES, ENDPOINTS, PODS, SERVICES
 from covey.linux.conntrack import Conntrack
+from covey.node.config import NodeConfig
+from covey.node.machine import Machine
 from covey.plan.service_ports import OUR_PROXY_NAME
+from covey.plan.slices import service_of
 from covey.proxy.agent import Proxy, remove_rules
+from covey.proxy.node_ports import NodePorts
 from covey.reconcile.context import Context
 from tests.network.isolation import isolated
 from tests.network.lab import exchange, exchange_datagram, open_lab, running_lab, wrap_nft
@@ -209,10 +213,11 @@ async def test_on_a_node_rules_and_stickiness_survive_a_restart_until_cleanup(tm
 
 
 class Server:
-    """Notes the Services that it hands out. An old one cannot select them by field."""
+    """Notes the Services and slices that it hands out. An old one cannot select them by field."""
 
     def __init__(self, client, *, old):
-        self._client, self._old, self.handed_out = client, old, set()
+        self._client, self._old = client, old
+        self.handed_out, self.slices_handed_out = set(), set()
 
     def __getattr__(self, name):
         return getattr(self._client, name)
@@ -222,6 +227,8 @@ class Server:
             raise BadRequest('"spec.clusterIP" is not a known field selector')
         listing = await self._client.list(resource, scope)
         self.handed_out.update(name_of(obj) for obj in listing.items if resource == SERVICES)
+        if resource == ENDPOINT_SLICES:
+            self.slices_handed_out.update(service_of(obj).name for obj in listing.items)
         return listing
 
 
@@ -240,6 +247,21 @@ async def test_headless_services_are_skipped_by_the_server_if_it_can(tmp_path, o
             await proxy.settled()
             assert await lab.landings(None, ip, 2) == {"a": 2}
         assert server.handed_out == received
+
+
+@isolated
+async def test_no_embedded_agent_receives_a_headless_service(tmp_path):
+    async with running_lab(tmp_path) as lab:
+        await lab.pod("a", 1, WEB)
+        await lab.service("headless", WEB, clusterIP="None")
+        await lab.service("web", WEB)
+        context, thread = Context(server := Server(lab.client, old=False)), lab.router.thread
+        Proxy(context, thread, node=None)
+        NodePorts(context, thread, "127.0.0.1")
+        Machine(context, NodeConfig(tmp_path, "", tmp_path), lab.router, images=None, network_settled=None)
+        async with running(context):
+            assert server.handed_out - {"kubernetes"} == {"web"}
+            assert server.slices_handed_out - {"kubernetes"} == {"web"}
 
 
 @isolated
