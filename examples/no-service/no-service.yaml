@@ -3,6 +3,7 @@
 #
 #   covey up --detach --wait -f no-service.yaml
 #   kubectl --kubeconfig .covey/kubeconfig delete pod writer-0 --force
+#   kubectl --kubeconfig .covey/kubeconfig wait pod writer-0 --for condition=Ready
 #   covey exec writer-0 -- cat /data/starts
 apiVersion: apps/v1
 kind: StatefulSet
