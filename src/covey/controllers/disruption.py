@@ -22,10 +22,9 @@ from covey.api.selectors import Selector
 from covey.plan.actions import Plan
 from covey.plan.counts import parse_count
 from covey.plan.disruption import needs_scales, plan_budget, refuse_all
+from covey.plan.leaderworkerset import keys
 from covey.reconcile.context import Context
 from covey.reconcile.controller import Controller
-
-_GROUP_SIZE = "leaderworkerset.sigs.k8s.io/size"
 
 
 def _standing(pod: Obj) -> tuple[object, ...]:
@@ -91,22 +90,20 @@ class DisruptionController:
 
     async def _scale(self, owner: Obj, pod: Obj) -> tuple[str, int] | None:
         """The UID of the workload behind an owner reference, and how many pods it should have."""
-        key, group = Key(namespace_of(pod), owner["name"]), owner["apiVersion"].rpartition("/")[0]
-        if owner["kind"] == PODS.kind and (size := parse_count(annotations_of(pod).get(_GROUP_SIZE, ""))):
+        key = Key(namespace_of(pod), owner["name"])
+        group, kind = owner["apiVersion"].rpartition("/")[0], owner["kind"]
+        if kind == PODS.kind and (size := parse_count(annotations_of(pod).get(keys.SIZE, ""))):
             return owner["uid"], size - 1  # a leader stands in for upstream's StatefulSet of workers
         workload = None
-        if group == "apps" and owner["kind"] in self._workloads:
-            workload = self._workloads[owner["kind"]].get(key)
+        if group == "apps" and kind in self._workloads:
+            workload = self._workloads[kind].get(key)
         else:
             for resource in await self._context.client.resources():
-                if (resource.group, resource.kind) == (
-                    group,
-                    owner["kind"],
-                ) and "scale" in resource.subresources:
+                if resource.group == group and resource.kind == kind and "scale" in resource.subresources:
                     with suppress(NotFound, MethodNotAllowed):
                         workload = await self._context.client.get(resource, key, "scale")
         if workload is None or uid_of(workload) != owner["uid"]:
             return None
-        if (above := controller_of(workload)) and above["kind"] == DEPLOYMENTS.kind != owner["kind"]:
+        if (above := controller_of(workload)) and above["kind"] == DEPLOYMENTS.kind != kind:
             return await self._scale(above, pod)
         return owner["uid"], dig(workload, "spec", "replicas", default=0)

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from covey.api.errors import CoveyError
 from covey.api.objects import Obj
 from covey.api.resources import FAULTS, NODES, PODS
 from covey.faults.rules import render
 from covey.linux.network_thread import NetworkThread
+from covey.linux.nftables import NftError, run_nft
 from covey.plan.actions import Action, Plan, set_status
 from covey.plan.faults import Cut, Fault, FaultKind, active_faults, cuts, plan_faults, targeted_uids
 from covey.plan.snapshot import Snapshot
@@ -53,7 +53,7 @@ class FaultAgent:
             fresh = [fault for fault in faults if not fault.applied]
             try:
                 await self._cut(self._router, cuts(faults, snapshot))
-            except CoveyError as error:
+            except NftError as error:
                 if not fresh:
                     raise
                 return Plan(_refuse(fresh, str(error)))
@@ -64,9 +64,7 @@ class FaultAgent:
 
     async def _cut(self, router: NetworkThread, wanted: list[Cut]) -> None:
         if wanted != self._cuts:
-            done = await router.run(["nft", "-f", "-"], render(wanted).encode())
-            if done.returncode:
-                raise CoveyError(f"nft refused the partition: {done.stderr.decode(errors='replace').strip()}")
+            await run_nft(router, render(wanted))
             self._cuts = wanted
 
 

@@ -9,10 +9,10 @@ from covey.api.objects import (
     labels_of,
     namespace_of,
     owner_reference,
-    uid_of,
     with_metadata,
 )
 from covey.api.selectors import Selector
+from covey.plan.sets.ownership import other_owners
 
 _COPIED_FROM_TEMPLATE = ("labels", "annotations", "finalizers")
 #: Pods that one pass creates or deletes, so that a vast count cannot hold up everything else.
@@ -40,21 +40,17 @@ def transfers(
     if is_terminating(owner) or not selector:
         return []
     released = [
-        with_metadata(obj, ownerReferences=_other_owners(obj, owner))
+        with_metadata(obj, ownerReferences=other_owners(obj, owner))
         for obj in controlled
         if not selector.matches(labels_of(obj))
     ]
     adopted = [
         with_metadata(
             obj,
-            ownerReferences=[*_other_owners(obj, owner), owner_reference(owner)],
+            ownerReferences=[*other_owners(obj, owner), owner_reference(owner)],
             finalizers=list(dict.fromkeys((*(obj["metadata"].get("finalizers") or ()), *finalizers))),
         )
         for obj in strays
         if controller_of(obj) is None and not is_terminating(obj) and selector.matches(labels_of(obj))
     ]
     return released + adopted
-
-
-def _other_owners(obj: Obj, owner: Obj) -> list[Obj]:
-    return [each for each in obj["metadata"].get("ownerReferences") or () if each["uid"] != uid_of(owner)]

@@ -17,6 +17,7 @@ from covey.api.objects import (
 from covey.api.pods import ip_of, is_finished, is_ready, node_of
 from covey.api.resources import ENDPOINTS
 from covey.plan.actions import Action, Create, Update
+from covey.plan.pod_status import is_sidecar
 
 MAX_ADDRESSES = 1000
 OVER_CAPACITY = "endpoints.kubernetes.io/over-capacity"
@@ -76,7 +77,7 @@ def target_port(pod: Obj, service_port: Obj) -> int | None:
     if isinstance(target, int):
         return target
     wanted = (target, service_port.get("protocol", "TCP"))
-    sidecars = [c for c in pod["spec"].get("initContainers") or () if c.get("restartPolicy") == "Always"]
+    sidecars = filter(is_sidecar, pod["spec"].get("initContainers") or ())
     for container in (*pod["spec"]["containers"], *sidecars):
         for port in container.get("ports") or ():
             if (port.get("name"), port.get("protocol", "TCP")) == wanted:

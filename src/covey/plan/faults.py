@@ -28,6 +28,7 @@ from covey.api.pods import ip_of, is_finished, node_of
 from covey.api.resources import FAULTS, NODES, PODS
 from covey.api.selectors import Selector
 from covey.plan.actions import Action, Delete, InOrder, set_status
+from covey.plan.node_status import READY
 from covey.plan.snapshot import Snapshot
 
 _DOWN = {
@@ -36,7 +37,6 @@ _DOWN = {
     "reason": "NodeDown",
     "message": "stopped by `covey fault node-down`",
 }
-_UP = {"type": "Ready", "status": "True", "reason": "KubeletReady", "message": "covey runs this node"}
 
 
 class FaultKind(StrEnum):
@@ -178,5 +178,5 @@ def _is_down(node: Obj | None) -> bool:
 def _mark(node: Obj, down: bool, now: float) -> list[Action]:
     if down == _is_down(node):
         return []
-    conditions = set_condition(dig(node, "status", "conditions"), _DOWN if down else _UP, now)
+    conditions = set_condition(dig(node, "status", "conditions"), _DOWN if down else READY, now)
     return set_status(NODES, node, {**node.get("status", {}), "conditions": conditions})

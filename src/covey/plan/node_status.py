@@ -14,7 +14,7 @@ _INFO = {
     "kubeletVersion": "v1.34.0+covey",
     "containerRuntimeVersion": "covey://1",
 }
-_READY = {"type": "Ready", "status": "True", "reason": "KubeletReady", "message": "covey runs this node"}
+READY = {"type": "Ready", "status": "True", "reason": "KubeletReady", "message": "covey runs this node"}
 
 
 def plan_node(node: Obj, architecture: str, now: float) -> Plan:
@@ -33,5 +33,5 @@ def plan_node(node: Obj, architecture: str, now: float) -> Plan:
     if not status.get("nodeInfo", {}).get("kubeletVersion"):
         status["nodeInfo"] = {**_INFO, "architecture": architecture}
     if condition_of(node, "Ready") is None:
-        status["conditions"] = set_condition(status.get("conditions"), _READY, now)
+        status["conditions"] = set_condition(status.get("conditions"), READY, now)
     return Plan(set_status(NODES, node, status))

@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from covey.api.objects import Obj, name_of, namespace_of
-from covey.api.resources import CONFIG_MAPS, SECRETS
-from covey.plan.pod_inputs import NotRunnable, PodInputs
+from covey.plan.pod_inputs import ENV_KEY_SOURCES, ENV_SOURCES, NotRunnable, PodInputs
 
 _REFERENCE = re.compile(r"\$\$|\$\(([^)]*)\)")
 
@@ -41,7 +40,7 @@ def environment(inputs: PodInputs, container: Obj, services: Iterable[Obj]) -> d
     """Service variables, then `envFrom`, then `env`; a later one wins, and can refer to earlier ones."""
     variables = service_variables(services)
     for source in container.get("envFrom", ()):
-        for field, resource in (("configMapRef", CONFIG_MAPS), ("secretRef", SECRETS)):
+        for field, resource in ENV_SOURCES.items():
             if named := source.get(field):
                 entries = inputs.data(resource, named["name"], optional=named.get("optional"), binary=False)
                 variables |= {source.get("prefix", "") + k: os.fsdecode(v) for k, v in entries.items()}
@@ -69,7 +68,7 @@ def _value_from(inputs: PodInputs, container: Obj, source: Obj) -> str | None:
         return inputs.field(source["fieldRef"]["fieldPath"])
     if "resourceFieldRef" in source:
         return inputs.resource(source["resourceFieldRef"], container["name"])
-    for field, resource in (("configMapKeyRef", CONFIG_MAPS), ("secretKeyRef", SECRETS)):
+    for field, resource in ENV_KEY_SOURCES.items():
         if named := source.get(field):
             name, key, optional = named.get("name", ""), named["key"], named.get("optional")
             entries = inputs.data(resource, name, optional=optional, binary=False)

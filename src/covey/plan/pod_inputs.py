@@ -16,8 +16,8 @@ from covey.api.resources import CLAIMS, CONFIG_MAPS, SECRETS, SERVICE_ACCOUNTS, 
 from covey.plan.pod_status import all_containers
 
 _SUBSCRIPT = re.compile(r"metadata\.(labels|annotations)\['(.*)'\]")
-_ENV_SOURCES = {"configMapRef": CONFIG_MAPS, "secretRef": SECRETS}
-_ENV_KEY_SOURCES = {"configMapKeyRef": CONFIG_MAPS, "secretKeyRef": SECRETS}
+ENV_SOURCES = {"configMapRef": CONFIG_MAPS, "secretRef": SECRETS}
+ENV_KEY_SOURCES = {"configMapKeyRef": CONFIG_MAPS, "secretKeyRef": SECRETS}
 
 
 class NotRunnable(CoveyError):
@@ -99,6 +99,6 @@ def _named(pod: Obj) -> Iterator[tuple[Resource, str]]:
     for container in all_containers(pod):
         sources = [*container.get("envFrom", ()), *(e.get("valueFrom", {}) for e in container.get("env", ()))]
         for source in sources:
-            for field, resource in (_ENV_SOURCES | _ENV_KEY_SOURCES).items():
+            for field, resource in (ENV_SOURCES | ENV_KEY_SOURCES).items():
                 if field in source:
                     yield resource, source[field].get("name", "")

@@ -17,7 +17,7 @@ from typing import NamedTuple, TypeVar
 
 from covey.api.names import API_IP, DNS_IP, ROUTER_IP, SERVICE_CIDR
 from covey.plan.endpoint_choice import Target
-from covey.plan.service_ports import PROTOCOLS, Frontend
+from covey.plan.service_ports import PROTOCOL_NAMES, PROTOCOLS, Frontend
 
 TABLE = "covey"
 STICKY = "sticky"
@@ -30,7 +30,6 @@ _FRONTEND = "ip daddr . meta l4proto . th dport"
 _FRONTEND_TYPE = "ipv4_addr . inet_proto . inet_service"
 _FIRST_FRONTEND = "ct original ip daddr . meta l4proto . ct original proto-dst"
 _HAS_PORTS = "meta l4proto { tcp, udp, sctp }"
-_PROTOCOL_NAMES = {number: name for name, number in PROTOCOLS.items()}
 
 
 class Wheel(NamedTuple):
@@ -173,5 +172,5 @@ def pack_slot(slot: int) -> bytes:
 
 def unpack_sticky(key: bytes, value: bytes) -> tuple[str, Frontend, Target]:
     client, ip, protocol, port, target_ip, target_port = struct.unpack("!4s4sB3xH2x4sH2x", key + value)
-    frontend = Frontend(unpack_ip(ip), _PROTOCOL_NAMES.get(protocol, ""), port)
+    frontend = Frontend(unpack_ip(ip), PROTOCOL_NAMES.get(protocol, ""), port)
     return unpack_ip(client), frontend, Target(unpack_ip(target_ip), target_port)

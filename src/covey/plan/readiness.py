@@ -82,9 +82,8 @@ def _replicated(obj: Obj, snapshot: Snapshot) -> Readiness:
     if (updated := status.get("updatedReplicas", 0)) < due and len(pods) >= wanted:
         summary += f", {updated}/{due} updated"
     available = status.get("availableReplicas", status.get("readyReplicas", 0))
-    settled = (
-        has_condition(obj, "Available") if has_groups else updated >= due
-    )  # surge groups count as updated
+    # A LeaderWorkerSet counts its surge groups as updated.
+    settled = has_condition(obj, "Available") if has_groups else updated >= due
     return Readiness(ready == len(pods) == wanted and available >= replicas and settled, summary)
 
 

@@ -17,6 +17,7 @@ OUR_PROXY_NAME = "covey"
 WITH_CLUSTER_IP = Scope.parse(fields="spec.clusterIP!=None")
 NOT_HEADLESS = Scope.parse(labels=f"!{HEADLESS}")
 PROTOCOLS = {"TCP": 6, "UDP": 17, "SCTP": 132}
+PROTOCOL_NAMES = {number: name for name, number in PROTOCOLS.items()}
 _DEFAULT_STICKY_SECONDS = 10800
 _OCTET = r"(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
 _IPV4 = re.compile(rf"{_OCTET}(?:\.{_OCTET}){{3}}")

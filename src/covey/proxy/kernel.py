@@ -9,9 +9,7 @@ from covey.linux.nftables import Maps, run_nft
 from covey.plan.endpoint_choice import Target
 from covey.plan.proxy_layout import SERVICES, STICKY, TABLE, unpack_sticky
 from covey.plan.proxy_rules import Rules, Update
-from covey.plan.service_ports import PROTOCOLS, Frontend
-
-_PROTOCOL_NAMES = {number: name for name, number in PROTOCOLS.items()}
+from covey.plan.service_ports import PROTOCOL_NAMES, Frontend
 
 
 class Kernel:
@@ -57,7 +55,7 @@ class Kernel:
 
 def _is_stale(flow: Flow, rules: Rules, changed: Set[Frontend], departed: Set[str]) -> bool:
     """UDP has no end, so it moves when its endpoint drops out. TCP drains for as long as the pod lives."""
-    frontend = Frontend(flow.asked[0], _PROTOCOL_NAMES.get(flow.protocol, ""), flow.asked[1])
+    frontend = Frontend(flow.asked[0], PROTOCOL_NAMES.get(flow.protocol, ""), flow.asked[1])
     target = Target(*flow.reached)
     if frontend in changed and not rules.may_flow(frontend, target):
         return True

@@ -7,6 +7,7 @@ from covey.api.objects import Obj, annotations_of, labels_of
 from covey.api.resources import REVISIONS
 from covey.api.selectors import Selector
 from covey.plan.actions import Action, Delete, InOrder
+from covey.plan.counts import parse_count
 from covey.plan.leaderworkerset import keys
 from covey.plan.leaderworkerset.spec import LeaderWorkerSet
 from covey.plan.leaderworkerset.template import revision_data
@@ -23,8 +24,7 @@ def revisions_of(scene: Scene[LeaderWorkerSet]) -> dict[str, Obj]:
 
 
 def reached_by(revision: Obj) -> int:
-    text = annotations_of(revision).get(keys.REACHED, "")
-    return int(text) if text.isdecimal() else 0
+    return parse_count(annotations_of(revision).get(keys.REACHED, "")) or 0
 
 
 def mark_reached(revision: Obj, index: int) -> Action:

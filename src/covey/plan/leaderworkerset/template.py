@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from covey.api.objects import Obj, annotations_of, dig, without_nulls
+from covey.plan.counts import parse_count
 from covey.plan.leaderworkerset import keys
 
 
@@ -36,8 +37,7 @@ def revision_data(lws: Obj) -> Obj:
 
 def size_of(leader: Obj) -> int:
     """The size that a leader's group was built with."""
-    size = annotations_of(leader).get(keys.SIZE, "")
-    return int(size) if size.isdecimal() else 1
+    return parse_count(annotations_of(leader).get(keys.SIZE, "")) or 1
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from covey.api.objects import Obj, controller_of, dig, is_terminating, labels_of, namespace_of
 from covey.api.selectors import Op, Requirement, Selector
+from covey.plan.pod_status import is_sidecar
 from covey.plan.scheduling.nodes import thousandths
 
 # Facts that are counted as if they were labels. No real label has a space in its key.
@@ -139,10 +140,6 @@ def _spread(spec: Obj, pod: Obj) -> Spread:
     )
 
 
-def _is_sidecar(container: Obj) -> bool:
-    return container.get("restartPolicy") == "Always"
-
-
 def _amounts(holder: Obj) -> dict[str, int]:
     resources = holder.get("resources") or {}
     asked = {**(resources.get("limits") or {}), **(resources.get("requests") or {})}
@@ -157,7 +154,7 @@ def _requests(spec: Obj) -> tuple[tuple[str, int], ...]:
     running: Counter[str] = Counter()
     peak: Counter[str] = Counter()
     for container in inits:
-        if _is_sidecar(container):
+        if is_sidecar(container):
             running.update(_amounts(container))
         else:
             peak |= running + Counter(_amounts(container))
@@ -173,7 +170,7 @@ def _requests(spec: Obj) -> tuple[tuple[str, int], ...]:
 def _host_ports(spec: Obj) -> Iterator[HostPort]:
     for container in (
         *(spec.get("containers") or ()),
-        *filter(_is_sidecar, spec.get("initContainers") or ()),
+        *filter(is_sidecar, spec.get("initContainers") or ()),
     ):
         for port in container.get("ports") or ():
             if number := port.get("hostPort"):

@@ -26,7 +26,7 @@ def belongs_to(obj: Obj, owner: Obj, selector: Selector) -> bool:
 
 def other_owners(obj: Obj, *ours: Obj) -> list[Obj]:
     uids = [owner["metadata"]["uid"] for owner in ours]
-    return [owner for owner in obj["metadata"].get("ownerReferences", ()) if owner["uid"] not in uids]
+    return [owner for owner in obj["metadata"].get("ownerReferences") or () if owner["uid"] not in uids]
 
 
 def set_owners(resource: Resource, obj: Obj, owners: list[Obj]) -> Patch:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from enum import IntEnum, auto
 
 from covey.api.names import BURST
-from covey.api.objects import Obj, condition_of, dig, is_terminating, parse_time
+from covey.api.objects import Obj, condition_of, controller_of, dig, is_terminating, parse_time
 from covey.api.pods import container_statuses, is_finished, node_of
 from covey.plan.sets.ordinals import NONE, Ordinals
 
@@ -127,7 +127,7 @@ def is_gated(pod: Obj) -> bool:
 
 
 def is_orphan(obj: Obj) -> bool:
-    return not any(owner.get("controller") for owner in obj["metadata"].get("ownerReferences", ()))
+    return controller_of(obj) is None
 
 
 def cannot_run(pod: Obj) -> bool:

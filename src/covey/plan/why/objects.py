@@ -2,6 +2,7 @@
 
 from covey.api.objects import Obj, dig, has_condition, is_terminating, name_of, namespace_of
 from covey.api.resources import NAMESPACES, PODS, Resource
+from covey.plan.scheduling.pods import claim_names
 from covey.plan.snapshot import Snapshot
 from covey.plan.why.pods import bars
 from covey.plan.why.reason import Reason, held_by_finalizers, title, warnings_about
@@ -16,14 +17,8 @@ def explain_node(node: Obj, snapshot: Snapshot) -> Reason:
 
 
 def explain_claim(claim: Obj, snapshot: Snapshot) -> Reason:
-    users = ", ".join(
-        name_of(pod)
-        for pod in snapshot.all(PODS, namespace_of(claim))
-        if any(
-            dig(v, "persistentVolumeClaim", "claimName") == name_of(claim)
-            for v in pod["spec"].get("volumes", ())
-        )
-    )
+    pods = snapshot.all(PODS, namespace_of(claim))
+    users = ", ".join(name_of(pod) for pod in pods if name_of(claim) in claim_names(pod))
     if is_terminating(claim):
         causes = (
             [Reason(f"it is in use by {users}", "delete those pods")] if users else held_by_finalizers(claim)
