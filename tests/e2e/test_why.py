@@ -197,7 +197,10 @@ def test_the_shell_completes_names(cluster, line, offered):
         ("logs sts/wide", 0, "No container has started"),
         ("fault kill imageless", 0, "no process was running"),
         ("exec api", 2, "Usage: covey exec [OPTIONS] POD -- COMMAND...\n"),
-        ("apply --timeout 1m30s -f absent.yaml", 1, "does not exist"),
+        ("apply --wait --timeout 1m30s -f absent.yaml", 1, "does not exist"),
+        ("apply --timeout 0 -f absent.yaml", 2, "no effect without --wait"),
+        ("up --detach --timeout 30", 2, "no effect without --wait"),
+        ("forward api 80:0", 2, "is not PORT, LOCAL:PORT or :PORT"),
         ("apply --timeout 1d -f absent.yaml", 2, "is not a time"),
     ],
 )

@@ -1,5 +1,6 @@
 """`apply`, `logs`, `exec` and `forward`: daily work without kubectl."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -21,7 +22,7 @@ def apply(
         list[Path], typer.Option("--filename", "-f", metavar="PATH", help="A file or folder, or - for stdin.")
     ],
     wait: options.Wait = False,
-    timeout: options.Timeout = options.DEFAULT_TIMEOUT,
+    timeout: options.Timeout = None,
     namespace: options.Namespace = "default",
     dir: options.Dir = None,
 ) -> None:
@@ -31,11 +32,11 @@ def apply(
     Example:
       covey apply -f app.yaml --wait
     """
-    directory = ClusterDirectory.at(dir)
+    seconds, directory = options.seconds_to_wait(timeout, wait=wait), ClusterDirectory.at(dir)
     for outcome in apply_documents(directory, read_documents(files), namespace):
         say(outcome)
     if wait:
-        wait_for_all(directory, timeout)
+        wait_for_all(directory, seconds)
         note("Every workload is ready.")
 
 
@@ -137,10 +138,9 @@ def forward(
 
 
 def _port_pair(text: str) -> tuple[int, int]:
-    local, colon, remote = text.rpartition(":")
-    numbers = (local or "0") if colon else remote, remote
-    if not all(n.isascii() and n.isdigit() and len(n) < 6 and int(n) < 65536 for n in numbers) or not int(
-        remote
-    ):
-        raise typer.BadParameter(f"{text!r} is not PORT, LOCAL:PORT or :PORT")
-    return int(numbers[0]), int(remote)
+    if found := re.fullmatch(r"(?:([0-9]{0,5}):)?([0-9]{1,5})", text):
+        remote = int(found[2])
+        local = remote if found[1] is None else int(found[1] or 0)
+        if local < 65536 and 0 < remote < 65536:
+            return local, remote
+    raise typer.BadParameter(f"{text!r} is not PORT, LOCAL:PORT or :PORT")

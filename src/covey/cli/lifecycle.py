@@ -28,7 +28,7 @@ def up(
     wait: Annotated[
         bool, typer.Option("--wait", help="Detach, and return once every workload is ready.")
     ] = False,
-    timeout: options.Timeout = options.DEFAULT_TIMEOUT,
+    timeout: options.Timeout = None,
     namespace: options.Namespace = "default",
     dir: options.Dir = None,
     nodes: options.Nodes = None,
@@ -46,6 +46,7 @@ def up(
       covey up --detach --wait -f manifests/ --nodes 6
       helm template ./chart | covey up -f - --image '*/etcd:*=host'
     """
+    seconds = options.seconds_to_wait(timeout, wait=wait)
     flags = _flags(
         images, nodes=nodes, zones=zones, offline=offline, simulate=simulate, fast_probes=fast_probes
     )
@@ -67,7 +68,7 @@ def up(
             return
         launch.detach()
     if wait:
-        wait_for_all(directory, timeout)
+        wait_for_all(directory, seconds)
         note("Every workload is ready.")
 
 
@@ -89,7 +90,7 @@ def down(
 def run(
     command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")],
     files: options.Files = None,
-    timeout: options.Timeout = options.DEFAULT_TIMEOUT,
+    timeout: options.Timeout = None,
     namespace: options.Namespace = "default",
     dir: Annotated[Path | None, typer.Option("--dir", metavar="DIR", help="A new directory to use.")] = None,
     nodes: options.Nodes = None,
@@ -113,7 +114,7 @@ def run(
     with closing(Launch.throwaway(flags, dir, guest=True)) as launch:
         launch.wait_until_serving()
         apply_documents(launch.directory, documents, namespace)
-        wait_for_all(launch.directory, timeout)
+        wait_for_all(launch.directory, options.seconds_to_wait(timeout))
         raise typer.Exit(_run_guest(launch, command))
 
 

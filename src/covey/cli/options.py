@@ -44,17 +44,26 @@ _AMOUNT = r"([0-9]*\.?[0-9]+)(ms|s|m|h|$)"
 
 def _seconds(text: str) -> float:
     """kubectl's spelling works too."""
-    text = str(text)
     seconds = sum(float(number) * _UNITS[unit or "s"] for number, unit in re.findall(_AMOUNT, text))
     if not re.fullmatch(f"(?:{_AMOUNT})+", text) or seconds >= 1e9:
         raise typer.BadParameter(f"{text!r} is not a time such as 30, 90s or 1m30s")
     return seconds
 
 
+_DEFAULT_TIMEOUT = 120
 Timeout = Annotated[
-    float, typer.Option(parser=_seconds, metavar="TIME", help="How long to wait: 30, 90s, 5m.")
+    float | None,
+    typer.Option(
+        parser=_seconds, metavar="TIME", help=f"How long to wait: 30, 90s, 5m.  [default: {_DEFAULT_TIMEOUT}]"
+    ),
 ]
-DEFAULT_TIMEOUT = 120
+
+
+def seconds_to_wait(timeout: float | None, *, wait: bool = True) -> float:
+    if timeout is not None and not wait:
+        raise typer.BadParameter("it has no effect without --wait", param_hint="--timeout")
+    return _DEFAULT_TIMEOUT if timeout is None else timeout
+
 
 Nodes = Annotated[int | None, typer.Option(metavar="N", help="Virtual nodes.  [default: 3]")]
 Zones = Annotated[int | None, typer.Option(metavar="Z", help="Zones to spread the nodes over.  [default: 3]")]
