@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from covey import Cluster
 from tests.app.sketches import SERVE, config_map, pod, probe, service, stateful_set
 from tests.support.command import COVEY, covey, family_of, survivors
 from tests.support.programs import ROOT, program
@@ -171,6 +172,20 @@ def test_a_directory_with_other_files_is_neither_used_nor_purged(tmp_path):
     assert "holds other files" in covey("up", "--dir", tmp_path, "--simulate", "-d", code=1).stderr
     covey("down", "--dir", tmp_path, "--purge")
     assert [path.name for path in tmp_path.iterdir()] == ["thesis.tex"]
+
+
+def test_a_bad_image_target_is_refused_before_anything_is_made(directory):
+    done = covey("up", "--dir", directory, "--simulate", "-d", "--image", "etcd*=Host", code=1)
+    assert "the image rule for 'etcd*' needs an image or `host`: 'Host' is not an image name" in done.stderr
+    with pytest.raises(Cluster.Error, match="not an image name"):
+        Cluster(directory, simulate=True, images={"*": ""}).__enter__()
+    assert not directory.exists()
+
+
+@pytest.mark.parametrize("name", ["loop", "~no-such-user/cluster"])
+def test_a_directory_that_leads_nowhere_holds_no_cluster(tmp_path, name):
+    (tmp_path / "loop").symlink_to("loop")
+    assert "no cluster is running" in covey("status", "--dir", name, code=1, cwd=tmp_path).stderr
 
 
 def test_a_missing_program_is_named_with_its_mend(directory):

@@ -20,7 +20,9 @@ class ClusterDirectory:
 
     @classmethod
     def at(cls, path: str | os.PathLike[str] | None) -> "ClusterDirectory":
-        return cls(Path(path or os.environ.get("COVEY_DIR") or ".covey").expanduser().resolve())
+        # Not by pathlib, which raises RuntimeError for an unknown `~user` or a loop of links.
+        named = os.path.expanduser(path or os.environ.get("COVEY_DIR") or ".covey")
+        return cls(Path(os.path.realpath(named)))
 
     @property
     def kubeconfig(self) -> Path:

@@ -16,6 +16,7 @@ from covey.api.errors import CoveyError
 from covey.app.channel import STAY, receive_report
 from covey.app.directory import ClusterDirectory
 from covey.app.doctor import require_programs
+from covey.app.settings import check_image_rules
 
 _START_SECONDS = 300  # a large store on a slow disk
 _STOP_SECONDS = 10
@@ -34,6 +35,7 @@ class Launch:
         guest: bool = False,
     ) -> None:
         """Returns while the cluster is still starting. `flags` replace the remembered settings."""
+        check_image_rules(flags.get("images", ()))
         self.directory = directory
         self.settings = replace(directory.settings(), **flags)
         self.guest_namespaces: Sequence[int] = ()

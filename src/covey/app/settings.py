@@ -1,6 +1,7 @@
 """The choices that a cluster's directory remembers."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 
 from covey.api.errors import CoveyError
@@ -54,3 +55,14 @@ def parse_image_rule(text: str) -> tuple[str, str]:
     if not glob or not target:
         raise CoveyError(f"--image takes GLOB=TARGET, such as '*/etcd:*=host', not {text!r}")
     return glob, target
+
+
+def check_image_rules(rules: Iterable[tuple[str, str]]) -> None:
+    """Not a part of `Settings`, since a directory must open whatever it remembers."""
+    for glob, target in rules:
+        from covey.images.reference import parse_reference
+
+        try:
+            parse_reference(target)  # `host` too has the form of a name
+        except CoveyError as error:
+            raise CoveyError(f"the image rule for {glob!r} needs an image or `host`: {error}") from None
