@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from covey.api.errors import CoveyError, Unavailable
 from covey.app.directory import ClusterDirectory
+from covey.app.failures import innermost
 from covey.client.http import HttpClient
 from covey.client.kubeconfig import load_kubeconfig
 
@@ -31,7 +32,8 @@ async def while_running(directory: ClusterDirectory, work: Awaitable[_T]) -> _T:
     ending = asyncio.create_task(ended.wait())
     try:
         await asyncio.wait([task, ending], return_when=asyncio.FIRST_COMPLETED)
-        broke = task.done() and isinstance(_innermost(task.exception()), Unavailable)
+        error = task.exception() if task.done() else None
+        broke = error is not None and isinstance(innermost(error), Unavailable)
         if broke:  # a cluster that is stopping closes its connections before it ends
             await asyncio.wait([ending], timeout=_LAST_MOMENT)
         if task.done() and not (broke and ending.done()):
@@ -43,10 +45,6 @@ async def while_running(directory: ClusterDirectory, work: Awaitable[_T]) -> _T:
         for pending in (task, ending):
             pending.cancel()
         await asyncio.gather(task, ending, return_exceptions=True)
-
-
-def _innermost(error: BaseException | None) -> BaseException | None:
-    return _innermost(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 def with_client(directory: ClusterDirectory, work: Callable[[HttpClient], Awaitable[_T]]) -> _T:

@@ -12,6 +12,7 @@ import uvloop
 from covey.api.errors import CoveyError
 from covey.app.channel import STAY, Report, send_report
 from covey.app.directory import ClusterDirectory
+from covey.app.failures import innermost
 
 log = logging.getLogger(__name__)
 
@@ -32,13 +33,11 @@ def supervise(directory: ClusterDirectory, channel: socket.socket, *, guest: boo
 
 
 def _describe(error: BaseException, directory: ClusterDirectory) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    error = innermost(error)
     if isinstance(error, CoveyError):
         return str(error)
-    return (
-        f"the cluster failed: {error or type(error).__name__}. Run `covey doctor`; {directory.log} has more"
-    )
+    cause = str(error) or type(error).__name__
+    return f"the cluster failed: {cause}. Run `covey doctor`; {directory.log} has more"
 
 
 async def _run_until_stopped(directory: ClusterDirectory, channel: socket.socket, guest: bool) -> None:

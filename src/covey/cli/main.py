@@ -7,6 +7,7 @@ import sys
 import typer
 
 from covey.api.errors import CoveyError
+from covey.app.failures import innermost
 from covey.cli import daily, doctor, fault, image, inspect, kubernetes, lifecycle, route
 from covey.cli.output import complain
 from covey.cli.usage import Command
@@ -70,15 +71,13 @@ def main() -> None:
     except* BrokenPipeError:
         os._exit(141)  # as if by SIGPIPE, and with no second failure to flush
     except* (CoveyError, OSError) as failures:
-        complain(_first(failures))
+        complain(_describe(innermost(failures)))
     else:
         return
     sys.exit(1)  # inside `except*`, Python 3.11.2 would wrap this in a group and print it
 
 
-def _first(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+def _describe(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     return str(error) or "timed out"

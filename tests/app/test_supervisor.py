@@ -1,0 +1,18 @@
+import pytest
+
+from covey.api.errors import CoveyError
+from covey.app.directory import ClusterDirectory
+from covey.app.supervisor import _describe
+
+
+@pytest.mark.parametrize(
+    ("error", "beginning"),
+    [
+        (CoveyError("the store is too new"), "the store is too new"),
+        (OSError("no veth"), "the cluster failed: no veth. "),
+        (TimeoutError(), "the cluster failed: TimeoutError. "),
+    ],
+)
+def test_a_failed_start_names_its_cause(tmp_path, error, beginning):
+    nested = ExceptionGroup("outer", [ExceptionGroup("inner", [error])])
+    assert _describe(nested, ClusterDirectory(tmp_path)).startswith(beginning)
