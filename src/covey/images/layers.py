@@ -1,7 +1,6 @@
 """The unpacked layers of a cached image, made when a cluster first needs them."""
 
 import asyncio
-import ctypes
 import errno
 import hashlib
 import os
@@ -15,6 +14,7 @@ from covey.images.documents import Blob, Config, Manifest, chain_ids
 from covey.images.errors import BadImage
 from covey.images.unpack import Owners, unpack
 from covey.linux.namespaces import remove_tree
+from covey.linux.syscalls import sync_filesystem
 
 #: A layer's files are one level down, because only their owner could move a root that an image gave away.
 _FILES = "fs"
@@ -51,7 +51,7 @@ class Layers:
         draft.mkdir()
         try:
             unpack(archive, diff_id, draft / _FILES, lower, self._owners, stop)
-            _sync_filesystem(draft)
+            sync_filesystem(draft)  # or a power cut could leave a layer of empty files
             os.rename(draft, home)
         except OSError as error:
             if error.errno not in (errno.EEXIST, errno.ENOTEMPTY) or not home.exists():
@@ -71,13 +71,3 @@ def _is_intact(archive: Path, blob: Blob) -> bool:
     algorithm, _, expected = blob.digest.partition(":")
     with open(archive, "rb") as file:
         return hashlib.file_digest(file, algorithm).hexdigest() == expected
-
-
-def _sync_filesystem(path: Path) -> None:
-    """One call in place of one for each file, so that a power cut leaves no layer of empty files."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        if ctypes.CDLL(None, use_errno=True).syncfs(descriptor):
-            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-    finally:
-        os.close(descriptor)

@@ -88,9 +88,8 @@ class Web:
                 if response.status not in (301, 302, 303, 307, 308) or "Location" not in response.headers:
                     return response
                 response.close()
-                url = url.join(
-                    URL(response.headers["Location"], encoded=True)
-                )  # a signature covers its spelling
+                # Kept as it is spelt, which a signature may cover.
+                url = url.join(URL(response.headers["Location"], encoded=True))
         raise BadImage(f"more than {_MAX_REDIRECTS} redirects")
 
 

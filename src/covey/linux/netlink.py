@@ -5,6 +5,8 @@ import socket
 import struct
 from ipaddress import IPv4Network
 
+from covey.linux.nfnetlink import attribute
+
 _NEW_LINK, _NEW_ADDRESS, _NEW_ROUTE, _NEW_NEIGHBOUR = 16, 20, 24, 28
 _REQUEST_WITH_ACK, _REPLACE, _CREATE = 0x005, 0x100, 0x400
 _LINK_ADDRESS, _LINK_NAME, _LINK_INFO, _LINK_NAMESPACE_FD = 1, 3, 18, 28
@@ -13,15 +15,11 @@ _ADDRESS_PEER, _ADDRESS_LOCAL = 1, 2
 _ROUTE_DESTINATION, _ROUTE_DEVICE, _ROUTE_GATEWAY, _ROUTE_SOURCE = 1, 4, 5, 7
 _NEIGHBOUR_IP, _NEIGHBOUR_MAC, _PERMANENT = 1, 2, 0x80
 _MAIN_TABLE, _STATIC, _ON_LINK = 254, 4, 4
-_SCOPE_UNIVERSE, _SCOPE_LINK = 0, 253
-_UNICAST, _UNREACHABLE = 1, 7
+_SCOPE_UNIVERSE, _SCOPE_LINK, _SCOPE_HOST = 0, 253, 254
+_UNICAST, _LOCAL, _UNREACHABLE = 1, 2, 7
 _UP = 1
 
 LOOPBACK = 1
-
-
-def _attribute(kind: int, payload: bytes) -> bytes:
-    return struct.pack("HH", 4 + len(payload), kind) + payload + b"\0" * (-len(payload) % 4)
 
 
 def _link(index: int = 0, flags: int = 0) -> bytes:
@@ -29,7 +27,7 @@ def _link(index: int = 0, flags: int = 0) -> bytes:
 
 
 def _named(name: str, mac: bytes) -> bytes:
-    return _link() + _attribute(_LINK_NAME, name.encode() + b"\0") + _attribute(_LINK_ADDRESS, mac)
+    return _link() + attribute(_LINK_NAME, name.encode() + b"\0") + attribute(_LINK_ADDRESS, mac)
 
 
 class Netlink:
@@ -42,9 +40,9 @@ class Netlink:
         self._socket.close()
 
     def add_veth(self, name: str, mac: bytes, peer_name: str, peer_mac: bytes, peer_namespace: int) -> None:
-        peer = _named(peer_name, peer_mac) + _attribute(_LINK_NAMESPACE_FD, struct.pack("I", peer_namespace))
-        info = _attribute(_INFO_KIND, b"veth") + _attribute(_INFO_DATA, _attribute(_VETH_PEER, peer))
-        self._request("add a veth pair", _NEW_LINK, _CREATE, _named(name, mac) + _attribute(_LINK_INFO, info))
+        peer = _named(peer_name, peer_mac) + attribute(_LINK_NAMESPACE_FD, struct.pack("I", peer_namespace))
+        info = attribute(_INFO_KIND, b"veth") + attribute(_INFO_DATA, attribute(_VETH_PEER, peer))
+        self._request("add a veth pair", _NEW_LINK, _CREATE, _named(name, mac) + attribute(_LINK_INFO, info))
 
     def set_up(self, device: int) -> None:
         self._request("bring a link up", _NEW_LINK, 0, _link(device, _UP))
@@ -52,12 +50,12 @@ class Netlink:
     def add_address(self, device: int, ip: str) -> None:
         header = struct.pack("BBBBI", socket.AF_INET, 32, 0, _SCOPE_UNIVERSE, device)
         packed = socket.inet_aton(ip)
-        body = header + _attribute(_ADDRESS_LOCAL, packed) + _attribute(_ADDRESS_PEER, packed)
+        body = header + attribute(_ADDRESS_LOCAL, packed) + attribute(_ADDRESS_PEER, packed)
         self._request(f"add address {ip}", _NEW_ADDRESS, _CREATE | _REPLACE, body)
 
     def add_neighbour(self, device: int, ip: str, mac: bytes) -> None:
         header = struct.pack("BxxxiHBB", socket.AF_INET, device, _PERMANENT, 0, 0)
-        body = header + _attribute(_NEIGHBOUR_IP, socket.inet_aton(ip)) + _attribute(_NEIGHBOUR_MAC, mac)
+        body = header + attribute(_NEIGHBOUR_IP, socket.inet_aton(ip)) + attribute(_NEIGHBOUR_MAC, mac)
         self._request(f"add neighbour {ip}", _NEW_NEIGHBOUR, _CREATE | _REPLACE, body)
 
     def add_route(self, cidr: str, device: int | None, *, via: str = "", source: str = "") -> None:
@@ -68,13 +66,18 @@ class Netlink:
         body = struct.pack(
             "8BI", socket.AF_INET, network.prefixlen, 0, 0, _MAIN_TABLE, _STATIC, scope, kind, flags
         )
-        body += _attribute(_ROUTE_DESTINATION, network.network_address.packed)
+        body += attribute(_ROUTE_DESTINATION, network.network_address.packed)
         if device:
-            body += _attribute(_ROUTE_DEVICE, struct.pack("I", device))
-        for attribute, ip in ((_ROUTE_GATEWAY, via), (_ROUTE_SOURCE, source)):
+            body += attribute(_ROUTE_DEVICE, struct.pack("I", device))
+        for field, ip in ((_ROUTE_GATEWAY, via), (_ROUTE_SOURCE, source)):
             if ip:
-                body += _attribute(attribute, socket.inet_aton(ip))
+                body += attribute(field, socket.inet_aton(ip))
         self._request(f"add a route to {cidr}", _NEW_ROUTE, _CREATE | _REPLACE, body)
+
+    def add_local_default(self) -> None:
+        body = struct.pack("8BI", socket.AF_INET, 0, 0, 0, _MAIN_TABLE, _STATIC, _SCOPE_HOST, _LOCAL, 0)
+        body += attribute(_ROUTE_DEVICE, struct.pack("I", LOOPBACK))
+        self._request("add a local default route", _NEW_ROUTE, _CREATE, body)
 
     def _request(self, what: str, kind: int, flags: int, body: bytes) -> None:
         self._socket.send(struct.pack("IHHII", 16 + len(body), kind, _REQUEST_WITH_ACK | flags, 0, 0) + body)

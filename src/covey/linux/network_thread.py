@@ -5,7 +5,7 @@ import socket
 import subprocess
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
 from covey.linux.process import Process
 from covey.linux.syscalls import Namespace, unshare
@@ -34,10 +34,6 @@ class NetworkThread:
 
     async def socket(self, family: int = socket.AF_INET, kind: int = socket.SOCK_STREAM) -> socket.socket:
         return await self.call(socket.socket, family, kind)
-
-    async def spawn(self, argv: Sequence[str], **options: Any) -> Process:
-        """`options` are those of `subprocess.Popen`."""
-        return await self.start(lambda: subprocess.Popen(argv, **options))
 
     async def start(self, popen: Callable[[], "subprocess.Popen[bytes]"]) -> Process:
         starting = asyncio.ensure_future(self.call(popen))

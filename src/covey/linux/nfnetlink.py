@@ -5,7 +5,7 @@ import socket
 import struct
 from collections.abc import Iterator
 
-REQUEST, ACK, CREATE, NESTED = 0x1, 0x4, 0x400, 0x8000
+REQUEST, CREATE, NESTED = 0x1, 0x400, 0x8000
 _NETFILTER = 12
 _DUMP = 0x300
 _ERROR, _DONE = 2, 3

@@ -17,11 +17,9 @@ class Namespace(IntFlag):
 
 class Mount(IntFlag):
     NONE = 0
-    READ_ONLY = 1
     NO_SUID = 2
     NO_DEV = 4
     NO_EXEC = 8
-    REMOUNT = 32
     BIND = 4096
     RECURSIVE = 16384
     SLAVE = 1 << 19
@@ -59,6 +57,14 @@ def pidfd_reap(pidfd: int) -> None:
 
 def memfd_create(name: str) -> int:
     return _checked(_libc.memfd_create(name.encode(), _CLOSE_ON_EXEC), "memfd_create")
+
+
+def sync_filesystem(path: str | os.PathLike[str]) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        _checked(_libc.syncfs(descriptor), "syncfs")
+    finally:
+        os.close(descriptor)
 
 
 def unshare(namespaces: Namespace) -> None:

@@ -8,7 +8,6 @@ from functools import cached_property
 
 from covey.api.objects import Key, Obj, namespace_of
 from covey.api.resources import CLAIMS, CONFIG_MAPS, SECRETS, SERVICE_ACCOUNTS, SERVICES, Resource
-from covey.api.selectors import Scope
 from covey.images.store import ImageStore
 from covey.linux.ids import current_id_map
 from covey.linux.router import Router
@@ -19,6 +18,7 @@ from covey.node.config import NodeConfig
 from covey.node.nodes import Nodes
 from covey.node.storage import Storage
 from covey.plan.pod_inputs import PodInputs
+from covey.plan.service_ports import WITH_CLUSTER_IP
 from covey.reconcile.context import Context
 from covey.reconcile.informers import by_namespace
 
@@ -48,7 +48,7 @@ class Machine:
         #: Enough starts at once to fill the cores, and few enough that running pods' probes keep time.
         self.starting = asyncio.Semaphore(4 * (os.cpu_count() or 1))
         self.sources = {r: context.informers.of(r) for r in (CONFIG_MAPS, SECRETS, CLAIMS, SERVICE_ACCOUNTS)}
-        self._services = context.informers.of(SERVICES, Scope.parse(fields="spec.clusterIP!=None"))
+        self._services = context.informers.of(SERVICES, WITH_CLUSTER_IP)
 
     @cached_property
     def packed_tools(self) -> Tools:

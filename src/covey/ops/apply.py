@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from covey.api.errors import ApiError, CoveyError, NotFound, Unavailable
 from covey.api.manifests import Document
-from covey.api.objects import Key, Obj, dig, uid_of, with_metadata
+from covey.api.objects import Key, Obj, dig, key_of, uid_of, with_metadata
 from covey.api.resources import CRDS, NAMESPACES, OLDER_AUTOSCALERS, Resource
 from covey.api.verbs import FieldValidation, PatchType, Warn, WriteOptions
 from covey.client.protocol import Client
@@ -85,7 +85,7 @@ class _Applier:
 
     async def undo(self) -> None:
         for resource, before, after in reversed(self.applied):
-            key = Key(after["metadata"].get("namespace", ""), after["metadata"]["name"])
+            key = key_of(after)
             if before is None:
                 await self._client.delete(resource, key, if_uid=uid_of(after), grace=0)
                 await _gone(self._client, resource, key)
