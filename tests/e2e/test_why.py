@@ -149,6 +149,11 @@ def test_a_wait_that_times_out_says_why(cluster):
         cluster.wait("sts/wide", timeout=0.2)
 
 
+def test_a_wait_in_an_impossible_namespace_ends(cluster):
+    with pytest.raises(cluster.Error, match="not the name of a namespace"):
+        cluster.wait(namespace="..")
+
+
 def test_a_pods_output_is_never_terminal_markup(cluster):
     until(lambda: says(cluster, "crasher", "is full"))
     until(lambda: r"[red]disk\x1b[2J is full" in covey("why", "crasher", "--dir", cluster.dir).stdout)
@@ -194,6 +199,7 @@ def test_the_shell_completes_names(cluster, line, offered):
     ("line", "code", "message"),
     [
         ("logs -c frist", 1, "did you mean first"),
+        ("logs -n a/b", 1, "'a/b' is not the name of a namespace"),
         ("logs sts/wide", 0, "No container has started"),
         ("fault kill imageless", 0, "no process was running"),
         ("exec api", 2, "Usage: covey exec [OPTIONS] POD -- COMMAND...\n"),

@@ -5,8 +5,10 @@ import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 
+from covey.api.errors import CoveyError
 from covey.api.resources import Resource
 from covey.api.selectors import Scope
+from covey.api.syntax import dns_label_problem
 from covey.client.protocol import Client
 from covey.plan.snapshot import Snapshot
 from covey.reconcile.informers import Informers
@@ -51,6 +53,8 @@ class Follower:
 async def following(
     client: Client, resources: Sequence[Resource], namespace: str = ""
 ) -> AsyncIterator[Follower]:
+    if namespace and dns_label_problem(namespace):  # an informer would retry the refusal for ever
+        raise CoveyError(f"{namespace!r} is not the name of a namespace")
     informers = Informers(client)
     follower = Follower(informers, resources, namespace)
     task = asyncio.create_task(informers.run())
