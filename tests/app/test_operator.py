@@ -140,6 +140,6 @@ async def test_the_proxy_refuses_a_node_that_does_not_exist(client):
 
 def test_listen_addresses():
     assert [_address(text) for text in (":80", "a.b:0", "[::1]:1")] == [("", 80), ("a.b", 0), ("::1", 1)]
-    for text in ("80", "a:", ":65536", "::1:80"):
+    for text in ("80", "a:", ":65536", "::1:80", "127..1:80", ".:80", "[1..1]:80", f"{'a' * 64}:80"):
         with pytest.raises(typer.BadParameter):
             _address(text)

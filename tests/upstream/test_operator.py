@@ -1,6 +1,7 @@
 """`covey operator` on kube-apiserver, with the roles in deploy/, through every fault that it must outlast."""
 
 import asyncio
+import json
 import re
 import signal
 import subprocess
@@ -287,6 +288,15 @@ async def test_beside_upstreams_controller_it_runs_only_burst(stage, start, admi
         assert "forbidden" not in burst.log()
     finally:
         await stage.client.delete(WEBHOOKS, key_of(webhooks))
+
+
+async def test_a_wrong_token_is_refused_at_the_start(start, restricted):
+    config = json.loads(restricted.read_text())
+    config["users"][0]["user"] = {"token": "wrong"}
+    (kubeconfig := restricted.with_name("wrong")).write_text(json.dumps(config))
+    operator = start(kubeconfig=kubeconfig)
+    assert await operator.exit_code() == 1
+    assert re.search(r"error: cannot log in to https://127\S+: Unauthorized", operator.log())
 
 
 async def test_an_account_without_the_roles_is_refused_at_the_start(start, admin):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Coroutine
 
 import uvloop
 
+from covey.api.errors import CoveyError, Unauthorized
 from covey.api.text import printable
 from covey.app.health import Health, reporting
 from covey.client.http import HttpClient
@@ -30,10 +31,16 @@ def run_daemon(job: Job, connection: Connection, listen: tuple[str, int] | None)
 
 
 async def _run(job: Job, connection: Connection, listen: tuple[str, int] | None) -> None:
+    async def work() -> None:
+        try:
+            await job(client, health)
+        except Unauthorized as error:  # kube-apiserver says no more than that word
+            raise CoveyError(f"cannot log in to {connection.server}: {error}") from None
+
     stopping, health = asyncio.Event(), Health()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
     async with HttpClient(connection) as client, reporting(health, listen), asyncio.TaskGroup() as group:
-        working = group.create_task(job(client, health))
+        working = group.create_task(work())
         await stopping.wait()
         working.cancel()

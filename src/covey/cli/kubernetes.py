@@ -12,6 +12,10 @@ import typer
 from covey.cli.lifecycle import read_documents
 from covey.cli.output import warn
 
+_LABEL = "[0-9A-Za-z-]{1,63}"
+_HOST = rf"{_LABEL}(?:\.{_LABEL})*\.?"
+_IPV6 = r"[0-9A-Fa-f:]{2,39}(?:\.[0-9]{1,3}){0,3}"
+
 
 class Only(StrEnum):
     BURST = "burst"
@@ -107,7 +111,7 @@ def export(
 def _address(listen: str | None) -> tuple[str, int] | None:
     if listen is None:
         return None
-    found = re.fullmatch(r"(?:\[([0-9A-Fa-f:.]+)\]|([0-9A-Za-z.-]*)):([0-9]{1,5})", listen)
+    found = re.fullmatch(rf"(?:\[({_IPV6})\]|({_HOST}|)):([0-9]{{1,5}})", listen)
     if not found or int(found[3]) > 65535:
         raise typer.BadParameter(f"{listen!r} is not like :8080 or 127.0.0.1:8080", param_hint="--listen")
     return found[1] or found[2], int(found[3])
