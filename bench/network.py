@@ -21,6 +21,7 @@ from covey.ops.wait import network_settled
 FEW, MANY = 10, 10_000
 ROUNDS = 7
 _CHANGES_A_ROUND = 100
+_STREAMS_A_SIDE = 60  # one stream's rate varies by a fifth, which is more than the cost to be found
 
 _SINK = """
 import socket
@@ -32,11 +33,13 @@ while True:
 """
 _SOURCE = """
 import socket, sys, time
-connection, chunk = socket.create_connection((sys.argv[1], 8080)), bytes(1 << 20)
-sent, start = 0, time.monotonic()
-while (elapsed := time.monotonic() - start) < 1:
-    sent += connection.send(chunk)
-print(sent * 8 / elapsed / 1e9)
+chunk = bytes(1 << 20)
+for address in sys.argv[1:]:
+    with socket.create_connection((address, 8080)) as connection:
+        sent, start = 0, time.monotonic()
+        while (elapsed := time.monotonic() - start) < 0.25:
+            sent += connection.send(chunk)
+    print(sent * 8 / elapsed / 1e9)
 """
 
 
@@ -51,10 +54,9 @@ async def throughput() -> list[Check]:
             await until(client, STATEFUL_SETS, ready_replicas(2))
             await network_settled(client)
             pod = await client.get(PODS, Key("default", "sink-0"))
-        rates = [
-            float(cluster.kubectl("exec", "source-0", "--", "python3", "-c", _SOURCE, address))
-            for address in (pod["status"]["podIP"], service["spec"]["clusterIP"]) * ROUNDS
-        ]
+        addresses = (pod["status"]["podIP"], service["spec"]["clusterIP"]) * _STREAMS_A_SIDE
+        printed = cluster.kubectl("exec", "source-0", "--", "python3", "-c", _SOURCE, *addresses)
+    rates = [float(rate) for rate in printed.split()]
     direct, proxied = rates[::2], rates[1::2]
     ratio = median(proxied) / median(direct)
     work = "One TCP stream to a pod's IP, then through a ClusterIP"
