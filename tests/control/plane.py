@@ -14,6 +14,7 @@ from covey.controllers.disruption import DisruptionController
 from covey.controllers.garbage import GarbageCollector
 from covey.controllers.job import JobController
 from covey.controllers.namespace import NamespaceController
+from covey.controllers.node_loss import NodeLossController
 from covey.controllers.replicaset import ReplicaSetController
 from covey.controllers.scheduler import Scheduler
 from covey.controllers.service_accounts import ServiceAccountController
@@ -28,6 +29,7 @@ COMPONENTS = (
     DeploymentController,
     DisruptionController,
     GarbageCollector,
+    NodeLossController,
     JobController,
     NamespaceController,
     ReplicaSetController,

@@ -17,6 +17,7 @@ from covey.api.pods import is_finished, node_of
 from covey.api.resources import BUILT_IN, CLAIMS, EVENTS, LEADER_WORKER_SETS, NODES, PODS, REVISIONS, SERVICES
 from covey.controllers.claims import ClaimController
 from covey.controllers.garbage import GarbageCollector
+from covey.controllers.node_loss import NodeLossController
 from covey.controllers.scheduler import Scheduler
 from covey.node.nodes import Nodes
 from covey.plan.actions import Delete, Plan, Update
@@ -149,6 +150,7 @@ async def staged(client, *controllers):
         await add_node(client, f"node-{number}", zone)
     context = Context(client)
     stage = Stage(context)
-    parts = [make(context) for make in (*controllers, Nodes, Scheduler, GarbageCollector, ClaimController)]
+    others = (Nodes, Scheduler, GarbageCollector, NodeLossController, ClaimController)
+    parts = [make(context) for make in (*controllers, *others)]
     async with running(context, stage, *parts):
         yield stage

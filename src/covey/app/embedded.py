@@ -26,6 +26,7 @@ from covey.controllers.job import JobController
 from covey.controllers.leaderworkerset import LeaderWorkerSetController
 from covey.controllers.load_balancer import LoadBalancerController
 from covey.controllers.namespace import NamespaceController
+from covey.controllers.node_loss import NodeLossController
 from covey.controllers.replicaset import ReplicaSetController
 from covey.controllers.scheduler import Scheduler
 from covey.controllers.service_accounts import ServiceAccountController
@@ -43,6 +44,7 @@ _CONTROLLERS: tuple[Callable[[Context], Component], ...] = (
     ClaimController,
     DisruptionController,
     GarbageCollector,
+    NodeLossController,
     NamespaceController,
     EventExpiry,
 )

@@ -1,4 +1,4 @@
-"""Deletes objects whose owners are gone, and pods that have lost their node."""
+"""Deletes objects whose owners are gone."""
 
 import asyncio
 from collections import OrderedDict
@@ -6,20 +6,16 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from covey.api.errors import NotFound
-from covey.api.objects import Key, Obj, is_terminating, key_of, name_of, parse_time, uid_of
-from covey.api.pods import node_of
-from covey.api.resources import NODES, PODS, Resource
+from covey.api.objects import Key, Obj, is_terminating, key_of, uid_of
+from covey.api.resources import Resource
 from covey.plan.actions import Plan
 from covey.plan.garbage import FOREGROUND, Owner, collect, finalize, is_held_by, references_of, state_of
-from covey.plan.node_loss import evicting_taints, plan_stranded, plan_tainted
-from covey.plan.scheduling.nodes import Taint
 from covey.reconcile.catalog import Catalog
 from covey.reconcile.context import Context
 from covey.reconcile.controller import Controller
-from covey.reconcile.informers import Informer, by_node
+from covey.reconcile.informers import Informer
 
 _REMEMBERED_OWNERS = 4096
-_NEW_NODE_SECONDS = 40  # as upstream: a pod may be created a little before the node that it names
 
 
 class _Place(NamedTuple):
@@ -33,14 +29,13 @@ class GarbageCollector:
         self._client = context.client
         self._controller: Controller[_Place] = Controller(context, "garbage-collector", self._plan, 64)
         self._catalog = Catalog(context, self._on_change, self._on_new_kind)
-        self._node_loss = _NodeLoss(context)
         self._dependents: dict[str, dict[_Place, None]] = {}  # by the owner's UID
         self._gone: OrderedDict[tuple[str, str], None] = OrderedDict()  # (namespace, UID)
         self._of_unknown_kinds: set[_Place] = set()
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
-            for part in (self._catalog, self._controller, self._node_loss.controller):
+            for part in (self._catalog, self._controller):
                 group.create_task(part.run())
 
     def _on_change(self, resource: Resource, old: Obj | None, new: Obj | None) -> None:
@@ -140,48 +135,3 @@ class GarbageCollector:
 
 def _is_leaving(obj: Obj | None) -> bool:
     return obj is not None and is_terminating(obj)
-
-
-class _NodeLoss:
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self.controller: Controller[Key] = Controller(context, "taint-eviction-controller", self._plan)
-        self._tainted: dict[str, dict[Taint, float]] = {}  # by node, with when each was first seen
-        self._stranded: set[str] = set()  # UIDs of pods whose node was seen to go
-        self._pods = context.informers.of(PODS)
-        self._nodes = context.informers.of(NODES)
-        self._nodes.on_change(self._on_node)
-        self._pods.on_change(self._on_pod)
-
-    def _on_node(self, old: Obj | None, new: Obj | None) -> None:
-        name = name_of(new or old or {})
-        before = self._tainted.pop(name, {})
-        if new and (taints := evicting_taints(new)):
-            self._tainted[name] = {taint: before.get(taint, self._context.now()) for taint in taints}
-        if new is None or self._tainted.get(name, {}) != before:
-            for pod in self._pods.find(by_node, name):
-                if new is None:
-                    self._stranded.add(uid_of(pod))
-                self.controller.enqueue(key_of(pod))
-
-    def _on_pod(self, old: Obj | None, new: Obj | None) -> None:
-        if new is None:
-            self._stranded.discard(uid_of(old or {}))
-        elif (node := node_of(new)) and (node in self._tainted or self._nodes.get(Key("", node)) is None):
-            self.controller.enqueue(key_of(new))
-
-    async def _plan(self, key: Key) -> Plan:
-        pod, now = self._pods.get(key), self._context.now()
-        if pod is None or not node_of(pod):
-            return Plan()
-        node = Key("", node_of(pod))
-        if self._nodes.get(node) is not None:
-            return plan_tainted(pod, self._tainted.get(node.name, {}), now)
-        due = parse_time(pod["metadata"]["creationTimestamp"]) + _NEW_NODE_SECONDS
-        if now < due and uid_of(pod) not in self._stranded and not is_terminating(pod):
-            return Plan(wake_at=due)
-        try:
-            await self._context.client.get(NODES, node)
-        except NotFound:
-            return plan_stranded(pod, now)
-        return Plan()
