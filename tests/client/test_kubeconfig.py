@@ -76,6 +76,7 @@ def test_a_pods_service_account(tmp_path, monkeypatch):
         ("ca.crt", "gone.crt", "No such file.*gone.crt"),
         ("certificate-authority: ca.crt", "certificate-authority-data: '%'", "is not base64"),
         ("https://dev.invalid:6443", "ftp://dev.invalid", "not an http or https URL"),
+        ("dev.invalid", "dev..invalid", "no valid host name"),
         ("6443", "port", "Port could not be cast"),
         ("tokenFile: token", f"client-key-data: {base64.b64encode(b'k').decode()}", "given together"),
         ("tokenFile: token", "auth-provider: {name: oidc}", "use an exec plugin"),

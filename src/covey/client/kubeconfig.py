@@ -141,6 +141,10 @@ def _server(text: str) -> str:
     url = urlsplit(text if "://" in text else f"https://{text}")
     if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
         raise CoveyError(f"the server {text!r} is not an http or https URL")
+    try:
+        url.hostname.encode("idna")  # as the resolver will
+    except UnicodeError:
+        raise CoveyError(f"the server {text!r} has no valid host name") from None
     return url.geturl().rstrip("/")
 
 
