@@ -5,6 +5,10 @@ import json
 import pytest
 
 from covey import Cluster
+from covey.api.manifests import parse_manifests
+from covey.api.objects import revision_of
+from covey.apiserver.local import open_api
+from covey.ops.apply import apply as apply_documents
 from tests.app.sketches import config_map, namespace, pod, service, stateful_set
 from tests.support.command import covey
 from tests.support.waiting import until
@@ -76,6 +80,28 @@ def test_a_failure_that_only_writing_reveals_is_undone(cluster):
         cluster.apply(config_map("settings", colour="blue"), *rivals)
     assert cluster.get("configmap/settings")["data"] == {"colour": "red"}
     assert names(cluster, "services") == ["kubernetes"]
+
+
+async def test_the_undo_gets_past_a_controller_that_keeps_writing(tmp_path, monkeypatch):
+    async def apply_text(*texts):
+        await apply_documents(
+            client, parse_manifests("\n---\n".join(texts).encode(), "app.yaml"), "default", print
+        )
+
+    async def get_and_be_overtaken(resource, key):
+        found = await get(resource, key)
+        await client.patch(resource, key, {"metadata": {"labels": {"after": str(revision_of(found))}}})
+        return found
+
+    rivals = [json.dumps(service(name, type="NodePort", port={"nodePort": 30001})) for name in ("a", "b")]
+    async with open_api(tmp_path) as client:
+        await apply_text(WIDGETS % 1)
+        get = client.get
+        monkeypatch.setattr(client, "get", get_and_be_overtaken)
+        with pytest.raises(Cluster.Error, match=r"already allocated\nNothing was applied"):
+            await apply_text(WIDGETS % 2, *rivals)
+        widgets = await client.list(client.catalog.find("example.com", "v1", "widgets"))
+    assert [widget["spec"] for widget in widgets.items] == [{"size": 1}]
 
 
 def test_namespaces_and_definitions_go_first_wherever_they_stand(cluster):

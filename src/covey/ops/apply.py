@@ -90,11 +90,12 @@ class _Applier:
                 await self._client.delete(resource, key, if_uid=uid_of(after), grace=0)
                 await _gone(self._client, resource, key)
             else:
-                await self._client.update(resource, await self._at_latest_version(resource, key, before))
+                await self._restore(resource, before)
 
-    async def _at_latest_version(self, resource: Resource, key: Key, obj: Obj) -> Obj:
-        latest = await self._client.get(resource, key)
-        return with_metadata(obj, resourceVersion=latest["metadata"]["resourceVersion"])
+    async def _restore(self, resource: Resource, before: Obj) -> None:
+        """A patch, since an update would conflict with the status that a controller is writing meanwhile."""
+        whole = [{"op": "replace", "path": "", "value": with_metadata(before, resourceVersion="")}]
+        await self._client.patch(resource, key_of(before), whole, PatchType.JSON)
 
     async def _check(self, item: _Item) -> None:
         await self._patch(item, replace(_WRITE, dry_run=True))
