@@ -10,7 +10,9 @@ import pytest
 
 from covey import Cluster
 from covey.ops.post_mortem import post_mortem
-from tests.app.sketches import SERVE, config_map, pod, probe, service
+from tests.app.sketches import SERVE, config_map, container, pod, probe, service
+from tests.support.command import covey
+from tests.support.waiting import until
 
 SUITE = """
 import pytest
@@ -99,6 +101,30 @@ def test_daily_work(covey_cluster):
     assert json.loads(cluster.kubeconfig.read_text())["clusters"][0]["cluster"]["server"].startswith(
         "https://127."
     )
+
+
+@pytest.mark.covey(offline=True)
+@pytest.mark.parametrize(("annotated", "chosen"), [("second", "second"), ("absent", "first")])
+def test_the_default_container_is_the_one_kubectl_chooses(covey_cluster, annotated, chosen):
+    cluster, pair = covey_cluster, pod("pair")
+    pair["metadata"]["annotations"] = {"kubectl.kubernetes.io/default-container": annotated}
+    pair["spec"]["containers"] = [
+        {
+            **container(["sh", "-c", "echo $WHO; exec sleep 600"]),
+            "name": name,
+            "env": [{"name": "WHO", "value": name}],
+        }
+        for name in ("first", "second")
+    ]
+    cluster.apply(pair)
+    cluster.wait()
+    until(lambda: cluster.logs("pair"))
+    assert [
+        cluster.logs("pair"),
+        cluster.exec("pair", "printenv", "WHO").stdout,
+        covey("logs", "--dir", cluster.dir, "pair").stdout,
+        covey("exec", "--dir", cluster.dir, "pair", "--", "printenv", "WHO").stdout,
+    ] == [f"{chosen}\n"] * 4
 
 
 def test_a_cluster_is_of_no_use_outside_its_block():

@@ -22,6 +22,7 @@ PROXY_NAME = "service.kubernetes.io/service-proxy-name"
 SERVICE_NAME = "kubernetes.io/service-name"
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 
 POD_NAME = "statefulset.kubernetes.io/pod-name"
 POD_INDEX = "apps.kubernetes.io/pod-index"

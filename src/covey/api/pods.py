@@ -1,6 +1,15 @@
 """Questions about a pod that several controllers ask."""
 
-from covey.api.objects import Obj, condition_of, dig, has_condition, is_terminating, parse_time
+from covey.api.names import DEFAULT_CONTAINER
+from covey.api.objects import (
+    Obj,
+    annotations_of,
+    condition_of,
+    dig,
+    has_condition,
+    is_terminating,
+    parse_time,
+)
 
 
 def node_of(pod: Obj) -> str:
@@ -36,3 +45,11 @@ def container_statuses(pod: Obj) -> list[Obj]:
     """Init containers first."""
     status = pod.get("status") or {}
     return [*(status.get("initContainerStatuses") or ()), *(status.get("containerStatuses") or ())]
+
+
+def default_container(pod: Obj) -> str:
+    """As kubectl chooses: the one that the annotation names, if there is such a one, and else the first."""
+    spec = pod["spec"]
+    names: list[str] = [each["name"] for each in (*spec["containers"], *spec.get("initContainers", ()))]
+    named = annotations_of(pod).get(DEFAULT_CONTAINER, "")
+    return named if named in names else names[0]

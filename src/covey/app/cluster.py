@@ -15,6 +15,7 @@ from typing import Any, Self
 from covey.api.errors import CoveyError
 from covey.api.manifests import Document, parse_manifests
 from covey.api.objects import key_of, uid_of
+from covey.api.pods import default_container
 from covey.api.resources import PODS
 from covey.api.selectors import Scope
 from covey.api.text import printable
@@ -148,7 +149,8 @@ class Cluster:
     ) -> str:
         async def work(client: HttpClient) -> str:
             found = await find_one(client, PODS, pod, namespace)
-            return await read_log(client, found, container, LogOptions(previous=previous))
+            chosen = container or default_container(found)
+            return await read_log(client, found, chosen, LogOptions(previous=previous))
 
         return self._client.call(work)
 
@@ -168,8 +170,9 @@ class Cluster:
         output = {Channel.STDOUT: bytearray(), Channel.STDERR: bytearray()}
 
         async def work(client: HttpClient) -> int:
-            key = key_of(await find_one(client, PODS, pod, namespace))
-            session = await client.exec(key, container, command, stdin=input is not None)
+            found = await find_one(client, PODS, pod, namespace)
+            chosen = container or default_container(found)
+            session = await client.exec(key_of(found), chosen, command, stdin=input is not None)
             stdin = None if input is None else _once(input.encode())
             try:
                 async with asyncio.timeout(timeout):

@@ -89,16 +89,17 @@ def execute(
       covey exec -it web-0 -- sh
     """
     from covey.api.objects import key_of
+    from covey.api.pods import default_container
     from covey.api.resources import PODS
     from covey.app.connection import with_client
     from covey.cli.terminal import attach
     from covey.ops.references import find_one
 
     async def work(client: "HttpClient") -> int:
-        key = key_of(await find_one(client, PODS, pod, namespace))
-        return await attach(
-            await client.exec(key, container, command, stdin=stdin, tty=tty), stdin=stdin, tty=tty
-        )
+        found = await find_one(client, PODS, pod, namespace)
+        chosen = container or default_container(found)
+        session = await client.exec(key_of(found), chosen, command, stdin=stdin, tty=tty)
+        return await attach(session, stdin=stdin, tty=tty)
 
     raise typer.Exit(with_client(ClusterDirectory.at(dir), work))
 

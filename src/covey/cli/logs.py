@@ -6,6 +6,7 @@ from contextlib import aclosing
 
 from covey.api.errors import CoveyError
 from covey.api.objects import Obj, key_of
+from covey.api.pods import default_container
 from covey.api.resources import PODS, REPLICA_SETS
 from covey.cli.output import note, say
 from covey.client.http import HttpClient
@@ -23,7 +24,7 @@ async def print_logs(
 ) -> None:
     resource, owner = await find(client, target, namespace) if target else (None, None)
     if resource == PODS and owner:
-        await _print_one(client, owner, container, options)
+        await _print_one(client, owner, container or default_container(owner), options)
     elif resource is None or resource in WORKLOADS:
         await _print_many(client, owner, namespace, container, options)
     else:

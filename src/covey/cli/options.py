@@ -31,7 +31,13 @@ Namespace = Annotated[
     str, typer.Option("--namespace", "-n", metavar="NAME", help="The namespace to work in.")
 ]
 Container = Annotated[
-    str, typer.Option("--container", "-c", metavar="NAME", help="One of the pod's containers.")
+    str,
+    typer.Option(
+        "--container",
+        "-c",
+        metavar="NAME",
+        help="One of the pod's containers; by default, as kubectl chooses.",
+    ),
 ]
 Wait = Annotated[bool, typer.Option("--wait", help="Wait until every workload is ready.")]
 Output = Annotated[Format, typer.Option("--output", "-o", help="json is for scripts.")]
