@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from covey.api.admission.jobs import generated_labels
 from covey.api.objects import Obj, dig, format_time, is_same, labels_of, name_of, uid_of, with_metadata
 from covey.api.quantities import parse_quantity
 from covey.api.resources import DEPLOYMENTS, ENDPOINT_SLICES, JOBS, NAMESPACES, PODS, Resource
@@ -148,10 +149,8 @@ def _new_job(job: Obj) -> Obj:
     spec = job.get("spec", {})
     if spec.get("manualSelector"):
         return job
-    own = {"controller-uid": uid_of(job), "job-name": name_of(job)}
-    own |= {f"batch.kubernetes.io/{key}": value for key, value in own.items()}
     template, selector = spec.get("template", {}), spec.get("selector", {})
-    labels = own | dig(template, "metadata", "labels", default={})
+    labels = generated_labels(job) | dig(template, "metadata", "labels", default={})
     wanted = {"batch.kubernetes.io/controller-uid": uid_of(job), **selector.get("matchLabels", {})}
     template = {**template, "metadata": {**template.get("metadata", {}), "labels": labels}}
     if not labels_of(job):

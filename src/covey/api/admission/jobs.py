@@ -43,9 +43,13 @@ def check_job(obj: Obj, old: Obj | None, report: Report) -> None:
     warn_of_job(spec, report)
 
 
+def generated_labels(job: Obj) -> dict[str, str]:
+    own = {"controller-uid": job["metadata"].get("uid", ""), "job-name": name_of(job)}
+    return own | {f"batch.kubernetes.io/{key}": value for key, value in own.items()}
+
+
 def _check_generated_selector(job: Obj, report: Report) -> None:
-    spec, own = job["spec"], {"controller-uid": job["metadata"].get("uid", ""), "job-name": name_of(job)}
-    own |= {f"batch.kubernetes.io/{key}": value for key, value in own.items()}
+    spec, own = job["spec"], generated_labels(job)
     labels = spec["template"]["metadata"].get("labels", {})
     for key, value in own.items():
         if labels.get(key) != value:
