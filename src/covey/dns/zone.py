@@ -12,7 +12,7 @@ from covey.api.names import CLUSTER_DOMAIN, DNS_IP, POD_CIDR, SERVICE_CIDR
 from covey.api.objects import Key, Obj, dig, key_of
 from covey.dns.wire import Code, Name, Reply, Type, encode_name, is_legal, record
 from covey.plan.endpoints import Port, is_headless, read_ports
-from covey.plan.slices import by_address, by_service, endpoints_of, service_of
+from covey.plan.slices import by_address, by_service, endpoints_of, ready_endpoints, service_of
 from covey.reconcile.informers import Informer
 
 DOMAIN: Name = tuple(CLUSTER_DOMAIN.split("."))
@@ -74,7 +74,7 @@ def _name_of(service: Key) -> Name:
 
 def _ready(slice_: Obj) -> Iterator[Obj]:
     if slice_["addressType"] != "FQDN":
-        yield from (e for e in endpoints_of(slice_) if dig(e, "conditions", "ready", default=True))
+        yield from ready_endpoints(slice_)
 
 
 def _packed(address: str) -> bytes | None:

@@ -22,7 +22,7 @@ from covey.api.pods import container_statuses, ip_of, is_finished, is_ready, nod
 from covey.api.resources import ENDPOINT_SLICES, FAULTS, NODES, SERVICES
 from covey.plan.faults import active_faults
 from covey.plan.readiness import WORKLOADS, readiness, top_level_workloads
-from covey.plan.slices import endpoints_of, service_of
+from covey.plan.slices import ready_endpoints, service_of
 from covey.plan.snapshot import Snapshot
 
 OVERVIEW_RESOURCES = (*WORKLOADS, NODES, SERVICES, ENDPOINT_SLICES, FAULTS)
@@ -98,8 +98,7 @@ def published_endpoints(snapshot: Snapshot) -> dict[Key, list[Obj]]:
     """For each Service, the endpoints that DNS and the proxy use."""
     published: dict[Key, list[Obj]] = {}
     for piece in snapshot.all(ENDPOINT_SLICES):
-        ready = (e for e in endpoints_of(piece) if dig(e, "conditions", "ready", default=True))
-        published.setdefault(service_of(piece), []).extend(ready)
+        published.setdefault(service_of(piece), []).extend(ready_endpoints(piece))
     return published
 
 

@@ -9,6 +9,7 @@ from covey.api.objects import (
     Key,
     Obj,
     annotations_of,
+    dig,
     labels_of,
     name_of,
     namespace_of,
@@ -40,6 +41,11 @@ def by_address(slice_: Obj) -> Iterable[Hashable]:
 
 def endpoints_of(slice_: Obj | None) -> list[Obj]:
     return (slice_.get("endpoints") if slice_ else None) or []
+
+
+def ready_endpoints(slice_: Obj) -> Iterator[Obj]:
+    """One that does not say counts as ready."""
+    return (e for e in endpoints_of(slice_) if dig(e, "conditions", "ready", default=True))
 
 
 def pod_name_of(endpoint: Obj) -> str:
