@@ -7,7 +7,9 @@ import pytest
 from covey import Cluster
 from covey.api.manifests import parse_manifests
 from covey.api.objects import revision_of
+from covey.api.resources import CONFIG_MAPS
 from covey.apiserver.local import open_api
+from covey.ops.apply import Applied
 from covey.ops.apply import apply as apply_documents
 from tests.app.sketches import config_map, namespace, pod, service, stateful_set
 from tests.support.command import covey
@@ -111,6 +113,11 @@ def test_namespaces_and_definitions_go_first_wherever_they_stand(cluster):
     cluster.apply(inside(config_map("late"), "team"), namespace("team"), WIDGETS % 3)
     assert "late" in names(cluster, "cm", namespace="team")
     assert cluster.get("widget/first")["spec"] == {"size": 3}
+
+
+def test_a_change_from_0_to_false_is_reported_as_one():
+    before, after = ({"metadata": {"name": "w"}, "spec": {"on": value}} for value in (0, False))
+    assert str(Applied(CONFIG_MAPS, before, after)) == "configmap/w configured"
 
 
 def test_the_command_says_what_changed_and_a_dropped_field_goes(cluster):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from covey.api.errors import ApiError, CoveyError, NotFound, Unavailable
 from covey.api.manifests import Document
-from covey.api.objects import Key, Obj, dig, key_of, uid_of, with_metadata
+from covey.api.objects import Key, Obj, dig, is_same, key_of, uid_of, with_metadata
 from covey.api.resources import CRDS, NAMESPACES, OLDER_AUTOSCALERS, Resource
 from covey.api.verbs import FieldValidation, PatchType, Warn, WriteOptions
 from covey.client.protocol import Client
@@ -28,7 +28,7 @@ class Applied(NamedTuple):
     after: Obj
 
     def __str__(self) -> str:
-        changed = self.before is None or _intent(self.before) != _intent(self.after)
+        changed = self.before is None or not is_same(_intent(self.before), _intent(self.after))
         outcome = "created" if self.before is None else "configured" if changed else "unchanged"
         return f"{self.resource.singular}/{self.after['metadata']['name']} {outcome}"
 
