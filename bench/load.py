@@ -14,7 +14,7 @@ from bench.figures import Check, number
 from covey.api.objects import Key, Obj
 from covey.api.resources import SERVICES, STATEFUL_SETS
 from covey.client.http import HttpClient
-from covey.client.streams import LogOptions
+from covey.client.pod_streams import LogOptions
 
 REAL_PODS = 250
 STORED = 30_000

@@ -12,9 +12,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from covey.api.protobuf import message_name
-from covey.api.protobuf.special import SPECIAL
 from covey.api.resources import BUILT_IN
+from covey.apiserver.protobuf import message_name
+from covey.apiserver.protobuf.well_known_types import SPECIAL
 
 REQUEST_KINDS = [
     ("v1", "Binding"),

@@ -6,7 +6,7 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from covey.app.cluster import Cluster
+    from covey.testing.cluster import Cluster
 
 __all__ = ["Cluster"]
 
@@ -14,7 +14,7 @@ __all__ = ["Cluster"]
 def __getattr__(name: str) -> object:
     # Late, since every covey process imports this package and most never need it.
     if name == "Cluster":
-        from covey.app.cluster import Cluster
+        from covey.testing.cluster import Cluster
 
         return Cluster
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

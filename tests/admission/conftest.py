@@ -1,6 +1,6 @@
 import pytest_asyncio
 
-from covey.apiserver.local import open_api
+from covey.apiserver.local_client import open_api
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")

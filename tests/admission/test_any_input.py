@@ -5,10 +5,10 @@ import random
 
 import pytest
 
-from covey.api.admission import check, conform
 from covey.api.crds import leader_worker_set_crd, resources_of
 from covey.api.errors import BadRequest, Invalid
 from covey.api.quantities import canonical_quantity, parse_quantity
+from covey.api.validation import check, conform
 from covey.api.verbs import FieldValidation
 from tests.admission import cases, custom_cases
 from tests.admission.objects import RESOURCES, make

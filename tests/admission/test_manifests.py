@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from covey.api.errors import BadRequest, CoveyError
-from covey.api.manifests import parse_manifests, parse_yaml
+from covey.api.manifest.parse import parse_manifests, parse_yaml
 from covey.ops.manifest_files import read_manifests
 from tests.admission.cases import short
 from tests.admission.yaml_cases import BAD_VALUES, FILES, HEAD, VALUES

@@ -3,7 +3,7 @@
 import pytest
 
 from covey.api.errors import BadRequest, Invalid
-from covey.api.manifests import parse_manifests
+from covey.api.manifest.parse import parse_manifests
 from covey.api.objects import Key, key_of, with_metadata
 from covey.api.resources import CRDS, LEADER_WORKER_SETS, PODS
 from covey.api.verbs import FieldValidation, PatchType, WriteOptions

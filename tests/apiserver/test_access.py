@@ -6,8 +6,8 @@ import pytest
 
 from covey.api import resources as r
 from covey.api.objects import Key
-from covey.apiserver.calls import Call
-from covey.apiserver.rules import allows
+from covey.apiserver.auth.rbac import allows
+from covey.apiserver.request_info import Call
 from tests.apiserver.objects import named, pod
 
 HERE = "/api/v1/namespaces/default"

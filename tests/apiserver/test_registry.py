@@ -16,7 +16,7 @@ from covey.api.errors import (
 from covey.api.objects import Key, condition_of, has_condition, key_of, name_of, parse_time, uid_of
 from covey.api.selectors import EVERYTHING, Scope
 from covey.api.verbs import PatchType, Propagation, WriteOptions
-from covey.apiserver.views import NEWER_EVENTS
+from covey.apiserver.registry.conversion import NEWER_EVENTS
 from tests.apiserver.objects import config_map, definition, named, pod, service, stateful_set
 
 A = Key("default", "a")

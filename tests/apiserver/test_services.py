@@ -7,8 +7,8 @@ from covey.api.names import API_IP, DNS_IP
 from covey.api.objects import Key, uid_of
 from covey.api.resources import SERVICES
 from covey.api.verbs import WriteOptions
-from covey.apiserver.allocation import API_SERVICE, Allocator
-from covey.apiserver.local import open_api
+from covey.apiserver.local_client import open_api
+from covey.apiserver.registry.service_allocator import API_SERVICE, Allocator
 from tests.apiserver.objects import service
 
 A = Key("default", "a")

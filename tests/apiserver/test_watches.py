@@ -7,8 +7,8 @@ import pytest
 
 from covey.api.objects import Key, name_of, revision_of
 from covey.api.resources import CONFIG_MAPS, NAMESPACES, SERVICES
-from covey.apiserver import watches
-from covey.store.cache import HISTORY_CHANGES
+from covey.apiserver.http import watches
+from covey.store.watch_cache import HISTORY_CHANGES
 from tests.apiserver.objects import config_map, named, service
 from tests.support.waiting import eventually
 

@@ -5,10 +5,10 @@ import json
 import pytest
 
 from covey import Cluster
-from covey.api.manifests import parse_manifests
+from covey.api.manifest.parse import parse_manifests
 from covey.api.objects import revision_of
 from covey.api.resources import CONFIG_MAPS
-from covey.apiserver.local import open_api
+from covey.apiserver.local_client import open_api
 from covey.ops.apply import Applied
 from covey.ops.apply import apply as apply_documents
 from tests.app.sketches import config_map, namespace, pod, service, stateful_set

@@ -6,14 +6,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from covey.api.errors import CoveyError
-from covey.api.manifests import parse_manifests, parse_yaml
+from covey.api.manifest.parse import parse_manifests, parse_yaml
+from covey.api.manifest.yaml_writer import write_yaml
 from covey.api.names import AFFINITY, BURST, PROXY_NAME, TOLERATE_UNREADY
 from covey.api.objects import clone, dig
-from covey.api.yaml_writer import write_yaml
-from covey.controllers.burst_gates import BurstGateController
-from covey.controllers.statefulset import StatefulSetController
+from covey.controllers.statefulset.burst_gate_controller import BurstGateController
+from covey.controllers.statefulset.controller import StatefulSetController
+from covey.ops.export import export, export_all
 from covey.ops.manifest_files import read_manifests
-from covey.plan.export import export, export_all
 from tests.support.command import covey
 from tests.support.programs import ROOT, public_manifests
 from tests.workloads.manifests import lws, statefulset, template

@@ -11,13 +11,13 @@ import typer
 from covey.api.errors import CoveyError, Unavailable
 from covey.api.objects import Key
 from covey.api.resources import LEADER_WORKER_SETS, LEASES, PODS
-from covey.app.election import Election, Timing
-from covey.app.health import Health, reporting
-from covey.app.node_proxy import proxy_node
-from covey.app.operator import LEASE, operate
-from covey.app.rival import UPSTREAM_LEASE, UPSTREAM_WEBHOOKS, WEBHOOKS, refuse_rival
 from covey.cli.kubernetes import _address
-from covey.plan.lease import claimed, holder_of, released
+from covey.operator.health import Health, reporting
+from covey.operator.leader_election import Election, Timing
+from covey.operator.lease import claimed, holder_of, released
+from covey.operator.manager import LEASE, operate
+from covey.operator.node_proxy import proxy_node
+from covey.operator.upstream_lws import UPSTREAM_LEASE, UPSTREAM_WEBHOOKS, WEBHOOKS, refuse_rival
 from tests.support.waiting import eventually
 from tests.workloads.manifests import lws
 

@@ -4,7 +4,7 @@ import pytest
 
 from covey.api.errors import CoveyError
 from covey.api.text import printable
-from covey.app.settings import Settings, parse_image_rule
+from covey.embedded.settings import Settings, parse_image_rule
 from covey.linux.ids import IdRange, delegated_range
 
 FORMAT_1 = (Path(__file__).parent / "formats/settings-1.json").read_bytes()

@@ -1,8 +1,8 @@
 import pytest
 
 from covey.api.errors import CoveyError
-from covey.app.directory import ClusterDirectory
-from covey.app.supervisor import _describe
+from covey.embedded.directory import ClusterDirectory
+from covey.embedded.supervisor import _describe
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from covey.apiserver.local import open_api
+from covey.apiserver.local_client import open_api
 from covey.client.http import HttpClient
 from covey.client.kubeconfig import load_kubeconfig
 from tests.client.contract import ClientContract

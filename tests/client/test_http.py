@@ -18,7 +18,7 @@ from covey.api.resources import PODS
 from covey.api.selectors import EVERYTHING
 from covey.client.http import HttpClient
 from covey.client.kubeconfig import Connection, ExecPlugin
-from covey.client.streams import Channel, LogOptions
+from covey.client.pod_streams import Channel, LogOptions
 from covey.reconcile.informers import Informer
 from tests.support.programs import program
 from tests.support.waiting import eventually

@@ -7,7 +7,7 @@ import pytest
 from covey.api.errors import CoveyError
 from covey.client.headers import retry_after, warning_texts
 from covey.client.kubeconfig import in_cluster, load_kubeconfig
-from covey.client.proxies import proxy_for
+from covey.client.proxy_env import proxy_for
 
 CONFIG = """
 current-context: dev

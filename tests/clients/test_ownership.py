@@ -8,10 +8,10 @@ from covey.api.crds import leader_worker_set_crd, resources_of
 from covey.api.errors import BadRequest, Conflict, TooLarge
 from covey.api.names import LAST_APPLIED
 from covey.api.objects import clone, with_metadata
-from covey.api.patch import differs_only_in_times, server_side_apply, track_update
-from covey.api.patch.fields import describe
-from covey.api.patch.ownership import owners_of
 from covey.api.resources import CONFIG_MAPS, DEPLOYMENTS, SERVICES
+from covey.apiserver.patch import differs_only_in_times, server_side_apply, track_update
+from covey.apiserver.patch.field_sets import describe
+from covey.apiserver.patch.managed_fields import owners_of
 from tests.clients.generated import damaged_deployments, deployments, junk
 
 

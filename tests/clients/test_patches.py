@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from covey.api.crds import leader_worker_set_crd, resources_of
 from covey.api.errors import ApiError, BadRequest, Invalid, TooLarge, UnsupportedMediaType
 from covey.api.objects import Key, clone
-from covey.api.patch import apply_patch
 from covey.api.resources import DEPLOYMENTS, PODS
 from covey.api.verbs import PatchType, WriteOptions
+from covey.apiserver.patch import apply_patch
 from tests.clients.generated import damaged_deployments, deployment, deployments, junk, words
 
 DOCUMENT = {"a": {"b/~": 1}, "list": [1, 2]}

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from covey.api.errors import BadRequest
-from covey.api.protobuf import decode_body, message_name
-from covey.api.protobuf.messages import fields_of, table
 from covey.api.resources import BUILT_IN
+from covey.apiserver.protobuf import decode_body, message_name
+from covey.apiserver.protobuf.messages import fields_of, table
 
 
 def varint(number):

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from covey.apiserver import spdy
+from covey.apiserver.streams import spdy
 
 
 def control(kind, body):

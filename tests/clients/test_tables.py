@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 
 from covey.api.objects import format_time
 from covey.api.resources import BUILT_IN, PODS, Resource
-from covey.api.tables import table_of
-from covey.api.tables.cells import duration
-from covey.api.tables.jsonpath import find
+from covey.apiserver.tables import table_of
+from covey.apiserver.tables.cells import duration
+from covey.apiserver.tables.jsonpath import find
 
 NOW = 1_000_000
 

@@ -8,18 +8,18 @@ from covey.api.errors import NotFound
 from covey.api.objects import Key, condition_of, dig, is_terminating, name_of
 from covey.api.resources import EVENTS, NAMESPACES, NODES, PODS, SERVICE_ACCOUNTS
 from covey.api.selectors import Scope
-from covey.controllers.claims import ClaimController
-from covey.controllers.deployment import DeploymentController
-from covey.controllers.disruption import DisruptionController
-from covey.controllers.garbage import GarbageCollector
-from covey.controllers.job import JobController
-from covey.controllers.namespace import NamespaceController
-from covey.controllers.node_loss import NodeLossController
-from covey.controllers.replicaset import ReplicaSetController
-from covey.controllers.scheduler import Scheduler
-from covey.controllers.service_accounts import ServiceAccountController
-from covey.node.simulated import SimulatedAgent
+from covey.controllers.deployment.controller import DeploymentController
+from covey.controllers.disruption.controller import DisruptionController
+from covey.controllers.garbage_collector.controller import GarbageCollector
+from covey.controllers.job.controller import JobController
+from covey.controllers.namespace.controller import NamespaceController
+from covey.controllers.node_lifecycle.controller import NodeLossController
+from covey.controllers.persistentvolumeclaim.controller import ClaimController
+from covey.controllers.replicaset.controller import ReplicaSetController
+from covey.controllers.serviceaccount.controller import ServiceAccountController
+from covey.kubelet.simulated import SimulatedAgent
 from covey.reconcile.context import Context
+from covey.scheduler.scheduler import Scheduler
 from tests.control.sketches import node, pod, thing
 from tests.support.waiting import eventually, running
 

@@ -8,7 +8,7 @@ from covey.api.objects import (
 )
 from covey.api.resources import DEPLOYMENTS, PODS, REPLICA_SETS
 from covey.api.verbs import Propagation
-from covey.plan.deployment.revisions import REVISION, number_of
+from covey.controllers.deployment.revisions import REVISION, number_of
 from tests.control.sketches import replicated
 
 NOWHERE = {"no": "node"}

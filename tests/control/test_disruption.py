@@ -3,7 +3,7 @@ import pytest
 from covey.api.errors import TooManyRequests
 from covey.api.objects import condition_of, dig, format_time, name_of, owner_reference
 from covey.api.resources import BUDGETS, CONFIG_MAPS, DEPLOYMENTS, NODES, PODS
-from covey.plan.disruption import plan_budget
+from covey.controllers.disruption.planner import plan_budget
 from tests.control.sketches import template
 
 WEB = {"matchLabels": {"app": "web"}}

@@ -1,7 +1,7 @@
 from covey.api.names import LWS_GROUP_INDEX, ZONE
 from covey.api.objects import labels_of
 from covey.api.resources import BUDGETS, LEADER_WORKER_SETS, NODES, PODS
-from covey.controllers.leaderworkerset import LeaderWorkerSetController
+from covey.controllers.leaderworkerset.controller import LeaderWorkerSetController
 from covey.reconcile.context import Context
 from tests.control.sketches import node, template
 from tests.support.waiting import running

@@ -5,11 +5,11 @@ import pytest
 from covey.api.objects import condition_of, dig, format_time, has_condition, labels_of, name_of
 from covey.api.resources import JOBS, PODS
 from covey.api.verbs import Propagation
-from covey.controllers.job import JobController
-from covey.plan.job.indexes import format_indexes, parse_indexes
-from covey.plan.job.pods import INDEX, index_of
-from covey.plan.job.tally import take_tally
-from covey.plan.job.verdict import judge
+from covey.controllers.job.completion import judge
+from covey.controllers.job.controller import JobController
+from covey.controllers.job.finished_pods import take_tally
+from covey.controllers.job.indexes import format_indexes, parse_indexes
+from covey.controllers.job.pods import INDEX, index_of
 from tests.control.sketches import template
 
 

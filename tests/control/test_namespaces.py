@@ -2,8 +2,8 @@ import time
 
 from covey.api.objects import condition_of, format_time, has_condition, name_of, uid_of
 from covey.api.resources import CLAIMS, CONFIG_MAPS, DEPLOYMENTS, EVENTS, NAMESPACES, PODS, SERVICE_ACCOUNTS
-from covey.controllers.event_expiry import EventExpiry
-from covey.plan.event_expiry import plan_expiry
+from covey.controllers.event_expiry.controller import EventExpiry
+from covey.controllers.event_expiry.planner import plan_expiry
 from covey.reconcile.context import Context
 from tests.control.plane import CA
 from tests.control.sketches import claim_spec, mounts, template

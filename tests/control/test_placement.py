@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 from covey.api.names import HOSTNAME, SELECTED_NODE, ZONE
 from covey.api.objects import Key
 from covey.api.selectors import Op, Requirement, Selector
-from covey.plan.scheduling.indexes import TermIndex
-from covey.plan.scheduling.ledger import Ledger
-from covey.plan.scheduling.nodes import Node, NodeRules
-from covey.plan.scheduling.placement import Refusal, place
-from covey.plan.scheduling.pods import Pod, PodTerm
-from covey.plan.scheduling.waiting import Waiting
+from covey.scheduler.cache import Ledger
+from covey.scheduler.indexes import TermIndex
+from covey.scheduler.node_info import Node, NodeRules
+from covey.scheduler.pod_info import Pod, PodTerm
+from covey.scheduler.schedule_one import Refusal, place
+from covey.scheduler.unschedulable_queue import Waiting
 from tests.control.sketches import (
     GPU,
     PREFERRED,

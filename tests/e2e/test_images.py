@@ -12,7 +12,7 @@ from covey import Cluster
 from covey.api.objects import Key, dig, uid_of
 from covey.client.http import HttpClient
 from covey.client.kubeconfig import load_kubeconfig
-from covey.client.streams import Channel, LogOptions
+from covey.client.pod_streams import Channel, LogOptions
 from covey.linux.ids import subordinate_ranges
 from covey.linux.namespaces import remove_tree
 from tests.support.images import build, busybox_layer, directory, file, host_programs, oci_archive, tar

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import pytest
 
 from covey import Cluster
-from covey.ops.post_mortem import post_mortem
+from covey.testing.failure_report import post_mortem
 from tests.app.sketches import SERVE, config_map, container, pod, probe, service
 from tests.support.command import covey
 from tests.support.waiting import until

@@ -7,7 +7,7 @@ import pytest
 from covey.api.errors import AlreadyExists, Conflict, Invalid
 from covey.api.objects import Key, key_of, name_of
 from covey.api.resources import CONFIG_MAPS, EVENTS, NAMESPACES
-from covey.plan.actions import Create, Delete, InOrder, Patch, Plan, Record, Update
+from covey.reconcile.actions import Create, Delete, InOrder, Patch, Plan, Record, Update
 from covey.reconcile.context import Context
 from covey.reconcile.controller import Controller
 from covey.reconcile.executor import Executor

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from covey.reconcile.backoff import backoff
-from covey.reconcile.queue import WorkQueue
+from covey.reconcile.workqueue import WorkQueue
 
 
 def queue_of(keys):

@@ -12,7 +12,7 @@ import pytest
 import uvloop
 
 from covey.linux.namespaces import enter_mount_namespace, enter_user_namespace
-from covey.linux.netlink import LOOPBACK, Netlink
+from covey.linux.net.netlink import LOOPBACK, Netlink
 from covey.linux.syscalls import Namespace, unshare
 from tests.support.programs import program
 

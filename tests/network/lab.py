@@ -7,11 +7,11 @@ from collections import Counter
 from contextlib import asynccontextmanager
 
 from covey.api.resources import EVENTS, PODS
-from covey.apiserver.local import open_api
-from covey.controllers.endpoints import EndpointsController
-from covey.linux.router import Router
+from covey.apiserver.local_client import open_api
+from covey.controllers.endpoints.controller import EndpointsController
+from covey.linux.net.router import Router
 from covey.proxy import relay
-from covey.proxy.agent import Proxy
+from covey.proxy.proxier import Proxy
 from covey.reconcile.context import Context
 from tests.network import objects
 from tests.support.programs import program

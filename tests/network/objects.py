@@ -2,7 +2,7 @@
 
 from covey.api.objects import Key
 from covey.api.resources import ENDPOINT_SLICES, NODES, PODS, SERVICES
-from covey.plan.service_ports import slices_of
+from covey.proxy.service_ports import slices_of
 
 
 def key(name):

@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from covey.api.affinity import Affinity
+from covey.api.affinity_annotations import Affinity
 from covey.api.names import ZONE
 from covey.api.objects import Key
-from covey.plan import proxy_layout as layout
-from covey.plan.endpoint_choice import NODE_NAME, NODE_ZONE, Backend, Chooser, Policy, Target, traits_of
-from covey.plan.proxy_rules import Rules
-from covey.plan.service_ports import Frontend, ServicePort
+from covey.proxy import table_layout as layout
+from covey.proxy.endpoint_choice import NODE_NAME, NODE_ZONE, Backend, Chooser, Policy, Target, traits_of
+from covey.proxy.service_ports import Frontend, ServicePort
+from covey.proxy.table_elements import Rules
 
 KEYS = ("x", "y", "z")
 

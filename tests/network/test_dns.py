@@ -11,10 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from covey.api.resources import ENDPOINTS, SERVICES
-from covey.apiserver.local import open_api
-from covey.controllers.endpoints import EndpointsController
+from covey.apiserver.local_client import open_api
+from covey.controllers.endpoints.controller import EndpointsController
+from covey.dns.forwarder import nameservers
 from covey.dns.responder import Responder
-from covey.dns.upstream import nameservers
 from covey.reconcile.context import Context
 from tests.network.objects import add_pod, add_service, endpoints, key, set_ready
 from tests.support.waiting import running

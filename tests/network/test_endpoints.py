@@ -10,11 +10,11 @@ from covey.api.errors import NotFound
 from covey.api.names import HEADLESS, TOLERATE_UNREADY, ZONE
 from covey.api.objects import Key, key_of, name_of, revision_of
 from covey.api.resources import ENDPOINT_SLICES, ENDPOINTS, NODES, PODS, SERVICES
-from covey.controllers.endpoints import EndpointsController
-from covey.controllers.load_balancer import LoadBalancerController
-from covey.plan.endpoints import OVER_CAPACITY, Member, plan_endpoints
-from covey.plan.service_index import ServiceIndex
-from covey.plan.slices import FROM_ENDPOINTS, MANAGED_BY, SKIP_MIRROR, endpoints_of
+from covey.controllers.endpoints.controller import EndpointsController
+from covey.controllers.endpoints.endpoints import OVER_CAPACITY, Member, plan_endpoints
+from covey.controllers.endpoints.endpointslices import FROM_ENDPOINTS, MANAGED_BY, SKIP_MIRROR, endpoints_of
+from covey.controllers.endpoints.service_index import ServiceIndex
+from covey.controllers.load_balancer.controller import LoadBalancerController
 from covey.reconcile.context import Context
 from tests.network.objects import add_node, add_pod, add_service, endpoints, key, service, set_ready, slices
 from tests.support.waiting import eventually, running

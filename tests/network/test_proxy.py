@@ -9,13 +9,13 @@ from covey.api.errors import BadRequest
 from covey.api.names import AFFINITY, PROXY_NAME, ZONE
 from covey.api.objects import name_of
 from covey.api.resources import ENDPOINT_SLICES, ENDPOINTS, PODS, SERVICES
-from covey.linux.conntrack import Conntrack
-from covey.node.config import NodeConfig
-from covey.node.machine import Machine
-from covey.plan.service_ports import OUR_PROXY_NAME
-from covey.plan.slices import service_of
-from covey.proxy.agent import Proxy, remove_rules
+from covey.controllers.endpoints.endpointslices import service_of
+from covey.kubelet.config import NodeConfig
+from covey.kubelet.dependencies import Machine
+from covey.linux.net.conntrack import Conntrack
 from covey.proxy.node_ports import NodePorts
+from covey.proxy.proxier import Proxy, remove_rules
+from covey.proxy.service_ports import OUR_PROXY_NAME
 from covey.reconcile.context import Context
 from tests.network.isolation import isolated
 from tests.network.lab import exchange, exchange_datagram, open_lab, running_lab, wrap_nft
@@ -266,7 +266,7 @@ async def test_no_embedded_agent_receives_a_headless_service(tmp_path):
 
 @isolated
 async def test_on_a_node_a_flushed_table_comes_back_with_no_change_to_prompt_it(tmp_path, monkeypatch):
-    monkeypatch.setattr("covey.proxy.agent._CHECK_SECONDS", 0.02)
+    monkeypatch.setattr("covey.proxy.proxier._CHECK_SECONDS", 0.02)
     async with running_lab(tmp_path, node="node-0") as lab:
         await lab.pod("a", 1, WEB)
         ip = await lab.service("web", WEB, labels=LABELLED, type="NodePort")

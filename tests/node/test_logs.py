@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from covey.client.streams import LogOptions
-from covey.node.logs import Log
+from covey.client.pod_streams import LogOptions
+from covey.kubelet.container.logs import Log
 
 
 async def read(log, **options):

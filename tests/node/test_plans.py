@@ -5,15 +5,15 @@ import base64
 import pytest
 
 from covey.api.resources import CONFIG_MAPS, SECRETS
-from covey.node.addresses import PodAddresses
-from covey.plan.container_status import crashes_after, restart_delay
-from covey.plan.pod_environment import command_line, environment, expand, service_variables
-from covey.plan.pod_files import projected_files, resolv_conf
-from covey.plan.pod_inputs import NotRunnable, PodInputs
-from covey.plan.pod_security import identity_of
-from covey.plan.pod_status import PodFacts, container_status, pod_status
-from covey.plan.probes import Tally, after_probe, is_worth_reporting, schedule_of
-from covey.plan.why.containers import explain_container
+from covey.kubelet.container.environment import command_line, environment, expand, service_variables
+from covey.kubelet.container.security_context import identity_of
+from covey.kubelet.container.status import crashes_after, restart_delay
+from covey.kubelet.ipam import PodAddresses
+from covey.kubelet.pod.inputs import NotRunnable, PodInputs
+from covey.kubelet.pod.status import PodFacts, container_status, pod_status
+from covey.kubelet.probes.timing import Tally, after_probe, is_worth_reporting, schedule_of
+from covey.kubelet.volumes.files import projected_files, resolv_conf
+from covey.ops.why.containers import explain_container
 
 
 def pod(**spec):

@@ -1,6 +1,6 @@
 import pytest
 
-from covey.linux.sandbox_root import Bind, Root
+from covey.linux.sandbox.rootfs import Bind, Root
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 from covey.api.objects import Key, has_condition, labels_of
 from covey.api.pods import ip_of, is_ready
 from covey.api.resources import NODES, PODS
-from covey.node.simulated import SimulatedAgent
+from covey.kubelet.simulated import SimulatedAgent
 from covey.reconcile.context import Context
 from tests.support.waiting import eventually, running
 

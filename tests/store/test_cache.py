@@ -9,8 +9,14 @@ from hypothesis import strategies as st
 from covey.api.errors import Expired
 from covey.api.objects import Key, key_of, with_metadata
 from covey.api.selectors import EVERYTHING, Scope
-from covey.store.cache import AGELESS_CHANGES, HISTORY_BYTES, HISTORY_CHANGES, HISTORY_SECONDS, WatchCache
 from covey.store.changes import Change
+from covey.store.watch_cache import (
+    AGELESS_CHANGES,
+    HISTORY_BYTES,
+    HISTORY_CHANGES,
+    HISTORY_SECONDS,
+    WatchCache,
+)
 
 LABEL_TERMS = ["a=1", "a=2", "a=", "a!=1", "a in (1,2)", "a notin (1,2)", "a", "!a", "b=1", "!b", "b>1"]
 FIELD_TERMS = [

@@ -14,7 +14,7 @@ from covey.api.errors import CoveyError, Expired, NotFound
 from covey.api.objects import Key, name_of, revision_of
 from covey.api.resources import CONFIG_MAPS, SERVICES
 from covey.api.selectors import EVERYTHING
-from covey.apiserver.local import open_api
+from covey.apiserver.local_client import open_api
 from covey.store.log import FORMAT_VERSION
 from tests.apiserver.objects import config_map, service
 from tests.support.api import serving

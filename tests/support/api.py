@@ -12,7 +12,7 @@ from subprocess import PIPE, CompletedProcess
 
 import pytest
 
-from covey.apiserver.local import LocalClient, open_api
+from covey.apiserver.local_client import LocalClient, open_api
 from tests.support.programs import program
 
 
@@ -44,7 +44,7 @@ class Served:
 
 @asynccontextmanager
 async def serving(client, directory, streams=None):
-    from covey.apiserver.http import serve
+    from covey.apiserver.http.server import serve
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"https://127.0.0.1:{listener.getsockname()[1]}"

@@ -10,12 +10,12 @@ import orjson
 import pytest
 
 from covey.api.errors import ApiError
-from covey.api.manifests import parse_manifests
+from covey.api.manifest.parse import parse_manifests
 from covey.api.objects import Key, dig, name_of
-from covey.api.protobuf import decode_body
 from covey.api.resources import BUILT_IN, DEPLOYMENTS
-from covey.api.tables import table_of
 from covey.api.verbs import PatchType, WriteOptions
+from covey.apiserver.protobuf import decode_body
+from covey.apiserver.tables import table_of
 from covey.client.http import HttpClient
 from covey.client.kubeconfig import load_kubeconfig
 from tests.clients.generated import deployment

@@ -15,13 +15,13 @@ from covey.api.errors import NotFound
 from covey.api.names import BURST
 from covey.api.objects import Key, controller_of, dig, key_of, name_of, uid_of
 from covey.api.resources import CRDS, EVENTS, LEASES, PODS, REVISIONS, SERVICES
-from covey.app.health import Health
-from covey.app.operator import LEASE, operate
-from covey.app.rival import UPSTREAM_WEBHOOKS, WEBHOOKS
 from covey.client.http import HttpClient
 from covey.client.kubeconfig import load_kubeconfig
-from covey.plan.lease import holder_of
-from covey.plan.sets.roster import is_gated
+from covey.controllers.common.sets.members import is_gated
+from covey.operator.health import Health
+from covey.operator.lease import holder_of
+from covey.operator.manager import LEASE, operate
+from covey.operator.upstream_lws import UPSTREAM_WEBHOOKS, WEBHOOKS
 from tests.support.api import Served
 from tests.support.command import COVEY
 from tests.support.kubernetes import SCRIPT

@@ -10,10 +10,10 @@ from covey.api.objects import condition_of, key_of, labels_of, name_of, uid_of
 from covey.api.resources import NAMESPACES, NODES, PODS, SERVICE_ACCOUNTS
 from covey.client.http import HttpClient
 from covey.client.kubeconfig import load_kubeconfig
-from covey.plan.scheduling.ledger import Ledger
-from covey.plan.scheduling.nodes import Node, NodeRules
-from covey.plan.scheduling.placement import Refusal, place
-from covey.plan.scheduling.pods import Pod
+from covey.scheduler.cache import Ledger
+from covey.scheduler.node_info import Node, NodeRules
+from covey.scheduler.pod_info import Pod
+from covey.scheduler.schedule_one import Refusal, place
 from tests.control.sketches import GPU, REQUIRED, expression, far, near, node, pod, spread, term, thing
 from tests.support.kubernetes import kubernetes
 from tests.support.programs import program

@@ -17,9 +17,9 @@ from covey.api.resources import (
 )
 from covey.client.http import HttpClient
 from covey.client.kubeconfig import load_kubeconfig
-from covey.controllers.burst_gates import BurstGateController
-from covey.controllers.leaderworkerset import LeaderWorkerSetController
-from covey.plan.sets.roster import is_gated
+from covey.controllers.common.sets.members import is_gated
+from covey.controllers.leaderworkerset.controller import LeaderWorkerSetController
+from covey.controllers.statefulset.burst_gate_controller import BurstGateController
 from tests.support.api import Served
 from tests.support.waiting import eventually
 from tests.upstream.control_plane import kubeconfig_of, sweep, with_statefulsets

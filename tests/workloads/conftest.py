@@ -1,7 +1,7 @@
 import pytest
 
-from covey.controllers.leaderworkerset import LeaderWorkerSetController
-from covey.controllers.statefulset import StatefulSetController
+from covey.controllers.leaderworkerset.controller import LeaderWorkerSetController
+from covey.controllers.statefulset.controller import StatefulSetController
 from tests.workloads.stage import staged
 
 

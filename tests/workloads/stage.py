@@ -15,16 +15,16 @@ from covey.api.objects import (
 )
 from covey.api.pods import is_finished, node_of
 from covey.api.resources import BUILT_IN, CLAIMS, EVENTS, LEADER_WORKER_SETS, NODES, PODS, REVISIONS, SERVICES
-from covey.controllers.claims import ClaimController
-from covey.controllers.garbage import GarbageCollector
-from covey.controllers.node_loss import NodeLossController
-from covey.controllers.scheduler import Scheduler
-from covey.node.nodes import Nodes
-from covey.plan.actions import Delete, Plan, Update
-from covey.plan.sets.rules import waits_of
-from covey.plan.sets.surroundings import Snapshot
+from covey.controllers.common.sets.lister import Snapshot
+from covey.controllers.common.sets.sync import waits_of
+from covey.controllers.garbage_collector.controller import GarbageCollector
+from covey.controllers.node_lifecycle.controller import NodeLossController
+from covey.controllers.persistentvolumeclaim.controller import ClaimController
+from covey.kubelet.node_controller import Nodes
+from covey.reconcile.actions import Delete, Plan, Update
 from covey.reconcile.context import Context
 from covey.reconcile.controller import Controller
+from covey.scheduler.scheduler import Scheduler
 from tests.support.waiting import eventually, running
 
 _RESOURCES = {resource.kind: resource for resource in (*BUILT_IN, LEADER_WORKER_SETS)}

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from covey.api.objects import with_metadata
 from covey.api.resources import CLAIMS, PODS, REVISIONS
-from covey.plan.statefulset.planner import RULES
-from covey.reconcile.sets import SetController, claimants, parent_of
+from covey.controllers.common.sets.controller import SetController, claimants, parent_of
+from covey.controllers.statefulset.planner import RULES
 
 
 def stock_statefulset_controller(context):

@@ -4,11 +4,11 @@ from hashlib import sha1
 
 import pytest
 
+from covey.api import lws_keys
 from covey.api.objects import annotations_of, clone, labels_of, with_metadata
-from covey.plan.leaderworkerset import keys
-from covey.plan.leaderworkerset.blueprint import Blueprint
-from covey.plan.leaderworkerset.pods import build_pod
-from covey.plan.leaderworkerset.spec import LeaderWorkerSet
+from covey.controllers.leaderworkerset.group_identity import Blueprint
+from covey.controllers.leaderworkerset.pods import build_pod
+from covey.controllers.leaderworkerset.spec import LeaderWorkerSet
 from tests.workloads.manifests import CLAIM, lws, template
 
 
@@ -114,9 +114,9 @@ def test_a_claim_replaces_the_volume_of_its_name():
 )
 def test_subgroups(size, each, policy, subgroups):
     subgroup = {"subGroupSize": each, "subGroupPolicyType": policy}
-    pods = pods_of(lws(size=size, subGroupPolicy=subgroup, annotations={keys.SUBGROUP_EXCLUSIVE: "rack"}))
-    assert "".join(labels_of(pod).get(keys.SUBGROUP_INDEX, "-") for pod in pods) == subgroups
-    assert len({labels_of(pod).get(keys.SUBGROUP_KEY) for pod in pods}) == len(set(subgroups))
+    pods = pods_of(lws(size=size, subGroupPolicy=subgroup, annotations={lws_keys.SUBGROUP_EXCLUSIVE: "rack"}))
+    assert "".join(labels_of(pod).get(lws_keys.SUBGROUP_INDEX, "-") for pod in pods) == subgroups
+    assert len({labels_of(pod).get(lws_keys.SUBGROUP_KEY) for pod in pods}) == len(set(subgroups))
     assert ["affinity" in pod["spec"] for pod in pods] == [letter != "-" for letter in subgroups]
 
 

@@ -2,15 +2,15 @@
 
 import pytest
 
+from covey.api import lws_keys
+from covey.api.cluster_state import Snapshot
 from covey.api.names import ZONE
 from covey.api.objects import condition_of, controller_of, has_condition, is_controlled_by, labels_of, uid_of
 from covey.api.pods import is_ready, node_of
 from covey.api.resources import CLAIMS, LEADER_WORKER_SETS, NODES, PODS, REVISIONS, SERVICES, STATEFUL_SETS
 from covey.api.verbs import Propagation
-from covey.plan.leaderworkerset import keys
-from covey.plan.leaderworkerset.planner import RULES
-from covey.plan.readiness import readiness
-from covey.plan.snapshot import Snapshot
+from covey.controllers.leaderworkerset.planner import RULES
+from covey.ops.readiness import readiness
 from tests.support.waiting import eventually
 from tests.workloads.manifests import CLAIM, lws, template
 from tests.workloads.stage import add_node
@@ -26,7 +26,7 @@ async def start(stage, **spec):
 
 
 async def assembled(stage, leader="x-0"):
-    await eventually(lambda: keys.ASSEMBLED in stage.pods()[leader]["metadata"]["annotations"])
+    await eventually(lambda: lws_keys.ASSEMBLED in stage.pods()[leader]["metadata"]["annotations"])
 
 
 async def replaced_once(stage, x, names):
@@ -150,7 +150,7 @@ async def test_losing_a_worker(stage, policy, replaced, grace):
 
 
 async def test_an_exclusive_topology_gives_each_group_a_zone(stage):
-    x = await stage.create(lws(replicas=3, annotations={keys.EXCLUSIVE: ZONE}))
+    x = await stage.create(lws(replicas=3, annotations={lws_keys.EXCLUSIVE: ZONE}))
     await stage.status(x, readyReplicas=2)
     nodes = await stage.all(NODES)
     placed = {
@@ -197,7 +197,7 @@ async def test_a_restart_below_the_partition_uses_the_old_revision(stage):
     await stage.patch(x, spec={"rolloutStrategy": {"rollingUpdateConfiguration": {"partition": 0}}})
     await stage.rolled_out(x)
     await stage.has(SERVICES, "x", "x-0", "x-1")
-    await stage.has(REVISIONS, f"x-{labels_of(stage.pods()['x-0'])[keys.REVISION]}")
+    await stage.has(REVISIONS, f"x-{labels_of(stage.pods()['x-0'])[lws_keys.REVISION]}")
 
 
 @pytest.mark.parametrize(("surge", "size"), [(1, 2), (0, 3)])

@@ -7,6 +7,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import initialize, rule
 
+from covey.api import lws_keys
 from covey.api.names import LWS_GROUP_INDEX, LWS_WORKER_INDEX
 from covey.api.objects import (
     annotations_of,
@@ -18,8 +19,7 @@ from covey.api.objects import (
     name_of,
     uid_of,
 )
-from covey.controllers.leaderworkerset import LeaderWorkerSetController
-from covey.plan.leaderworkerset import keys
+from covey.controllers.leaderworkerset.controller import LeaderWorkerSetController
 from tests.workloads.manifests import CLAIM, lws, template
 from tests.workloads.simulation import (
     BURSTS,
@@ -99,7 +99,7 @@ class LeaderWorkerSets(Simulation):
     def hurt(self, pod):
         self.wounded.add(life_of(pod))
         leader = self.world.objects.get(("Pod", f"x-{labels_of(pod)[LWS_GROUP_INDEX]}"))
-        if leader and uid_of(leader) == life_of(pod) and keys.ASSEMBLED in annotations_of(leader):
+        if leader and uid_of(leader) == life_of(pod) and lws_keys.ASSEMBLED in annotations_of(leader):
             self.doomed.add(life_of(pod))
 
     def judge(self, verb, pod):
@@ -116,7 +116,7 @@ class LeaderWorkerSets(Simulation):
         elif verb == "create":
             assert life_of(pod) not in self.doomed, "part of a group was replaced"
             assert view.spec["startupPolicy"] != "LeaderReady" or has_condition(view.leader(index), "Ready")
-            for label in ("version", keys.REVISION):
+            for label in ("version", lws_keys.REVISION):
                 assert labels_of(pod)[label] == labels_of(view.leader(index))[label]
         elif verb == "delete" and leads and uid_of(pod) not in self.wounded:
             view.check_stop(index)
@@ -183,7 +183,7 @@ class View:
 
     def is_available(self, index):
         pods = self.members(index)
-        if not pods or len(pods) < int(annotations_of(pods[0])[keys.SIZE]):
+        if not pods or len(pods) < int(annotations_of(pods[0])[lws_keys.SIZE]):
             return False
         if not all(is_available(pod, math.inf) for pod in pods):
             return False
@@ -204,8 +204,8 @@ class View:
         group, annotations = self.spec["leaderWorkerTemplate"], annotations_of(leader)
         built = (
             version_of(leader),
-            int(annotations[keys.SIZE]),
-            annotations.get(keys.SUBDOMAIN_POLICY, "Shared"),
+            int(annotations[lws_keys.SIZE]),
+            annotations.get(lws_keys.SUBDOMAIN_POLICY, "Shared"),
         )
         return built != (
             version_of(group["workerTemplate"]),
@@ -221,10 +221,10 @@ class View:
     def check_stop(self, index):
         """Nothing in this group has failed, so only scaling or a rollout may stop it."""
         leader = self.leader(index)
-        is_whole = len(self.members(index)) == int(annotations_of(leader)[keys.SIZE])
+        is_whole = len(self.members(index)) == int(annotations_of(leader)[lws_keys.SIZE])
         if (
             not is_whole
-            and ("ControllerRevision", f"x-{labels_of(leader)[keys.REVISION]}") not in self.objects
+            and ("ControllerRevision", f"x-{labels_of(leader)[lws_keys.REVISION]}") not in self.objects
         ):
             return  # a stale read began it from a revision that had been deleted, so it cannot be finished
         if index < self.replicas:

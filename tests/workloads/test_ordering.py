@@ -6,13 +6,13 @@ O and o are A and u, built from an older template.
 
 import pytest
 
-from covey.plan.leaderworkerset.rollout import plan_rollout
-from covey.plan.leaderworkerset.spec import LeaderWorkerSet
-from covey.plan.sets.ordering import rollout_waits, turn_to_stop
-from covey.plan.sets.ordinals import Ordinals
-from covey.plan.sets.roster import Census, cannot_run
-from covey.plan.statefulset.order import turn_for_new_pods, turn_to_replace
-from covey.plan.statefulset.spec import StatefulSet
+from covey.controllers.common.sets.burst import rollout_waits, turn_to_stop
+from covey.controllers.common.sets.members import Census, cannot_run
+from covey.controllers.common.sets.ordinals import Ordinals
+from covey.controllers.leaderworkerset.rollout import plan_rollout
+from covey.controllers.leaderworkerset.spec import LeaderWorkerSet
+from covey.controllers.statefulset.rollout import turn_for_new_pods, turn_to_replace
+from covey.controllers.statefulset.spec import StatefulSet
 from tests.workloads.manifests import lws, statefulset
 
 ORDERED, PARALLEL = "OrderedReady", "Parallel"

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from covey.plan.sets.ordinals import Ordinals, ordinal_of
-from covey.plan.sets.roster import Member, Roster
+from covey.controllers.common.sets.members import Member, Roster
+from covey.controllers.common.sets.ordinals import Ordinals, ordinal_of
 
 SMALL = st.integers(0, 12)
 POD = {"metadata": {}, "spec": {}}

@@ -2,14 +2,14 @@
 
 import pytest
 
+from covey.api import lws_keys
 from covey.api.names import BURST
 from covey.api.objects import condition_of, controller_of, has_condition, name_of, uid_of
-from covey.controllers.burst_gates import BurstGateController
-from covey.controllers.leaderworkerset import LeaderWorkerSetController
-from covey.controllers.statefulset import StatefulSetController
-from covey.plan.leaderworkerset import keys
-from covey.plan.leaderworkerset.upkeep import SHORTEST_LIFE
-from covey.plan.sets.roster import Roster, is_gated
+from covey.controllers.common.sets.members import Roster, is_gated
+from covey.controllers.leaderworkerset.controller import LeaderWorkerSetController
+from covey.controllers.leaderworkerset.sync_group import SHORTEST_LIFE
+from covey.controllers.statefulset.burst_gate_controller import BurstGateController
+from covey.controllers.statefulset.controller import StatefulSetController
 from tests.workloads.manifests import CLAIM, lws, statefulset, template
 from tests.workloads.model import Process, World
 from tests.workloads.stock import stock_statefulset_controller
@@ -191,7 +191,7 @@ def test_a_group_keeps_its_service_while_it_waits_to_be_recreated(world):
     "manifest",
     [
         lws(replicas=1, restartPolicy="RecreateGroupAfterStart"),
-        lws(replicas=1, annotations={keys.RECREATE_AFTER_START: "true"}),
+        lws(replicas=1, annotations={lws_keys.RECREATE_AFTER_START: "true"}),
     ],
 )
 def test_after_start_spares_a_group_while_a_pod_is_pending(world, manifest):
@@ -250,7 +250,7 @@ def test_the_claims_of_a_group_that_is_restarting(world, replicas, version, kept
 
 def test_workers_wait_for_the_label_of_their_leaders_node(world):
     node = world.create({"kind": "Node", "metadata": {"name": "node"}})
-    world.create(lws(replicas=1, size=2, annotations={keys.EXCLUSIVE: "rack"}))
+    world.create(lws(replicas=1, size=2, annotations={lws_keys.EXCLUSIVE: "rack"}))
     world.report(READY)
     assert "has no label rack" in world.warnings()["NoTopology"]
     world.patch(node, {"metadata": {"labels": {"rack": "r1"}}})

@@ -9,8 +9,8 @@ from covey.api.names import BURST_ALPHA, POD_NAME
 from covey.api.objects import condition_of, controller_of, labels_of, parse_time, uid_of, with_metadata
 from covey.api.resources import CLAIMS, PODS, REVISIONS, SERVICES, STATEFUL_SETS
 from covey.api.verbs import Propagation
-from covey.plan.statefulset.planner import RULES
-from covey.plan.statefulset.spec import StatefulSet
+from covey.controllers.statefulset.planner import RULES
+from covey.controllers.statefulset.spec import StatefulSet
 from tests.support.waiting import eventually
 from tests.workloads.manifests import CLAIM, statefulset, template
 

@@ -9,8 +9,8 @@ from hypothesis.stateful import initialize, rule
 
 from covey.api.names import BURST
 from covey.api.objects import dig, is_terminating, name_of
-from covey.controllers.burst_gates import BurstGateController
-from covey.controllers.statefulset import StatefulSetController
+from covey.controllers.statefulset.burst_gate_controller import BurstGateController
+from covey.controllers.statefulset.controller import StatefulSetController
 from tests.workloads.manifests import CLAIM, statefulset, template
 from tests.workloads.simulation import (
     BURSTS,

@@ -18,10 +18,11 @@ from covey.api.resources import (
     Resource,
 )
 from covey.api.selectors import EVERYTHING
-from covey.apiserver import default_roles, definitions, strategy
-from covey.apiserver.allocation import API_SERVICE
-from covey.apiserver.registry import Registry
-from covey.apiserver.rules import aggregated_rules
+from covey.apiserver.auth import default_roles
+from covey.apiserver.auth.rbac import aggregated_rules
+from covey.apiserver.registry import crd_status, strategy
+from covey.apiserver.registry.registry import Registry
+from covey.apiserver.registry.service_allocator import API_SERVICE
 
 _NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
 _API_SERVICE: Obj = {
@@ -100,5 +101,5 @@ def _ensure(registry: Registry, resource: Resource, wanted: Obj, kept_current: s
     else:
         return
     if resource is CRDS:
-        new = definitions.with_status(new, registry.catalog.served(), now)
+        new = crd_status.with_status(new, registry.catalog.served(), now)
     registry.save(resource, old, new)

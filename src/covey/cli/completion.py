@@ -36,9 +36,9 @@ def _complete(ctx: typer.Context, incomplete: str, bare: str, *others: str) -> l
     from covey.api.errors import CoveyError
     from covey.api.objects import name_of
     from covey.api.selectors import Scope
-    from covey.app.connection import with_client
-    from covey.app.directory import ClusterDirectory
     from covey.client.http import HttpClient
+    from covey.embedded.connection import with_client
+    from covey.embedded.directory import ClusterDirectory
     from covey.ops.references import find_resource
 
     typed, slash, _ = incomplete.partition("/")

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from covey.app.directory import ClusterDirectory
 from covey.cli import options
 from covey.cli.completion import complete_log_sources, complete_servers
 from covey.cli.lifecycle import apply_documents, read_documents, wait_for_all
 from covey.cli.output import note, say
+from covey.embedded.directory import ClusterDirectory
 
 if TYPE_CHECKING:
     from covey.client.http import HttpClient
@@ -61,9 +61,9 @@ def logs(
       covey logs web-0 --previous
       covey logs statefulset/web --follow
     """
-    from covey.app.connection import with_client
     from covey.cli.logs import print_logs
-    from covey.client.streams import LogOptions
+    from covey.client.pod_streams import LogOptions
+    from covey.embedded.connection import with_client
 
     wanted = LogOptions(follow=follow, previous=previous, tail_lines=tail)
     with suppress(KeyboardInterrupt):
@@ -91,8 +91,8 @@ def execute(
     from covey.api.objects import key_of
     from covey.api.pods import default_container
     from covey.api.resources import PODS
-    from covey.app.connection import with_client
     from covey.cli.terminal import attach
+    from covey.embedded.connection import with_client
     from covey.ops.references import find_one
 
     async def work(client: "HttpClient") -> int:
@@ -120,7 +120,7 @@ def forward(
     import asyncio
     from contextlib import AsyncExitStack
 
-    from covey.app.connection import with_client
+    from covey.embedded.connection import with_client
     from covey.ops.forward import forward_named
 
     pairs = list(map(_port_pair, ports))

@@ -2,8 +2,8 @@
 
 import typer
 
-from covey.app.doctor import examine
 from covey.cli.output import say
+from covey.embedded.doctor import examine
 
 
 def doctor() -> None:

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from covey.api.text import printable
-from covey.plan.overview import NodeView, Overview, PodView, ServiceView, WorkloadView
+from covey.ops.status import NodeView, Overview, PodView, ServiceView, WorkloadView
 
 _MOST_IN_A_CELL = 8
 _MOST_ROWS = 30

@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
-from covey.app.directory import ClusterDirectory
 from covey.cli import options
 from covey.cli.completion import complete_nodes, complete_pods
 from covey.cli.output import say
+from covey.embedded.directory import ClusterDirectory
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
@@ -43,7 +43,7 @@ def partition(
     dir: options.Dir = None,
 ) -> None:
     """Drop all traffic between A and B, until healed."""
-    from covey.app.connection import with_client
+    from covey.embedded.connection import with_client
     from covey.ops import faults
 
     say(
@@ -54,7 +54,7 @@ def partition(
 @app.command()
 def pause(a: Side, namespace: Namespace = None, dir: options.Dir = None) -> None:
     """Freeze A's processes, until healed."""
-    from covey.app.connection import with_client
+    from covey.embedded.connection import with_client
     from covey.ops import faults
 
     say(with_client(ClusterDirectory.at(dir), lambda client: faults.pause(client, a, namespace)))
@@ -63,7 +63,7 @@ def pause(a: Side, namespace: Namespace = None, dir: options.Dir = None) -> None
 @app.command()
 def kill(a: Side, namespace: Namespace = None, dir: options.Dir = None) -> None:
     """Kill A's processes at once. They restart as their pod's policy says."""
-    from covey.app.connection import with_client
+    from covey.embedded.connection import with_client
     from covey.ops import faults
 
     say(with_client(ClusterDirectory.at(dir), lambda client: faults.kill(client, a, namespace)))
@@ -74,7 +74,7 @@ def node_down(
     node: Annotated[str, typer.Argument(autocompletion=complete_nodes)], dir: options.Dir = None
 ) -> None:
     """Kill a node's processes and keep it NotReady, until healed. Its pods are replaced."""
-    from covey.app.connection import with_client
+    from covey.embedded.connection import with_client
     from covey.ops import faults
 
     say(with_client(ClusterDirectory.at(dir), lambda client: faults.node_down(client, node)))
@@ -83,7 +83,7 @@ def node_down(
 @app.command()
 def heal(dir: options.Dir = None) -> None:
     """End every fault."""
-    from covey.app.connection import with_client
+    from covey.embedded.connection import with_client
     from covey.ops import faults
 
     healed = with_client(ClusterDirectory.at(dir), faults.heal)

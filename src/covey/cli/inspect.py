@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from covey.app.directory import ClusterDirectory
 from covey.cli import options
 from covey.cli.output import say
+from covey.embedded.directory import ClusterDirectory
 
 
 def status(
@@ -26,9 +26,9 @@ def status(
     Example:
       covey status -o json | jq '.workloads[].pods[].ip'
     """
-    from covey.app.connection import with_client
-    from covey.ops.snapshots import take_snapshot
-    from covey.plan.overview import OVERVIEW_RESOURCES, overview
+    from covey.embedded.connection import with_client
+    from covey.ops.cluster_reader import take_snapshot
+    from covey.ops.status import OVERVIEW_RESOURCES, overview
 
     directory = ClusterDirectory.at(dir)
     if watch:
@@ -62,8 +62,8 @@ def why(
       covey why service/web
       covey why web-0              # a bare name is a pod's
     """
-    from covey.app.connection import with_client
-    from covey.ops.why import why as ask
+    from covey.embedded.connection import with_client
+    from covey.ops.why.command import why as ask
 
     reason = with_client(ClusterDirectory.at(dir), lambda client: ask(client, reference, namespace))
     say(json.dumps(reason.as_json(), indent=2) if output is options.Format.JSON else reason)

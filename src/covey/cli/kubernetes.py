@@ -48,9 +48,9 @@ def operator(
       covey operator --kubeconfig ~/.kube/config --context staging
       covey operator --only burst --listen :8080    # in a pod
     """
-    from covey.app.daemon import run_daemon
-    from covey.app.operator import operate
     from covey.client.kubeconfig import load_kubeconfig
+    from covey.operator.daemon import run_daemon
+    from covey.operator.manager import operate
 
     address = _address(listen)
     run_daemon(partial(operate, only_burst=only is Only.BURST), load_kubeconfig(kubeconfig, context), address)
@@ -74,9 +74,9 @@ def proxy(
     """
     import asyncio
 
-    from covey.app.daemon import run_daemon
-    from covey.app.node_proxy import clean_node, proxy_node
     from covey.client.kubeconfig import load_kubeconfig
+    from covey.operator.daemon import run_daemon
+    from covey.operator.node_proxy import clean_node, proxy_node
 
     address = _address(listen)
     if cleanup:
@@ -98,8 +98,8 @@ def export(
     Example:
       covey export -f app.yaml | kubectl apply -f -
     """
-    from covey.api.yaml_writer import write_yaml
-    from covey.plan.export import export_all
+    from covey.api.manifest.yaml_writer import write_yaml
+    from covey.ops.export import export_all
 
     objects, warnings = export_all(read_documents(files))
     for warning in warnings:

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from covey.app.directory import ClusterDirectory
-from covey.app.launch import Launch, stop
-from covey.app.settings import parse_image_rule
 from covey.cli import options
 from covey.cli.output import note, say, warn
+from covey.embedded.directory import ClusterDirectory
+from covey.embedded.launch import Launch, stop
+from covey.embedded.settings import parse_image_rule
 
 if TYPE_CHECKING:
-    from covey.api.manifests import Document
+    from covey.api.manifest.parse import Document
 
 
 def up(
@@ -57,8 +57,8 @@ def up(
             say(outcome)
         note(f"The cluster is up. For kubectl: export KUBECONFIG={shlex.quote(str(directory.kubeconfig))}")
         if not (detach or wait):
-            from covey.app.connection import with_client
             from covey.cli.live import show_live
+            from covey.embedded.connection import with_client
 
             with suppress(KeyboardInterrupt):
                 with_client(
@@ -131,14 +131,14 @@ def apply_documents(
 ) -> Sequence[object]:
     if not documents:
         return ()
-    from covey.app.connection import with_client
+    from covey.embedded.connection import with_client
     from covey.ops.apply import apply
 
     return with_client(directory, lambda client: apply(client, documents, namespace, warn))
 
 
 def wait_for_all(directory: ClusterDirectory, timeout: float) -> None:
-    from covey.app.connection import with_client
+    from covey.embedded.connection import with_client
     from covey.ops.wait import wait_ready
 
     with_client(directory, lambda client: wait_ready(client, None, timeout))
@@ -150,13 +150,13 @@ def _flags(images: list[str] | None, **others: Any) -> dict[str, Any]:
 
 
 def _run_guest(launch: Launch, command: list[str]) -> int:
-    from covey.app.guest import become, wait_passing_signals
+    from covey.embedded.run_command import become, wait_passing_signals
 
     directory = launch.directory
     os.environ.update(KUBECONFIG=str(directory.kubeconfig), COVEY_DIR=str(directory.path))
     if namespaces := launch.guest_namespaces:
         joining = [*map(str, namespaces), str(directory.path)]
-        command = [sys.executable, "-P", "-m", "covey.app.guest", *joining, *command]
+        command = [sys.executable, "-P", "-m", "covey.embedded.run_command", *joining, *command]
     if (child := os.fork()) == 0:
         become(command)
     return wait_passing_signals(child)

@@ -7,15 +7,15 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from covey.api.cluster_state import Snapshot
 from covey.api.resources import PODS
 from covey.api.text import printable
 from covey.cli.drawing import draw_within, make_console, show
 from covey.client.http import HttpClient
-from covey.client.streams import LogOptions
+from covey.client.pod_streams import LogOptions
+from covey.ops.cluster_reader import following
 from covey.ops.logs import LogFollower
-from covey.ops.snapshots import following
-from covey.plan.overview import OVERVIEW_RESOURCES, Overview, overview
-from covey.plan.snapshot import Snapshot
+from covey.ops.status import OVERVIEW_RESOURCES, Overview, overview
 
 _COLOURS = ("cyan", "magenta", "blue", "green", "yellow", "bright_cyan", "bright_magenta", "bright_blue")
 _TERMINAL_FRAME, _PIPE_FRAME = 0.05, 0.5  # the least seconds between pictures

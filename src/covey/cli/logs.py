@@ -4,19 +4,19 @@ import asyncio
 import sys
 from contextlib import aclosing
 
+from covey.api.cluster_state import Snapshot
 from covey.api.errors import CoveyError
 from covey.api.objects import Obj, key_of
 from covey.api.pods import default_container
 from covey.api.resources import PODS, REPLICA_SETS
 from covey.cli.output import note, say
 from covey.client.http import HttpClient
-from covey.client.streams import LogOptions
+from covey.client.pod_streams import LogOptions
+from covey.kubelet.pod.status import all_containers
+from covey.ops.cluster_reader import following
 from covey.ops.logs import LogFollower, lines_of, relay_log, started_containers
+from covey.ops.readiness import WORKLOADS
 from covey.ops.references import find, near
-from covey.ops.snapshots import following
-from covey.plan.pod_status import all_containers
-from covey.plan.readiness import WORKLOADS
-from covey.plan.snapshot import Snapshot
 
 
 async def print_logs(

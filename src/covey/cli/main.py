@@ -7,10 +7,10 @@ import sys
 import typer
 
 from covey.api.errors import CoveyError
-from covey.app.failures import innermost
 from covey.cli import daily, doctor, fault, image, inspect, kubernetes, lifecycle, route
 from covey.cli.output import complain
 from covey.cli.usage import Command
+from covey.embedded.failures import innermost
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 

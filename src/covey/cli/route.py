@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from covey.app.directory import ClusterDirectory
 from covey.cli import options
 from covey.cli.completion import complete_services
 from covey.cli.output import say
+from covey.embedded.directory import ClusterDirectory
 
 if TYPE_CHECKING:
     from covey.client.http import HttpClient
@@ -38,7 +38,7 @@ def route(
     """
     from covey.api.objects import key_of
     from covey.api.resources import PODS, SERVICES
-    from covey.app.connection import with_client
+    from covey.embedded.connection import with_client
     from covey.ops.references import find_one
     from covey.ops.route import route as find_route
 

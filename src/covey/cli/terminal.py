@@ -9,7 +9,7 @@ import tty as terminal_modes
 from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from covey.client.streams import Channel, ExecSession
+from covey.client.pod_streams import Channel, ExecSession
 from covey.ops.execute import converse
 
 _STDIN = 0

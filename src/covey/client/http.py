@@ -14,8 +14,8 @@ from covey.api.selectors import EVERYTHING, Scope
 from covey.api.verbs import PLAIN_WRITE, EventType, Listing, PatchType, Propagation, WriteOptions
 from covey.client.discovery import discover
 from covey.client.kubeconfig import Connection
+from covey.client.pod_streams import ExecSession, LogOptions
 from covey.client.protocol import OnEvent
-from covey.client.streams import ExecSession, LogOptions
 
 if TYPE_CHECKING:
     from covey.client.transport import Transport
@@ -171,7 +171,7 @@ class HttpClient:
     async def exec(
         self, pod: Key, container: str, command: Sequence[str], *, stdin: bool = False, tty: bool = False
     ) -> ExecSession:
-        from covey.client.channels import PROTOCOLS, RemoteExec
+        from covey.client.websocket import PROTOCOLS, RemoteExec
 
         query = [("command", word) for word in command]
         query += _given(container=container, stdin=stdin, stdout=True, stderr=not tty, tty=tty)
@@ -180,13 +180,13 @@ class HttpClient:
     async def attach(
         self, pod: Key, container: str, *, stdin: bool = False, tty: bool = False
     ) -> ExecSession:
-        from covey.client.channels import PROTOCOLS, RemoteExec
+        from covey.client.websocket import PROTOCOLS, RemoteExec
 
         query = _given(container=container, stdin=stdin, stdout=True, stderr=not tty, tty=tty)
         return RemoteExec(await self._transport.websocket(_path(PODS, pod, "attach"), query, PROTOCOLS))
 
     async def connect(self, pod: Key, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-        from covey.client.channels import PROTOCOLS, open_tunnel
+        from covey.client.websocket import PROTOCOLS, open_tunnel
 
         path = _path(PODS, pod, "portforward")
         return open_tunnel(await self._transport.websocket(path, _given(ports=port), PROTOCOLS))

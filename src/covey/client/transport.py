@@ -18,10 +18,10 @@ from yarl import URL
 from covey.api.errors import ApiError, Unauthorized, Unavailable
 from covey.api.objects import Obj
 from covey.api.verbs import Warn
+from covey.client.auth import Identities, Identity, tls_context
 from covey.client.headers import retry_after, warning_texts
-from covey.client.identity import Identities, Identity, tls_context
 from covey.client.kubeconfig import Connection
-from covey.client.proxies import proxy_for
+from covey.client.proxy_env import proxy_for
 
 Query = Sequence[tuple[str, str]]
 _Result = TypeVar("_Result")

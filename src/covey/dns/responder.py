@@ -6,8 +6,8 @@ from typing import Any
 
 from covey.api.objects import Obj
 from covey.api.resources import ENDPOINT_SLICES, NAMESPACES, SERVICES
-from covey.dns import upstream, wire
-from covey.dns.wire import Code, Name, Query, Reply
+from covey.dns import codec, forwarder
+from covey.dns.codec import Code, Name, Query, Reply
 from covey.dns.zone import Resolution, Zone
 from covey.reconcile.informers import Informers
 
@@ -31,30 +31,30 @@ class Responder:
 
     def respond(self, packet: bytes, *, stream: bool) -> bytes | Pending | None:
         """None is silence. An answer is pending only where the host's resolver must be asked."""
-        if not wire.is_query(packet):
+        if not codec.is_query(packet):
             return None
-        if not wire.is_standard(packet):
-            return wire.bare_error(packet, Code.NOTIMP)
+        if not codec.is_standard(packet):
+            return codec.bare_error(packet, Code.NOTIMP)
         try:
-            query = wire.parse_query(packet)
-        except wire.Malformed:
-            return wire.bare_error(packet, Code.FORMERR)
-        limit = wire.MAX_MESSAGE if stream else query.udp_size
-        if query.edns_version or query.class_ != wire.INTERNET:
-            return wire.render(query, Reply(Code.BADVERS if query.edns_version else Code.REFUSED), limit)
+            query = codec.parse_query(packet)
+        except codec.Malformed:
+            return codec.bare_error(packet, Code.FORMERR)
+        limit = codec.MAX_MESSAGE if stream else query.udp_size
+        if query.edns_version or query.class_ != codec.INTERNET:
+            return codec.render(query, Reply(Code.BADVERS if query.edns_version else Code.REFUSED), limit)
         reply, outside, fixed = self._resolve(query)
         if outside is not None and self._forward:
             if reply.answers:
                 return _complete_alias(query, reply, outside, limit)
-            return upstream.relay(query, packet, stream=stream)
+            return forwarder.relay(query, packet, stream=stream)
         if outside is not None and reply.answers:
             reply = Reply(Code.NOERROR, reply.answers)  # the alias is right, whatever it leads to
         if len(reply.answers) > fixed + 1:
             # Most clients take the first address, so vary it, as CoreDNS's `loadbalance` does.
             answers, first = reply.answers, random.randrange(fixed, len(reply.answers))
             rotated = [*answers[:fixed], *answers[first:], *answers[fixed:first]]
-            return wire.render(query, reply._replace(answers=rotated), limit)
-        response = wire.render(query, reply, limit)
+            return codec.render(query, reply._replace(answers=rotated), limit)
+        response = codec.render(query, reply, limit)
         if not stream:
             self._make_room(len(packet) + len(response))
             self.rendered[packet[2:]] = response[2:]
@@ -81,4 +81,4 @@ class Responder:
 
 
 async def _complete_alias(query: Query, aliases: Reply, target: Name, limit: int) -> bytes:
-    return wire.render(query, await upstream.follow_alias(aliases, target, query.type), limit)
+    return codec.render(query, await forwarder.follow_alias(aliases, target, query.type), limit)

@@ -9,7 +9,7 @@ from typing import Any
 
 from covey.api.names import DNS_IP
 from covey.dns.responder import Pending, Responder
-from covey.linux.network_thread import NetworkThread
+from covey.linux.net.network_thread import NetworkThread
 from covey.reconcile.context import Context
 
 log = logging.getLogger(__name__)

@@ -10,9 +10,15 @@ from typing import NamedTuple
 
 from covey.api.names import CLUSTER_DOMAIN, DNS_IP, POD_CIDR, SERVICE_CIDR
 from covey.api.objects import Key, Obj, dig, key_of
-from covey.dns.wire import Code, Name, Reply, Type, encode_name, is_legal, record
-from covey.plan.endpoints import Port, is_headless, read_ports
-from covey.plan.slices import by_address, by_service, endpoints_of, ready_endpoints, service_of
+from covey.controllers.endpoints.endpoints import Port, is_headless, read_ports
+from covey.controllers.endpoints.endpointslices import (
+    by_address,
+    by_service,
+    endpoints_of,
+    ready_endpoints,
+    service_of,
+)
+from covey.dns.codec import Code, Name, Reply, Type, encode_name, is_legal, record
 from covey.reconcile.informers import Informer
 
 DOMAIN: Name = tuple(CLUSTER_DOMAIN.split("."))

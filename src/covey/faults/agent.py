@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+from covey.api.cluster_state import Snapshot
 from covey.api.objects import Obj
 from covey.api.resources import FAULTS, NODES, PODS
-from covey.faults.rules import render
-from covey.linux.network_thread import NetworkThread
-from covey.linux.nftables import NftError, run_nft
-from covey.plan.actions import Action, Plan, set_status
-from covey.plan.faults import Cut, Fault, FaultKind, active_faults, cuts, plan_faults, targeted_uids
-from covey.plan.snapshot import Snapshot
+from covey.faults.partition_rules import render
+from covey.faults.planner import Cut, Fault, FaultKind, active_faults, cuts, plan_faults, targeted_uids
+from covey.linux.net.network_thread import NetworkThread
+from covey.linux.net.nftables import NftError, run_nft
+from covey.reconcile.actions import Action, Plan, set_status
 from covey.reconcile.context import Context
 from covey.reconcile.controller import Controller
 

@@ -10,7 +10,7 @@ from covey.images.errors import PULL_FAILED, BadImage, ImageError
 from covey.images.image import Image
 
 if TYPE_CHECKING:
-    from covey.images.supply import Supply
+    from covey.images.manager import Supply
 
 __all__ = ["Image", "ImageStore", "default_cache"]
 
@@ -37,7 +37,7 @@ class ImageStore:
         on_progress: Callable[[str], None],
     ) -> Image:
         """The image, pulled if the policy says so. `pull_secrets` are Secret objects."""
-        from covey.images.supply import Supply
+        from covey.images.manager import Supply
 
         try:
             self._supply = self._supply or Supply(self._directory, self._offline)

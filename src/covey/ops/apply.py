@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from covey.api.errors import ApiError, CoveyError, NotFound, Unavailable
-from covey.api.manifests import Document
+from covey.api.manifest.parse import Document
 from covey.api.objects import Key, Obj, dig, is_same, key_of, uid_of, with_metadata
 from covey.api.resources import CRDS, NAMESPACES, OLDER_AUTOSCALERS, Resource
 from covey.api.verbs import FieldValidation, PatchType, Warn, WriteOptions
 from covey.client.protocol import Client
+from covey.ops.cluster_reader import following
+from covey.ops.readiness import WORKLOADS
 from covey.ops.references import FAMILIAR, near
-from covey.ops.snapshots import following
-from covey.plan.readiness import WORKLOADS
 
 _WRITE = WriteOptions(field_manager="covey", force=True, validation=FieldValidation.STRICT)
 _FOUNDATIONS = (NAMESPACES.kind, CRDS.kind)  # others cannot even be checked until these exist

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 
-from covey.client.streams import Channel, ExecSession
+from covey.client.pod_streams import Channel, ExecSession
 
 OnOutput = Callable[[Channel, bytes], object]
 

@@ -7,17 +7,17 @@ from dataclasses import asdict
 
 import orjson
 
+from covey.api.cluster_state import Snapshot
 from covey.api.errors import AlreadyExists, CoveyError, NotFound
 from covey.api.objects import Key, Obj, dig, key_of, name_of, uid_of
 from covey.api.pods import container_statuses
 from covey.api.resources import FAULTS, NODES, PODS
 from covey.api.syntax import dns_subdomain_problem
 from covey.client.http import HttpClient
+from covey.faults.planner import Fault, FaultKind, Target, pod_and_node_labels, pod_reference
+from covey.ops.cluster_reader import following, take_snapshot
 from covey.ops.references import find_one, near
-from covey.ops.snapshots import following, take_snapshot
 from covey.ops.wait import network_settled
-from covey.plan.faults import Fault, FaultKind, Target, pod_and_node_labels, pod_reference
-from covey.plan.snapshot import Snapshot
 
 _PATIENCE = 60
 

@@ -11,13 +11,13 @@ from covey.api.errors import CoveyError, Unavailable
 from covey.api.objects import Key, Obj, key_of, name_of
 from covey.api.pods import phase_of
 from covey.api.resources import ENDPOINT_SLICES, PODS, SERVICES
+from covey.client.pod_streams import PodStreams
 from covey.client.protocol import Client
-from covey.client.streams import PodStreams
+from covey.controllers.endpoints.endpoints import read_ports, selector_of
 from covey.ops.references import find
-from covey.plan.endpoint_choice import Chooser, Policy
-from covey.plan.endpoints import read_ports, selector_of
-from covey.plan.service_ports import service_ports, slices_of
 from covey.proxy import relay
+from covey.proxy.endpoint_choice import Chooser, Policy
+from covey.proxy.service_ports import service_ports, slices_of
 
 _Pick = Callable[[], Awaitable[tuple[Key, int]]]
 

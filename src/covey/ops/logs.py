@@ -8,7 +8,7 @@ from dataclasses import replace
 from covey.api.errors import BadRequest, NotFound
 from covey.api.objects import Obj, dig, key_of, name_of, namespace_of, uid_of
 from covey.api.pods import container_statuses
-from covey.client.streams import LogOptions, PodStreams
+from covey.client.pod_streams import LogOptions, PodStreams
 
 _LONGEST_LINE = 64 * 1024
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from covey.api.errors import CoveyError
-from covey.api.manifests import Document, parse_manifests
+from covey.api.manifest.parse import Document, parse_manifests
 
 _EXTENSIONS = (".json", ".yaml", ".yml")
 

@@ -9,8 +9,8 @@ from covey.api.objects import Key, Obj, key_of, labels_of
 from covey.api.pods import node_of
 from covey.api.resources import ENDPOINT_SLICES, NODES, PODS, SERVICES
 from covey.client.protocol import Client
-from covey.plan.endpoint_choice import NODE_NAME, Backend, Chooser, Policy, Traits, traits_of
-from covey.plan.service_ports import (
+from covey.proxy.endpoint_choice import NODE_NAME, Backend, Chooser, Policy, Traits, traits_of
+from covey.proxy.service_ports import (
     ServicePort,
     cluster_ip_of,
     endpoint_traits,

@@ -3,16 +3,16 @@
 import asyncio
 from collections.abc import Sequence
 
+from covey.api.cluster_state import Snapshot
 from covey.api.errors import CoveyError
 from covey.api.objects import Key, Obj, key_of
 from covey.api.resources import PODS, Resource
 from covey.api.text import printable
 from covey.client.http import HttpClient
+from covey.ops.cluster_reader import Follower, following
+from covey.ops.min_uptime import PROBATION, is_unproven
+from covey.ops.readiness import WORKLOADS, readiness, resource_of, top_level_workloads
 from covey.ops.references import find
-from covey.ops.snapshots import Follower, following
-from covey.plan.probation import PROBATION, is_unproven
-from covey.plan.readiness import WORKLOADS, readiness, resource_of, top_level_workloads
-from covey.plan.snapshot import Snapshot
 
 Workload = tuple[Resource, Key]
 
@@ -67,7 +67,7 @@ async def wait_ready(
         except TimeoutError:
             headline = f"not ready after {timeout:g} s"
     if lagging:
-        from covey.ops.why import explain
+        from covey.ops.why.command import explain
 
         reasons = await explain(client, [(resource_of(obj), key_of(obj)) for obj in lagging])
         raise TimedOut(printable("\n".join([f"{headline}:", *map(str, reasons)])))

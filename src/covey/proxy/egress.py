@@ -8,9 +8,9 @@ import struct
 from ipaddress import IPv4Address, IPv4Network
 
 from covey.api.names import POD_CIDR, ROUTER_IP, SERVICE_CIDR
-from covey.linux.any_address import receive_any_address
-from covey.linux.network_thread import NetworkThread
-from covey.linux.nftables import NftError, run_nft
+from covey.linux.net.any_address import receive_any_address
+from covey.linux.net.network_thread import NetworkThread
+from covey.linux.net.nftables import NftError, run_nft
 from covey.proxy import relay
 
 log = logging.getLogger(__name__)

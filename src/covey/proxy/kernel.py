@@ -3,13 +3,13 @@
 import asyncio
 from collections.abc import Set
 
-from covey.linux.conntrack import Conntrack, Flow
-from covey.linux.network_thread import NetworkThread
-from covey.linux.nftables import Maps, run_nft
-from covey.plan.endpoint_choice import Target
-from covey.plan.proxy_layout import SERVICES, STICKY, TABLE, unpack_sticky
-from covey.plan.proxy_rules import Rules, Update
-from covey.plan.service_ports import PROTOCOL_NAMES, Frontend
+from covey.linux.net.conntrack import Conntrack, Flow
+from covey.linux.net.network_thread import NetworkThread
+from covey.linux.net.nftables import Maps, run_nft
+from covey.proxy.endpoint_choice import Target
+from covey.proxy.service_ports import PROTOCOL_NAMES, Frontend
+from covey.proxy.table_elements import Rules, Update
+from covey.proxy.table_layout import SERVICES, STICKY, TABLE, unpack_sticky
 
 
 class Kernel:

@@ -5,7 +5,7 @@ import socket
 from contextlib import suppress
 from typing import Any
 
-from covey.linux.network_thread import NetworkThread
+from covey.linux.net.network_thread import NetworkThread
 
 _MAX_DATAGRAM = 65535
 _MAX_CLIENTS = 256

@@ -7,11 +7,11 @@ from typing import Generic
 
 from covey.api.errors import AlreadyExists, ApiError, Conflict, NotFound
 from covey.api.objects import dig
-from covey.plan.actions import Plan
+from covey.reconcile.actions import Plan
 from covey.reconcile.backoff import backoff
 from covey.reconcile.context import Context
 from covey.reconcile.executor import Executor
-from covey.reconcile.queue import K, WorkQueue
+from covey.reconcile.workqueue import K, WorkQueue
 
 log = logging.getLogger(__name__)
 

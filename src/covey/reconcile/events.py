@@ -12,7 +12,7 @@ from covey.api.errors import ApiError, Forbidden, NotFound
 from covey.api.objects import Key, Obj, format_time, name_of, namespace_of, uid_of
 from covey.api.resources import EVENTS
 from covey.client.protocol import Client
-from covey.plan.actions import Record
+from covey.reconcile.actions import Record
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from typing import assert_never
 
 from covey.api.errors import BadRequest, Forbidden, Invalid, NotFound
 from covey.api.objects import Obj, is_terminating, key_of, revision_of, uid_of
-from covey.plan.actions import Action, Create, Delete, InOrder, Patch, Post, Record, Update
+from covey.reconcile.actions import Action, Create, Delete, InOrder, Patch, Post, Record, Update
 from covey.reconcile.context import Context
 
 # Enough writes to share one commit, and few enough that DNS and probes get their turn.

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from covey.api.objects import Key, Obj
 from covey.api.selectors import EVERYTHING, Scope
-from covey.store.axes import NAME, NAMESPACE, Axis, Constraint, constraints_of
+from covey.store.index_keys import NAME, NAMESPACE, Axis, Constraint, constraints_of
 
 # Every index slows every write, and clients choose the label keys.
 _MAX_INDEXES = 16

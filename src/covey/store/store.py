@@ -16,9 +16,9 @@ import orjson
 from covey.api.errors import ApiError, BadRequest, CoveyError, TooLarge, Unavailable
 from covey.api.objects import Key, Obj, key_of, revision_of, with_metadata
 from covey.api.selectors import Scope
-from covey.store.cache import WatchCache
 from covey.store.changes import Change
 from covey.store.log import Log, Row
+from covey.store.watch_cache import WatchCache
 
 log = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from typing import Generic, TypeVar
 
 from covey.api.selectors import Scope
 from covey.api.verbs import EventType
-from covey.store.axes import Axis, constraints_of
 from covey.store.changes import Change
+from covey.store.index_keys import Axis, constraints_of
 
 _W = TypeVar("_W")
 _Slot = tuple[str, str | None]  # a namespace (empty for all), and a value on the axis

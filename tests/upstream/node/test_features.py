@@ -11,7 +11,7 @@ import pytest
 from covey.api.names import AFFINITY, BURST, TOLERATE_UNREADY
 from covey.api.objects import Key
 from covey.api.resources import LEADER_WORKER_SETS, NODES, SERVICES
-from covey.plan.sets.roster import is_gated
+from covey.controllers.common.sets.members import is_gated
 from tests.support.command import covey
 from tests.support.programs import program
 from tests.upstream.node.site import comes_to, pod, service, template

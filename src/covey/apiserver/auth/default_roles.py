@@ -1,0 +1,104 @@
+"""The ClusterRoles and bindings that every cluster starts with, for the kinds that covey serves."""
+
+from covey.api.objects import Obj
+from covey.apiserver.auth.tokens import AUTHENTICATED, MASTERS
+
+_GROUP = "rbac.authorization.k8s.io"
+_READ = "get list watch"
+_WRITE = "create delete deletecollection patch update"
+_WORKLOADS = {
+    "": "configmaps persistentvolumeclaims pods replicationcontrollers serviceaccounts services events",
+    "apps": "daemonsets deployments deployments/scale replicasets replicasets/scale statefulsets "
+    "statefulsets/scale",
+    "autoscaling": "horizontalpodautoscalers",
+    "batch": "cronjobs jobs",
+    "policy": "poddisruptionbudgets",
+    "networking.k8s.io": "ingresses networkpolicies",
+    "events.k8s.io": "events",
+    "resource.k8s.io": "resourceclaims resourceclaimtemplates",
+}
+_READ_ONLY = {
+    "": "endpoints limitranges namespaces namespaces/status persistentvolumeclaims/status pods/log "
+    "pods/status replicationcontrollers/status resourcequotas resourcequotas/status services/status",
+    "apps": "controllerrevisions daemonsets/status deployments/status replicasets/status statefulsets/status",
+    "autoscaling": "horizontalpodautoscalers/status",
+    "batch": "cronjobs/status jobs/status",
+    "policy": "poddisruptionbudgets/status",
+    "networking.k8s.io": "ingresses/status",
+    "discovery.k8s.io": "endpointslices",
+    "resource.k8s.io": "resourceclaims/status",
+}
+_EDITORS_ONLY = {"": "pods/attach pods/exec pods/portforward secrets", "coordination.k8s.io": "leases"}
+
+
+def _rules(verbs: str, *tables: dict[str, str]) -> list[Obj]:
+    return [
+        {"verbs": verbs.split(), "apiGroups": [group], "resources": resources.split()}
+        for table in tables
+        for group, resources in table.items()
+    ]
+
+
+def _paths(verb: str, paths: str) -> list[Obj]:
+    return [{"verbs": [verb], "nonResourceURLs": paths.split()}]
+
+
+def _object(kind: str, name: str, labels: dict[str, str], **fields: object) -> Obj:
+    meta = {"name": name, "labels": {"kubernetes.io/bootstrapping": "rbac-defaults", **labels}}
+    return {"apiVersion": f"{_GROUP}/v1", "kind": kind, "metadata": meta, **fields}
+
+
+def _into(role: str) -> dict[str, str]:
+    return {f"{_GROUP}/aggregate-to-{role}": "true"}
+
+
+def cluster_roles() -> list[Obj]:
+    plain = {
+        "cluster-admin": _rules("*", {"*": "*"}) + _paths("*", "*"),
+        "system:discovery": _paths(
+            "get", "/api /api/* /apis /apis/* /healthz /livez /openapi /openapi/* /readyz /version /version/"
+        ),
+        "system:basic-user": _rules(
+            "create",
+            {"authorization.k8s.io": "selfsubjectaccessreviews selfsubjectrulesreviews"},
+            {"authentication.k8s.io": "selfsubjectreviews"},
+        ),
+        "system:auth-delegator": _rules(
+            "create",
+            {"authentication.k8s.io": "tokenreviews", "authorization.k8s.io": "subjectaccessreviews"},
+        ),
+        "system:monitoring": _paths("get", "/healthz /livez /metrics /readyz"),
+    }
+    parts = {
+        "view": _rules(_READ, _WORKLOADS, _READ_ONLY),
+        "edit": _rules(_READ, _EDITORS_ONLY)
+        + _rules(_WRITE, _WORKLOADS, _EDITORS_ONLY)
+        + _rules("create", {"": "pods/eviction serviceaccounts/token"})
+        + _rules("impersonate", {"": "serviceaccounts"}),
+        "admin": _rules(f"{_READ} {_WRITE}", {_GROUP: "rolebindings roles"})
+        + _rules("create", {"authorization.k8s.io": "localsubjectaccessreviews"}),
+    }
+    roles = [_object("ClusterRole", name, {}, rules=rules) for name, rules in plain.items()]
+    for name, labels in (("view", _into("edit")), ("edit", _into("admin")), ("admin", {})):
+        roles.append(_object("ClusterRole", f"system:aggregate-to-{name}", _into(name), rules=parts[name]))
+        gathered = {"clusterRoleSelectors": [{"matchLabels": _into(name)}]}
+        roles.append(_object("ClusterRole", name, labels, aggregationRule=gathered))
+    return roles
+
+
+def cluster_role_bindings() -> list[Obj]:
+    granted = {
+        "cluster-admin": MASTERS,
+        "system:discovery": AUTHENTICATED,
+        "system:basic-user": AUTHENTICATED,
+    }
+    return [
+        _object(
+            "ClusterRoleBinding",
+            role,
+            {},
+            subjects=[{"kind": "Group", "apiGroup": _GROUP, "name": group}],
+            roleRef={"apiGroup": _GROUP, "kind": "ClusterRole", "name": role},
+        )
+        for role, group in granted.items()
+    ]

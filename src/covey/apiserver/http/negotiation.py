@@ -1,0 +1,84 @@
+"""The form that an answer takes: the objects themselves, their metadata, or a Table."""
+
+import time
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from covey.api.errors import ApiError
+from covey.api.objects import Obj
+from covey.api.resources import Resource
+from covey.apiserver.registry.conversion import shown
+
+_META = "meta.k8s.io/v1"
+_PARTIAL = "PartialObjectMetadata"
+_JSON_RANGES = ("application/json", "application/*", "*/*", "")
+_ROWS_AT_ONCE = 100
+
+
+class NotAcceptable(ApiError):
+    code, reason = 406, "NotAcceptable"
+
+
+@lru_cache(maxsize=64)
+def negotiate(accept: str) -> str:
+    """`Table`, `PartialObjectMetadata`, or nothing for plain objects."""
+    for choice in accept.split(","):
+        media, *rest = (part.strip() for part in choice.split(";"))
+        parameters = dict(parameter.partition("=")[::2] for parameter in rest)
+        wanted = parameters.get("as", "").removesuffix("List")
+        if media in _JSON_RANGES and (
+            not wanted or (wanted in ("Table", _PARTIAL) and parameters.get("v") == "v1")
+        ):
+            return wanted
+    raise NotAcceptable("only the following media types are accepted: application/json")
+
+
+class Form(NamedTuple):
+    resource: Resource
+    conversion: str = ""  # as `negotiate` returns it
+    include: str = ""  # what a Table's rows carry
+
+    def one(self, stored: Obj) -> Obj:
+        if self.conversion == _PARTIAL:
+            return {"kind": _PARTIAL, "apiVersion": _META, "metadata": stored["metadata"]}
+        if self.conversion:
+            return {
+                **self._table([stored]),
+                "metadata": {"resourceVersion": stored["metadata"]["resourceVersion"]},
+            }
+        return shown(self.resource, stored)
+
+    def bookmark(self, metadata: Obj) -> Obj:
+        if self.conversion == "Table":
+            return {**self._table([]), "metadata": metadata}
+        blank = {"kind": self.resource.kind, "apiVersion": self.resource.api_version, "metadata": metadata}
+        return self.one(blank)
+
+    def envelope(self, metadata: Obj) -> Obj:
+        """An empty list, with its items or rows as the last field."""
+        if self.conversion == "Table":
+            table = {name: value for name, value in self._table([]).items() if name != "rows"}
+            return {**table, "metadata": metadata, "rows": []}
+        kind, version = (
+            (f"{_PARTIAL}List", _META)
+            if self.conversion
+            else (self.resource.list_kind, self.resource.api_version)
+        )
+        return {"kind": kind, "apiVersion": version, "metadata": metadata, "items": []}
+
+    def members(self, stored: Sequence[Obj]) -> Iterator[Obj]:
+        if self.conversion != "Table":
+            yield from map(self.one, stored)
+            return
+        for start in range(0, len(stored), _ROWS_AT_ONCE):
+            yield from self._table(stored[start : start + _ROWS_AT_ONCE])["rows"]
+
+    def _table(self, stored: Sequence[Obj]) -> Obj:
+        from covey.apiserver.tables import table_of
+
+        # Events have the same columns in both versions, and they are read from the stored one.
+        table = table_of(self.resource, stored, time.time(), self.include)
+        if self.include == "Object":
+            table["rows"] = [{**row, "object": shown(self.resource, row["object"])} for row in table["rows"]]
+        return table

@@ -1,0 +1,94 @@
+"""The HTTPS listener."""
+
+import asyncio
+import socket
+import ssl
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+
+from aiohttp import web
+
+from covey.api.errors import BadRequest
+from covey.apiserver.http import codec
+from covey.apiserver.http.routes import Routes, Settled
+from covey.apiserver.local_client import LocalClient
+from covey.client.pod_streams import PodStreams
+from covey.linux.syscalls import memfd_create
+
+MAX_LINE_BYTES = 128 * 1024  # the URL, and each header
+
+
+class _Connection(web.RequestHandler):
+    __slots__ = ()
+
+    def handle_error(
+        self,
+        request: web.BaseRequest,
+        status: int = 500,
+        exc: BaseException | None = None,
+        message: str | None = None,
+    ) -> web.StreamResponse:
+        """What is not even HTTP gets a Status too, and a client that left is not worth a traceback."""
+        if isinstance(exc, ConnectionError):
+            raise exc
+        if status != 400:
+            return super().handle_error(request, status, exc, message)
+        cause = (message or "").partition("\n")[0][:200].encode(errors="replace").decode()
+        response = codec.respond(BadRequest(f"malformed HTTP request: {cause}").status(), status)
+        response.force_close()
+        return response
+
+
+@asynccontextmanager
+async def serve(
+    client: LocalClient,
+    sockets: Sequence[socket.socket],
+    streams: PodStreams | None,
+    network_settled: Settled | None = None,
+) -> AsyncIterator[None]:
+    """Serve the API over TLS on bound sockets, which are closed afterwards."""
+    loop = asyncio.get_running_loop()
+
+    def new_request(*parts: Any) -> web.Request:
+        message, payload, protocol, writer, task = parts
+        return web.Request(
+            message, payload, protocol, writer, task, loop, client_max_size=codec.MAX_BODY_BYTES
+        )
+
+    def new_connection() -> _Connection:
+        return _Connection(
+            server,
+            loop=loop,
+            access_log=None,  # type: ignore[arg-type]
+            auto_decompress=False,
+            max_line_size=MAX_LINE_BYTES,
+            max_field_size=MAX_LINE_BYTES,
+        )
+
+    handle: Any = Routes(client, streams, network_settled).handle
+    server: web.Server = web.Server(handle, request_factory=new_request, handler_cancellation=True)
+    tls = _tls_context(client.credentials.server_pem)
+    listeners = []
+    try:
+        for bound in sockets:
+            listeners.append(await loop.create_server(new_connection, sock=bound, ssl=tls, backlog=4096))
+        yield
+    finally:
+        for listener in listeners:
+            listener.close()
+        for connection in server.connections:
+            if connection.transport is not None:
+                connection.transport.abort()  # watches never finish by themselves
+        await server.shutdown(timeout=1)
+
+
+def _tls_context(pem: str) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.num_tickets = 0
+    context.set_alpn_protocols(["http/1.1"])
+    with open(memfd_create("covey-tls"), "w") as file:  # `ssl` loads keys only by path
+        file.write(pem)
+        file.flush()
+        context.load_cert_chain(f"/proc/self/fd/{file.fileno()}")
+    return context

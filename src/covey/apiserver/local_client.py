@@ -1,0 +1,228 @@
+"""The in-process Client. The HTTP server is a thin layer over the same verbs."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from covey.api.errors import ApiError, BadRequest, Expired, MethodNotAllowed, not_found
+from covey.api.objects import Key, Obj, dig, key_of, name_of
+from covey.api.resources import CRDS, Resource
+from covey.api.selectors import EVERYTHING, Scope
+from covey.api.verbs import PLAIN_WRITE, EventType, Listing, PatchType, Propagation, WriteOptions
+from covey.apiserver.auth.credentials import Credentials
+from covey.apiserver.auth.tokens import Tokens
+from covey.apiserver.bootstrap import bootstrap
+from covey.apiserver.registry import pod_subresources, scale
+from covey.apiserver.registry.conversion import shown, storage_id, stored_scope
+from covey.apiserver.registry.deletion import DeleteOptions
+from covey.apiserver.registry.registry import Registry, Write
+from covey.apiserver.registry.served_resources import unknown_resource, wrong_method
+from covey.client.protocol import OnEvent
+from covey.store.changes import Event
+from covey.store.store import Store
+from covey.store.watch_cache import WatchCache
+
+MAX_SELECTOR_TERMS = 100  # each is tested against every object and every event
+DELETES_AT_ONCE = 100  # then DNS, probes and other requests get their turn
+
+_T = TypeVar("_T")
+_UPDATABLE = ("", "status", "finalize", "scale")
+
+
+@asynccontextmanager
+async def open_api(directory: Path) -> AsyncIterator["LocalClient"]:
+    """Open the cluster's state in `directory`, or create it."""
+    directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+    store = Store(directory / "store.db")
+    try:
+        client = LocalClient(store, Credentials.load_or_create(directory))
+        await client.commit(bootstrap, client.registry)
+        with store.caches[CRDS.id].watching(EVERYTHING, _DefinitionWatcher(store)):
+            yield client
+    finally:
+        await store.close()
+
+
+class _DefinitionWatcher:
+    """Ends the watches on a custom resource once its definition is gone."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def deliver(self, event: Event) -> None:
+        if event.kind is EventType.DELETED and (cache := self._store.caches.get(name_of(event.obj))):
+            cache.end_watches()
+
+    def end(self) -> None:
+        pass
+
+
+class _LocalWatcher:
+    def __init__(self, resource: Resource, on_event: OnEvent) -> None:
+        self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._resource = resource
+        self._on_event = on_event
+
+    def deliver(self, event: Event) -> None:
+        if not self.ended.done():
+            try:
+                self._on_event(event.kind, shown(self._resource, event.obj))
+            except Exception as error:  # it belongs to the watch, not to the writer
+                self.ended.set_exception(error)
+
+    def end(self) -> None:
+        if not self.ended.done():
+            self.ended.set_result(None)
+
+
+class LocalClient:
+    def __init__(self, store: Store, credentials: Credentials) -> None:
+        self.store = store
+        self.credentials = credentials
+        self.registry = Registry(store)
+        self.catalog = self.registry.catalog
+        self.tokens = Tokens(self.registry, credentials)
+
+    async def resources(self) -> Sequence[Resource]:
+        return self.catalog.stored()
+
+    async def get(self, resource: Resource, key: Key, subresource: str = "") -> Obj:
+        target = self._target(resource, key, subresource)
+        if subresource not in _UPDATABLE:
+            raise MethodNotAllowed(f"{resource.id}/{subresource} cannot be read")
+        obj = shown(target.resource, self.stored(target.resource, target.key))
+        return scale.scale_of(target.resource, obj) if subresource == "scale" else obj
+
+    async def list(self, resource: Resource, scope: Scope = EVERYTHING) -> Listing:
+        resource = self.catalog.resolve(resource)
+        cache, scope = self.locate(resource, scope)
+        return Listing([shown(resource, obj) for obj in cache.select(scope)], self.store.revision)
+
+    async def watch(self, resource: Resource, scope: Scope, since: int, on_event: OnEvent) -> None:
+        resource = self.catalog.resolve(resource)
+        cache, scope = self.locate(resource, scope)
+        watcher = _LocalWatcher(resource, on_event)
+        for event in self.missed(cache, scope, since):
+            watcher.deliver(event)
+        with cache.watching(scope, watcher):
+            await watcher.ended
+
+    async def create(self, resource: Resource, obj: Obj, options: WriteOptions = PLAIN_WRITE) -> Obj:
+        write = self._target(resource, Key(dig(obj, "metadata", "namespace", default=""), ""), "", options)
+        return await self.commit(self.registry.create, write, obj)
+
+    async def update(
+        self, resource: Resource, obj: Obj, subresource: str = "", options: WriteOptions = PLAIN_WRITE
+    ) -> Obj:
+        key = Key(dig(obj, "metadata", "namespace", default=""), dig(obj, "metadata", "name", default=""))
+        return await self.commit(self.stage_update, self._target(resource, key, subresource, options), obj)
+
+    async def patch(
+        self,
+        resource: Resource,
+        key: Key,
+        patch: Any,
+        kind: PatchType = PatchType.MERGE,
+        subresource: str = "",
+        options: WriteOptions = PLAIN_WRITE,
+    ) -> Obj:
+        return await self.commit(
+            self.stage_patch, self._target(resource, key, subresource, options), patch, kind
+        )
+
+    async def delete(
+        self,
+        resource: Resource,
+        key: Key,
+        *,
+        if_uid: str | None = None,
+        if_revision: int | None = None,
+        grace: int | None = None,
+        propagation: Propagation | None = None,
+    ) -> Obj | None:
+        target = self._target(resource, key)
+        options = DeleteOptions(if_uid, None if if_revision is None else str(if_revision), grace, propagation)
+        obj, gone = await self.delete_with(target.resource, target.key, options)
+        return None if gone else obj
+
+    async def delete_with(self, resource: Resource, key: Key, options: DeleteOptions) -> tuple[Obj, bool]:
+        """The object's last state, and whether it is gone."""
+        if resource is CRDS and not options.dry_run:  # a client that leaves must not stop it half way
+            return await asyncio.shield(self._delete_definition(key, options))
+        return await self.commit(self.registry.delete, resource, key, options)
+
+    async def _delete_definition(self, key: Key, options: DeleteOptions) -> tuple[Obj, bool]:
+        result = await self.commit(self.registry.delete, CRDS, key, options)
+        keys = [key_of(obj) for obj in self.store.latest_in(key.name, EVERYTHING)]
+        for start in range(0, len(keys), DELETES_AT_ONCE):
+            await self.commit(self.registry.clear_definition, key.name, keys[start : start + DELETES_AT_ONCE])
+        return result
+
+    async def post(self, resource: Resource, key: Key, subresource: str, body: Obj) -> Obj:
+        return await self.commit(self.stage_post, self._target(resource, key, subresource), body)
+
+    async def commit(self, verb: Callable[..., _T], *args: Any) -> _T:
+        """Run a write verb. Even a refusal or a no-op waits, since it may rest on a write not yet synced."""
+        try:
+            result = verb(*args)
+        except ApiError:
+            await self.store.committed()
+            raise
+        await self.store.committed()
+        return result
+
+    def stage_update(self, write: Write, body: Any) -> Obj:
+        if write.subresource == "scale":
+            return scale.update_scale(self.registry, write, body)
+        return self.registry.update(_updatable(write), body)
+
+    def stage_patch(self, write: Write, patch: Any, kind: PatchType) -> Obj:
+        if write.subresource == "scale":
+            return scale.patch_scale(self.registry, write, patch, kind)
+        return self.registry.patch(_updatable(write), patch, kind)
+
+    def stage_post(self, write: Write, body: Any) -> Obj:
+        match write.subresource:
+            case "binding":
+                return pod_subresources.bind(self.registry, write, body)
+            case "eviction":
+                return pod_subresources.evict(self.registry, write, body)
+            case "token":
+                return self.tokens.issue(write.key, body)
+        raise wrong_method()
+
+    def stored(self, resource: Resource, key: Key) -> Obj:
+        """The committed object, in the version that it is stored in."""
+        if (obj := self.store.caches[storage_id(resource)].get(key)) is None:
+            raise not_found(resource.id, key.name)
+        return obj
+
+    def locate(self, resource: Resource, scope: Scope) -> tuple[WatchCache, Scope]:
+        """Where a served resource's objects are, and `scope` in their stored terms."""
+        if len(scope.labels.requirements) + len(scope.fields.terms) > MAX_SELECTOR_TERMS:
+            raise BadRequest(f"labelSelector and fieldSelector may have {MAX_SELECTOR_TERMS} terms in all")
+        for term in scope.fields.terms:
+            if term.field not in ("metadata.name", "metadata.namespace", *resource.selectable):
+                raise BadRequest(f"field label not supported: {term.field}")
+        return self.store.caches[storage_id(resource)], stored_scope(resource, scope)
+
+    def missed(self, cache: WatchCache, scope: Scope, since: int) -> Sequence[Event]:
+        if since > self.store.revision:
+            raise Expired(f"resource version {since} is newer than the store's ({self.store.revision})")
+        return cache.replay(scope, since)
+
+    def _target(
+        self, address: Resource, key: Key, subresource: str = "", options: WriteOptions = PLAIN_WRITE
+    ) -> Write:
+        resource = self.catalog.resolve(address)
+        if subresource and subresource not in resource.subresources:
+            raise unknown_resource()
+        return Write(resource, key if resource.namespaced else Key("", key.name), subresource, options)
+
+
+def _updatable(write: Write) -> Write:
+    if write.subresource not in _UPDATABLE:
+        raise wrong_method()
+    return write

@@ -1,0 +1,298 @@
+"""The write verbs. Each runs to its end without yielding, so it is atomic; the caller awaits the commit."""
+
+import random
+import time
+import uuid
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from covey.api import errors
+from covey.api.errors import BadRequest, FieldError, Forbidden, MethodNotAllowed
+from covey.api.objects import Key, Obj, dig, is_same, is_terminating, key_of, name_of, uid_of, with_metadata
+from covey.api.resources import (
+    CRDS,
+    FAULTS,
+    LEADER_WORKER_SETS,
+    NAMESPACES,
+    PODS,
+    SERVICES,
+    Resource,
+)
+from covey.api.resources import SERVICE_ACCOUNTS as ACCOUNTS
+from covey.api.validation import check, conform
+from covey.api.verbs import PLAIN_WRITE, PatchType, WriteOptions
+from covey.apiserver.patch import apply_patch, differs_only_in_times, server_side_apply, track_update
+from covey.apiserver.registry import crd_status, deletion, strategy
+from covey.apiserver.registry.conversion import shown, storable, storage_id
+from covey.apiserver.registry.deletion import DeleteOptions
+from covey.apiserver.registry.served_resources import Catalog
+from covey.apiserver.registry.service_allocator import Allocator
+from covey.store.store import Store, encode
+
+_NAME_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
+_MODIFIED = "the object has been modified; please apply your changes to the latest version and try again"
+_CREATED_BY_UPDATE = frozenset(
+    {"Endpoints", "Event", "Lease", "LimitRange", "Service"}
+    | {"Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"}
+)
+_PERMANENT = {
+    NAMESPACES.id: ("default", "kube-system", "kube-public"),
+    CRDS.id: (LEADER_WORKER_SETS.id, FAULTS.id),
+}
+
+#: Sees (old, new) before a write is staged, and may raise.
+Guard = Callable[[Obj | None, Obj], None]
+
+
+@dataclass(slots=True)
+class Write:
+    """Where a write goes and how. `key.name` is empty for a create."""
+
+    resource: Resource
+    key: Key
+    subresource: str = ""
+    options: WriteOptions = PLAIN_WRITE
+    guard: Guard | None = None
+    created: bool = False  # set by the registry
+
+    def warn(self, text: str) -> None:
+        if self.options.on_warning:
+            self.options.on_warning(text)
+
+
+class Registry:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.catalog = Catalog()
+        #: By resource: what to bring up to date, in the same commit, after each write to it.
+        self.reactions: dict[str, Callable[[Registry], None]] = {}
+        self._allocator = Allocator()
+        store.follow(CRDS.id, self.catalog.on_definition)
+        store.follow(SERVICES.id, self._allocator.on_service)
+
+    def find(self, resource: Resource, key: Key) -> Obj | None:
+        """As the next write will find it."""
+        obj = self.store.latest(storage_id(resource), key)
+        return obj and shown(resource, obj)
+
+    def require(self, resource: Resource, key: Key) -> Obj:
+        obj = self.find(resource, key)
+        if obj is None:
+            raise errors.not_found(resource.id, key.name)
+        return obj
+
+    def create(self, write: Write, body: Any, *, tracked: bool = False) -> Obj:
+        resource, options, now = write.resource, write.options, time.time()
+        obj = _addressed(write, body)
+        account = self.find(ACCOUNTS, _account_of(obj)) if resource is PODS else None
+        obj = conform(resource, obj, options.validation, write.warn, creating=True, account=account)
+        if obj["metadata"].get("resourceVersion"):
+            raise BadRequest("resourceVersion should not be set on objects to be created")
+        obj = self._named(write, obj)
+        self._check_surroundings(resource, obj)
+        if options.field_manager and not tracked:
+            obj = track_update(resource, None, obj, options.field_manager, "", now)
+        obj = strategy.created(resource, obj, str(uuid.uuid4()), now)
+        obj = self._admitted(write, None, obj)
+        if self.find(resource, key_of(obj)) is not None:
+            raise errors.already_exists(resource.id, name_of(obj))
+        write.created = True
+        return self.save(resource, None, obj, options.dry_run)
+
+    def update(self, write: Write, body: Any) -> Obj:
+        resource, proposed = write.resource, _addressed(write, body)
+        may_create = resource.custom is None and resource.kind in _CREATED_BY_UPDATE and not write.subresource
+        if may_create and self.find(resource, write.key) is None and not proposed["metadata"].get("uid"):
+            return self.create(write, with_metadata(proposed, resourceVersion=""))
+        old = self.require(resource, write.key)
+        if (resource.custom is not None or resource is CRDS) and not proposed["metadata"].get(
+            "resourceVersion"
+        ):
+            problem = FieldError.invalid("metadata.resourceVersion", 0, "must be specified for an update")
+            raise errors.invalid(resource.group, resource.plural, write.key.name, [problem])
+        return self._replace(write, old, proposed)
+
+    def patch(self, write: Write, patch: Any, kind: PatchType) -> Obj:
+        if kind is PatchType.APPLY:
+            return self._apply(write, patch)
+        old = self.require(write.resource, write.key)
+        patched = _addressed(write, apply_patch(write.resource, old, patch, kind))
+        if (uid := patched["metadata"].get("uid")) and uid != uid_of(old):  # in an update, it is a Conflict
+            problem = FieldError.invalid("metadata.uid", uid, "field is immutable")
+            raise errors.invalid(write.resource.group, write.resource.kind, write.key.name, [problem])
+        return self._replace(write, old, patched)
+
+    def delete(self, resource: Resource, key: Key, options: DeleteOptions) -> tuple[Obj, bool]:
+        """The object's last state, and whether it is gone."""
+        old = self.require(resource, key)
+        if key.name in _PERMANENT.get(resource.id, ()):
+            why = "this namespace may not be deleted" if resource is NAMESPACES else "it is part of covey"
+            raise forbidden(resource, key.name, why)
+        deletion.check_preconditions(resource, old, options)
+        new = self.save(resource, old, deletion.marked(resource, old, options, time.time()), options.dry_run)
+        if resource is CRDS and not options.dry_run:
+            self._release_definition(key.name)
+        gone = deletion.is_removable(resource, new)
+        return old if gone and resource is not PODS else new, gone
+
+    def save(self, resource: Resource, old: Obj | None, new: Obj, dry_run: bool = False) -> Obj:
+        """Stage `new` as it is, or its removal if nothing holds it any more."""
+        if is_same(new, old):
+            return new
+        if dry_run:
+            encode(new)
+            return new
+        if deletion.is_removable(resource, new):
+            self.store.remove(storage_id(resource), key_of(new))
+            if resource.custom is not None:
+                self._release_definition(resource.id)
+        else:
+            place = storage_id(resource)
+            stored = storable(resource, new, self.store.latest(place, key_of(new)))
+            new = shown(resource, self.store.put(place, stored))
+        if react := self.reactions.get(resource.id):
+            react(self)
+        return new
+
+    def clear_definition(self, name: str, keys: Iterable[Key]) -> None:
+        """Delete objects of a terminating CustomResourceDefinition. It goes with the last of them."""
+        if (crd := self.find(CRDS, Key("", name))) is None or not is_terminating(crd):
+            return
+        for obj in filter(None, (self.store.latest(name, key) for key in keys)):
+            group, _, version = obj["apiVersion"].partition("/")
+            resource = Resource(group, version, obj["kind"], name.partition(".")[0])
+            self.save(resource, obj, deletion.marked(resource, obj, DeleteOptions(), time.time()))
+        self._release_definition(name)
+
+    def _release_definition(self, name: str) -> None:
+        crd = self.find(CRDS, Key("", name))
+        if crd and is_terminating(crd) and not self.store.latest_count(name):
+            left = [f for f in crd["metadata"].get("finalizers", ()) if f != crd_status.CLEANUP_FINALIZER]
+            self.save(CRDS, crd, with_metadata(crd, finalizers=left))
+
+    def _apply(self, write: Write, body: Any) -> Obj:
+        resource, options = write.resource, write.options
+        if not options.field_manager:
+            problem = FieldError.required("fieldManager", "is required for apply patch")
+            raise errors.invalid("meta.k8s.io", "PatchOptions", "", [problem])
+        if isinstance(body, dict) and not (body.get("apiVersion") and body.get("kind")):
+            raise BadRequest("an apply patch must set apiVersion and kind")
+        old = self.require(resource, write.key) if write.subresource else self.find(resource, write.key)
+        applied, manager = _addressed(write, body), options.field_manager
+        merged = server_side_apply(
+            resource, old, applied, manager, options.force, write.subresource, time.time()
+        )
+        if old is None:
+            return self.create(write, with_metadata(merged, resourceVersion=""), tracked=True)
+        _check_is_current(resource, old, applied)
+        return self._replace(write, old, merged, tracked=True)
+
+    def _replace(self, write: Write, old: Obj, proposed: Obj, *, tracked: bool = False) -> Obj:
+        resource, options, subresource = write.resource, write.options, write.subresource
+        # covey's own controllers write most statuses, and name no field manager.
+        trusted = subresource == "status" and not options.field_manager
+        if not trusted:
+            proposed = conform(resource, proposed, options.validation, write.warn)
+        _check_is_current(resource, old, proposed)
+        new = strategy.updated(resource, old, proposed, subresource)
+        if tracked or "managedFields" not in new["metadata"]:
+            managed = (proposed if tracked else old)["metadata"].get("managedFields")
+            new = with_metadata(new, managedFields=managed) if managed else new
+        if options.field_manager and not tracked:
+            new = track_update(resource, old, new, options.field_manager, subresource, time.time())
+        if not trusted:
+            new = self._admitted(write, old, new)
+        if options.field_manager and differs_only_in_times(old, new):
+            return old
+        if subresource != "status":
+            new = strategy.with_generation(resource, old, new)
+        return self.save(resource, old, new, options.dry_run)
+
+    def _admitted(self, write: Write, old: Obj | None, new: Obj) -> Obj:
+        resource = write.resource
+        if resource is SERVICES and write.subresource != "status":
+            new = self._allocator.assign(new, old)
+        check(resource, new, old, write.subresource, write.warn)
+        if resource is CRDS:
+            new = crd_status.with_status(new, self.catalog.served(), time.time())
+        if write.guard:
+            write.guard(old, new)
+        return new
+
+    def _named(self, write: Write, obj: Obj) -> Obj:
+        resource, meta = write.resource, obj["metadata"]
+        if meta.get("name"):
+            return obj
+        if not meta.get("generateName"):
+            problem = FieldError.required("metadata.name", "name or generateName is required")
+            raise errors.invalid(resource.group, resource.kind, "", [problem])
+        for _ in range(8):
+            name = meta["generateName"][:58] + "".join(random.choices(_NAME_ALPHABET, k=5))
+            if self.find(resource, Key(write.key.namespace, name)) is None:
+                break
+        return with_metadata(obj, name=name)
+
+    def _check_surroundings(self, resource: Resource, obj: Obj) -> None:
+        namespace, name = key_of(obj)
+        if resource.namespaced and is_terminating(self.require(NAMESPACES, Key("", namespace))):
+            why = f"unable to create new content in namespace {namespace} because it is being terminated"
+            cause = {
+                "reason": "NamespaceTerminating",
+                "message": f"namespace {namespace} is being terminated",
+            }
+            raise forbidden(resource, name, why, causes=[{**cause, "field": "metadata.namespace"}])
+        if resource.custom is not None and is_terminating(self.require(CRDS, Key("", resource.id))):
+            raise MethodNotAllowed("create not allowed while custom resource definition is terminating")
+        if resource is PODS:
+            account = _account_of(obj)
+            if account.name != "default" and self.find(ACCOUNTS, account) is None:
+                why = f'error looking up service account {account}: serviceaccount "{account.name}" not found'
+                raise forbidden(resource, name, why)
+
+
+def forbidden(resource: Resource, name: str, why: str, **details: Any) -> Forbidden:
+    subject = f'{resource.id} "{name}"' if name else resource.id
+    named = {"name": name, "group": resource.group, "kind": resource.plural}
+    return Forbidden(f"{subject} is forbidden: {why}", {k: v for k, v in named.items() if v} | details)
+
+
+def _account_of(pod: Obj) -> Key:
+    name = dig(pod, "spec", "serviceAccountName") or dig(pod, "spec", "serviceAccount") or "default"
+    return Key(pod["metadata"]["namespace"], str(name))
+
+
+def _addressed(write: Write, body: Any) -> Obj:
+    """The body with the type and namespace of its URL, which it may omit but not contradict."""
+    resource, (namespace, name) = write.resource, write.key
+    if not isinstance(body, dict):
+        raise BadRequest(f"the body must be a {resource.kind} object")
+    for field, wanted in (("apiVersion", resource.api_version), ("kind", resource.kind)):
+        if (given := body.get(field) or wanted) != wanted:
+            raise BadRequest(
+                f"the {field} in the data ({given}) does not match the expected {field} ({wanted})"
+            )
+    meta = body.get("metadata") or {}
+    if not isinstance(meta, dict):
+        raise BadRequest("metadata must be an object")
+    if name and meta.get("name") != name:
+        given = meta.get("name", "")
+        raise BadRequest(f"the name of the object ({given}) does not match the name on the URL ({name})")
+    if not resource.namespaced:
+        meta = {field: value for field, value in meta.items() if field != "namespace"}
+    elif not meta.get("namespace"):
+        meta = {**meta, "namespace": namespace}
+    elif meta["namespace"] != namespace:
+        raise BadRequest(
+            "the namespace of the provided object does not match the namespace sent on the request"
+        )
+    return {**body, "apiVersion": resource.api_version, "kind": resource.kind, "metadata": meta}
+
+
+def _check_is_current(resource: Resource, old: Obj, proposed: Obj) -> None:
+    meta = proposed["metadata"]
+    if (uid := meta.get("uid")) and uid != uid_of(old):
+        cause = f"Precondition failed: UID in precondition: {uid}, UID in object meta: {uid_of(old)}"
+        raise errors.conflict(resource.id, name_of(old), cause)
+    if (revision := meta.get("resourceVersion")) and revision != old["metadata"]["resourceVersion"]:
+        raise errors.conflict(resource.id, name_of(old), _MODIFIED)

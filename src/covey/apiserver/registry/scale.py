@@ -1,0 +1,55 @@
+"""The `scale` subresource: a small view of a workload's replica count."""
+
+from typing import Any
+
+from covey.api.errors import BadRequest, FieldError, invalid
+from covey.api.objects import Obj, dig
+from covey.api.resources import Resource
+from covey.api.selectors import Selector
+from covey.api.validation import conform
+from covey.api.verbs import PatchType
+from covey.apiserver.patch import apply_patch
+from covey.apiserver.registry.registry import Registry, Write
+
+SCALE = Resource("autoscaling", "v1", "Scale", "scales")
+_SHOWN_METADATA = ("name", "namespace", "uid", "resourceVersion", "creationTimestamp")
+
+
+def _path(resource: Resource, name: str, default: str) -> list[str]:
+    text: str = dig(resource.custom, "subresources", "scale", name, default=default)
+    return text.lstrip(".").split(".")
+
+
+def scale_of(resource: Resource, obj: Obj) -> Obj:
+    wanted = dig(obj, *_path(resource, "specReplicasPath", ".spec.replicas"))
+    status = {"replicas": dig(obj, *_path(resource, "statusReplicasPath", ".status.replicas"), default=0)}
+    if resource.custom is None:
+        status["selector"] = str(Selector.from_spec(obj["spec"]["selector"]))
+    elif selector := dig(obj, *_path(resource, "labelSelectorPath", "")):
+        status["selector"] = selector
+    meta = {name: value for name, value in obj["metadata"].items() if name in _SHOWN_METADATA}
+    scale = {"kind": SCALE.kind, "apiVersion": SCALE.api_version, "metadata": meta}
+    return {**scale, "spec": {"replicas": wanted} if wanted else {}, "status": status}
+
+
+def update_scale(registry: Registry, write: Write, body: Any) -> Obj:
+    if not isinstance(body, dict) or (body.get("kind") or SCALE.kind) != SCALE.kind:
+        raise BadRequest("the body must be a Scale object")
+    typed = {**body, "kind": SCALE.kind, "apiVersion": SCALE.api_version}
+    scale = conform(SCALE, typed, write.options.validation, write.warn)
+    patch = dig(scale, "spec", "replicas", default=0)
+    if patch < 0:
+        problem = FieldError.invalid("spec.replicas", patch, "must be greater than or equal to 0")
+        raise invalid(SCALE.group, SCALE.kind, write.key.name, [problem])
+    for step in reversed(_path(write.resource, "specReplicasPath", ".spec.replicas")):
+        patch = {step: patch}
+    identity = ("name", "uid", "resourceVersion")
+    patch["metadata"] = {name: value for name in identity if (value := dig(scale, "metadata", name))}
+    return scale_of(write.resource, registry.patch(write, patch, PatchType.MERGE))
+
+
+def patch_scale(registry: Registry, write: Write, patch: Any, kind: PatchType) -> Obj:
+    scale = scale_of(write.resource, registry.require(write.resource, write.key))
+    # A Scale has no lists, so the merging kinds of patch agree.
+    kind = kind if kind is PatchType.JSON else PatchType.MERGE
+    return update_scale(registry, write, apply_patch(SCALE, scale, patch, kind))

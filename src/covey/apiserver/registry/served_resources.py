@@ -1,0 +1,60 @@
+"""Which resources are served: the built-in table, and what CustomResourceDefinitions add."""
+
+import re
+
+from covey.api.crds import resources_of
+from covey.api.errors import MethodNotAllowed, NotFound
+from covey.api.objects import Obj, has_condition, name_of
+from covey.api.resources import BUILT_IN, OLDER_AUTOSCALERS, Resource
+from covey.apiserver.registry.conversion import NEWER_EVENTS
+
+_VERSION = re.compile(r"v([0-9]+)(?:(alpha|beta)([0-9]+))?")
+_MATURITY = {None: 0, "beta": 1, "alpha": 2}
+
+
+def version_rank(version: str) -> tuple[int, int, int, str]:
+    """Sorts the preferred version first: v2, v1, v1beta1, v1alpha1, then all others."""
+    found = _VERSION.fullmatch(version)
+    return (_MATURITY[found[2]], -int(found[1]), -int(found[3] or 0), "") if found else (3, 0, 0, version)
+
+
+def unknown_resource() -> NotFound:
+    return NotFound("the server could not find the requested resource")
+
+
+def wrong_method() -> MethodNotAllowed:
+    return MethodNotAllowed("the server does not allow this method on the requested resource")
+
+
+class Catalog:
+    def __init__(self) -> None:
+        self._served = {
+            (r.group, r.version, r.plural): r for r in (*BUILT_IN, NEWER_EVENTS, OLDER_AUTOSCALERS)
+        }
+        self._custom: dict[str, list[Resource]] = {}
+
+    def find(self, group: str, version: str, plural: str) -> Resource:
+        resource = self._served.get((group, version, plural))
+        if resource is None:
+            raise unknown_resource()
+        return resource
+
+    def resolve(self, address: Resource) -> Resource:
+        """The served resource, with its schema, that `address` names."""
+        return self.find(address.group, address.version, address.plural)
+
+    def served(self) -> list[Resource]:
+        """Every version of every resource."""
+        return list(self._served.values())
+
+    def stored(self) -> list[Resource]:
+        """Each stored resource once, in its preferred version."""
+        custom = (min(served, key=lambda r: version_rank(r.version)) for served in self._custom.values())
+        return [*BUILT_IN, *custom]
+
+    def on_definition(self, old: Obj | None, new: Obj | None) -> None:
+        for resource in self._custom.pop(name_of(old), ()) if old else ():
+            del self._served[resource.group, resource.version, resource.plural]
+        if new and has_condition(new, "Established") and (served := resources_of(new)):
+            self._custom[name_of(new)] = served
+            self._served |= {(r.group, r.version, r.plural): r for r in served}

@@ -1,0 +1,40 @@
+"""A pod's `log`, `exec`, `attach` and `portforward` subresources."""
+
+from aiohttp import web
+
+from covey.api.errors import BadRequest
+from covey.api.objects import Obj, key_of, name_of
+from covey.api.pods import node_of
+from covey.apiserver.streams.exec import serve_attach, serve_exec
+from covey.apiserver.streams.log import serve_log
+from covey.apiserver.streams.port_forward import serve_port_forward
+from covey.client.pod_streams import PodStreams
+
+
+async def serve_stream(
+    request: web.Request, pod: Obj, subresource: str, streams: PodStreams | None
+) -> web.StreamResponse:
+    """Raises an ApiError only while no response has begun."""
+    if streams is None:
+        raise BadRequest(f"pod {name_of(pod)} has no processes: this cluster only simulates its pods")
+    container = "" if subresource == "portforward" else _container(pod, request.query.get("container", ""))
+    if not node_of(pod):
+        if subresource == "log":
+            return web.Response(status=204)
+        raise BadRequest(f"pod {name_of(pod)} does not have a host assigned")
+    if subresource == "portforward":
+        return await serve_port_forward(request, streams, key_of(pod))
+    serve = {"log": serve_log, "exec": serve_exec, "attach": serve_attach}[subresource]
+    return await serve(request, streams, key_of(pod), container)
+
+
+def _container(pod: Obj, asked: str) -> str:
+    main, init = ([c["name"] for c in pod["spec"].get(kind, ())] for kind in ("containers", "initContainers"))
+    if asked and asked not in main + init:
+        raise BadRequest(f"container {asked} is not valid for pod {name_of(pod)}")
+    if not asked and len(main) != 1:
+        choices = " ".join(init + main)
+        raise BadRequest(
+            f"a container name must be specified for pod {name_of(pod)}, choose one of: [{choices}]"
+        )
+    return asked or main[0]

@@ -1,0 +1,39 @@
+"""Rolls each Deployment's ReplicaSets."""
+
+from covey.api.objects import Key, Obj, controller_of, key_of, namespace_of, uid_of
+from covey.api.pods import is_finished
+from covey.api.resources import DEPLOYMENTS, PODS, REPLICA_SETS
+from covey.controllers.common.owner_controller import Family
+from covey.controllers.deployment.rollout import plan_deployment
+from covey.reconcile.actions import Plan
+from covey.reconcile.context import Context
+from covey.reconcile.informers import by_owner_uid
+
+
+class DeploymentController:
+    def __init__(self, context: Context) -> None:
+        self._family = Family(context, "deployment-controller", DEPLOYMENTS, REPLICA_SETS, self._plan)
+        self._sets = self._family.children
+        self._pods = context.informers.of(PODS)
+        self._pods.on_change(self._on_pod)
+
+    async def run(self) -> None:
+        await self._family.run()
+
+    def _on_pod(self, old: Obj | None, new: Obj | None) -> None:
+        """Recreate waits for terminating pods, which no ReplicaSet's status counts."""
+        if old is None or (new and not is_finished(new) and controller_of(new) == controller_of(old)):
+            return
+        parent = controller_of(old)
+        replica_set = self._sets.get(Key(namespace_of(old), parent["name"])) if parent else None
+        if replica_set and (grandparent := controller_of(replica_set)):
+            self._family.enqueue(Key(namespace_of(old), grandparent["name"]))
+
+    def _plan(self, deployment: Obj, sets: list[Obj], now: float) -> Plan:
+        return plan_deployment(deployment, sets, now, has_pods=self._has_pods, is_taken=self._is_taken)
+
+    def _has_pods(self, replica_set: Obj) -> bool:
+        return not all(map(is_finished, self._pods.find(by_owner_uid, uid_of(replica_set))))
+
+    def _is_taken(self, draft: Obj) -> bool:
+        return self._sets.get(key_of(draft)) is not None

@@ -1,0 +1,93 @@
+"""A Deployment's ReplicaSets are its history: one for each template, numbered by an annotation."""
+
+import hashlib
+from fractions import Fraction
+
+import orjson
+
+from covey.api.counts import parse_count
+from covey.api.names import LAST_APPLIED
+from covey.api.objects import Obj, annotations_of, dig, name_of, namespace_of, owner_reference, with_metadata
+from covey.controllers.deployment.scaling import Limits, Size
+
+TEMPLATE_HASH = "pod-template-hash"
+REVISION = "deployment.kubernetes.io/revision"
+DESIRED = "deployment.kubernetes.io/desired-replicas"
+_MOST = "deployment.kubernetes.io/max-replicas"
+_HISTORY = "deployment.kubernetes.io/revision-history"
+_NOT_COPIED = {LAST_APPLIED, REVISION, DESIRED, _MOST, _HISTORY}
+_HISTORY_KEPT = 200
+_NO_VOWELS = str.maketrans("0123456789abcdef", "bcdfghjk2456789x")
+
+
+def number_of(replica_set: Obj) -> int:
+    return parse_count(annotations_of(replica_set).get(REVISION, "")) or 0
+
+
+def share_of(replica_set: Obj, total: int) -> Fraction:
+    """Its part of the pods allowed when it was last sized. That holds even if a scaling stops half way."""
+    allowed = parse_count(annotations_of(replica_set).get(_MOST, ""))
+    return Fraction(Size.of(replica_set).wanted, allowed or total or 1)
+
+
+def _bare_template(owner: Obj) -> Obj:
+    template = owner["spec"]["template"]
+    metadata = template.get("metadata") or {}
+    labels = {key: value for key, value in (metadata.get("labels") or {}).items() if key != TEMPLATE_HASH}
+    rest = {field: value for field, value in metadata.items() if value}
+    return {**template, "metadata": {**rest, "labels": labels}}
+
+
+def is_current(replica_set: Obj, deployment: Obj) -> bool:
+    return _bare_template(replica_set) == _bare_template(deployment)
+
+
+def draft(deployment: Obj) -> Obj:
+    """An empty ReplicaSet for the Deployment's template, named the same on every pass."""
+    template, selector = _bare_template(deployment), deployment["spec"]["selector"]
+    identity = [template, dig(deployment, "status", "collisionCount", default=0)]
+    digest = hashlib.sha256(orjson.dumps(identity, option=orjson.OPT_SORT_KEYS)).hexdigest()
+    suffix = digest[:10].translate(_NO_VOWELS)
+    labels = {**template["metadata"]["labels"], TEMPLATE_HASH: suffix}
+    return {
+        "apiVersion": "apps/v1",
+        "kind": "ReplicaSet",
+        "metadata": {
+            "name": f"{name_of(deployment)[:242].rstrip('.')}-{suffix}",
+            "namespace": namespace_of(deployment),
+            "labels": labels,
+            "ownerReferences": [owner_reference(deployment)],
+        },
+        "spec": {
+            "replicas": 0,
+            "selector": {
+                **selector,
+                "matchLabels": {**selector.get("matchLabels", {}), TEMPLATE_HASH: suffix},
+            },
+            "template": with_metadata(template, labels=labels),
+        },
+    }
+
+
+def promoted(replica_set: Obj, deployment: Obj, number: int) -> Obj:
+    """The set as the newest revision, with what it inherits from the Deployment."""
+    own = annotations_of(replica_set)
+    annotations = {**own, **{k: v for k, v in annotations_of(deployment).items() if k not in _NOT_COPIED}}
+    if (before := number_of(replica_set)) < number:
+        annotations[REVISION] = str(number)
+        if before:
+            history = [*filter(None, own.get(_HISTORY, "").split(",")), str(before)]
+            annotations[_HISTORY] = ",".join(history[-_HISTORY_KEPT:])
+    spec = {field: value for field, value in replica_set["spec"].items() if field != "minReadySeconds"}
+    if seconds := deployment["spec"].get("minReadySeconds"):
+        spec["minReadySeconds"] = seconds
+    return {**with_metadata(replica_set, annotations=annotations), "spec": spec}
+
+
+def resized(replica_set: Obj, replicas: int, limits: Limits) -> Obj:
+    """The annotations record what the size was chosen for, which is how a later scaling is noticed."""
+    if not replicas and not replica_set["spec"].get("replicas", 1) and DESIRED in annotations_of(replica_set):
+        return replica_set
+    annotations = {**annotations_of(replica_set), DESIRED: str(limits.replicas), _MOST: str(limits.most)}
+    spec = {**replica_set["spec"], "replicas": replicas}
+    return {**with_metadata(replica_set, annotations=annotations), "spec": spec}

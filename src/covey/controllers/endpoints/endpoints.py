@@ -1,0 +1,170 @@
+"""What a pod contributes to a Service, and the v1 Endpoints that sum it up."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from covey.api.names import HEADLESS, TOLERATE_UNREADY, ZONE
+from covey.api.objects import (
+    Obj,
+    annotations_of,
+    dig,
+    is_terminating,
+    labels_of,
+    name_of,
+    namespace_of,
+    uid_of,
+)
+from covey.api.pods import ip_of, is_finished, is_ready, node_of
+from covey.api.resources import ENDPOINTS
+from covey.kubelet.pod.status import is_sidecar
+from covey.reconcile.actions import Action, Create, Update
+
+MAX_ADDRESSES = 1000
+OVER_CAPACITY = "endpoints.kubernetes.io/over-capacity"
+ENDPOINTS_MANAGED_BY = "endpoints.kubernetes.io/managed-by"
+_GO_TRUE = ("1", "t", "T", "true", "True", "TRUE")
+
+
+class Port(NamedTuple):
+    name: str
+    protocol: str
+    number: int
+    app_protocol: str = ""
+
+    def as_json(self) -> Obj:
+        port = {"name": self.name, "protocol": self.protocol, "port": self.number}
+        return {**port, "appProtocol": self.app_protocol} if self.app_protocol else port
+
+
+class Member(NamedTuple):
+    """Members share a slice only if their ports are equal, which named target ports can prevent."""
+
+    ports: tuple[Port, ...]
+    endpoint: Obj  # as an EndpointSlice lists it
+
+
+def read_ports(holder: Obj) -> tuple[Port, ...]:
+    """Those of an EndpointSlice, or of a subset of Endpoints."""
+    return tuple(
+        Port(p.get("name") or "", p.get("protocol") or "TCP", p.get("port") or 0, p.get("appProtocol") or "")
+        for p in holder.get("ports") or ()
+    )
+
+
+def selector_of(service: Obj | None) -> dict[str, str]:
+    """Empty for a Service whose endpoints do not come from pods."""
+    spec = service.get("spec", {}) if service else {}
+    return {} if spec.get("type") == "ExternalName" else spec.get("selector") or {}
+
+
+def is_headless(service: Obj) -> bool:
+    return bool(dig(service, "spec", "clusterIP") == "None")
+
+
+def publishes_unready(service: Obj) -> bool:
+    by_field = service["spec"].get("publishNotReadyAddresses")
+    return bool(by_field) or annotations_of(service).get(TOLERATE_UNREADY) in _GO_TRUE
+
+
+def inherited_labels(service: Obj) -> dict[str, str]:
+    labels = {key: value for key, value in labels_of(service).items() if key != HEADLESS}
+    return {**labels, HEADLESS: ""} if is_headless(service) else labels
+
+
+def target_port(pod: Obj, service_port: Obj) -> int | None:
+    """None where the pod has no port of that name and protocol."""
+    target = service_port.get("targetPort") or service_port["port"]
+    if isinstance(target, int):
+        return target
+    wanted = (target, service_port.get("protocol", "TCP"))
+    sidecars = filter(is_sidecar, pod["spec"].get("initContainers") or ())
+    for container in (*pod["spec"]["containers"], *sidecars):
+        for port in container.get("ports") or ():
+            if (port.get("name"), port.get("protocol", "TCP")) == wanted:
+                return int(port["containerPort"])
+    return None
+
+
+def member_of(service: Obj, pod: Obj, node: Obj | None) -> Member | None:
+    """For a pod that the Service selects; None while it has no address, and once it has finished."""
+    if not ip_of(pod) or is_finished(pod):
+        return None
+    serving, terminating = is_ready(pod), is_terminating(pod)
+    ready = publishes_unready(service) or (serving and not terminating)
+    endpoint: Obj = {
+        "addresses": [ip_of(pod)],
+        "conditions": {"ready": ready, "serving": serving, "terminating": terminating},
+        "targetRef": {
+            "kind": "Pod",
+            "namespace": namespace_of(pod),
+            "name": name_of(pod),
+            "uid": uid_of(pod),
+        },
+    }
+    zone = labels_of(node).get(ZONE, "") if node else ""
+    named = pod["spec"].get("subdomain") == name_of(service)
+    optional = {
+        "hostname": named and pod["spec"].get("hostname"),
+        "nodeName": node_of(pod),
+        "zone": zone,
+        "hints": ready and _hints(service["spec"].get("trafficDistribution"), node_of(pod), zone),
+    }
+    endpoint |= {field: value for field, value in optional.items() if value}
+    ports = (
+        Port(port.get("name", ""), port.get("protocol", "TCP"), number, port.get("appProtocol", ""))
+        for port in service["spec"].get("ports") or ()
+        if (number := target_port(pod, port))
+    )
+    return Member(tuple(ports), endpoint)
+
+
+def _hints(distribution: str | None, node: str, zone: str) -> Obj:
+    hints: Obj = {}
+    if zone and distribution in ("PreferClose", "PreferSameZone", "PreferSameNode"):
+        hints["forZones"] = [{"name": zone}]
+    if node and distribution == "PreferSameNode":
+        hints["forNodes"] = [{"name": node}]
+    return hints
+
+
+def plan_endpoints(service: Obj, members: Iterable[Member], existing: Obj | None) -> list[Action]:
+    """At most 1,000 addresses, ready ones first, with an annotation if that left some out."""
+    listed = sorted(_listed(service, members), key=lambda member: not member.endpoint["conditions"]["ready"])
+    subsets = _subsets(listed[:MAX_ADDRESSES])
+    labels = {**inherited_labels(service), ENDPOINTS_MANAGED_BY: "endpoint-controller"}
+    before = annotations_of(existing) if existing else {}
+    annotations = {key: value for key, value in before.items() if key != OVER_CAPACITY}
+    if len(listed) > MAX_ADDRESSES:
+        annotations[OVER_CAPACITY] = "truncated"
+    identity = (
+        existing["metadata"] if existing else {"namespace": namespace_of(service), "name": name_of(service)}
+    )
+    metadata = {**identity, "labels": labels, "annotations": annotations}
+    wanted = {"apiVersion": "v1", "kind": "Endpoints", "metadata": metadata, "subsets": subsets}
+    if existing is None:
+        return [Create(ENDPOINTS, wanted)]
+    same = (existing.get("subsets") or [], labels_of(existing), before) == (subsets, labels, annotations)
+    return [] if same else [Update(ENDPOINTS, wanted)]
+
+
+def _listed(service: Obj, members: Iterable[Member]) -> Iterator[Member]:
+    portless = not service["spec"].get("ports")
+    for member in members:
+        conditions = member.endpoint["conditions"]
+        if (member.ports or portless) and (conditions["ready"] or not conditions["terminating"]):
+            yield member
+
+
+def _subsets(members: Iterable[Member]) -> list[Obj]:
+    subsets: dict[tuple[Port, ...], Obj] = {}
+    for ports, endpoint in sorted(members, key=lambda member: member.endpoint["addresses"]):
+        address = {"ip": endpoint["addresses"][0]}
+        address |= {
+            field: endpoint[field] for field in ("hostname", "nodeName", "targetRef") if field in endpoint
+        }
+        side = "addresses" if endpoint["conditions"]["ready"] else "notReadyAddresses"
+        subsets.setdefault(ports, {}).setdefault(side, []).append(address)
+    for ports, subset in subsets.items():
+        if ports:
+            subset["ports"] = [{k: v for k, v in port.as_json().items() if v} for port in ports]
+    return [subsets[ports] for ports in sorted(subsets)]

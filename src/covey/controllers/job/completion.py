@@ -1,0 +1,81 @@
+"""Whether a Job has failed or succeeded."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from covey.api.objects import Obj, condition_of, dig, has_condition, parse_time
+from covey.api.pods import container_statuses
+from covey.controllers.job.finished_pods import Tally
+from covey.controllers.job.indexes import parse_ranges
+
+#: The condition set at once, and the one that follows when no pod is left running.
+FINAL = {"FailureTarget": "Failed", "SuccessCriteriaMet": "Complete"}
+
+
+class Verdict(NamedTuple):
+    kind: str
+    reason: str
+    message: str
+
+
+def standing_verdict(job: Obj) -> Verdict | None:
+    for kind in FINAL:
+        if has_condition(job, kind) and (condition := condition_of(job, kind)):
+            return Verdict(kind, condition.get("reason", ""), condition.get("message", ""))
+    return None
+
+
+def deadline_of(job: Obj) -> float | None:
+    seconds, started = job["spec"].get("activeDeadlineSeconds"), dig(job, "status", "startTime")
+    if seconds is None or not started or job["spec"].get("suspend") or has_condition(job, "Suspended"):
+        return None
+    return parse_time(started) + int(seconds)
+
+
+def judge(job: Obj, tally: Tally, active: Sequence[Obj], now: float) -> Verdict | None:
+    spec, deadline = job["spec"], deadline_of(job)
+    completions, limit = spec.get("completions"), spec.get("backoffLimit", 6)
+    failures = (
+        (tally.fatal, "PodFailurePolicy", tally.fatal),
+        (
+            tally.failed > limit or _restarts(job, active) >= max(limit, 1),
+            "BackoffLimitExceeded",
+            "Job has reached the specified backoff limit",
+        ),
+        (deadline and deadline <= now, "DeadlineExceeded", "Job was active longer than specified deadline"),
+        (
+            len(tally.failed_indexes) > spec.get("maxFailedIndexes", len(tally.failed_indexes)),
+            "MaxFailedIndexesExceeded",
+            "Job has exceeded the specified maximal number of failed indexes",
+        ),
+        (
+            tally.failed_indexes and len(tally.failed_indexes) + tally.succeeded >= completions,
+            "FailedIndexes",
+            "Job has failed indexes",
+        ),
+    )
+    for applies, reason, message in failures:
+        if applies:
+            return Verdict("FailureTarget", reason, message)
+    for number, rule in enumerate(dig(spec, "successPolicy", "rules", default=())):
+        if _is_met(rule, tally.completed_indexes):
+            return Verdict("SuccessCriteriaMet", "SuccessPolicy", f"Matched rules at index {number}")
+    if not active and tally.succeeded >= (1 if completions is None else completions):
+        return Verdict(
+            "SuccessCriteriaMet", "CompletionsReached", "Reached expected number of succeeded pods"
+        )
+    return None
+
+
+def _restarts(job: Obj, active: Sequence[Obj]) -> int:
+    if dig(job, "spec", "template", "spec", "restartPolicy") != "OnFailure":
+        return 0
+    return sum(each.get("restartCount", 0) for pod in active for each in container_statuses(pod))
+
+
+def _is_met(rule: Obj, completed: set[int]) -> bool:
+    if "succeededIndexes" not in rule:
+        return bool(len(completed) >= rule.get("succeededCount", 1))
+    spans = parse_ranges(rule["succeededIndexes"])
+    met = sum(any(index in span for span in spans) for index in completed)
+    return bool(met >= max(1, rule.get("succeededCount", sum(map(len, spans)))))

@@ -1,0 +1,48 @@
+"""The LeaderWorkerSet controller."""
+
+from covey.api.lws_keys import EXCLUSIVE
+from covey.api.objects import Key, Obj, annotations_of, key_of, labels_of
+from covey.api.resources import CLAIMS, NODES, PODS, REVISIONS, SERVICES
+from covey.controllers.common.sets.controller import SetController, claimants, parent_of
+from covey.controllers.leaderworkerset.planner import RULES
+from covey.reconcile.context import Context
+
+
+class LeaderWorkerSetController:
+    """Changes are routed by name, because a stranger that holds one of a set's names concerns it too."""
+
+    def __init__(self, context: Context) -> None:
+        reads = (CLAIMS, NODES, REVISIONS, SERVICES)
+        self._sets = SetController(context, "leaderworkerset-controller", RULES, reads)
+        self._sets.watch(PODS, self._on_pod)
+        self._sets.watch(SERVICES, self._on_service)
+        self._sets.watch(CLAIMS, self._on_claim)
+        context.informers.of(REVISIONS).on_change(self._on_revision)
+        context.informers.of(NODES).on_change(self._on_node)
+
+    async def run(self) -> None:
+        await self._sets.run()
+
+    def _on_pod(self, pod: Key) -> None:
+        self._sets.touch_member(pod)  # as a leader
+        self._sets.touch_member(parent_of(pod))  # as a worker
+
+    def _on_service(self, service: Key) -> None:
+        self._sets.touch_set(service)
+        self._sets.touch_member(service)
+
+    def _on_claim(self, claim: Key) -> None:
+        for pod in claimants(claim):
+            self._on_pod(pod)
+
+    def _on_revision(self, old: Obj | None, new: Obj | None) -> None:
+        """Each step of a rollout marks its revision, which changes nothing for the groups that exist."""
+        same_template = old and new and old.get("data") == new.get("data")
+        touch = self._sets.touch_set if same_template else self._sets.touch_all_members
+        touch(parent_of(key_of(new or old or {})))
+
+    def _on_node(self, old: Obj | None, new: Obj | None) -> None:
+        if new and (old is None or labels_of(old) != labels_of(new)):
+            for lws in self._sets.sets.all():
+                if EXCLUSIVE in annotations_of(lws):
+                    self._sets.touch_all_members(key_of(lws))

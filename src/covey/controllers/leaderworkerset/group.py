@@ -1,0 +1,81 @@
+"""A group as it stands: a leader and the workers that it owns."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from covey.api import lws_keys
+from covey.api.objects import Obj, annotations_of, dig, is_controlled_by, is_terminating, labels_of, name_of
+from covey.api.pods import container_statuses, is_finished, phase_of
+from covey.api.resources import PODS
+from covey.controllers.common.sets.lister import Surroundings
+from covey.controllers.common.sets.members import Member, cannot_run, ready_since
+from covey.controllers.common.sets.ordinals import Ordinals, ordinal_of
+from covey.controllers.leaderworkerset.spec import Restart
+from covey.controllers.leaderworkerset.template import size_of
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    #: By worker index; the leader's is 0.
+    pods: Mapping[int, Obj]
+    size: int
+
+    @classmethod
+    def led_by(cls, leader: Obj, around: Surroundings) -> "Group":
+        pods = {0: leader}
+        for pod in around.named_after(PODS, name_of(leader)):
+            if is_controlled_by(pod, leader) and (index := ordinal_of(name_of(pod))):
+                pods[index] = pod
+        return cls(pods, size_of(leader))
+
+    @property
+    def leader(self) -> Obj:
+        return self.pods[0]
+
+    @property
+    def workers(self) -> list[Obj]:
+        return [pod for index, pod in self.pods.items() if index]
+
+    @property
+    def revision(self) -> str:
+        return labels_of(self.leader).get(lws_keys.REVISION, "")
+
+    @property
+    def missing(self) -> Ordinals:
+        return Ordinals.span(0, self.size) - Ordinals.of(self.pods)
+
+    @property
+    def was_assembled(self) -> bool:
+        return lws_keys.ASSEMBLED in annotations_of(self.leader)
+
+    def restarts_whole(self, restart: Restart) -> bool:
+        """Whether a failure, were there one now, would recreate the group."""
+        if restart is Restart.AFTER_START and not self.was_assembled:
+            return not self.missing and all(phase_of(pod) != "Pending" for pod in self.pods.values())
+        return restart is not Restart.NEVER
+
+    def losses(self) -> Iterator[str]:
+        if self.was_assembled:
+            yield from (f"pod {name_of(self.leader)}-{index} is gone" for index in self.missing)
+        yield from (f"pod {name_of(pod)} was deleted" for pod in self.workers if is_terminating(pod))
+
+    def crashes(self) -> Iterator[str]:
+        for pod in self.pods.values():
+            if is_finished(pod):
+                yield f"pod {name_of(pod)} has finished"
+            for status in container_statuses(pod):
+                if status.get("restartCount"):
+                    code = dig(status, "lastState", "terminated", "exitCode")
+                    ending = "" if code is None else f" after exit code {code}"
+                    yield f"container {status['name']} of pod {name_of(pod)} restarted{ending}"
+
+    def as_member(self, restart: Restart) -> Member:
+        """Ready when all its pods are, unless it has crashed and is about to be recreated.
+
+        That also counts as a failure to run, since pods that are recreated never reach back-off.
+        """
+        times = [since for pod in self.pods.values() if (since := ready_since(pod)) is not None]
+        crashed = restart is not Restart.NEVER and any(self.crashes())
+        ready = len(times) >= self.size and not crashed
+        stalled = crashed or any(map(cannot_run, self.pods.values()))
+        return Member(self.leader, self.revision, max(times) if ready else None, stalled)

@@ -1,0 +1,59 @@
+"""The names, addresses and labels within one group."""
+
+from dataclasses import dataclass, replace
+from hashlib import sha1
+
+from covey.api import lws_keys
+from covey.api.names import LWS_GROUP_INDEX, LWS_NAME, LWS_WORKER_INDEX
+from covey.api.objects import namespace_of
+from covey.api.resources import REVISIONS
+from covey.controllers.common.sets.sync import Scene
+from covey.controllers.common.sets.volume_claims import Storage
+from covey.controllers.leaderworkerset.spec import LeaderWorkerSet
+from covey.controllers.leaderworkerset.template import Template
+
+
+@dataclass(frozen=True, slots=True)
+class Blueprint:
+    """One group at one revision. The leader's worker index is 0."""
+
+    namespace: str
+    set_name: str
+    index: int
+    revision: str
+    template: Template
+    storage: Storage
+
+    def pod_name(self, worker_index: int) -> str:
+        leader = f"{self.set_name}-{self.index}"
+        return f"{leader}-{worker_index}" if worker_index else leader
+
+    def subdomain(self, worker_index: int) -> str:
+        return self.pod_name(0) if self.template.in_group_subdomain(worker_index) else self.set_name
+
+    def host(self, worker_index: int) -> str:
+        return f"{self.pod_name(worker_index)}.{self.subdomain(worker_index)}"
+
+    def group_labels(self) -> dict[str, str]:
+        key = unique_key(self.namespace, self.pod_name(0))
+        return {LWS_NAME: self.set_name, LWS_GROUP_INDEX: str(self.index), lws_keys.GROUP_KEY: key}
+
+    def claim_labels(self, worker_index: int) -> dict[str, str]:
+        return self.group_labels() if worker_index else {LWS_NAME: self.set_name, LWS_WORKER_INDEX: "0"}
+
+
+def unique_key(scope: str, name: str) -> str:
+    return sha1(f"{scope}/{name}".encode(), usedforsecurity=False).hexdigest()
+
+
+def template_at(scene: Scene[LeaderWorkerSet], revision: str) -> Template | None:
+    """None if someone has deleted the revision."""
+    if revision == scene.spec.revision:
+        return scene.spec.template
+    stored = scene.around.get(REVISIONS, f"{scene.spec.name}-{revision}")
+    return Template.read(stored["data"]) if stored else None
+
+
+def blueprint_of(scene: Scene[LeaderWorkerSet], index: int, revision: str, template: Template) -> Blueprint:
+    storage = replace(scene.spec.storage, templates=template.claims)  # retention follows the latest spec
+    return Blueprint(namespace_of(scene.obj), scene.spec.name, index, revision, template, storage)

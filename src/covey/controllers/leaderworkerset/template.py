@@ -1,0 +1,89 @@
+"""What a group is built from. Any change to it is a new revision, and rolls the groups."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from covey.api import lws_keys
+from covey.api.counts import parse_count
+from covey.api.objects import Obj, annotations_of, dig, without_nulls
+
+
+class SubdomainPolicy(StrEnum):
+    SHARED = "Shared"
+    UNIQUE = "UniquePerReplica"
+    LEADERS_SHARED = "LeadersSharedWorkersDedicated"
+
+
+_IN_GROUP_SUBDOMAIN = {  # (the leader, the workers); the others are in the set's subdomain
+    SubdomainPolicy.SHARED: (False, False),
+    SubdomainPolicy.UNIQUE: (True, True),
+    SubdomainPolicy.LEADERS_SHARED: (False, True),
+}
+
+
+def revision_data(lws: Obj) -> Obj:
+    """The part of the object that a ControllerRevision keeps."""
+    spec, annotations = lws["spec"], annotations_of(lws)
+    placement = {
+        k: annotations[k] for k in (lws_keys.EXCLUSIVE, lws_keys.SUBGROUP_EXCLUSIVE) if annotations.get(k)
+    }
+    policy = dig(spec, "networkConfig", "subdomainPolicy", default="Shared")
+    return {
+        "metadata": {"annotations": placement},
+        "spec": {
+            "leaderWorkerTemplate": without_nulls(spec["leaderWorkerTemplate"]),
+            "networkConfig": {"subdomainPolicy": policy},
+        },
+    }
+
+
+def size_of(leader: Obj) -> int:
+    """The size that a leader's group was built with."""
+    return parse_count(annotations_of(leader).get(lws_keys.SIZE, "")) or 1
+
+
+@dataclass(frozen=True, slots=True)
+class Template:
+    leader: Obj
+    worker: Obj
+    size: int
+    policy: SubdomainPolicy
+    claims: tuple[Obj, ...]
+    subgroup_size: int  # 0 without subgroups
+    subgroup_policy: str
+    #: Node labels. A group, or a subgroup, has one of the label's values to itself.
+    exclusive: str
+    subgroup_exclusive: str
+
+    @classmethod
+    def read(cls, data: Obj) -> "Template":
+        group, annotations = data["spec"]["leaderWorkerTemplate"], annotations_of(data)
+        return cls(
+            leader=group.get("leaderTemplate") or group["workerTemplate"],
+            worker=group["workerTemplate"],
+            size=group.get("size", 1),
+            policy=SubdomainPolicy(data["spec"]["networkConfig"]["subdomainPolicy"]),
+            claims=tuple(group.get("volumeClaimTemplates") or ()),
+            subgroup_size=dig(group, "subGroupPolicy", "subGroupSize", default=0),
+            subgroup_policy=dig(group, "subGroupPolicy", "subGroupPolicyType", default="LeaderWorker"),
+            exclusive=annotations.get(lws_keys.EXCLUSIVE, ""),
+            subgroup_exclusive=annotations.get(lws_keys.SUBGROUP_EXCLUSIVE, ""),
+        )
+
+    def in_group_subdomain(self, worker_index: int) -> bool:
+        return _IN_GROUP_SUBDOMAIN[self.policy][worker_index > 0]
+
+    @property
+    def needs_shared_service(self) -> bool:
+        return not self.in_group_subdomain(0)
+
+    @property
+    def needs_group_service(self) -> bool:
+        return self.in_group_subdomain(self.size - 1)
+
+    def subgroup_of(self, worker_index: int) -> int | None:
+        """Where the workers alone fill whole subgroups, the leader is an extra in the first, or in none."""
+        if not self.subgroup_size or (worker_index == 0 and self.subgroup_policy == "LeaderExcluded"):
+            return None
+        leader_is_extra = (self.size - 1) % self.subgroup_size == 0
+        return max(0, worker_index - leader_is_extra) // self.subgroup_size

@@ -1,0 +1,42 @@
+"""Claims: each is a directory, so it binds at once, and any node can mount it."""
+
+from collections.abc import Sequence
+
+from covey.api.names import SELECTED_NODE
+from covey.api.objects import Obj, annotations_of, dig, is_terminating, uid_of, with_metadata
+from covey.api.pods import is_finished, node_of
+from covey.api.resources import CLAIMS
+from covey.reconcile.actions import Plan, Update, set_status
+
+PROTECTION = "kubernetes.io/pvc-protection"
+_ON_MANY_NODES = {"ReadWriteMany", "ReadOnlyMany"}
+
+
+def plan_claim(claim: Obj, users: Sequence[Obj]) -> Plan:
+    """`users` are the pods that name the claim. A deleted claim stays while one of them is on a node."""
+    finalizers = claim["metadata"].get("finalizers") or []
+    placed = [pod for pod in users if node_of(pod)]
+    if is_terminating(claim):
+        if PROTECTION not in finalizers or not all(map(_is_shut_down, placed)):
+            return Plan()
+        rest = [each for each in finalizers if each != PROTECTION]
+        return Plan([Update(CLAIMS, with_metadata(claim, finalizers=rest))])
+    spec, wanted = claim.get("spec") or {}, claim
+    if PROTECTION not in finalizers:
+        wanted = with_metadata(wanted, finalizers=[*finalizers, PROTECTION])
+    if not spec.get("volumeName"):
+        wanted = {**wanted, "spec": {**spec, "volumeName": f"pvc-{uid_of(claim)}"}}
+    nodes = {node_of(pod) for pod in placed if not is_finished(pod)}
+    modes = spec.get("accessModes") or []
+    if nodes and annotations_of(claim).get(SELECTED_NODE) not in nodes and _ON_MANY_NODES.isdisjoint(modes):
+        wanted = with_metadata(wanted, annotations={**annotations_of(claim), SELECTED_NODE: min(nodes)})
+    if wanted is not claim:
+        return Plan([Update(CLAIMS, wanted)])
+    bound = {"phase": "Bound", "accessModes": modes, "capacity": dig(spec, "resources", "requests")}
+    status = {**claim.get("status", {}), **{field: value for field, value in bound.items() if value}}
+    return Plan(set_status(CLAIMS, claim, status))
+
+
+def _is_shut_down(pod: Obj) -> bool:
+    """Its node has confirmed the deletion, and only a finalizer keeps the object."""
+    return is_terminating(pod) and pod["metadata"].get("deletionGracePeriodSeconds") == 0

@@ -1,0 +1,41 @@
+"""A StatefulSet's revisions, in the form that `kubectl rollout history` and `undo` read."""
+
+from collections.abc import Iterator, Mapping
+
+from covey.api.objects import Obj, annotations_of, dig
+from covey.api.resources import REVISIONS
+from covey.controllers.common.sets.revisions import next_number, store_revision
+from covey.controllers.common.sets.steps import Step
+from covey.controllers.common.sets.sync import Scene
+from covey.controllers.statefulset.spec import StatefulSet
+from covey.reconcile.actions import Delete, Update
+
+_HASH = "controller.kubernetes.io/hash"
+
+
+def current_revision(scene: Scene[StatefulSet], history: Mapping[str, Obj]) -> str:
+    """The revision of the last rollout that finished. Pods below the partition are built from it."""
+    current: str = dig(scene.obj, "status", "currentRevision", default="")
+    return current if current in history else scene.spec.revision
+
+
+def template_of(revision: Obj) -> Obj:
+    template: Obj = revision["data"]["spec"]["template"]
+    return template
+
+
+def keep_history(scene: Scene[StatefulSet], history: Mapping[str, Obj]) -> Iterator[Step]:
+    """The latest template has the highest number. Beyond the limit, unused revisions go, oldest first."""
+    spec, number = scene.spec, next_number(history)
+    latest = history.get(spec.revision)
+    if latest is None:
+        labels = {**dig(spec.template, "metadata", "labels", default={}), _HASH: spec.revision[-10:]}
+        metadata = {"name": spec.revision, "labels": labels, "annotations": dict(annotations_of(scene.obj))}
+        data = {"spec": {"template": {**spec.template, "$patch": "replace"}}}
+        yield store_revision(scene.obj, metadata, data, number, scene.around)
+    elif latest["revision"] != number - 1:
+        yield Update(REVISIONS, {**latest, "revision": number})
+    needed = (spec.revision, current_revision(scene, history))
+    unused = [r for name, r in history.items() if name not in needed and not scene.roster.built_from(name)]
+    for revision in unused[: max(0, len(unused) - spec.history_limit)]:
+        yield Delete(REVISIONS, revision)

@@ -1,0 +1,98 @@
+"""Runs `covey run`'s command as the user, on the host's files, but in the cluster's network and DNS.
+
+`python -m covey.embedded.run_command USER_FD PID_FD NET_FD DIR COMMAND...`
+"""
+
+import os
+import re
+import shutil
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+from covey.api.names import CLUSTER_DOMAIN, DNS_IP
+from covey.linux.ids import IdRange
+from covey.linux.namespaces import enter_mount_namespace, map_single_id, mount_own_proc
+from covey.linux.syscalls import Mount, Namespace, mount, setns, unshare
+
+_RESOLV_CONF = (
+    f"search default.svc.{CLUSTER_DOMAIN} svc.{CLUSTER_DOMAIN} {CLUSTER_DOMAIN}\n"
+    f"nameserver {DNS_IP}\noptions ndots:5\n"
+)
+_NAME_CACHE = Path("/var/run/nscd")
+
+
+def main(user_fd: str, pid_fd: str, net_fd: str, directory: str, *command: str) -> int:
+    uid, gid = os.geteuid(), os.getegid()
+    for descriptor, namespace in (
+        (user_fd, Namespace.USER),
+        (pid_fd, Namespace.PID),
+        (net_fd, Namespace.NET),
+    ):
+        setns(int(descriptor), namespace)
+        os.close(int(descriptor))
+    if (child := os.fork()) == 0:
+        enter_mount_namespace()
+        mount_own_proc()
+        _use_cluster_dns(Path(directory))
+        if uid:  # look like the user again, not like the cluster's root
+            unshare(Namespace.USER)
+            map_single_id(IdRange(uid, 0, 1), IdRange(gid, 0, 1))
+        become(command)
+    return wait_passing_signals(child)
+
+
+def become(command: Sequence[str]) -> NoReturn:
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    try:
+        os.execvp(command[0], list(command))
+    except OSError as error:
+        # A directory on PATH that cannot be searched makes a missing command look like a forbidden one.
+        on_path = "/" in command[0] or shutil.which(command[0], os.F_OK)
+        cause = error.strerror if on_path else "command not found"
+        print(f"covey: cannot run {command[0]!r}: {cause}", file=sys.stderr)
+        os._exit(127 if isinstance(error, FileNotFoundError) or not on_path else 126)
+
+
+def wait_passing_signals(child: int) -> int:
+    """The child's exit code as a shell gives it. The terminal sends it Ctrl-C itself."""
+
+    def pass_on(number: int, _: object) -> None:
+        with suppress(ProcessLookupError):
+            os.kill(child, number)
+
+    handlers = {signal.SIGINT: signal.SIG_IGN, signal.SIGQUIT: signal.SIG_IGN}
+    before = {
+        number: signal.signal(number, handlers.get(number, pass_on)) for number in (*handlers, signal.SIGTERM)
+    }
+    try:
+        code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    return code if code >= 0 else 128 - code
+
+
+def _use_cluster_dns(directory: Path) -> None:
+    # systemd-resolved and nscd answer over Unix sockets, which would bypass resolv.conf.
+    switch = Path("/etc/nsswitch.conf")
+    replacements = {Path("/etc/resolv.conf"): _RESOLV_CONF}
+    if switch.exists():
+        replacements[switch] = re.sub(r"(?m)^hosts:.*$", "hosts: files dns", switch.read_text())
+    for target, text in replacements.items():
+        source = directory / f"guest-{target.name}"
+        source.write_text(text)
+        mount(source, target, flags=Mount.BIND)
+    if _NAME_CACHE.is_dir():
+        mount("tmpfs", _NAME_CACHE, "tmpfs")
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main(*sys.argv[1:]))
+    except OSError as failure:
+        sys.exit(f"covey: cannot join the cluster's network: {failure}")

@@ -1,0 +1,44 @@
+"""The virtual nodes that `--nodes` and `--zones` ask for."""
+
+import asyncio
+
+from covey.api.names import HOSTNAME, ZONE
+from covey.api.objects import Key, Obj, annotations_of, name_of
+from covey.api.resources import NODES
+from covey.client.protocol import Client
+from covey.embedded.settings import ZONES, Settings
+
+# Marks covey's own nodes, and tells a change of --zones from a user's relabelling, which is kept.
+_ASSIGNED_ZONE = "covey/assigned-zone"
+
+
+async def register_nodes(client: Client, settings: Settings) -> None:
+    existing = {name_of(node): node for node in (await client.list(NODES)).items}
+    zones = {f"node-{number}": ZONES[number % settings.zones] for number in range(settings.nodes)}
+    await asyncio.gather(
+        *(
+            client.create(NODES, _node(n, zone, settings.address))
+            for n, zone in zones.items()
+            if n not in existing
+        )
+    )
+    for name, node in existing.items():
+        assigned = annotations_of(node).get(_ASSIGNED_ZONE)
+        if assigned and name not in zones:
+            await client.delete(NODES, Key("", name))
+        elif assigned and assigned != zones[name]:
+            moved = {"labels": {ZONE: zones[name]}, "annotations": {_ASSIGNED_ZONE: zones[name]}}
+            await client.patch(NODES, Key("", name), {"metadata": moved})
+
+
+def _node(name: str, zone: str, address: str) -> Obj:
+    labels = {HOSTNAME: name, ZONE: zone}
+    return {
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {"name": name, "labels": labels, "annotations": {_ASSIGNED_ZONE: zone}},
+        "spec": {},
+        "status": {
+            "addresses": [{"type": "InternalIP", "address": address}, {"type": "Hostname", "address": name}]
+        },
+    }

@@ -1,0 +1,139 @@
+"""HTTP for pulls: where a request may go, and what it may carry there."""
+
+import os
+import ssl
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+
+import aiohttp
+import orjson
+from yarl import URL
+
+from covey.client.headers import retry_after
+from covey.client.proxy_env import is_loopback, proxy_for
+from covey.images.documents import MAX_DOCUMENT_BYTES
+from covey.images.errors import BadImage, printable
+
+CONNECT_SECONDS = 15
+SILENCE_SECONDS = 60
+_MAX_REDIRECTS = 10
+
+
+class Transient(BadImage):
+    """Worth another try, after `delay` if the server named one."""
+
+    def __init__(self, message: str, delay: float | None = None) -> None:
+        super().__init__(message)
+        self.delay = delay
+
+
+class NotTls(BadImage):
+    pass
+
+
+def refusal_to_visit(url: URL, *, home_is_loopback: bool, offline: bool) -> str | None:
+    """Applies to the registry, and equally to wherever it sends us for a token or a blob."""
+    local = is_loopback(url.host or "")
+    if url.scheme not in ("http", "https") or not url.host:
+        return "the registry named an address that is not an http or https URL"
+    if offline and not local:
+        return f"--offline allows only registries on loopback, and {printable(url.host)} is not"
+    if local and not home_is_loopback:
+        return "a remote registry may not direct covey to this machine"
+    if url.scheme == "http" and not local:
+        return f"the registry directed covey to {printable(url.host)} without TLS"
+    return None
+
+
+class Web:
+    def __init__(self, *, home_is_loopback: bool, offline: bool) -> None:
+        self._home_is_loopback, self._offline = home_is_loopback, offline
+        self._session = aiohttp.ClientSession(
+            timeout=aiohttp.ClientTimeout(connect=CONNECT_SECONDS, sock_read=SILENCE_SECONDS),
+            headers={"User-Agent": "covey", "Accept-Encoding": "identity"},
+            cookie_jar=aiohttp.DummyCookieJar(),
+            auto_decompress=False,  # digests are of the bytes as stored
+            max_field_size=64 * 1024,  # signed URLs are long
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def send(
+        self,
+        method: str,
+        url: URL,
+        headers: Mapping[str, str],
+        authorization: str = "",
+        form: Mapping[str, str] | None = None,
+    ) -> aiohttp.ClientResponse:
+        """Follows redirects. The authorization and the form go only to the origin of `url`."""
+        first = url
+        for _ in range(_MAX_REDIRECTS):
+            if why := refusal_to_visit(url, home_is_loopback=self._home_is_loopback, offline=self._offline):
+                raise BadImage(why)
+            trusted = same_origin(url, first)
+            with network_failures(url):
+                response = await self._session.request(
+                    method,
+                    url,
+                    headers={**headers, "Authorization": authorization}
+                    if trusted and authorization
+                    else headers,
+                    data=form if trusted else None,
+                    allow_redirects=False,
+                    proxy=proxy_for(str(url), os.environ),
+                    ssl=not is_loopback(url.host or ""),  # as Docker: local certificates are self-signed
+                )
+                if response.status not in (301, 302, 303, 307, 308) or "Location" not in response.headers:
+                    return response
+                response.close()
+                # Kept as it is spelt, which a signature may cover.
+                url = url.join(URL(response.headers["Location"], encoded=True))
+        raise BadImage(f"more than {_MAX_REDIRECTS} redirects")
+
+
+def same_origin(one: URL, other: URL) -> bool:
+    return (one.scheme, one.host, one.port) == (other.scheme, other.host, other.port)
+
+
+@contextmanager
+def network_failures(url: URL) -> Iterator[None]:
+    """Names the host alone, because the rest of a URL may be a signature."""
+    host = printable(url.host_port_subcomponent)
+    try:
+        yield
+    except aiohttp.ClientConnectorCertificateError as error:
+        raise BadImage(f"the certificate of {host} is not trusted: {error.certificate_error}") from None
+    except (aiohttp.ClientSSLError, ssl.SSLError):
+        raise NotTls(f"{host} does not speak TLS") from None
+    except aiohttp.ClientConnectorError as error:
+        raise Transient(f"cannot connect to {host}: {error.os_error}") from None
+    except aiohttp.ClientPayloadError:
+        raise Transient(f"the download from {host} was cut short") from None
+    except TimeoutError:
+        raise Transient(f"{host} timed out") from None
+    except ValueError:
+        raise BadImage(f"{host} sent an unusable address or token") from None
+    except aiohttp.ClientError as error:
+        raise Transient(f"the connection to {host} failed: {type(error).__name__}") from None
+
+
+async def read_document(response: aiohttp.ClientResponse) -> bytes:
+    data = bytearray()
+    with closing(response), network_failures(response.url):
+        async for chunk in response.content.iter_any():
+            data += chunk
+            if len(data) > MAX_DOCUMENT_BYTES:
+                raise BadImage(f"the registry's answer is larger than {MAX_DOCUMENT_BYTES} bytes")
+    return bytes(data)
+
+
+async def failure(response: aiohttp.ClientResponse, what: str) -> BadImage:
+    message = f"{what}: {response.status} {printable(response.reason)}"
+    with suppress(BadImage, KeyError, TypeError, ValueError):
+        errors = orjson.loads(await read_document(response))["errors"]
+        message += f" ({printable('; '.join(error['message'] for error in errors))})"
+    if response.status in (408, 429, 500, 502, 503, 504):
+        return Transient(message, retry_after(response.headers))
+    return BadImage(message)

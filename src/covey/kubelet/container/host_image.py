@@ -1,0 +1,62 @@
+"""`image: host`: the host's files, read-only, as a container's root."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+
+from covey.linux.sandbox.rootfs import Bind, Root, host_files, is_under
+
+_PRIVATE = ("/tmp", "/run")
+
+
+def mapped_image(image: str, image_map: Iterable[tuple[str, str]]) -> str:
+    """The target of the first glob that matches."""
+    return next((target for glob, target in image_map if fnmatchcase(image, glob)), image)
+
+
+def host_root(cwd: Path, search_path: str, hidden: Path) -> Root:
+    """/tmp and /run are the container's own, but for the working directory and what PATH needs."""
+    root = Root(host_files("/"))
+    root.mount_kernel_filesystems()
+    for directory in _PRIVATE:
+        root.mount(directory, Bind(None))
+    for path in sorted(set(_kept(cwd, search_path))):
+        source = os.path.realpath(path)
+        if os.path.exists(source) and not is_under(source, str(hidden)) and root.locate(path) is None:
+            root.mount(path, host_files(source))
+    return root
+
+
+def _kept(cwd: Path, search_path: str) -> Iterator[str]:
+    for path in _needed_from_private(cwd, search_path):
+        if path in _PRIVATE:
+            with os.scandir(path) as entries:
+                yield from (entry.path for entry in entries if entry.is_file() or entry.is_dir())
+        else:
+            yield path
+
+
+@cache
+def _needed_from_private(cwd: Path, search_path: str) -> list[str]:
+    needed = [str(cwd), *_installation(Path(sys.prefix, "bin"))]
+    for entry in filter(os.path.isabs, search_path.split(":")):
+        needed += [entry, *_installation(Path(entry))]
+    paths = {spelling(path) for path in needed for spelling in (os.path.normpath, os.path.realpath)}
+    return [path for path in paths if any(is_under(path, directory) for directory in _PRIVATE)]
+
+
+def _installation(programs: Path) -> Iterator[str]:
+    """The virtualenv or conda environment that `programs` belongs to, and a virtualenv's base Python."""
+    prefix = programs.parent
+    if os.path.isdir(prefix / "conda-meta"):
+        yield str(prefix)
+    with suppress(OSError, UnicodeError):
+        settings = (prefix / "pyvenv.cfg").read_text()
+        yield str(prefix)
+        for name, _, value in (line.partition("=") for line in settings.splitlines()):
+            if name.strip() == "home":
+                yield os.path.dirname(value.strip())

@@ -1,0 +1,77 @@
+"""Gets a container its image, and says so in its status and the pod's events."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from functools import partial
+from itertools import count
+
+from covey.api.names import HOST_IMAGE
+from covey.api.objects import Obj
+from covey.api.resources import SECRETS, SERVICE_ACCOUNTS
+from covey.images.errors import PULL_FAILED, ImageError
+from covey.images.store import Image
+from covey.kubelet.container.host_image import mapped_image
+from covey.kubelet.container.start import host_image
+from covey.kubelet.pod.inputs import service_account_of
+from covey.kubelet.pod.state import PodState
+from covey.reconcile.backoff import backoff
+
+_PROGRESS_EVERY = 1.0
+
+
+async def image_for(state: PodState, container: Obj, show_waiting: Callable[[str, str], None]) -> Image:
+    """Tries until it succeeds or is cancelled."""
+    reference = mapped_image(container["image"], state.machine.config.image_map)
+    if HOST_IMAGE in (container["image"], reference):
+        return host_image(state.machine)
+    record = partial(state.record, container=container["name"])
+    for failures in count(1):
+        try:
+            return await _pull(state, reference, container, show_waiting)
+        except ImageError as error:
+            record("Failed", f'Failed to pull image "{reference}": {error.message}', warning=True)
+            show_waiting(error.reason, error.message)
+            delay = backoff(failures, first=10, most=300)
+            await asyncio.sleep(5)
+            if error.reason == PULL_FAILED:
+                message = f'Back-off pulling image "{reference}"'
+                record("BackOff", message)
+                show_waiting("ImagePullBackOff", f"{message}: {error.reason}: {error.message}")
+                await asyncio.sleep(delay - 5)
+    raise AssertionError("unreachable")
+
+
+async def _pull(
+    state: PodState, reference: str, container: Obj, show_waiting: Callable[[str, str], None]
+) -> Image:
+    began, shown_at = time.monotonic(), None
+    policy = container.get("imagePullPolicy", "IfNotPresent")
+    record = partial(state.record, container=container["name"])
+
+    def on_progress(text: str) -> None:
+        nonlocal shown_at
+        if shown_at is None:
+            record("Pulling", f'Pulling image "{reference}"')
+        if shown_at is None or time.monotonic() - shown_at >= _PROGRESS_EVERY:
+            shown_at = time.monotonic()
+            show_waiting("ContainerCreating", text)
+
+    image = await state.machine.images.ensure(reference, policy, _pull_secrets(state), on_progress)
+    if shown_at is None:
+        record("Pulled", f'Container image "{reference}" already present on machine')
+    else:
+        record("Pulled", f'Successfully pulled image "{reference}" in {time.monotonic() - began:.3f}s')
+    return image
+
+
+def _pull_secrets(state: PodState) -> list[Obj]:
+    """The pod's own, or else its account's."""
+    lookup = state.inputs().lookup
+    account = lookup(SERVICE_ACCOUNTS, service_account_of(state.pod)) or {}
+    named = state.pod["spec"].get("imagePullSecrets") or account.get("imagePullSecrets", ())
+    secrets = {entry["name"]: lookup(SECRETS, entry["name"]) for entry in named if entry.get("name")}
+    if missing := [name for name, secret in secrets.items() if secret is None]:
+        message = f"Unable to retrieve some image pull secrets ({', '.join(missing)})"
+        state.record("FailedToRetrieveImagePullSecret", message, warning=True)
+    return [secret for secret in secrets.values() if secret is not None]

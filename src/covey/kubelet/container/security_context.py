@@ -1,0 +1,83 @@
+"""Who a container runs as, from its securityContext and its image."""
+
+from dataclasses import dataclass
+
+from covey.api.objects import Obj
+from covey.kubelet.pod.inputs import NotRunnable
+
+_DEFAULT_CAPABILITIES = frozenset(
+    "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD NET_BIND_SERVICE NET_RAW SETFCAP SETGID SETPCAP "  # noqa: SIM905
+    "SETUID SYS_CHROOT".split()
+)
+_ALL_CAPABILITIES = _DEFAULT_CAPABILITIES | frozenset(
+    "AUDIT_CONTROL AUDIT_READ BLOCK_SUSPEND BPF CHECKPOINT_RESTORE DAC_READ_SEARCH IPC_LOCK IPC_OWNER LEASE "  # noqa: SIM905
+    "LINUX_IMMUTABLE MAC_ADMIN MAC_OVERRIDE NET_ADMIN NET_BROADCAST PERFMON SYSLOG SYS_ADMIN SYS_BOOT "
+    "SYS_MODULE SYS_NICE SYS_PACCT SYS_PTRACE SYS_RAWIO SYS_RESOURCE SYS_TIME SYS_TTY_CONFIG "
+    "WAKE_ALARM".split()
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Identity:
+    uid: int = 0
+    gid: int = 0
+    #: Supplementary groups other than `gid`.
+    groups: tuple[int, ...] = ()
+    #: Without the CAP_ prefix. As in Kubernetes, only uid 0 gets to use them.
+    capabilities: frozenset[str] = _DEFAULT_CAPABILITIES
+    home: str = "/"
+
+
+def security_of(pod: Obj, container: Obj) -> Obj:
+    return {**pod["spec"].get("securityContext", {}), **container.get("securityContext", {})}
+
+
+def identity_of(security: Obj, image_user: str, passwd: str, group: str) -> Identity:
+    """`passwd` and `group` are the text of the image's files."""
+    user, _, user_group = image_user.partition(":")
+    if "runAsUser" in security:
+        user, user_group = str(security["runAsUser"]), ""
+    if security.get("runAsNonRoot"):
+        _refuse_root(user, chosen="runAsUser" in security)
+    uid, account = _find("user", user or "0", _rows(passwd, 6))
+    gid = int(account[3]) if account and account[3].isdecimal() else 0
+    if "runAsGroup" in security or user_group:
+        gid, _ = _find("group", str(security.get("runAsGroup", user_group)), _rows(group, 4))
+    groups = {*security.get("supplementalGroups", ()), security.get("fsGroup", gid)}
+    if account and security.get("supplementalGroupsPolicy") != "Strict":
+        groups |= {int(row[2]) for row in _rows(group, 4) if account[0] in row[3].split(",")}
+    capabilities = _capabilities(security.get("capabilities", {}))
+    home = (account[5] if account else "") or "/"
+    return Identity(uid, gid, tuple(sorted(groups - {gid})), capabilities, home)
+
+
+def _refuse_root(user: str, *, chosen: bool) -> None:
+    if user and not user.isdecimal():
+        cause = f"image has non-numeric user ({user}), cannot verify user is non-root"
+        raise NotRunnable(f"container has runAsNonRoot and {cause}")
+    if int(user or 0) == 0:
+        raise NotRunnable(
+            "container's runAsUser breaks non-root policy"
+            if chosen
+            else "container has runAsNonRoot and image will run as root"
+        )
+
+
+def _rows(table: str, width: int) -> list[list[str]]:
+    rows = (line.split(":") for line in table.replace("\0", "").splitlines())
+    return [row for row in rows if len(row) >= width and row[2].isdecimal()]
+
+
+def _find(what: str, name: str, rows: list[list[str]]) -> tuple[int, list[str] | None]:
+    if name.isdecimal():
+        return int(name), next((row for row in rows if int(row[2]) == int(name)), None)
+    for row in rows:
+        if row[0] == name:
+            return int(row[2]), row
+    raise NotRunnable(f'the image runs as {what} "{name}", but does not define that {what}')
+
+
+def _capabilities(changes: Obj) -> frozenset[str]:
+    add, drop = ({c.upper().removeprefix("CAP_") for c in changes.get(f, ())} for f in ("add", "drop"))
+    base = frozenset() if "ALL" in drop else _ALL_CAPABILITIES if "ALL" in add else _DEFAULT_CAPABILITIES
+    return (base | add & _ALL_CAPABILITIES) - drop

@@ -1,0 +1,76 @@
+"""Every transition of a ContainerStatus."""
+
+from covey.api.objects import Obj, format_time
+from covey.kubelet.pod.status import container_status, exit_code_of, restarts_after
+
+_FORGIVEN_AFTER = 600
+
+
+def waiting(status: Obj, reason: str, message: str = "") -> Obj:
+    """A run that has ended moves to `lastState`."""
+    last = status["state"] if "terminated" in status["state"] else status["lastState"]
+    state = {"reason": reason, "message": message} if message else {"reason": reason}
+    return {**status, "state": {"waiting": state}, "lastState": last, "ready": False, "started": False}
+
+
+def next_run(status: Obj) -> int:
+    """The restart count of the run that a waiting container is waiting for."""
+    return int(status["restartCount"]) + bool(status["lastState"])
+
+
+def running(status: Obj, container_id: str, image: str, image_id: str, now: float) -> Obj:
+    state = {"running": {"startedAt": format_time(now)}}
+    identity = {"containerID": container_id, "image": image, "imageID": image_id}
+    return {**status, **identity, "state": state, "restartCount": next_run(status)}
+
+
+def terminated(status: Obj, exit_code: int, now: float, *, reason: str = "", message: str = "") -> Obj:
+    state = {
+        "exitCode": exit_code,
+        "reason": reason or ("Error" if exit_code else "Completed"),
+        **({"message": message} if message else {}),
+        "startedAt": status["state"]["running"].get("startedAt") or format_time(now),
+        "finishedAt": format_time(now),
+        **({"containerID": status["containerID"]} if "containerID" in status else {}),
+    }
+    return {**status, "state": {"terminated": state}, "ready": False, "started": False}
+
+
+def given_up(status: Obj) -> Obj:
+    """A container that was waiting to restart, and now never will, ends as its last run did."""
+    if "waiting" in status["state"] and status["lastState"]:
+        return {**status, "state": status["lastState"], "lastState": {}}
+    return status
+
+
+def resumed(container: Obj, before: Obj | None, policy: str, reason: str, now: float, *, rerun: bool) -> Obj:
+    """Where a container stands when the agent first sees it. Whatever ran before covey stopped is dead.
+
+    With `rerun`, a run that succeeded is repeated, as an init container's is in a new sandbox.
+    """
+    status = {**container_status(container, {"waiting": {"reason": reason}}), **(before or {})}
+    if "running" in status["state"]:
+        status = terminated(status, 255, now, reason="Unknown", message="covey stopped while it was running")
+    code = exit_code_of(status)
+    if code is None or restarts_after(policy, code) or (rerun and code == 0):
+        return waiting(status, reason)
+    return status
+
+
+def crashes_after(crashes: int, ran_for: float) -> int:
+    return 1 if ran_for >= _FORGIVEN_AFTER else crashes + 1
+
+
+def restart_delay(crashes: int) -> int:
+    """At once, then 10 s doubling to 5 minutes."""
+    return min(300, 10 << min(crashes - 2, 5)) if crashes > 1 else 0
+
+
+def run_with_logs(status: Obj, *, previous: bool) -> int | None:
+    """The restart count of the run whose output `kubectl logs` shows, if there is one."""
+    count: int = status.get("restartCount", 0)
+    if "waiting" in status["state"]:
+        return count if status.get("lastState") else None
+    if previous:
+        return count - 1 if count else None
+    return count

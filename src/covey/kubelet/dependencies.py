@@ -1,0 +1,76 @@
+"""What all pods share."""
+
+import asyncio
+import os
+import shutil
+from collections.abc import Awaitable, Callable
+from functools import cached_property
+
+from covey.api.objects import Key, Obj, namespace_of
+from covey.api.resources import CLAIMS, CONFIG_MAPS, SECRETS, SERVICE_ACCOUNTS, SERVICES, Resource
+from covey.images.store import ImageStore
+from covey.kubelet.config import NodeConfig
+from covey.kubelet.directories import Storage
+from covey.kubelet.ipam import PodAddresses
+from covey.kubelet.node_controller import Nodes
+from covey.kubelet.pod.inputs import PodInputs
+from covey.linux.ids import current_id_map
+from covey.linux.net.router import Router
+from covey.linux.sandbox.host_tools import Tools, pack_tools
+from covey.linux.sandbox.overlay import Overlays
+from covey.proxy.service_ports import WITH_CLUSTER_IP
+from covey.reconcile.context import Context
+from covey.reconcile.informers import by_namespace
+
+COMPONENT = "kubelet"
+
+
+class Machine:
+    def __init__(
+        self,
+        context: Context,
+        config: NodeConfig,
+        router: Router,
+        images: ImageStore,
+        network_settled: Callable[[], Awaitable[None]],
+    ) -> None:
+        self.context = context
+        self.config = config
+        self.router = router
+        self.images = images
+        self.network_settled = network_settled
+        self.ids = current_id_map()
+        self.nodes = Nodes(context)
+        self.addresses = PodAddresses()
+        self.storage = Storage(config.directory)
+        self.overlays = Overlays(self.storage.memory / "roots")
+        self.tools_directory = self.storage.memory / "tools"
+        #: Enough starts at once to fill the cores, and few enough that running pods' probes keep time.
+        self.starting = asyncio.Semaphore(4 * (os.cpu_count() or 1))
+        self.sources = {r: context.informers.of(r) for r in (CONFIG_MAPS, SECRETS, CLAIMS, SERVICE_ACCOUNTS)}
+        self._services = context.informers.of(SERVICES, WITH_CLUSTER_IP)
+
+    @cached_property
+    def packed_tools(self) -> Tools:
+        return pack_tools(self.tools_directory)
+
+    def inputs(self, pod: Obj, ip: str) -> PodInputs:
+        def lookup(resource: Resource, name: str) -> Obj | None:
+            return self.sources[resource].get(Key(namespace_of(pod), name))
+
+        return PodInputs(pod, ip, lookup, self._size)
+
+    def linked_services(self, pod: Obj) -> list[Obj]:
+        api = self._services.get(Key("default", "kubernetes"))
+        linked = pod["spec"].get("enableServiceLinks", True)
+        neighbours = self._services.find(by_namespace, namespace_of(pod)) if linked else []
+        return [api, *neighbours] if api else neighbours
+
+    @cached_property
+    def _size(self) -> dict[str, str]:
+        """The real machine's, not a virtual node's: programs size their heaps and pools by these."""
+        return {
+            "cpu": str(len(os.sched_getaffinity(0))),
+            "memory": str(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")),
+            "ephemeral-storage": str(shutil.disk_usage(self.storage.directory).total),
+        }

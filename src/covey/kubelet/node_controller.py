@@ -1,0 +1,36 @@
+"""Keeps the status of every virtual node."""
+
+import os
+
+from covey.api.objects import Key, Obj, has_condition, key_of
+from covey.api.resources import NODES
+from covey.kubelet.node_status import plan_node
+from covey.reconcile.actions import Plan
+from covey.reconcile.context import Context
+from covey.reconcile.controller import Controller
+
+_GO_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
+
+
+def is_up(node: Obj | None) -> bool:
+    return node is not None and has_condition(node, "Ready")
+
+
+class Nodes:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self.informer = context.informers.of(NODES)
+        self._controller: Controller[Key] = Controller(context, "kubelet", self._plan)
+        self.informer.on_change(lambda _, new: self._controller.enqueue(key_of(new)) if new else None)
+
+    def is_up(self, name: str) -> bool:
+        return is_up(self.informer.get(Key("", name)))
+
+    async def run(self) -> None:
+        await self._controller.run()
+
+    def _plan(self, key: Key) -> Plan:
+        node, machine = self.informer.get(key), os.uname().machine
+        if node is None:
+            return Plan()
+        return plan_node(node, _GO_ARCHITECTURES.get(machine, machine), self._context.now())

@@ -1,0 +1,37 @@
+"""What a kubelet would report for a virtual node."""
+
+from covey.api.names import HOSTNAME, ROUTER_IP
+from covey.api.objects import Obj, condition_of, labels_of, name_of, set_condition, with_metadata
+from covey.api.resources import NODES
+from covey.reconcile.actions import Plan, Update, set_status
+
+# Requests are not enforced, so a node that states no size never runs out.
+_CAPACITY = {"cpu": "1M", "memory": "4Pi", "ephemeral-storage": "4Pi", "pods": "1M"}
+_INFO = {
+    **dict.fromkeys(("machineID", "systemUUID", "bootID", "kernelVersion", "kubeProxyVersion"), ""),
+    "osImage": "covey",
+    "operatingSystem": "linux",
+    "kubeletVersion": "v1.34.0+covey",
+    "containerRuntimeVersion": "covey://1",
+}
+READY = {"type": "Ready", "status": "True", "reason": "KubeletReady", "message": "covey runs this node"}
+
+
+def plan_node(node: Obj, architecture: str, now: float) -> Plan:
+    """Labels first, so that no pod is placed on a node that lacks them. A Ready condition is left alone."""
+    standard = {HOSTNAME: name_of(node), "kubernetes.io/os": "linux", "kubernetes.io/arch": architecture}
+    if len(name_of(node)) > 63:  # too long for a label's value
+        del standard[HOSTNAME]
+    if not standard.keys() <= labels_of(node).keys():
+        return Plan([Update(NODES, with_metadata(node, labels={**standard, **labels_of(node)}))])
+    status = node.get("status") or {}
+    capacity = {**_CAPACITY, **status.get("allocatable", {}), **status.get("capacity", {})}
+    status = {**status, "capacity": capacity, "allocatable": capacity}
+    if not status.get("addresses"):
+        kinds = {"InternalIP": ROUTER_IP, "Hostname": name_of(node)}
+        status["addresses"] = [{"type": kind, "address": address} for kind, address in kinds.items()]
+    if not status.get("nodeInfo", {}).get("kubeletVersion"):
+        status["nodeInfo"] = {**_INFO, "architecture": architecture}
+    if condition_of(node, "Ready") is None:
+        status["conditions"] = set_condition(status.get("conditions"), READY, now)
+    return Plan(set_status(NODES, node, status))

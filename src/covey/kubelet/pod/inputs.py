@@ -1,0 +1,104 @@
+"""What a pod reads from the API: its own fields, and the objects that it names."""
+
+import base64
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+import orjson
+
+from covey.api.errors import CoveyError
+from covey.api.names import ROUTER_IP
+from covey.api.objects import Obj, dig, name_of, namespace_of
+from covey.api.quantities import parse_quantity
+from covey.api.resources import CLAIMS, CONFIG_MAPS, SECRETS, SERVICE_ACCOUNTS, Resource
+from covey.kubelet.pod.status import all_containers
+
+_SUBSCRIPT = re.compile(r"metadata\.(labels|annotations)\['(.*)'\]")
+ENV_SOURCES = {"configMapRef": CONFIG_MAPS, "secretRef": SECRETS}
+ENV_KEY_SOURCES = {"configMapKeyRef": CONFIG_MAPS, "secretKeyRef": SECRETS}
+
+
+class NotRunnable(CoveyError):
+    """Why a container cannot start as things stand. The message goes into the pod's status."""
+
+
+@dataclass(frozen=True, slots=True)
+class PodInputs:
+    pod: Obj
+    ip: str
+    #: An object in the pod's namespace, by name.
+    lookup: Callable[[Resource, str], Obj | None]
+    #: What stands in for a limit that a container does not set.
+    allocatable: Mapping[str, str]
+
+    def data(self, resource: Resource, name: str, *, optional: bool, binary: bool = True) -> dict[str, bytes]:
+        """The entries of a ConfigMap or a Secret."""
+        source = self.lookup(resource, name)
+        if source is None:
+            if optional:
+                return {}
+            raise NotRunnable(f'{resource.singular} "{name}" not found')
+        text, encoded = source.get("data") or {}, (source.get("binaryData") or {}) if binary else {}
+        if resource == SECRETS:
+            text, encoded = {}, text
+        entries = {key: value.encode() for key, value in text.items()}
+        return entries | {key: base64.b64decode(value) for key, value in encoded.items()}
+
+    def field(self, path: str) -> str:
+        """The value of a `fieldRef`."""
+        if found := _SUBSCRIPT.fullmatch(path):
+            return str(dig(self.pod, "metadata", found[1], found[2], default=""))
+        if path in ("status.podIP", "status.podIPs"):
+            return self.ip
+        if path in ("status.hostIP", "status.hostIPs"):
+            return ROUTER_IP
+        value = dig(self.pod, *path.split("."), default="")
+        if isinstance(value, dict):
+            return "\n".join(f"{key}={orjson.dumps(value[key]).decode()}" for key in sorted(value))
+        return str(value)
+
+    def resource(self, reference: Obj, own_container: str = "") -> str:
+        """The value of a `resourceFieldRef`, rounded up."""
+        name = reference.get("containerName") or own_container
+        container = next((c for c in all_containers(self.pod) if c["name"] == name), None)
+        if container is None:
+            raise NotRunnable(f'resourceFieldRef names container "{name}", which the pod does not have')
+        kind, _, resource = reference["resource"].partition(".")
+        amount = parse_quantity(dig(container, "resources", kind, resource, default=0))
+        if not amount and kind == "limits":
+            amount = parse_quantity(self.allocatable.get(resource, 0))
+        return str(math.ceil(amount / (parse_quantity(reference.get("divisor", 1)) or 1)))
+
+
+def service_account_of(pod: Obj) -> str:
+    return pod["spec"].get("serviceAccountName") or "default"
+
+
+def references(pod: Obj) -> set[tuple[str, str, str]]:
+    """(resource id, namespace, name) of each object that the pod may wait for or follow."""
+    namespace = namespace_of(pod)
+    return {(resource.id, namespace, name) for resource, name in _named(pod)}
+
+
+def reference_to(resource: Resource, obj: Obj) -> tuple[str, str, str]:
+    return resource.id, namespace_of(obj), name_of(obj)
+
+
+def _named(pod: Obj) -> Iterator[tuple[Resource, str]]:
+    yield SERVICE_ACCOUNTS, service_account_of(pod)
+    for volume in pod["spec"].get("volumes", ()):
+        if claim := volume.get("persistentVolumeClaim"):
+            yield CLAIMS, claim["claimName"]
+        for source in dig(volume, "projected", "sources", default=[volume]):
+            if "configMap" in source:
+                yield CONFIG_MAPS, source["configMap"].get("name", "")
+            if "secret" in source:
+                yield SECRETS, source["secret"].get("secretName") or source["secret"].get("name", "")
+    for container in all_containers(pod):
+        sources = [*container.get("envFrom", ()), *(e.get("valueFrom", {}) for e in container.get("env", ()))]
+        for source in sources:
+            for field, resource in (ENV_SOURCES | ENV_KEY_SOURCES).items():
+                if field in source:
+                    yield resource, source[field].get("name", "")

@@ -1,0 +1,74 @@
+"""Logs, exec, attachments and port connections of the pods that the agent runs."""
+
+import asyncio
+import os
+from collections.abc import AsyncGenerator, Callable, Sequence
+
+from covey.api.errors import BadRequest, Unavailable
+from covey.api.objects import Key
+from covey.client.pod_streams import ExecSession, LogOptions
+from covey.kubelet.container.run import ContainerRun
+from covey.kubelet.container.status import run_with_logs
+from covey.kubelet.container.worker import Container
+from covey.kubelet.pod.worker import Pod
+from covey.kubelet.probes.handlers import dial
+from covey.kubelet.server.attach import Attachment
+from covey.kubelet.server.exec import Exec
+from covey.linux.sandbox.sandbox import SandboxError
+
+
+class NodeStreams:
+    """Implements PodStreams."""
+
+    def __init__(self, find: Callable[[Key], Pod]) -> None:
+        self._find = find
+
+    async def logs(self, pod: Key, container: str, options: LogOptions) -> AsyncGenerator[bytes, None]:
+        found = self._container(pod, container)
+        run = run_with_logs(found.status, previous=options.previous)
+        if run is not None:
+            return found.log(run).read(options)
+        if options.previous:
+            raise BadRequest(f'previous terminated container "{container}" in pod "{pod.name}" not found')
+        reason = found.status["state"]["waiting"]["reason"]
+        raise BadRequest(f'container "{container}" in pod "{pod.name}" is waiting to start: {reason}')
+
+    async def exec(
+        self, pod: Key, container: str, command: Sequence[str], *, stdin: bool = False, tty: bool = False
+    ) -> ExecSession:
+        run = self._run(pod, container)
+        try:
+            return await Exec.start(run.sandbox, command, stdin=stdin, tty=tty)
+        except (SandboxError, OSError) as error:
+            raise BadRequest(f'cannot exec in container "{container}" of pod "{pod.name}": {error}') from None
+
+    async def attach(
+        self, pod: Key, container: str, *, stdin: bool = False, tty: bool = False
+    ) -> ExecSession:
+        run = self._run(pod, container)
+        return Attachment(run.sandbox.stdio, stdin=stdin, stdin_once=bool(run.container.get("stdinOnce")))
+
+    async def connect(self, pod: Key, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        network = self._find(pod).state.network
+        if network is None:
+            raise BadRequest(f'pod "{pod.name}" is not running')
+        if not 0 < port < 65536:
+            raise BadRequest(f"{port} is not a port number")
+        try:
+            connection = await network.socket()
+            await dial(connection, "127.0.0.1", port)
+        except OSError as error:
+            cause = os.strerror(error.errno).lower() if error.errno else error
+            raise Unavailable(f'cannot connect to localhost:{port} in pod "{pod.name}": {cause}') from None
+        return await asyncio.open_connection(sock=connection)
+
+    def _run(self, pod: Key, container: str) -> ContainerRun:
+        if (run := self._container(pod, container).run) is None:
+            raise BadRequest(f'container "{container}" in pod "{pod.name}" is not running')
+        return run
+
+    def _container(self, pod: Key, name: str) -> Container:
+        for container in self._find(pod).containers:
+            if container.name == name:
+                return container
+        raise BadRequest(f"container {name} is not valid for pod {pod.name}")

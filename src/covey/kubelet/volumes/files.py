@@ -1,0 +1,107 @@
+"""The files that a pod is given: /etc/hosts, resolv.conf, and the volumes projected from the API."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from covey.api.names import CLUSTER_DOMAIN, DNS_IP
+from covey.api.objects import Obj, name_of, namespace_of
+from covey.api.resources import CONFIG_MAPS, SECRETS
+from covey.kubelet.pod.inputs import NotRunnable, PodInputs
+
+PROJECTED_KINDS = ("configMap", "secret", "downwardAPI", "projected")
+_STANDARD_HOSTS = (
+    "# Kubernetes-managed hosts file.",
+    "127.0.0.1\tlocalhost",
+    "::1\tlocalhost ip6-localhost ip6-loopback",
+    "fe00::0\tip6-localnet",
+    "fe00::0\tip6-mcastprefix",
+    "fe00::1\tip6-allnodes",
+    "fe00::2\tip6-allrouters",
+)
+
+
+class File(NamedTuple):
+    content: bytes
+    mode: int
+
+
+def _names(pod: Obj) -> list[str]:
+    """The fully qualified name, if the pod has a subdomain, then the short one."""
+    short = (pod["spec"].get("hostname") or name_of(pod))[:63].rstrip("-.")
+    subdomain = pod["spec"].get("subdomain")
+    return [f"{short}.{subdomain}.{namespace_of(pod)}.svc.{CLUSTER_DOMAIN}", short] if subdomain else [short]
+
+
+def hostname_of(pod: Obj) -> str:
+    name = _names(pod)[0 if pod["spec"].get("setHostnameAsFQDN") else -1]
+    if len(name) > 64:
+        raise NotRunnable(f"setHostnameAsFQDN: {name} is too long for a hostname (64 characters at most)")
+    return name
+
+
+def hosts_file(pod: Obj, ip: str) -> str:
+    lines = [*_STANDARD_HOSTS, "\t".join([ip, *_names(pod)])]
+    if aliases := pod["spec"].get("hostAliases"):
+        lines += ["", "# Entries added by HostAliases."]
+        lines += ["\t".join([alias["ip"], *alias.get("hostnames", ())]) for alias in aliases]
+    return "\n".join(lines) + "\n"
+
+
+def resolv_conf(pod: Obj) -> str:
+    """The policy's settings, then `dnsConfig`. Under `Default`, cluster DNS stands in for the node's."""
+    policy, extra = pod["spec"].get("dnsPolicy", "ClusterFirst"), pod["spec"].get("dnsConfig", {})
+    in_cluster = policy.startswith("ClusterFirst")
+    domains = [f"{namespace_of(pod)}.svc.{CLUSTER_DOMAIN}", f"svc.{CLUSTER_DOMAIN}", CLUSTER_DOMAIN]
+    searches = dict.fromkeys([*(domains if in_cluster else ()), *extra.get("searches", ())])
+    servers = dict.fromkeys([*(() if policy == "None" else (DNS_IP,)), *extra.get("nameservers", ())])
+    options = {"ndots": "5"} if in_cluster else {}
+    options |= {option["name"]: option.get("value", "") for option in extra.get("options", ())}
+    lines = [f"search {' '.join(searches)}"] if searches else []
+    lines += [f"nameserver {server}" for server in list(servers)[:3]]
+    if options:
+        lines.append("options " + " ".join(f"{k}:{v}" if v else k for k, v in options.items()))
+    return "\n".join(lines) + "\n"
+
+
+def token_requests(volume: Obj) -> list[Obj]:
+    sources = volume.get("projected", {}).get("sources", ())
+    return [source["serviceAccountToken"] for source in sources if "serviceAccountToken" in source]
+
+
+def projected_files(inputs: PodInputs, volume: Obj, token: Callable[[Obj], str]) -> dict[str, File]:
+    """The content of a volume of one of PROJECTED_KINDS, by relative path."""
+    body = next(volume[kind] for kind in PROJECTED_KINDS if kind in volume)
+    files = {}
+    for source in body.get("sources", ()) if "projected" in volume else [volume]:
+        for item, content in _items(inputs, source, token):
+            mode = item.get("mode", body.get("defaultMode", 0o644))
+            files[_contained(item["path"])] = File(content, mode & 0o777)
+    return files
+
+
+def _items(inputs: PodInputs, source: Obj, token: Callable[[Obj], str]) -> Iterator[tuple[Obj, bytes]]:
+    if request := source.get("serviceAccountToken"):
+        yield request, token(request).encode()
+    for item in source.get("downwardAPI", {}).get("items", ()):
+        if "fieldRef" in item:
+            yield item, inputs.field(item["fieldRef"]["fieldPath"]).encode()
+        elif "resourceFieldRef" in item:
+            yield item, inputs.resource(item["resourceFieldRef"]).encode()
+    for field, resource in (("configMap", CONFIG_MAPS), ("secret", SECRETS)):
+        if (named := source.get(field)) is None:
+            continue
+        name, optional = named.get("secretName") or named.get("name", ""), named.get("optional")
+        entries = inputs.data(resource, name, optional=optional)
+        for item in named.get("items") or [{"key": key, "path": key} for key in entries]:
+            if item["key"] in entries:
+                yield item, entries[item["key"]]
+            elif not optional:
+                raise NotRunnable(f'{resource.singular} "{name}" has no key "{item["key"]}"')
+
+
+def _contained(path: str) -> str:
+    """Validation refuses these too, but a file is never written on that promise alone."""
+    parts = [part for part in path.split("/") if part not in ("", ".")]
+    if not parts or path.startswith("/") or ".." in parts or parts[0].startswith("..") or "\0" in path:
+        raise NotRunnable(f"{path!r} is not a path inside the volume")
+    return "/".join(parts)

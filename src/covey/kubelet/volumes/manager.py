@@ -1,0 +1,190 @@
+"""One pod's volumes."""
+
+import asyncio
+import math
+import os
+import stat
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from covey.api.errors import ApiError
+from covey.api.objects import Key, Obj, name_of, namespace_of, parse_time, uid_of
+from covey.api.resources import CLAIMS, SERVICE_ACCOUNTS
+from covey.kubelet.container.environment import expand
+from covey.kubelet.dependencies import Machine
+from covey.kubelet.directories import shared_directory
+from covey.kubelet.pod.inputs import NotRunnable, PodInputs, service_account_of
+from covey.kubelet.pod.status import all_containers
+from covey.kubelet.volumes.atomic_writer import project
+from covey.kubelet.volumes.files import (
+    PROJECTED_KINDS,
+    File,
+    hostname_of,
+    hosts_file,
+    projected_files,
+    resolv_conf,
+    token_requests,
+)
+from covey.linux.sandbox.rootfs import Bind, is_under
+
+_HOST_PATH_TYPES: dict[str, tuple[Callable[[int], bool], str]] = {
+    "Directory": (stat.S_ISDIR, "directory"),
+    "File": (stat.S_ISREG, "file"),
+    "Socket": (stat.S_ISSOCK, "socket file"),
+    "CharDevice": (stat.S_ISCHR, "character device"),
+    "BlockDevice": (stat.S_ISBLK, "block device"),
+}
+
+
+class Volumes:
+    def __init__(self, machine: Machine, pod: Obj) -> None:
+        self._machine = machine
+        self._disk = machine.storage.pod_on_disk(uid_of(pod))
+        self._memory = machine.storage.pod_in_memory(uid_of(pod))
+        self._security = pod["spec"].get("securityContext", {})
+        group = self._security.get("fsGroup")
+        self._group: int | None = group if group is not None and group < machine.ids.gids else None
+        mounted = {mount["name"] for c in all_containers(pod) for mount in c.get("volumeMounts", ())}
+        self._volumes = [volume for volume in pod["spec"].get("volumes", ()) if volume["name"] in mounted]
+        self._binds: dict[str, Bind] = {}
+        self._projected: dict[str, dict[str, File]] = {}
+        self._tokens: dict[tuple[str, int], tuple[str, float]] = {}
+
+    @property
+    def renew_at(self) -> float:
+        """When the next token is due."""
+        return min((due for _, due in self._tokens.values()), default=math.inf)
+
+    def uses(self, directory: Path) -> bool:
+        return any(bind.source == str(directory) for bind in self._binds.values())
+
+    def write_system_files(self, inputs: PodInputs) -> None:
+        pod = inputs.pod
+        shared_directory(self._memory / "shm", 0o1777)
+        texts = {
+            "hosts": hosts_file(pod, inputs.ip),
+            "resolv.conf": resolv_conf(pod),
+            "hostname": hostname_of(pod) + "\n",
+        }
+        for name, text in texts.items():
+            (self._memory / name).write_text(text)
+            (self._memory / name).chmod(0o644)
+
+    async def sync(self, inputs: PodInputs) -> list[str]:
+        """Set up what is missing and refresh what is projected. Returns a message for each failure."""
+        problems = []
+        for volume in self._volumes:
+            name = volume["name"]
+            try:
+                if any(kind in volume for kind in PROJECTED_KINDS):
+                    self._binds[name] = await self._project(inputs, volume)
+                elif name not in self._binds:
+                    self._binds[name] = await self._set_up(inputs, volume)
+            except (NotRunnable, ApiError, OSError) as error:
+                problems.append(f'MountVolume.SetUp failed for volume "{name}" : {error}')
+        return problems
+
+    def binds(self, container: Obj, variables: Mapping[str, str], *, read_only_root: bool) -> dict[str, Bind]:
+        """By path in the container."""
+        names = ("hosts", "resolv.conf", "hostname")
+        binds = {f"/etc/{name}": Bind(str(self._memory / name), read_only_root) for name in names}
+        binds["/dev/shm"] = Bind(str(self._memory / "shm"))
+        for mount in container.get("volumeMounts", ()):
+            bind = self._binds[mount["name"]]
+            if sub_path := mount.get("subPath") or expand(mount.get("subPathExpr", ""), variables):
+                bind = replace(bind, source=_inside(bind.source or "", sub_path))
+            if mount.get("readOnly"):
+                own = is_under(bind.source or "", str(self._machine.storage.directory))
+                bind = replace(bind, read_only=True, sealed=not own)
+            binds[os.path.normpath("/" + mount["mountPath"].lstrip("/"))] = bind
+        return binds
+
+    async def _set_up(self, inputs: PodInputs, volume: Obj) -> Bind:
+        if "hostPath" in volume:
+            return Bind(self._host_path(volume["hostPath"]))
+        if wanted := volume.get("persistentVolumeClaim"):
+            claim = inputs.lookup(CLAIMS, wanted["claimName"])
+            if claim is None:
+                raise NotRunnable(f'persistentvolumeclaim "{wanted["claimName"]}" not found')
+            directory = self._machine.storage.claim(claim)
+        elif unknown := volume.keys() - {"name", "emptyDir", "ephemeral"}:
+            raise NotRunnable(f"covey cannot mount volumes of type {min(unknown)}")
+        else:
+            in_memory = volume.get("emptyDir", {}).get("medium") == "Memory"
+            directory = (self._memory if in_memory else self._disk) / "volumes" / volume["name"]
+        shared_directory(directory)
+        if self._group is not None:
+            lazy = self._security.get("fsGroupChangePolicy") == "OnRootMismatch"
+            if not (lazy and directory.stat().st_gid == self._group):
+                await asyncio.to_thread(_give_to_group, directory, self._group)
+        return Bind(str(directory), read_only=bool(wanted and wanted.get("readOnly")))
+
+    def _host_path(self, wanted: Obj) -> str:
+        path, kind = Path(os.path.realpath(Path("/", wanted["path"]))), wanted.get("type", "")
+        if path.is_relative_to(self._machine.storage.directory):
+            raise NotRunnable(f"{wanted['path']} is in the cluster's own directory, which pods cannot see")
+        if not path.exists():
+            if kind in ("", "DirectoryOrCreate"):
+                path.mkdir(0o755, parents=True)
+            elif kind == "FileOrCreate":
+                path.touch(0o644)
+        if expected := _HOST_PATH_TYPES.get(kind.removesuffix("OrCreate")):
+            matches, noun = expected
+            if not (path.exists() and matches(path.stat().st_mode)):
+                raise NotRunnable(f"hostPath type check failed: {wanted['path']} is not a {noun}")
+        return str(path)
+
+    async def _project(self, inputs: PodInputs, volume: Obj) -> Bind:
+        for request in token_requests(volume):
+            await self._renew_token(inputs.pod, _token_kind(request))
+        files = projected_files(inputs, volume, lambda request: self._tokens[_token_kind(request)][0])
+        directory = self._memory / "volumes" / volume["name"]
+        if files != self._projected.get(volume["name"]):
+            project(directory, files, self._group)
+            self._projected[volume["name"]] = files
+        return Bind(str(directory), read_only=True)
+
+    async def _renew_token(self, pod: Obj, kind: tuple[str, int]) -> None:
+        context = self._machine.context
+        now, (audience, seconds) = context.now(), kind
+        if kind in self._tokens and now < self._tokens[kind][1]:
+            return
+        spec = {
+            "audiences": [audience] if audience else [],
+            "expirationSeconds": seconds,
+            "boundObjectRef": {"apiVersion": "v1", "kind": "Pod", "name": name_of(pod), "uid": uid_of(pod)},
+        }
+        request = {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": spec}
+        account = Key(namespace_of(pod), service_account_of(pod))
+        issued = (await context.client.post(SERVICE_ACCOUNTS, account, "token", request))["status"]
+        self._tokens[kind] = issued["token"], now + 0.8 * (parse_time(issued["expirationTimestamp"]) - now)
+
+
+def _token_kind(request: Obj) -> tuple[str, int]:
+    return request.get("audience", ""), request.get("expirationSeconds", 3600)
+
+
+def _inside(volume: str, sub_path: str) -> str:
+    """The real path of `sub_path`, made if it is missing, with the volume's own mode."""
+    if "\0" in sub_path or sub_path.startswith("/") or ".." in sub_path.split("/"):
+        raise NotRunnable(f"subPath {sub_path!r} must be relative, and must not contain '..'")
+    path = Path(os.path.realpath(Path(volume, sub_path)))
+    if not path.is_relative_to(volume):
+        raise NotRunnable(f"subPath {sub_path!r} leads out of its volume")
+    for directory in reversed([path, *path.parents]):
+        if not directory.exists():
+            shared_directory(directory, stat.S_IMODE(os.stat(volume).st_mode))
+    return str(path)
+
+
+def _give_to_group(volume: Path, group: int) -> None:
+    for parent, _, files in os.walk(volume):
+        for path in (parent, *(os.path.join(parent, name) for name in files)):
+            try:
+                mode = os.lstat(path).st_mode
+                os.lchown(path, -1, group)
+                if not stat.S_ISLNK(mode):
+                    os.chmod(path, stat.S_IMODE(mode) | (0o2770 if stat.S_ISDIR(mode) else 0o660))
+            except FileNotFoundError:  # another pod is using the claim
+                continue

@@ -1,0 +1,117 @@
+"""nftables. Rules go through the `nft` program. Map elements go straight over netlink, because `nft`
+first reads every chain: 25 ms with 10,000 of them, against 0.1 ms."""
+
+import os
+import shutil
+import socket
+import struct
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+
+from covey.api.errors import CoveyError
+from covey.linux.net import nfnetlink
+from covey.linux.net.network_thread import NetworkThread
+from covey.linux.net.nfnetlink import CREATE, NESTED, attribute, attributes, message
+
+#: Data; nothing, in a set; or the name of a chain to jump to.
+Value = bytes | str
+#: A map, a key, and its value before and after.
+Change = tuple[str, bytes, Value | None, Value | None]
+
+_SUBSYSTEM = 10
+_BATCH_BEGIN, _BATCH_END = 16, 17
+_GET_SET, _ADD, _GET, _DELETE = (_SUBSYSTEM << 8 | number for number in (10, 12, 13, 14))
+_TABLE, _SET, _ELEMENTS = 1, 2, 3
+_ELEMENT, _KEY, _DATA, _VALUE, _VERDICT, _CODE, _CHAIN = 1, 1, 2, 1, 2, 1, 2
+_JUMP = struct.pack("!i", -3)
+_SEND_BUFFER_FORCE = 32
+_PER_MESSAGE = 500  # an attribute holds at most 64 KiB
+_PER_ROOTLESS_BATCH = 800  # and a batch, without root, 208 KiB
+
+
+class NftError(CoveyError):
+    pass
+
+
+async def run_nft(thread: NetworkThread, script: str) -> None:
+    """One transaction: all of it applies, or none."""
+    program = shutil.which("nft", path=f"{os.environ.get('PATH', '')}:/usr/sbin:/sbin")
+    if program is None:
+        raise NftError("nft is not installed; install the nftables package")
+    result = await thread.run([program, "-f", "-"], script.encode())
+    if result.returncode:
+        reason = result.stderr.decode(errors="replace").strip().partition("\n")[0]
+        raise NftError(f"nft failed with status {result.returncode}: {reason}")
+
+
+class Maps:
+    """The maps and sets of one `ip` table, in the network namespace of the thread that made this."""
+
+    def __init__(self, table: str) -> None:
+        self._table = attribute(_TABLE, table.encode() + b"\0")
+        self._link = nfnetlink.open_socket()
+        self._per_batch = 1 << 30
+        try:
+            self._link.setsockopt(socket.SOL_SOCKET, _SEND_BUFFER_FORCE, 1 << 29)
+        except PermissionError:
+            self._per_batch = _PER_ROOTLESS_BATCH
+
+    def close(self) -> None:
+        self._link.close()
+
+    def apply(self, empty: Iterable[str], changes: Sequence[Change]) -> None:
+        """One transaction; or without root, if it is large, several in order."""
+        messages = [message(_DELETE, 0, self._naming(name)) for name in empty]
+        for start in range(0, max(len(changes), bool(messages)), self._per_batch):
+            removed: dict[str, list[bytes]] = {}
+            added: dict[str, list[bytes]] = {}
+            for name, key, old, new in changes[start : start + self._per_batch]:
+                if old is not None:
+                    removed.setdefault(name, []).append(_element(key, b""))
+                if new is not None:
+                    added.setdefault(name, []).append(_element(key, new))
+            self._commit([*messages, *self._messages(_DELETE, removed), *self._messages(_ADD, added)])
+            messages = []
+
+    def discard(self, name: str, keys: Iterable[bytes]) -> None:
+        """Each by itself, since any of them may have expired meanwhile."""
+        for key in keys:
+            with suppress(FileNotFoundError):
+                self.apply((), [(name, key, b"", None)])
+
+    def exists(self, name: str) -> bool:
+        try:
+            nfnetlink.send(self._link, message(_GET_SET, 0, self._naming(name)))
+        except FileNotFoundError:
+            return False
+        return True
+
+    def items(self, name: str) -> Iterator[tuple[bytes, bytes]]:
+        """Of a map that holds data."""
+        for reply in nfnetlink.dump(self._link, _GET, self._naming(name)):
+            for _, element in attributes(dict(attributes(reply)).get(_ELEMENTS, b"")):
+                fields = dict(attributes(element))
+                yield dict(attributes(fields[_KEY]))[_VALUE], dict(attributes(fields[_DATA]))[_VALUE]
+
+    def _naming(self, name: str) -> bytes:
+        return self._table + attribute(_SET, name.encode() + b"\0")
+
+    def _messages(self, kind: int, by_map: dict[str, list[bytes]]) -> Iterator[bytes]:
+        for name, elements in by_map.items():
+            for start in range(0, len(elements), _PER_MESSAGE):
+                listed = attribute(_ELEMENTS | NESTED, b"".join(elements[start : start + _PER_MESSAGE]))
+                yield message(kind, CREATE if kind == _ADD else 0, self._naming(name) + listed)
+
+    def _commit(self, messages: list[bytes]) -> None:
+        begin, end = (message(kind, 0, subsystem=_SUBSYSTEM) for kind in (_BATCH_BEGIN, _BATCH_END))
+        nfnetlink.send(self._link, b"".join((begin, *messages, end)))
+
+
+def _element(key: bytes, value: Value) -> bytes:
+    body = attribute(_KEY | NESTED, attribute(_VALUE, key))
+    if isinstance(value, str):
+        verdict = attribute(_CODE, _JUMP) + attribute(_CHAIN, value.encode() + b"\0")
+        body += attribute(_DATA | NESTED, attribute(_VERDICT | NESTED, verdict))
+    elif value:
+        body += attribute(_DATA | NESTED, attribute(_VALUE, value))
+    return attribute(_ELEMENT | NESTED, body)

@@ -1,0 +1,140 @@
+"""The cluster's network: one router namespace, and a routed veth pair to each pod's namespace."""
+
+import os
+import socket
+import subprocess
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from itertools import count
+from pathlib import Path
+from typing import Any, TypeVar
+
+from covey.api.names import API_IP, DNS_IP, POD_CIDR, ROUTER_IP, SERVICE_CIDR
+from covey.linux.net.netlink import LOOPBACK, Netlink
+from covey.linux.net.network_thread import NetworkThread
+from covey.linux.process import Process
+from covey.linux.syscalls import Namespace, setns, unshare
+
+_T = TypeVar("_T")
+_ROUTER_MAC = b"\xee" * 6
+# A new namespace copies some of these from the host, so each is set even where it is the default.
+_ROUTER_SETTINGS = {
+    "ipv4/ip_forward": 1,
+    "ipv4/icmp_ratelimit": 0,  # or "unreachable" turns into a timeout
+    **{
+        f"ipv4/conf/{which}/{name}": 0
+        for which in ("all", "default")
+        for name in ("rp_filter", "send_redirects")
+    },
+    "ipv6/conf/default/disable_ipv6": 1,
+}
+_POD_SETTINGS = {
+    "ipv4/ip_unprivileged_port_start": 0,
+    "ipv4/ping_group_range": "0 0",
+    "ipv6/conf/default/disable_ipv6": 1,  # loopback keeps ::1
+}
+
+
+def _configure(settings: dict[str, Any]) -> None:
+    for name, value in settings.items():
+        with suppress(FileNotFoundError):  # a kernel without IPv6
+            Path("/proc/sys/net", name).write_text(str(value))
+
+
+def _own_namespace() -> int:
+    return os.open("/proc/thread-self/ns/net", os.O_RDONLY | os.O_CLOEXEC)
+
+
+class Router:
+    def __init__(self) -> None:
+        """Needs the cluster's user namespace; `start` finishes the job."""
+        self.thread = NetworkThread.isolated()
+        self._link_numbers = count()
+
+    @classmethod
+    async def start(cls) -> "Router":
+        router = cls()
+        await router.thread.call(router._set_up)
+        return router
+
+    async def attach(self, ip: str) -> "PodNetwork":
+        """A new network namespace in which `ip` is the address of eth0."""
+        return await self.thread.call(lambda: PodNetwork(self, ip, self._wire(ip)))
+
+    def _set_up(self) -> None:
+        self._namespace = _own_namespace()
+        self._netlink = Netlink()
+        _configure(_ROUTER_SETTINGS)
+        self._netlink.set_up(LOOPBACK)
+        for ip in (ROUTER_IP, API_IP, DNS_IP):
+            self._netlink.add_address(LOOPBACK, ip)
+        self._netlink.add_route(SERVICE_CIDR, LOOPBACK, source=ROUTER_IP)
+        self._netlink.add_route(POD_CIDR, None)
+
+    @contextmanager
+    def _visiting(self, namespace: int | None) -> Iterator[None]:
+        """Move the thread into `namespace`, or into a new one, for the length of the block."""
+        if namespace is None:
+            unshare(Namespace.NET)
+        else:
+            setns(namespace, Namespace.NET)
+        try:
+            yield
+        finally:
+            setns(self._namespace, Namespace.NET)
+
+    def _wire(self, ip: str) -> int:
+        # Neighbours are permanent because the kernel's limit on learned ones is shared by the whole host.
+        name, mac = f"pod{next(self._link_numbers)}", b"\x02\x00" + socket.inet_aton(ip)
+        with self._visiting(None), closing(Netlink()) as inside:
+            namespace = _own_namespace()
+            try:
+                _configure(_POD_SETTINGS)
+                self._netlink.add_veth(name, _ROUTER_MAC, "eth0", mac, namespace)
+                eth0 = socket.if_nametoindex("eth0")
+                inside.set_up(LOOPBACK)
+                inside.set_up(eth0)
+                inside.add_address(eth0, ip)
+                inside.add_neighbour(eth0, ROUTER_IP, _ROUTER_MAC)
+                inside.add_route("0.0.0.0/0", eth0, via=ROUTER_IP)
+                setns(self._namespace, Namespace.NET)
+                link = socket.if_nametoindex(name)
+                self._netlink.set_up(link)
+                self._netlink.add_neighbour(link, ip, mac)
+                self._netlink.add_route(f"{ip}/32", link, source=ROUTER_IP)
+            except OSError:
+                os.close(namespace)
+                raise
+        return namespace
+
+
+class PodNetwork:
+    """The link and the route go once this is closed and the last process and socket inside have gone."""
+
+    def __init__(self, router: Router, ip: str, descriptor: int) -> None:
+        self.ip = ip
+        self._router = router
+        self._namespace = os.fdopen(descriptor, "rb", buffering=0)
+
+    def fileno(self) -> int:
+        return self._namespace.fileno()
+
+    async def call(self, function: Callable[[], _T]) -> _T:
+        return await self._router.thread.call(self._inside, function)
+
+    async def socket(self, family: int = socket.AF_INET, kind: int = socket.SOCK_STREAM) -> socket.socket:
+        return await self.call(lambda: socket.socket(family, kind))
+
+    async def spawn(self, argv: Sequence[str], **options: Any) -> Process:
+        return await self._router.thread.start(
+            lambda: self._inside(lambda: subprocess.Popen(argv, **options))
+        )
+
+    def close(self) -> None:
+        self._namespace.close()
+
+    def _inside(self, function: Callable[[], _T]) -> _T:
+        if self._namespace.closed:
+            raise ConnectionAbortedError(f"the network of {self.ip} is gone")
+        with self._router._visiting(self.fileno()):
+            return function()

@@ -1,0 +1,46 @@
+"""What the operator and the proxy share as processes: a connection, a log, health, and a clean stop."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import Callable, Coroutine
+
+import uvloop
+
+from covey.api.errors import CoveyError, Unauthorized
+from covey.api.text import printable
+from covey.client.http import HttpClient
+from covey.client.kubeconfig import Connection
+from covey.client.protocol import Client
+from covey.operator.health import Health, reporting
+
+Job = Callable[[Client, Health], Coroutine[None, None, None]]
+
+
+class _PrintableFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
+
+
+def run_daemon(job: Job, connection: Connection, listen: tuple[str, int] | None) -> None:
+    """Until SIGTERM or SIGINT, or until the job fails."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_PrintableFormatter("%(asctime)s %(levelname)s %(message)s"))
+    logging.basicConfig(level=logging.INFO, handlers=[handler])
+    uvloop.run(_run(job, connection, listen))
+
+
+async def _run(job: Job, connection: Connection, listen: tuple[str, int] | None) -> None:
+    async def work() -> None:
+        try:
+            await job(client, health)
+        except Unauthorized as error:  # kube-apiserver says no more than that word
+            raise CoveyError(f"cannot log in to {connection.server}: {error}") from None
+
+    stopping, health = asyncio.Event(), Health()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    async with HttpClient(connection) as client, reporting(health, listen), asyncio.TaskGroup() as group:
+        working = group.create_task(work())
+        await stopping.wait()
+        working.cancel()

@@ -1,0 +1,48 @@
+"""covey's proxy on a node of real Kubernetes, in the network namespace that it was started in."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+
+from covey.api.errors import CoveyError, NotFound
+from covey.api.objects import Key
+from covey.api.resources import NODES
+from covey.client.protocol import Client
+from covey.linux.net.network_thread import NetworkThread
+from covey.linux.net.nftables import NftError, run_nft
+from covey.operator.health import Health
+from covey.proxy.proxier import Proxy, remove_rules
+from covey.reconcile.context import Context
+
+log = logging.getLogger(__name__)
+
+
+async def proxy_node(client: Client, health: Health, *, node: str) -> None:
+    """Until it has read the whole cluster, the last run's rules go on serving."""
+    try:
+        await client.get(NODES, Key("", node))
+    except NotFound:
+        raise CoveyError(f"there is no node {node!r}; give --node a name from `kubectl get nodes`") from None
+    async with _firewall() as thread, asyncio.TaskGroup() as group:
+        context = health.context = Context(client)
+        proxy = Proxy(context, thread, node=node)
+        group.create_task(context.run([proxy]))
+        await proxy.settled()
+        health.ready = True
+        log.info("serving the Services labelled for covey on the node %s", node)
+
+
+async def clean_node() -> None:
+    async with _firewall() as thread:
+        await remove_rules(thread)
+
+
+@asynccontextmanager
+async def _firewall() -> AsyncIterator[NetworkThread]:
+    with closing(NetworkThread.here()) as thread:
+        try:
+            await run_nft(thread, "list tables\n")
+        except NftError as error:
+            raise CoveyError(f"the proxy needs nftables and CAP_NET_ADMIN: {error}") from None
+        yield thread

@@ -1,0 +1,111 @@
+"""When a workload counts as ready for `--wait`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from covey.api.cluster_state import Snapshot
+from covey.api.objects import Obj, controller_of, dig, has_condition, is_controlled_by, is_terminating
+from covey.api.pods import is_ready, phase_of
+from covey.api.resources import (
+    DEPLOYMENTS,
+    JOBS,
+    LEADER_WORKER_SETS,
+    PODS,
+    REPLICA_SETS,
+    STATEFUL_SETS,
+    Resource,
+)
+from covey.controllers.leaderworkerset.template import size_of
+
+WORKLOADS = (STATEFUL_SETS, LEADER_WORKER_SETS, DEPLOYMENTS, REPLICA_SETS, JOBS, PODS)
+
+
+@dataclass(frozen=True, slots=True)
+class Readiness:
+    ready: bool
+    summary: str
+    #: Waiting longer cannot help.
+    failed: bool = False
+
+
+def resource_of(workload: Obj) -> Resource:
+    return next(resource for resource in WORKLOADS if resource.kind == workload["kind"])
+
+
+def top_level_workloads(snapshot: Snapshot, namespace: str = "") -> list[Obj]:
+    return [
+        obj
+        for resource in WORKLOADS
+        for obj in snapshot.all(resource, namespace)
+        if controller_of(obj) is None and not is_terminating(obj)
+    ]
+
+
+def readiness(obj: Obj, snapshot: Snapshot) -> Readiness:
+    match obj["kind"]:
+        case "Pod":
+            return _pod(obj)
+        case "Job":
+            return _job(obj)
+        case _:
+            return _replicated(obj, snapshot)
+
+
+def _pod(pod: Obj) -> Readiness:
+    phase = phase_of(pod)
+    if phase in ("Succeeded", "Failed"):
+        return Readiness(phase == "Succeeded", phase.lower(), failed=phase == "Failed")
+    ready = is_ready(pod) and not is_terminating(pod)
+    return Readiness(ready, "ready" if ready else "not ready")
+
+
+def _job(job: Obj) -> Readiness:
+    if has_condition(job, "Failed"):
+        return Readiness(False, "failed", failed=True)
+    if dig(job, "spec", "suspend"):
+        return Readiness(True, "suspended")
+    done, wanted = dig(job, "status", "succeeded", default=0), dig(job, "spec", "completions", default=1)
+    return Readiness(has_condition(job, "Complete"), f"{done}/{wanted} complete")
+
+
+def _replicated(obj: Obj, snapshot: Snapshot) -> Readiness:
+    # The pods are counted as well as the status, which lags behind a deletion or a crash.
+    replicas, status = dig(obj, "spec", "replicas", default=1), obj.get("status") or {}
+    pods = [pod for pod in snapshot.pods_of(obj) if not is_terminating(pod)]
+    has_groups = obj["kind"] == LEADER_WORKER_SETS.kind
+    wanted = _pods_in_groups(obj, replicas, pods) if has_groups else replicas
+    ready = sum(map(is_ready, pods))
+    summary = f"{ready}/{wanted} pods ready"
+    if status.get("observedGeneration", 0) < obj["metadata"].get("generation", 0):
+        return Readiness(False, summary)
+    due = _due_for_update(obj, replicas)
+    if (updated := status.get("updatedReplicas", 0)) < due and len(pods) >= wanted:
+        summary += f", {updated}/{due} updated"
+    available = status.get("availableReplicas", status.get("readyReplicas", 0))
+    # A LeaderWorkerSet counts its surge groups as updated.
+    settled = has_condition(obj, "Available") if has_groups else updated >= due
+    return Readiness(ready == len(pods) == wanted and available >= replicas and settled, summary)
+
+
+def _pods_in_groups(lws: Obj, replicas: int, pods: Sequence[Obj]) -> int:
+    """A partition keeps the surge groups, and groups of an earlier size."""
+    size = int(dig(lws, "spec", "leaderWorkerTemplate", "size", default=1))
+    if not _partition(lws):
+        return replicas * size
+    sizes = [size_of(pod) for pod in pods if is_controlled_by(pod, lws)]
+    return sum(sizes) + size * max(0, replicas - len(sizes))
+
+
+def _due_for_update(obj: Obj, replicas: int) -> int:
+    spec = obj["spec"]
+    if obj["kind"] == "ReplicaSet" or spec.get("paused") or dig(spec, "updateStrategy", "type") == "OnDelete":
+        return 0
+    return max(0, replicas - _partition(obj))
+
+
+def _partition(obj: Obj) -> int:
+    spec = obj["spec"]
+    rolling = dig(spec, "updateStrategy", "rollingUpdate") or dig(
+        spec, "rolloutStrategy", "rollingUpdateConfiguration"
+    )
+    return int(dig(rolling, "partition", default=0))

@@ -1,0 +1,185 @@
+"""The cluster as people think of it. This is also what `covey status -o json` prints, so only add to it."""
+
+from collections.abc import Sequence
+from typing import TypedDict
+
+from covey.api.cluster_state import Snapshot
+from covey.api.names import AFFINITY, LWS_GROUP_INDEX, ZONE
+from covey.api.objects import (
+    Key,
+    Obj,
+    annotations_of,
+    condition_of,
+    dig,
+    has_condition,
+    is_terminating,
+    key_of,
+    labels_of,
+    name_of,
+    namespace_of,
+    uid_of,
+)
+from covey.api.pods import container_statuses, ip_of, is_finished, is_ready, node_of, phase_of
+from covey.api.resources import ENDPOINT_SLICES, FAULTS, NODES, SERVICES
+from covey.controllers.endpoints.endpointslices import ready_endpoints, service_of
+from covey.faults.planner import active_faults
+from covey.ops.readiness import WORKLOADS, readiness, top_level_workloads
+
+OVERVIEW_RESOURCES = (*WORKLOADS, NODES, SERVICES, ENDPOINT_SLICES, FAULTS)
+
+
+class NodeView(TypedDict):
+    name: str
+    zone: str
+    ready: bool
+    cordoned: bool
+
+
+class PodView(TypedDict):
+    name: str
+    group: str | None
+    state: str
+    ready: bool
+    restarts: int
+    ip: str
+    node: str
+    zone: str
+    dnsName: str | None
+
+
+class WorkloadView(TypedDict):
+    kind: str
+    namespace: str
+    name: str
+    ready: bool
+    summary: str
+    pods: list[PodView]
+
+
+class ServiceView(TypedDict):
+    namespace: str
+    name: str
+    address: str
+    ports: list[str]
+    readyEndpoints: int
+    affinity: str | None
+    hostAddresses: list[str]
+
+
+class Overview(TypedDict):
+    nodes: list[NodeView]
+    workloads: list[WorkloadView]
+    services: list[ServiceView]
+    faults: list[str]
+
+
+def overview(snapshot: Snapshot) -> Overview:
+    nodes = {name_of(node): _node(node) for node in snapshot.all(NODES)}
+    endpoints = published_endpoints(snapshot)
+    names = {
+        dig(endpoint, "targetRef", "uid"): f"{endpoint['hostname']}.{service.name}"
+        for service, published in endpoints.items()
+        for endpoint in published
+        if endpoint.get("hostname")
+    }
+    services = (
+        service for service in snapshot.all(SERVICES) if key_of(service) != Key("default", "kubernetes")
+    )
+    host = _host_address(snapshot.all(NODES))
+    return {
+        "nodes": list(nodes.values()),
+        "workloads": [_workload(obj, snapshot, nodes, names) for obj in top_level_workloads(snapshot)],
+        "services": [_service(service, endpoints.get(key_of(service), ()), host) for service in services],
+        "faults": list(map(str, active_faults(snapshot))),
+    }
+
+
+def published_endpoints(snapshot: Snapshot) -> dict[Key, list[Obj]]:
+    """For each Service, the endpoints that DNS and the proxy use."""
+    published: dict[Key, list[Obj]] = {}
+    for piece in snapshot.all(ENDPOINT_SLICES):
+        published.setdefault(service_of(piece), []).extend(ready_endpoints(piece))
+    return published
+
+
+def pod_state(pod: Obj) -> str:
+    if is_terminating(pod):
+        return "Terminating"
+    if is_finished(pod):
+        return phase_of(pod)
+    if is_ready(pod):
+        return "Ready"
+    if not node_of(pod):
+        return str(dig(condition_of(pod, "PodScheduled"), "reason", default="Pending"))
+    for status in container_statuses(pod):
+        reason = dig(status, "state", "waiting", "reason") or dig(status, "state", "terminated", "reason")
+        if reason and reason not in ("Completed", "PodInitializing"):
+            return str(reason)
+    return "NotReady" if phase_of(pod) == "Running" else "Starting"
+
+
+def _host_address(nodes: Sequence[Obj]) -> str:
+    """Where node ports listen. Only the nodes that covey made have that address, which is on loopback."""
+    addresses = (a["address"] for node in nodes for a in dig(node, "status", "addresses", default=()))
+    return min(addresses, key=lambda address: not address.startswith("127."), default="")
+
+
+def _node(node: Obj) -> NodeView:
+    return {
+        "name": name_of(node),
+        "zone": labels_of(node).get(ZONE, ""),
+        "ready": has_condition(node, "Ready"),
+        "cordoned": dig(node, "spec", "unschedulable", default=False),
+    }
+
+
+def _workload(
+    obj: Obj, snapshot: Snapshot, nodes: dict[str, NodeView], names: dict[str, str]
+) -> WorkloadView:
+    state = readiness(obj, snapshot)
+    pods = [obj] if obj["kind"] == "Pod" else snapshot.pods_of(obj)
+    return {
+        "kind": obj["kind"],
+        "namespace": namespace_of(obj),
+        "name": name_of(obj),
+        "ready": state.ready,
+        "summary": state.summary,
+        "pods": [_pod(pod, nodes.get(node_of(pod)), names.get(uid_of(pod))) for pod in pods],
+    }
+
+
+def _pod(pod: Obj, node: NodeView | None, dns_name: str | None) -> PodView:
+    return {
+        "name": name_of(pod),
+        "group": labels_of(pod).get(LWS_GROUP_INDEX),
+        "state": pod_state(pod),
+        "ready": is_ready(pod) and not is_terminating(pod),
+        "restarts": sum(status.get("restartCount", 0) for status in container_statuses(pod)),
+        "ip": ip_of(pod),
+        "node": node_of(pod),
+        "zone": node["zone"] if node else "",
+        "dnsName": dns_name,
+    }
+
+
+def _service(service: Obj, endpoints: Sequence[Obj], host: str) -> ServiceView:
+    spec = service["spec"]
+    ports = spec.get("ports") or ()
+    address = spec.get("externalName") or spec.get("clusterIP", "")
+    balancers = [
+        entry["ip"]
+        for entry in dig(service, "status", "loadBalancer", "ingress", default=())
+        if "ip" in entry
+    ]
+    return {
+        "namespace": namespace_of(service),
+        "name": name_of(service),
+        "address": "headless" if address == "None" else address,
+        "ports": [f"{port['port']}/{port['protocol']}" for port in ports],
+        "readyEndpoints": len({address for endpoint in endpoints for address in endpoint["addresses"]}),
+        "affinity": annotations_of(service).get(AFFINITY),
+        "hostAddresses": [
+            *(f"{ip}:{port['port']}" for ip in balancers for port in ports),
+            *(f"{host}:{port['nodePort']}" for port in ports if port.get("nodePort")),
+        ],
+    }

@@ -1,0 +1,41 @@
+"""Why an object waits, followed down to the cause."""
+
+from covey.api import resources as kinds
+from covey.api.cluster_state import Snapshot
+from covey.api.objects import Obj
+from covey.ops.readiness import WORKLOADS
+from covey.ops.why.objects import explain_claim, explain_node, explain_other
+from covey.ops.why.pods import explain_member, explain_pod
+from covey.ops.why.reason import Reason
+from covey.ops.why.services import explain_service
+from covey.ops.why.workloads import explain_workload
+
+EVIDENCE = (
+    *WORKLOADS,
+    kinds.NODES,
+    kinds.SERVICES,
+    kinds.ENDPOINT_SLICES,
+    kinds.CLAIMS,
+    kinds.REVISIONS,
+    kinds.EVENTS,
+    kinds.FAULTS,
+)
+
+_EXPLAINERS = {
+    **dict.fromkeys(WORKLOADS, explain_workload),
+    kinds.PODS: explain_pod,
+    kinds.SERVICES: explain_service,
+    kinds.NODES: explain_node,
+    kinds.CLAIMS: explain_claim,
+}
+
+
+def diagnose(resource: kinds.Resource, obj: Obj, snapshot: Snapshot) -> Reason:
+    if explainer := _EXPLAINERS.get(resource):
+        return explainer(obj, snapshot)
+    return explain_other(resource, obj, snapshot)
+
+
+def diagnose_readiness(workload: Obj, snapshot: Snapshot) -> Reason:
+    """Only what keeps it from being ready."""
+    return (explain_member if workload["kind"] == "Pod" else explain_workload)(workload, snapshot)

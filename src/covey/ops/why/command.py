@@ -1,0 +1,48 @@
+"""Gathers the evidence for `covey why`, and the log lines that the answer quotes."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+
+from covey.api.errors import ApiError
+from covey.api.objects import Key, key_of, name_of, namespace_of
+from covey.api.resources import NAMESPACES, Resource
+from covey.client.http import HttpClient
+from covey.client.pod_streams import LogOptions
+from covey.ops.cluster_reader import take_snapshot
+from covey.ops.logs import read_log
+from covey.ops.references import find
+from covey.ops.why import EVIDENCE, diagnose, diagnose_readiness
+from covey.ops.why.reason import Reason
+
+_QUOTED_LINES, _QUOTED_WIDTH = 8, 240
+_MOST_EXPLAINED = 10
+
+
+async def why(client: HttpClient, reference: str, namespace: str) -> Reason:
+    resource, obj = await find(client, reference, namespace)
+    snapshot = await take_snapshot(
+        client, EVIDENCE, name_of(obj) if resource == NAMESPACES else namespace_of(obj)
+    )
+    return await _quote_logs(client, diagnose(resource, snapshot.get(resource, key_of(obj)) or obj, snapshot))
+
+
+async def explain(client: HttpClient, workloads: Sequence[tuple[Resource, Key]]) -> list[Reason]:
+    snapshot = await take_snapshot(client, EVIDENCE)
+    found = filter(None, (snapshot.get(*workload) for workload in workloads[:_MOST_EXPLAINED]))
+    reasons = await asyncio.gather(*(_quote_logs(client, diagnose_readiness(obj, snapshot)) for obj in found))
+    if len(workloads) > _MOST_EXPLAINED:
+        reasons.append(Reason(f"{len(workloads) - _MOST_EXPLAINED} more workloads are not ready"))
+    return reasons
+
+
+async def _quote_logs(client: HttpClient, reason: Reason) -> Reason:
+    reason = replace(reason, causes=[await _quote_logs(client, cause) for cause in reason.causes])
+    if reason.log is None:
+        return reason
+    pod, container, previous = reason.log
+    try:
+        text = await read_log(client, pod, container, LogOptions(previous=previous, tail_lines=_QUOTED_LINES))
+    except ApiError:  # no log yet, or none under --simulate
+        return reason
+    return replace(reason, excerpt=[line[:_QUOTED_WIDTH] for line in text.splitlines()[-_QUOTED_LINES:]])

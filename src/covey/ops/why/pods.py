@@ -1,0 +1,181 @@
+"""Why a pod is not ready, or has no DNS name."""
+
+from collections.abc import Iterator
+
+from covey.api.cluster_state import Snapshot
+from covey.api.names import BURST, CLUSTER_DOMAIN
+from covey.api.objects import (
+    Key,
+    Obj,
+    condition_of,
+    controller_of,
+    dig,
+    has_condition,
+    is_terminating,
+    labels_of,
+    name_of,
+    namespace_of,
+)
+from covey.api.pods import container_statuses, ip_of, is_finished, is_ready, node_of, phase_of
+from covey.api.resources import NODES, SERVICES
+from covey.controllers.endpoints.endpoints import publishes_unready, selector_of
+from covey.faults.planner import faults_on
+from covey.kubelet.pod.status import all_containers
+from covey.ops.why.containers import explain_container
+from covey.ops.why.reason import Reason, addressed, held_by_finalizers, title, warnings_about
+
+_PLACEMENT_ADVICE = (  # by a phrase of the scheduler's message
+    ("persistentvolumeclaim", "create the claim, or correct its name"),
+    ("Insufficient", "apply a Node whose status.capacity has that resource, or ask for less"),
+    ("node affinity/selector", "label a node to match (`kubectl label node`), or relax the pod's selector"),
+    ("affinity", "start covey with more --nodes or --zones, or relax the rule"),
+    ("topology spread", "start covey with more --nodes or --zones, or relax the constraint"),
+    ("unschedulable", "uncordon a node with `kubectl uncordon`"),
+    ("taint", ""),
+    ("", "start covey with more --nodes"),
+)
+
+
+def explain_pod(pod: Obj, snapshot: Snapshot) -> Reason:
+    return Reason(_headline(pod), causes=[*_obstacles(pod, snapshot), dns_name(pod, snapshot)])
+
+
+def explain_member(pod: Obj, snapshot: Snapshot) -> Reason:
+    """As part of something larger, where a missing name matters only if peers may be waiting for it."""
+    causes, name = list(_obstacles(pod, snapshot)), dns_name(pod, snapshot)
+    if (
+        name.advice
+        and pod["spec"].get("subdomain")
+        and phase_of(pod) == "Running"
+        and not is_terminating(pod)
+    ):
+        causes.append(name)
+    return Reason(_headline(pod), causes=causes)
+
+
+def _headline(pod: Obj) -> str:
+    if is_terminating(pod):
+        return f"{title(pod)} is terminating"
+    if is_finished(pod):
+        detail = dig(pod, "status", "message")
+        return f"{title(pod)} has {phase_of(pod).lower()}" + (f": {detail}" if detail else "")
+    return f"{title(pod)} is {'ready' if is_ready(pod) else 'not ready'}"
+
+
+def _obstacles(pod: Obj, snapshot: Snapshot) -> Iterator[Reason]:
+    for fault in faults_on(pod, snapshot):
+        yield Reason(f"it is under a fault: {fault}", "end it with `covey fault heal`")
+    if is_terminating(pod):
+        yield from _stopping(pod)
+    elif not node_of(pod):
+        yield _unplaced(pod, snapshot)
+    elif not has_condition(snapshot.get(NODES, Key("", node_of(pod))) or {}, "Ready"):
+        yield Reason(
+            f"its node {node_of(pod)} is down or missing", "run `covey fault heal`, or delete the pod"
+        )
+    elif not is_ready(pod):
+        yield from _unready(pod, snapshot)
+
+
+def _stopping(pod: Obj) -> Iterator[Reason]:
+    if grace := pod["metadata"].get("deletionGracePeriodSeconds"):
+        advice = f"make them exit on SIGTERM, or run `kubectl delete pod {addressed(pod)} --force`"
+        yield Reason(f"its processes have a grace period of {grace} s to stop", advice)
+    yield from held_by_finalizers(pod)
+
+
+def _unplaced(pod: Obj, snapshot: Snapshot) -> Reason:
+    if gates := [gate["name"] for gate in pod["spec"].get("schedulingGates", ())]:
+        if gates == [BURST]:
+            return Reason(f"its {BURST} gate opens when enough lower ordinals are available")
+        return Reason(f"it waits at the scheduling gates {', '.join(gates)}", "remove them from the pod")
+    message = dig(condition_of(pod, "PodScheduled"), "message")
+    if not message:
+        scheduler = pod["spec"].get("schedulerName", "default-scheduler")
+        advice = "" if scheduler == "default-scheduler" else "run that scheduler, or remove schedulerName"
+        return Reason(f"it waits for {scheduler} to place it", advice)
+    advice = next(advice for phrase, advice in _PLACEMENT_ADVICE if phrase in message)
+    if ("pod affinity" in message or "topology spread" in message) and (
+        key := _unknown_topology(pod, snapshot)
+    ):
+        advice = f"no node has the label {key}: add it with `kubectl label node`, or use another topology key"
+    # The scheduler's message names neither the node nor the taint.
+    barred = [reason for node in snapshot.all(NODES) for reason in bars(node)] if "taint" in message else []
+    return Reason(f"it fits on no node: {message}", advice, barred[:5])
+
+
+def _unknown_topology(pod: Obj, snapshot: Snapshot) -> str | None:
+    """Manifests often name a cloud's own label, and then more nodes would not help."""
+    spec, known = pod["spec"], {key for node in snapshot.all(NODES) for key in labels_of(node)}
+    terms = dig(spec, "affinity", "podAffinity", "requiredDuringSchedulingIgnoredDuringExecution", default=())
+    spreads = [
+        c for c in spec.get("topologySpreadConstraints", ()) if c["whenUnsatisfiable"] == "DoNotSchedule"
+    ]
+    return next(
+        (rule["topologyKey"] for rule in (*terms, *spreads) if rule["topologyKey"] not in known), None
+    )
+
+
+def bars(node: Obj) -> Iterator[Reason]:
+    """What keeps pods off a node."""
+    name = name_of(node)
+    if not has_condition(node, "Ready"):
+        message = dig(condition_of(node, "Ready"), "message", default="it has no Ready condition")
+        yield Reason(f"{name} is not ready: {message}", "end any fault with `covey fault heal`")
+    if dig(node, "spec", "unschedulable"):
+        yield Reason(f"{name} is cordoned", f"run `kubectl uncordon {name}`")
+    for taint in dig(node, "spec", "taints", default=()):
+        text = f"{name} has the taint {taint['key']}:{taint['effect']}"
+        yield Reason(text, "add a toleration, or remove it with `kubectl taint`")
+
+
+def _unready(pod: Obj, snapshot: Snapshot) -> Iterator[Reason]:
+    statuses, warnings = {s["name"]: s for s in container_statuses(pod)}, warnings_about(pod, snapshot)
+    reasons = (
+        explain_container(pod, c, statuses[c["name"]], warnings) for c in all_containers(pod) if statuses
+    )
+    if found := list(filter(None, reasons)):
+        yield from found
+    elif dig(condition_of(pod, "Ready"), "reason") == "ReadinessGatesNotReady":
+        yield Reason(dig(condition_of(pod, "Ready"), "message"), "set those conditions in the pod's status")
+    elif not is_finished(pod):
+        yield Reason(warnings[0].get("message", "") if warnings else "it is starting")
+
+
+def dns_name(pod: Obj, snapshot: Snapshot) -> Reason:
+    hostname, subdomain = pod["spec"].get("hostname"), pod["spec"].get("subdomain")
+    if not (hostname and subdomain):
+        if dig(controller_of(pod), "kind") == "StatefulSet":
+            return _nameless(
+                "its StatefulSet has no serviceName", "if it needs one, name a headless Service there"
+            )
+        return _nameless("it does not set both hostname and subdomain", "")
+    service = snapshot.get(SERVICES, Key(namespace_of(pod), subdomain))
+    if service is None:
+        return _nameless(
+            f"there is no Service {subdomain}", f"create a headless Service {subdomain} that selects it"
+        )
+    if mismatch := selector_mismatch(service, pod):
+        return _nameless(f"Service {subdomain} {mismatch}", "make the selector and the pod's labels agree")
+    if not ip_of(pod) or is_finished(pod):
+        return _nameless("it has no address", "")
+    if not (publishes_unready(service) or (is_ready(pod) and not is_terminating(pod))):
+        advice = f"if peers must find it before then, set publishNotReadyAddresses on Service {subdomain}"
+        return _nameless("only ready pods get one", advice)
+    return Reason(f"its DNS name is {hostname}.{subdomain}.{namespace_of(pod)}.svc.{CLUSTER_DOMAIN}")
+
+
+def _nameless(because: str, advice: str) -> Reason:
+    return Reason(f"it has no DNS name: {because}", advice)
+
+
+def selector_mismatch(service: Obj, pod: Obj) -> str:
+    """Empty if the Service selects the pod."""
+    selector, labels = selector_of(service), labels_of(pod)
+    if not selector:
+        return "has no selector"
+    for key, value in selector.items():
+        if labels.get(key) != value:
+            has = f"has {key}={labels[key]}" if key in labels else f"has no label {key}"
+            return f"selects {key}={value}, but {name_of(pod)} {has}"
+    return ""

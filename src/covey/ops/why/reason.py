@@ -1,0 +1,63 @@
+"""One link in a chain of causes, and the evidence that several explainers read."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from covey.api.cluster_state import Snapshot
+from covey.api.objects import Obj, dig, name_of, namespace_of, revision_of, uid_of
+from covey.api.resources import EVENTS
+
+
+class LogOf(NamedTuple):
+    pod: Obj
+    container: str
+    previous: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Reason:
+    text: str
+    advice: str = ""
+    causes: Sequence["Reason"] = ()
+    #: The log whose last lines belong in `excerpt`.
+    log: LogOf | None = None
+    excerpt: Sequence[str] = ()
+
+    def __str__(self) -> str:
+        return "\n".join(self._lines())
+
+    def as_json(self) -> Obj:
+        causes = [cause.as_json() for cause in self.causes]
+        return {"text": self.text, "advice": self.advice, "excerpt": list(self.excerpt), "causes": causes}
+
+    def _lines(self) -> Iterator[str]:
+        first, *rest = self.text.strip().splitlines() or [""]
+        yield first
+        yield from (f"  | {line}" for line in (*rest, *self.excerpt))
+        yield from (f"  {line}" for cause in self.causes for line in cause._lines())
+        if self.advice:
+            yield f"  -> {self.advice}"
+
+
+def title(obj: Obj) -> str:
+    name = f"{obj['kind'].lower()}/{name_of(obj)}"
+    return name if namespace_of(obj) in ("", "default") else f"{name} (in {namespace_of(obj)})"
+
+
+def addressed(obj: Obj) -> str:
+    """The object's name as a command's arguments."""
+    return name_of(obj) + ("" if namespace_of(obj) in ("", "default") else f" -n {namespace_of(obj)}")
+
+
+def warnings_about(obj: Obj, snapshot: Snapshot) -> list[Obj]:
+    """Newest first."""
+    events = snapshot.all(EVENTS, namespace_of(obj))
+    own = (e for e in events if dig(e, "involvedObject", "uid") == uid_of(obj) and e.get("type") == "Warning")
+    return sorted(own, key=revision_of, reverse=True)
+
+
+def held_by_finalizers(obj: Obj) -> Iterator[Reason]:
+    if finalizers := obj["metadata"].get("finalizers"):
+        advice = "whatever added a finalizer removes it; if that is gone, remove it with `kubectl edit`"
+        yield Reason(f"its deletion waits for the finalizers {', '.join(finalizers)}", advice)

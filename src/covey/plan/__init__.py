@@ -1,1 +1,0 @@
-"""Decisions, as pure functions. Internal: nothing here is a stable interface."""

@@ -1,0 +1,241 @@
+"""The proxy: follows the API, and keeps the kernel's rules for cluster IPs in step with it."""
+
+import asyncio
+import logging
+from collections.abc import Hashable, Iterable
+from contextlib import closing, suppress
+from dataclasses import replace
+
+from covey.api.errors import ApiError, BadRequest
+from covey.api.names import API_IP, DNS_IP, PROXY_NAME
+from covey.api.objects import Key, Obj, dig, key_of, labels_of, name_of, uid_of
+from covey.api.pods import node_of
+from covey.api.resources import ENDPOINT_SLICES, NODES, PODS, SERVICES
+from covey.api.selectors import Scope, Selector
+from covey.controllers.endpoints.endpointslices import by_address, by_service, endpoints_of, service_of
+from covey.linux.net.network_thread import NetworkThread
+from covey.linux.net.nftables import NftError, run_nft
+from covey.proxy.endpoint_choice import Policy, Traits, traits_of
+from covey.proxy.kernel import Kernel
+from covey.proxy.service_ports import (
+    NOT_HEADLESS,
+    OUR_PROXY_NAME,
+    WITH_CLUSTER_IP,
+    cluster_ip_of,
+    endpoint_traits,
+    is_ours,
+    own_ip_of,
+    policy_of,
+    service_ports,
+)
+from covey.proxy.table_elements import Rules
+from covey.proxy.table_layout import TABLE
+from covey.reconcile.actions import Record
+from covey.reconcile.backoff import backoff
+from covey.reconcile.context import Context
+from covey.reconcile.informers import Informer, by_node
+
+log = logging.getLogger(__name__)
+
+_CHECK_SECONDS = 10  # on a real node, a firewall reload can flush every table
+
+
+async def remove_rules(thread: NetworkThread) -> None:
+    """All of them, whichever run left them."""
+    await run_nft(thread, f"add table ip {TABLE}\ndelete table ip {TABLE}\n")
+
+
+def _by_own_ip(pod: Obj) -> Iterable[Hashable]:
+    return (own_ip_of(pod),)
+
+
+class Proxy:
+    """With no `node`, it serves every Service to every pod. With one, it serves the Services labelled for
+    covey to that node's pods and to the host, and its rules stay when it stops."""
+
+    def __init__(self, context: Context, thread: NetworkThread, *, node: str | None) -> None:
+        self._context = context
+        self._thread = thread
+        self._node = node
+        self._rules = Rules(embedded=node is None)
+        self._dirty_services: set[Key] = set()
+        self._dirty_ips: set[str] = set()
+        self._with_affinity: set[Key] = set()
+        self._holders: dict[str, str] = {}  # address -> UID of its pod
+        self._in_flows: set[str] = set()  # addresses of pods that a remembered flow may name
+        self._departed: set[str] = set()
+        self._has_work = asyncio.Event()
+        self._has_work.set()
+        self._waiting: list[asyncio.Future[None]] = []
+        self._busy = True
+        self._services: Informer | None = None
+        self._slices = context.informers.of(ENDPOINT_SLICES, NOT_HEADLESS)
+        self._pods = context.informers.of(PODS)
+        self._nodes = context.informers.of(NODES)
+        self._slices.on_change(self._on_slice)
+        self._pods.on_change(self._on_pod)
+        self._nodes.on_change(self._on_node)
+        if node is None:
+            self._follow(WITH_CLUSTER_IP)
+
+    async def settled(self) -> None:
+        """Wait until the kernel has every change seen so far."""
+        if self._busy or self._has_work.is_set():
+            self._waiting.append(asyncio.get_running_loop().create_future())
+            self._has_work.set()
+            await self._waiting[-1]
+
+    async def run(self) -> None:
+        services = self._services or self._follow(await self._labelled_services())
+        await services.synced.wait()
+        with closing(await self._thread.call(Kernel, self._thread)) as kernel:
+            while True:
+                await self._next_change(kernel, services)
+                self._has_work.clear()
+                waiting, self._waiting, self._busy = self._waiting, [], True
+                await self._synchronize(kernel, services)
+                self._busy = False
+                for waiter in waiting:
+                    if not waiter.done():
+                        waiter.set_result(None)
+
+    async def _next_change(self, kernel: Kernel, services: Informer) -> None:
+        while not self._has_work.is_set():
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_CHECK_SECONDS if self._node else None):
+                    await self._has_work.wait()
+            if not self._has_work.is_set() and not kernel.has_table():
+                log.warning("the nftables table %s has gone; writing it again", TABLE)
+                self._start_over(services)
+
+    async def _synchronize(self, kernel: Kernel, services: Informer) -> None:
+        """Each step is a transaction, so after a failure the old rules go on serving."""
+        failures = 0
+        while True:
+            changed = self._absorb_changes(services)
+            try:
+                await kernel.apply(self._rules, frozenset(self._departed))
+            except (NftError, OSError) as error:
+                message = f"Cannot update the proxy's rules, so the old ones stay; retrying: {error}"
+                log.error("%s", message)
+                for service in changed[:20] if not failures else ():
+                    self._warn(service, "ProxyFailed", message)
+                failures += 1
+                self._start_over(services)
+                await asyncio.sleep(backoff(failures, first=0.05, most=5))
+            else:
+                self._departed.clear()
+                return
+
+    def _start_over(self, services: Informer) -> None:
+        self._rules = Rules(embedded=self._node is None)
+        self._dirty_services.update(map(key_of, services.all()))
+        self._dirty_ips.update(self._holders)
+        self._has_work.set()
+
+    async def _labelled_services(self) -> Scope:
+        """Servers before Kubernetes 1.31 cannot select by cluster IP."""
+        scope = replace(WITH_CLUSTER_IP, labels=Selector.from_map({PROXY_NAME: OUR_PROXY_NAME}))
+        failures = 0
+        while True:
+            try:
+                await self._context.client.list(SERVICES, scope)
+            except BadRequest as error:
+                log.info("the server cannot skip headless Services (%s); skipping them here", error)
+                return Scope(labels=scope.labels)
+            except ApiError as error:
+                log.warning("listing Services: %s", error)
+                failures += 1
+                await asyncio.sleep(backoff(failures, first=0.05, most=3))
+            else:
+                return scope
+
+    def _follow(self, scope: Scope) -> Informer:
+        self._services = self._context.informers.of(SERVICES, scope)
+        self._services.on_change(lambda old, new: self._touch([key_of(new or old or {})]))
+        return self._services
+
+    def _touch(self, services: Iterable[Key] = (), ips: Iterable[str] = ()) -> None:
+        self._dirty_services.update(services)
+        self._dirty_ips.update(filter(None, ips))
+        if self._dirty_services or self._dirty_ips:
+            self._has_work.set()
+
+    def _on_slice(self, old: Obj | None, new: Obj | None) -> None:
+        keys = (service_of(slice_) for slice_ in (old, new) if slice_)
+        self._touch(key for key in keys if self._services and self._services.get(key))
+
+    def _on_pod(self, old: Obj | None, new: Obj | None) -> None:
+        before, after = (
+            (own_ip_of(pod), node_of(pod), labels_of(pod)) if pod else None for pod in (old, new)
+        )
+        if before == after:
+            return
+        pods = [pod for pod in (old, new) if pod]
+        self._touch(ips=map(own_ip_of, pods))
+        for pod in pods if self._with_affinity else ():
+            listing = self._slices.find(by_address, dig(pod, "status", "podIP"))
+            self._touch(self._with_affinity.intersection(map(service_of, listing)))
+
+    def _on_node(self, old: Obj | None, new: Obj | None) -> None:
+        if old is None or new is None or labels_of(old) != labels_of(new):
+            pods = self._pods.find(by_node, name_of(new or old or {}))
+            self._touch(self._with_affinity, map(own_ip_of, pods))
+            self._has_work.set()
+
+    def _absorb_changes(self, services: Informer) -> list[Obj]:
+        """Tell the rules what has changed; return the Services that did."""
+        ips, keys, self._dirty_ips, self._dirty_services = self._dirty_ips, self._dirty_services, set(), set()
+        if self._node:
+            self._rules.set_stranger(self._traits(None, self._node))
+        for ip in ips:
+            self._absorb_address(ip)
+        for key in keys:
+            self._absorb_service(key, services.get(key))
+        return list(filter(None, map(services.get, keys)))
+
+    def _absorb_address(self, ip: str) -> None:
+        pod = self._pod_at(ip)
+        before = self._holders.pop(ip, None)
+        if pod:
+            self._holders[ip] = uid_of(pod)
+        if before and before != self._holders.get(ip) and ip in self._in_flows:
+            self._in_flows.remove(ip)
+            self._departed.add(ip)
+        local = pod is not None and self._node in (None, node_of(pod))
+        if local or (pod and self._slices.find(by_address, ip)):
+            self._in_flows.add(ip)
+        self._rules.set_client(ip, self._traits(pod, node_of(pod)) if pod and local else None)
+
+    def _absorb_service(self, key: Key, service: Obj | None) -> None:
+        self._with_affinity.discard(key)
+        unproxied = ("",) if self._node else ("", API_IP, DNS_IP)
+        if service is None or cluster_ip_of(service) in unproxied or not is_ours(service):
+            self._rules.set_service(key, Policy(), ())
+            return
+        policy, problem = policy_of(service)
+        if problem:
+            self._warn(service, "InvalidAffinity", problem)
+        if self._node and (service["spec"].get("type") != "ClusterIP" or service["spec"].get("externalIPs")):
+            self._warn(
+                service, "ClusterIPOnly", "covey proxy serves the cluster IP, but no node port or external IP"
+            )
+        if policy.affinity:
+            self._with_affinity.add(key)
+        slices = self._slices.find(by_service, key)
+        if self._node:
+            listed = (address for s in slices for e in endpoints_of(s) for address in e["addresses"])
+            self._in_flows.update(address for address in listed if address in self._holders)
+        traits = endpoint_traits(key.namespace, self._pods.get, self._pod_at, self._nodes.get)
+        self._rules.set_service(key, policy, service_ports(service, policy, slices, traits))
+
+    def _pod_at(self, ip: str) -> Obj | None:
+        """A pod that is going may still show the address that its successor has."""
+        pods = self._pods.find(_by_own_ip, ip)
+        return max(pods, key=lambda pod: (pod["metadata"]["creationTimestamp"], uid_of(pod)), default=None)
+
+    def _traits(self, pod: Obj | None, node: str) -> Traits:
+        return traits_of(pod, node, self._nodes.get(Key("", node)))
+
+    def _warn(self, service: Obj, reason: str, message: str) -> None:
+        self._context.events.record("proxy", Record(service, reason, message, warning=True, once=True))

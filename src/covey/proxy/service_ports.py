@@ -1,0 +1,134 @@
+"""Reads a Service and its EndpointSlices into the values that endpoints are chosen from."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from covey.api.affinity_annotations import affinity_of
+from covey.api.names import HEADLESS, PROXY_NAME, SERVICE_NAME
+from covey.api.objects import Key, Obj, dig, labels_of
+from covey.api.pods import ip_of, is_finished, node_of
+from covey.api.selectors import Scope, Selector
+from covey.controllers.endpoints.endpoints import read_ports
+from covey.controllers.endpoints.endpointslices import endpoints_of, pod_name_of
+from covey.proxy.endpoint_choice import Backend, Policy, Target, Traits, traits_of
+
+OUR_PROXY_NAME = "covey"
+WITH_CLUSTER_IP = Scope.parse(fields="spec.clusterIP!=None")
+NOT_HEADLESS = Scope.parse(labels=f"!{HEADLESS}")
+PROTOCOLS = {"TCP": 6, "UDP": 17, "SCTP": 132}
+PROTOCOL_NAMES = {number: name for name, number in PROTOCOLS.items()}
+_DEFAULT_STICKY_SECONDS = 10800
+_OCTET = r"(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
+_IPV4 = re.compile(rf"{_OCTET}(?:\.{_OCTET}){{3}}")
+
+
+class Frontend(NamedTuple):
+    ip: str
+    protocol: str
+    port: int
+
+
+class ServicePort(NamedTuple):
+    name: str
+    frontend: Frontend
+    backends: Sequence[Backend]
+
+
+def slices_of(service: Key) -> Scope:
+    return Scope(service.namespace, Selector.from_map({SERVICE_NAME: service.name}))
+
+
+def is_ipv4(text: str) -> bool:
+    return _IPV4.fullmatch(text) is not None
+
+
+def cluster_ip_of(service: Obj) -> str:
+    """Empty for a Service that has no IPv4 address."""
+    addresses = service["spec"].get("clusterIPs") or [service["spec"].get("clusterIP", "")]
+    return next(filter(is_ipv4, addresses), "")
+
+
+def own_ip_of(pod: Obj) -> str:
+    """The IPv4 address that belongs to this pod alone, or nothing."""
+    if is_finished(pod) or pod["spec"].get("hostNetwork") or not ip_of(pod):
+        return ""
+    return next(
+        filter(is_ipv4, (ip_of(pod), *(entry["ip"] for entry in pod["status"].get("podIPs") or ()))), ""
+    )
+
+
+def is_ours(service: Obj) -> bool:
+    """Like kube-proxy, leave alone a Service that names another proxy."""
+    return labels_of(service).get(PROXY_NAME, OUR_PROXY_NAME) == OUR_PROXY_NAME
+
+
+def wants_load_balancer(service: Obj) -> bool:
+    return service["spec"].get("type") == "LoadBalancer" and not service["spec"].get("loadBalancerClass")
+
+
+def policy_of(service: Obj) -> tuple[Policy, str]:
+    """And what is wrong with the affinity annotations, which then count for nothing."""
+    spec, affinity, problem = service["spec"], None, ""
+    try:
+        affinity = affinity_of(service)
+    except ValueError as error:
+        problem = f"An affinity annotation {error}; connections go to all endpoints in turn"
+    timeout = dig(spec, "sessionAffinityConfig", "clientIP", "timeoutSeconds") or _DEFAULT_STICKY_SECONDS
+    sticky_seconds = int(timeout) if spec.get("sessionAffinity") == "ClientIP" else 0
+    return Policy(affinity, spec.get("internalTrafficPolicy") == "Local", sticky_seconds), problem
+
+
+def endpoint_traits(
+    namespace: str,
+    pod_named: Callable[[Key], Obj | None],
+    pod_at: Callable[[str], Obj | None],
+    node_named: Callable[[Key], Obj | None],
+) -> Callable[[Obj], Traits]:
+    """An endpoint has the labels of the pod that it names, else of the pod that has its address."""
+
+    def traits(endpoint: Obj) -> Traits:
+        key = Key(dig(endpoint, "targetRef", "namespace", default=namespace), pod_name_of(endpoint))
+        pod = pod_named(key) or pod_at(endpoint["addresses"][0])
+        node = node_of(pod) if pod else endpoint.get("nodeName", "")
+        return traits_of(pod, node, node_named(Key("", node)))
+
+    return traits
+
+
+def service_ports(
+    service: Obj, policy: Policy, slices: Iterable[Obj], traits: Callable[[Obj], Traits]
+) -> list[ServicePort]:
+    """`traits` describes one endpoint of a slice, and is asked only where the Service has affinity."""
+    found: dict[tuple[str, str], dict[Target, Backend]] = {}
+    for slice_ in slices:
+        backends = list(_backends(slice_, policy, traits))
+        for port in read_ports(slice_):
+            by_target = found.setdefault((port.name, port.protocol), {})
+            for backend in backends if port.number else ():
+                target = Target(backend.target.ip, port.number)
+                if target not in by_target or backend.ready:  # two slices may list one address
+                    by_target[target] = Backend(target, *backend[1:])
+    ip = cluster_ip_of(service)
+    return [
+        ServicePort(name, Frontend(ip, protocol, number), list(found.get((name, protocol), {}).values()))
+        for name, protocol, number, _ in read_ports(service["spec"])
+        if protocol in PROTOCOLS
+    ]
+
+
+def _backends(slice_: Obj, policy: Policy, traits: Callable[[Obj], Traits]) -> Iterator[Backend]:
+    for endpoint in endpoints_of(slice_) if slice_["addressType"] == "IPv4" else ():
+        if not is_ipv4(address := endpoint["addresses"][0]):
+            continue
+        conditions, hints = endpoint.get("conditions") or {}, endpoint.get("hints") or {}
+        yield Backend(
+            Target(address, 0),
+            ready=conditions.get("ready") is not False,
+            draining=conditions.get("serving") is not False and bool(conditions.get("terminating")),
+            node=endpoint.get("nodeName", ""),
+            pod=pod_name_of(endpoint),
+            values=tuple(map(traits(endpoint).get, policy.affinity.keys)) if policy.affinity else (),
+            for_zones=tuple(hint["name"] for hint in hints.get("forZones") or ()),
+            for_nodes=tuple(hint["name"] for hint in hints.get("forNodes") or ()),
+        )

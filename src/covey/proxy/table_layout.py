@@ -1,0 +1,176 @@
+"""The shape of the proxy's nftables table. Its rules are generic: all that varies is in map elements.
+
+    route       sticky: client . frontend -> endpoint        ClientIP
+                clients: client -> class_N                   clients whose labels count the same
+                goes to `services`                           the class of everybody else
+    a class     frontend -> the wheel of that class's tier
+    a wheel     counts through the slots that hold a tier's endpoints
+
+Changing a rule makes `nft` read, and the kernel check, the whole table (4 ms at 10 Services, 40 ms at
+10,000), while changing a slot does neither. No packet or connection mark is used, so there is none to
+clash with kube-proxy's or a CNI plugin's. Only numbers reach the text of a rule.
+"""
+
+import struct
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+from covey.api.names import API_IP, DNS_IP, ROUTER_IP, SERVICE_CIDR
+from covey.proxy.endpoint_choice import Target
+from covey.proxy.service_ports import PROTOCOL_NAMES, PROTOCOLS, Frontend
+
+TABLE = "covey"
+STICKY = "sticky"
+SERVICES = "services"
+CLIENTS, TIMEOUTS, CLUSTER_IPS, HAIRPINS = BASE_MAPS = ("clients", "timeouts", "cluster_ips", "hairpins")
+SMALLEST_WHEEL = 8
+
+_T = TypeVar("_T")
+_FRONTEND = "ip daddr . meta l4proto . th dport"
+_FRONTEND_TYPE = "ipv4_addr . inet_proto . inet_service"
+_FIRST_FRONTEND = "ct original ip daddr . meta l4proto . ct original proto-dst"
+_HAS_PORTS = "meta l4proto { tcp, udp, sctp }"
+
+
+class Wheel(NamedTuple):
+    """A counter over `size` slots, which start at `offset` in the map `block`."""
+
+    protocol: str
+    size: int
+    block: str
+    offset: int
+
+    @property
+    def chain(self) -> str:
+        return f"wheel_{self.block}_{self.offset}"
+
+
+def spread(tier: Sequence[_T], size: int) -> Iterator[tuple[int, _T]]:
+    """Fill as many slots as whole rounds of the tier allow. No two gaps touch."""
+    filled = size - size % len(tier) if tier else 0
+    return ((turn * size // filled, tier[turn % len(tier)]) for turn in range(filled))
+
+
+def _chain(name: str, *rules: str, hook: str = "") -> str:
+    """Safe to repeat, and to apply over a table left by an earlier run."""
+    lines = [f"add chain ip {TABLE} {name}" + (f" {{ type {hook}; }}" if hook else "")]
+    lines += [f"flush chain ip {TABLE} {name}", *(f"add rule ip {TABLE} {name} {rule}" for rule in rules)]
+    return "\n".join(lines) + "\n"
+
+
+def skeleton(*, embedded: bool) -> str:
+    # What is still addressed to a Service after translation has no endpoint.
+    unserved = (
+        f"ip daddr {SERVICE_CIDR} ip daddr != {{ {API_IP}, {DNS_IP} }}"
+        if embedded
+        else f"ip daddr @{CLUSTER_IPS}"
+    )
+    hairpin = f"ct original ip daddr @{CLUSTER_IPS} ip saddr . ip daddr @{HAIRPINS}"
+    remember = f"{_HAS_PORTS} {_FIRST_FRONTEND} vmap @{TIMEOUTS}"
+    maps = f"""table ip {TABLE} {{
+  set {CLUSTER_IPS} {{ type ipv4_addr; }}
+  set {HAIRPINS} {{ type ipv4_addr . ipv4_addr; }}
+  map {TIMEOUTS} {{ type {_FRONTEND_TYPE} : verdict; }}
+  map {CLIENTS} {{ type ipv4_addr : verdict; }}
+  map {STICKY} {{
+    type ipv4_addr . {_FRONTEND_TYPE} : ipv4_addr . inet_service; flags dynamic, timeout; size 262144;
+  }}
+}}
+"""
+    chains = [
+        class_chain(SERVICES),
+        _chain(
+            "route",
+            f"{_HAS_PORTS} dnat ip to ip saddr . {_FRONTEND} map @{STICKY}",
+            f"ip saddr vmap @{CLIENTS}",
+            f"goto {SERVICES}",
+        ),
+        _chain("refuse", "meta l4proto tcp reject with tcp reset", "reject"),
+        _chain("nat_input", remember, hook="nat hook input priority 99"),
+        _chain(
+            "nat_postrouting",
+            remember,
+            f"{hairpin} {f'snat to {ROUTER_IP}' if embedded else 'masquerade'}",
+            hook="nat hook postrouting priority 99",
+        ),
+    ]
+    for hook in ("prerouting", "output"):
+        chains += [
+            _chain(
+                f"nat_{hook}", f"ip daddr @{CLUSTER_IPS} goto route", hook=f"nat hook {hook} priority -101"
+            ),
+            _chain(f"filter_{hook}", f"{unserved} goto refuse", hook=f"filter hook {hook} priority -90"),
+        ]
+    if embedded:  # each lookup would leave a tracked flow behind, in a table of limited size
+        chains += [
+            _chain(f"raw_{hook}", f"ip {side} {DNS_IP} notrack", hook=f"filter hook {hook} priority -300")
+            for hook, side in (("prerouting", "daddr"), ("output", "saddr"))
+        ]
+    return maps + "".join(chains)
+
+
+def wheel_block(wheels: Sequence[Wheel]) -> str:
+    """Each block has a map of its own, as the kernel reads a whole map for each rule that starts using it."""
+    block, protocol = wheels[0].block, wheels[0].protocol.lower()  # nft 1.0.6 cannot read `th dport` back
+    text = f"add map ip {TABLE} {block} {{ typeof numgen inc mod 2 : ip daddr . {protocol} dport; }}\n"
+    for wheel in wheels:
+        slot = f"numgen inc mod {wheel.size} offset {wheel.offset}"
+        text += _chain(wheel.chain, f"meta l4proto {protocol} dnat ip to {slot} map @{block}")
+    return text
+
+
+def class_name(number: int) -> str:
+    """Of both a chain and its map."""
+    return f"class_{number}"
+
+
+def fallback_name(class_: str) -> str:
+    return f"{class_}_fallback"
+
+
+def class_chain(name: str) -> str:
+    """A gap in a wheel takes a second spin. If a connection on another CPU leaves us two gaps, or the tier
+    is empty, the fallback map decides."""
+    spin = f"{_FRONTEND} vmap @{name}"
+    return (
+        f"add map ip {TABLE} {name} {{ type {_FRONTEND_TYPE} : verdict; }}\n"
+        f"add map ip {TABLE} {fallback_name(name)} {{ type {_FRONTEND_TYPE} : ipv4_addr . inet_service; }}\n"
+    ) + _chain(name, spin, spin, f"{_HAS_PORTS} dnat ip to {_FRONTEND} map @{fallback_name(name)}")
+
+
+def timeout_name(seconds: int) -> str:
+    return f"remember_{seconds}"
+
+
+def timeout_chain(seconds: int) -> str:
+    entry = f"ip saddr . {_FIRST_FRONTEND} timeout {seconds}s : ip daddr . th dport"
+    return _chain(timeout_name(seconds), f"{_HAS_PORTS} update @{STICKY} {{ {entry} }}")
+
+
+# Keys and values as the kernel holds them: each field padded to four bytes.
+
+
+def pack_ip(ip: str) -> bytes:
+    return bytes(map(int, ip.split(".")))
+
+
+def unpack_ip(data: bytes) -> str:
+    return ".".join(map(str, data))
+
+
+def pack_frontend(frontend: Frontend) -> bytes:
+    return struct.pack("!4sB3xH2x", pack_ip(frontend.ip), PROTOCOLS[frontend.protocol], frontend.port)
+
+
+def pack_target(target: Target) -> bytes:
+    return struct.pack("!4sH2x", pack_ip(target.ip), target.port)
+
+
+def pack_slot(slot: int) -> bytes:
+    return struct.pack("=I", slot)
+
+
+def unpack_sticky(key: bytes, value: bytes) -> tuple[str, Frontend, Target]:
+    client, ip, protocol, port, target_ip, target_port = struct.unpack("!4s4sB3xH2x4sH2x", key + value)
+    frontend = Frontend(unpack_ip(ip), PROTOCOL_NAMES.get(protocol, ""), port)
+    return unpack_ip(client), frontend, Target(unpack_ip(target_ip), target_port)

@@ -1,0 +1,106 @@
+"""Answer "which pods match this selector" and "which terms match this pod" without a scan of either."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from typing import Generic, TypeVar
+
+from covey.api.selectors import Op, Requirement, Selector
+from covey.scheduler.pod_info import NamespaceLabels, Pod, PodTerm
+
+_K = TypeVar("_K", bound=Hashable)
+_Keys = tuple[str, ...]
+_Values = tuple[str | None, ...]
+_Table = dict[str, dict[_Values, dict[str, int]]]  # namespace, label values, node: pods
+_MOST_TABLES = 64
+
+
+def adjust(counts: dict[_K, int], key: _K, by: int) -> None:
+    """Counts hold no zeros, so that they shrink as pods go."""
+    if total := counts.get(key, 0) + by:
+        counts[key] = total
+    else:
+        counts.pop(key, None)
+
+
+def _is_exact(requirement: Requirement) -> bool:
+    return requirement.op is Op.ABSENT or (requirement.op is Op.IN and len(requirement.values) == 1)
+
+
+def _exact_values(requirements: tuple[Requirement, ...]) -> _Values:
+    return tuple(each.values[0] if each.op is Op.IN else None for each in requirements)
+
+
+class Census:
+    """Pods per node, tabulated by the label keys that selectors have asked about.
+
+    A thousand sets that each select on `app` share one table, so placing a pod updates a few counts.
+    """
+
+    def __init__(self, residents: Mapping[str, tuple[Pod, str]]) -> None:
+        self._residents = residents
+        self._tables: dict[_Keys, _Table] = {}
+
+    def note(self, pod: Pod, node: str, by: int) -> None:
+        for keys, table in self._tables.items():
+            _tabulate(table, keys, pod, node, by)
+
+    def count(self, selector: Selector, namespace: str) -> Mapping[str, int]:
+        requirements = selector.requirements
+        rows = self._table(tuple(each.key for each in requirements)).get(namespace, {})
+        if all(map(_is_exact, requirements)):
+            return rows.get(_exact_values(requirements), {})
+        total: dict[str, int] = {}
+        for values, counts in rows.items():
+            if all(map(Requirement.accepts, requirements, values)):
+                for node, count in counts.items():
+                    total[node] = total.get(node, 0) + count
+        return total
+
+    def _table(self, keys: _Keys) -> _Table:
+        table = self._tables.pop(keys, None)
+        if table is None:
+            table = {}
+            for pod, node in self._residents.values():
+                _tabulate(table, keys, pod, node, 1)
+            if len(self._tables) >= _MOST_TABLES:
+                del self._tables[next(iter(self._tables))]
+        self._tables[keys] = table  # the most recently used goes last
+        return table
+
+
+def _tabulate(table: _Table, keys: _Keys, pod: Pod, node: str, by: int) -> None:
+    rows, values = table.setdefault(pod.namespace, {}), tuple(map(pod.labels.get, keys))
+    adjust(rows.setdefault(values, {}), node, by)
+    if not rows[values]:
+        del rows[values]
+        if not rows:
+            del table[pod.namespace]
+
+
+class TermIndex(Generic[_K]):
+    """Counts kept under terms, and found by the pods that the terms match."""
+
+    def __init__(self) -> None:
+        self._shelves: dict[_Keys, dict[tuple[str | None, _Values], dict[PodTerm, dict[_K, int]]]] = {}
+
+    def note(self, term: PodTerm, key: _K, by: int) -> None:
+        exact = tuple(filter(_is_exact, term.selector.requirements))
+        keys = tuple(each.key for each in exact)
+        is_local = term.namespace_selector is None and len(term.namespaces) == 1
+        place = (min(term.namespaces) if is_local else None, _exact_values(exact))
+        shelf = self._shelves.setdefault(keys, {})
+        terms = shelf.setdefault(place, {})
+        adjust(terms.setdefault(term, {}), key, by)
+        if not terms[term]:
+            del terms[term]
+        if not terms:
+            del shelf[place]
+        if not shelf:
+            del self._shelves[keys]
+
+    def matching(self, pod: Pod, known: NamespaceLabels) -> Iterator[tuple[PodTerm, Mapping[_K, int]]]:
+        for keys, shelf in self._shelves.items():
+            values = tuple(map(pod.labels.get, keys))
+            for namespace in (pod.namespace, None):
+                for term, counts in shelf.get((namespace, values), {}).items():
+                    if term.matches(pod, known):
+                        yield term, counts

@@ -1,0 +1,82 @@
+"""An API client on an event loop of its own, so that plain and async code alike can call it."""
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, contextmanager
+from typing import Any, TypeVar
+
+from covey.api.errors import CoveyError
+from covey.client.http import HttpClient
+from covey.embedded.connection import client_for, while_running
+from covey.embedded.directory import ClusterDirectory
+
+_T = TypeVar("_T")
+
+
+class BackgroundClient:
+    def __init__(self, directory: ClusterDirectory) -> None:
+        self._directory = directory
+        self._client = client_for(directory)
+        self._open = AsyncExitStack()
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="covey", daemon=True)
+        self._thread.start()
+        self._run(self._open.enter_async_context(self._client))
+
+    def call(self, work: Callable[[HttpClient], Awaitable[_T]]) -> _T:
+        __tracebackhide__ = True
+        self._directory.require_running()
+        try:
+            return self._run(while_running(self._directory, work(self._client)))
+        except CoveyError as error:
+            # Its message says it all, and a failed test should point at the test's own line.
+            raise error.with_traceback(None) from None
+
+    @contextmanager
+    def hold(self, manager: Callable[[HttpClient], AbstractAsyncContextManager[_T]]) -> Iterator[_T]:
+        """Keep an async context open, within one task, for the length of a plain `with` block."""
+
+        async def keep(entered: asyncio.Future[_T]) -> None:
+            async with manager(self._client) as value:
+                entered.set_result(value)
+                await asyncio.Future()
+
+        async def enter() -> tuple[asyncio.Task[None], _T]:
+            entered: asyncio.Future[_T] = self._loop.create_future()
+            task = asyncio.create_task(keep(entered))
+            task.add_done_callback(lambda _: entered.done() or entered.cancel())
+            await asyncio.wait([entered])
+            if entered.cancelled():
+                await task
+            return task, entered.result()
+
+        task, value = self._run(enter())
+        try:
+            yield value
+        finally:
+            if not self._loop.is_closed():
+                self._run(_cancel([task]))
+
+    def close(self) -> None:
+        async def finish() -> None:
+            await _cancel([task for task in asyncio.all_tasks() if task is not asyncio.current_task()])
+            await self._open.aclose()
+
+        self._run(finish())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def _run(self, work: Coroutine[Any, Any, _T]) -> _T:
+        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        try:
+            return future.result()
+        finally:
+            future.cancel()  # on Ctrl-C or a test's timeout
+
+
+async def _cancel(tasks: list[asyncio.Task[Any]]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)

@@ -1,0 +1,250 @@
+"""`covey.Cluster`: a cluster for the length of a `with` block."""
+
+import asyncio
+import builtins
+import json
+import os
+import shlex
+import warnings
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from subprocess import CompletedProcess
+from typing import Any, Self
+
+from covey.api.errors import CoveyError
+from covey.api.manifest.parse import Document, parse_manifests
+from covey.api.objects import key_of, uid_of
+from covey.api.pods import default_container
+from covey.api.resources import PODS
+from covey.api.selectors import Scope
+from covey.api.text import printable
+from covey.client.http import HttpClient
+from covey.client.pod_streams import Channel, LogOptions
+from covey.embedded.directory import ClusterDirectory
+from covey.embedded.launch import Launch
+from covey.ops import faults
+from covey.ops.apply import apply
+from covey.ops.execute import converse
+from covey.ops.logs import read_log
+from covey.ops.manifest_files import read_manifests
+from covey.ops.references import find, find_one, find_resource
+from covey.ops.wait import TimedOut, find_workload, network_settled, wait_ready
+from covey.testing.background_client import BackgroundClient
+
+__tracebackhide__ = True  # pytest then shows the failing line of the test, not covey's
+
+Manifest = str | os.PathLike[str] | Mapping[str, Any]
+
+
+class Cluster:
+    """Starts on entry and stops on exit, or with this process. The arguments are the flags of `covey up`.
+
+    With `dir`, state is kept there and resumed, and arguments left out are remembered. Without it,
+    nothing is kept. Objects are named `KIND/NAME`, and a bare name is a pod's.
+    """
+
+    #: What every failure of covey's raises.
+    Error = CoveyError
+
+    def __init__(
+        self,
+        dir: str | os.PathLike[str] | None = None,
+        *,
+        nodes: int | None = None,
+        zones: int | None = None,
+        images: Mapping[str, str] | None = None,
+        offline: bool | None = None,
+        simulate: bool | None = None,
+        fast_probes: bool | None = None,
+    ) -> None:
+        flags = {
+            "nodes": nodes,
+            "zones": zones,
+            "offline": offline,
+            "simulate": simulate,
+            "fast_probes": fast_probes,
+        }
+        self._flags: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
+        if images is not None:
+            self._flags["images"] = tuple(images.items())
+        self._kept = ClusterDirectory.at(dir) if dir is not None else None
+        self._running: tuple[ClusterDirectory, BackgroundClient] | None = None
+        self._teardown = ExitStack()
+
+    def __enter__(self) -> Self:
+        if self._running:
+            raise CoveyError("this Cluster is already running")
+        with ExitStack() as stack:
+            launch = Launch(self._kept, self._flags) if self._kept else Launch.throwaway(self._flags)
+            stack.callback(launch.close)
+            launch.wait_until_serving()
+            client = BackgroundClient(launch.directory)
+            stack.callback(client.close)
+            self._running, self._teardown = (launch.directory, client), stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._running = None
+        self._teardown.close()
+
+    @property
+    def dir(self) -> Path:
+        """For the `--dir` of any covey command."""
+        return self._parts()[0].path
+
+    @property
+    def kubeconfig(self) -> Path:
+        return self._parts()[0].kubeconfig
+
+    @property
+    def faults(self) -> "Faults":
+        return Faults(self._client)
+
+    def apply(self, *manifests: Manifest, namespace: str = "default") -> None:
+        """Apply files, folders, YAML text (a string of several lines) or objects: all of them, or none."""
+        documents = [document for manifest in manifests for document in _documents(manifest)]
+        cautions: builtins.list[str] = []
+
+        async def work(client: HttpClient) -> None:
+            await apply(client, documents, namespace, cautions.append)
+            await network_settled(client)
+
+        self._client.call(work)
+        for caution in cautions:
+            warnings.warn(caution, stacklevel=2)
+
+    def wait(self, *workloads: str, timeout: float = 60, namespace: str | None = None) -> None:
+        """Wait until these workloads, or all, are ready. A TimeoutError says why they are not."""
+
+        async def work(client: HttpClient) -> None:
+            named = [await find_workload(client, text, namespace or "default") for text in workloads]
+            await wait_ready(client, named or None, timeout, namespace or "")
+
+        self._client.call(work)
+
+    def get(self, name: str, *, namespace: str = "default") -> dict[str, Any]:
+        return self._client.call(lambda client: find(client, name, namespace))[1]
+
+    def list(
+        self, kind: str, selector: str = "", *, namespace: str = "default"
+    ) -> builtins.list[dict[str, Any]]:
+        async def work(client: HttpClient) -> builtins.list[dict[str, Any]]:
+            resource = await find_resource(client, kind)
+            return (await client.list(resource, Scope.parse(namespace * resource.namespaced, selector))).items
+
+        return self._client.call(work)
+
+    def delete(self, name: str, *, force: bool = False, namespace: str = "default") -> None:
+        """Begin the deletion. `force` allows no grace period."""
+
+        async def work(client: HttpClient) -> None:
+            resource, obj = await find(client, name, namespace)
+            await client.delete(resource, key_of(obj), if_uid=uid_of(obj), grace=0 if force else None)
+
+        self._client.call(work)
+
+    def logs(
+        self, pod: str, *, container: str = "", previous: bool = False, namespace: str = "default"
+    ) -> str:
+        async def work(client: HttpClient) -> str:
+            found = await find_one(client, PODS, pod, namespace)
+            chosen = container or default_container(found)
+            return await read_log(client, found, chosen, LogOptions(previous=previous))
+
+        return self._client.call(work)
+
+    def exec(
+        self,
+        pod: str,
+        *command: str,
+        container: str = "",
+        input: str | None = None,
+        check: bool = True,
+        timeout: float = 60,
+        namespace: str = "default",
+    ) -> CompletedProcess[str]:
+        """Run a command in a pod. With `check`, a failure raises CalledProcessError."""
+        if not command or any(isinstance(word, list | tuple) for word in command):
+            raise TypeError('give the command word by word, as in exec("web-0", "ls", "/")')
+        output = {Channel.STDOUT: bytearray(), Channel.STDERR: bytearray()}
+
+        async def work(client: HttpClient) -> int:
+            found = await find_one(client, PODS, pod, namespace)
+            chosen = container or default_container(found)
+            session = await client.exec(key_of(found), chosen, command, stdin=input is not None)
+            stdin = None if input is None else _once(input.encode())
+            try:
+                async with asyncio.timeout(timeout):
+                    return await converse(session, stdin, lambda channel, data: output[channel].extend(data))
+            except TimeoutError:
+                said = b"".join(output.values())[-2000:].decode(errors="replace")
+                message = f"`{shlex.join(map(str, command))}` in pod {pod} did not end in {timeout:g} s"
+                raise TimedOut(printable(f"{message}, and printed:\n{said}" if said else message)) from None
+
+        code = self._client.call(work)
+        done = CompletedProcess(command, code, *(data.decode(errors="replace") for data in output.values()))
+        try:
+            if check:
+                done.check_returncode()
+        except Exception as error:
+            error.add_note(printable(f"in pod {pod}, with stderr: {done.stderr}"))
+            raise
+        return done
+
+    @contextmanager
+    def forward(self, name: str, port: int, *, namespace: str = "default") -> Iterator[str]:
+        """Reach a pod's or a Service's TCP port from this process. Yields `127.0.0.1:PORT`."""
+        from covey.ops.forward import forward_named
+
+        with self._client.hold(lambda client: forward_named(client, name, namespace, port)) as local_port:
+            yield f"127.0.0.1:{local_port}"
+
+    def why(self, name: str, *, namespace: str = "default") -> str:
+        """What this object waits for, down to the cause, and what to do."""
+        from covey.ops.why.command import why
+
+        return str(self._client.call(lambda client: why(client, name, namespace)))
+
+    @property
+    def _client(self) -> BackgroundClient:
+        return self._parts()[1]
+
+    def _parts(self) -> tuple[ClusterDirectory, BackgroundClient]:
+        if self._running is None:
+            raise CoveyError("this Cluster is not running: use it in a `with` block")
+        return self._running
+
+
+class Faults:
+    """`Cluster.faults`. Pods are given by name, or by a selector over their own and their nodes' labels."""
+
+    def __init__(self, client: BackgroundClient) -> None:
+        self._client = client
+
+    def partition(self, a: str, b: str, *, one_way: bool = False, namespace: str | None = None) -> None:
+        self._client.call(lambda client: faults.partition(client, a, b, namespace, one_way=one_way))
+
+    def pause(self, pods: str, *, namespace: str | None = None) -> None:
+        self._client.call(lambda client: faults.pause(client, pods, namespace))
+
+    def kill(self, pods: str, *, namespace: str | None = None) -> None:
+        self._client.call(lambda client: faults.kill(client, pods, namespace))
+
+    def node_down(self, node: str) -> None:
+        self._client.call(lambda client: faults.node_down(client, node))
+
+    def heal(self) -> None:
+        self._client.call(faults.heal)
+
+
+def _documents(manifest: Manifest) -> list[Document]:
+    if isinstance(manifest, Mapping):
+        return parse_manifests(json.dumps(dict(manifest)).encode(), "the given object")
+    if isinstance(manifest, str) and "\n" in manifest:
+        return parse_manifests(manifest.encode(), "the given text")
+    return read_manifests([os.fspath(manifest)])
+
+
+async def _once(data: bytes) -> AsyncIterator[bytes]:
+    yield data
