@@ -3,7 +3,13 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["pytester", "tests.support.api", "tests.support.images", "tests.support.kubernetes"]
+pytest_plugins = [
+    "pytester",
+    "tests.support.api",
+    "tests.support.controller_fixtures",
+    "tests.support.images",
+    "tests.support.kubernetes",
+]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -12,7 +18,7 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def own_surroundings(tmp_path_factory):
+def isolated_environment(tmp_path_factory):
     """No test may touch the user's image cache or cluster."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("COVEY_CACHE", os.fspath(tmp_path_factory.mktemp("cache")))

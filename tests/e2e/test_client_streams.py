@@ -15,8 +15,8 @@ import pytest
 from kubernetes import client, config, stream
 
 from covey import Cluster
-from tests.clients.test_helm import CHART
-from tests.clients.user import User, read_until, terminal
+from tests.e2e.clients.test_helm import CHART
+from tests.e2e.clients.user import User, read_until, terminal
 from tests.support.waiting import until
 
 ECHO_SERVER = """

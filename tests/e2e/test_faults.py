@@ -6,8 +6,8 @@ import pytest
 
 from covey import Cluster
 from covey.api.names import ZONE
-from tests.app.sketches import probe, service, stateful_set
 from tests.support.command import covey
+from tests.support.manifests import probe, service, stateful_set
 from tests.support.waiting import until
 
 ECHO = """

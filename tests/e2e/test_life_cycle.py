@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from covey import Cluster
-from tests.app.sketches import SERVE, config_map, pod, probe, service, stateful_set
 from tests.support.command import COVEY, covey, family_of, survivors
+from tests.support.manifests import SERVE, config_map, pod, probe, service, stateful_set
 from tests.support.programs import ROOT, program
 from tests.support.waiting import until
 

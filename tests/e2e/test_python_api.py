@@ -10,8 +10,8 @@ import pytest
 
 from covey import Cluster
 from covey.testing.failure_report import post_mortem
-from tests.app.sketches import SERVE, config_map, container, pod, probe, service
 from tests.support.command import covey
+from tests.support.manifests import SERVE, config_map, container, pod, probe, service
 from tests.support.waiting import until
 
 SUITE = """

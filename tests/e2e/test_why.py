@@ -8,8 +8,8 @@ from rich.console import Console
 
 from covey import Cluster
 from covey.cli.drawing import draw_within
-from tests.app.sketches import IDLE, SERVE, container, pod, probe, service, stateful_set
 from tests.support.command import covey
+from tests.support.manifests import IDLE, SERVE, container, pod, probe, service, stateful_set
 from tests.support.waiting import until
 
 NEVER = probe(exec={"command": ["sh", "-c", "echo no quorum yet; exit 1"]})

@@ -19,8 +19,8 @@ from covey.api.resources import (
 from covey.api.selectors import Scope
 from tests.support.kubernetes import kubernetes
 from tests.support.programs import ROOT, program
+from tests.support.set_manifests import statefulset
 from tests.support.waiting import eventually
-from tests.workloads.manifests import statefulset
 
 
 @contextmanager

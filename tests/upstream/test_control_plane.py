@@ -1,16 +1,17 @@
-"""The tests of tests/control again, with covey's controllers talking to kube-apiserver over HTTP."""
+"""The tests of the controllers and the scheduler again, talking to kube-apiserver over HTTP."""
 
 import pytest
 
 from covey.client.http import HttpClient
 from covey.client.kubeconfig import load_kubeconfig
-from tests.control.conftest import idle_plane, plane  # noqa: F401
-from tests.control.test_deployment import *  # noqa: F403
-from tests.control.test_disruption import *  # noqa: F403
-from tests.control.test_garbage import *  # noqa: F403
-from tests.control.test_job import *  # noqa: F403
-from tests.control.test_replicaset import test_a_replica_set_adopts_releases_replaces_and_shrinks  # noqa: F401
-from tests.control.test_scheduler import *  # noqa: F403
+from tests.controllers.deployment.test_controller import *  # noqa: F403
+from tests.controllers.disruption.test_controller import *  # noqa: F403
+from tests.controllers.garbage_collector.test_controller import *  # noqa: F403
+from tests.controllers.job.test_controller import *  # noqa: F403
+from tests.controllers.replicaset.test_controller import (
+    test_a_replica_set_adopts_releases_replaces_and_shrinks,  # noqa: F401
+)
+from tests.scheduler.test_scheduler import *  # noqa: F403
 from tests.support.kubernetes import kubernetes
 
 

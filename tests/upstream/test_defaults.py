@@ -11,10 +11,10 @@ from covey.api.objects import with_metadata
 from covey.client.http import HttpClient
 from covey.client.kubeconfig import load_kubeconfig
 from covey.ops.manifest_files import read_manifests
-from tests.admission import yaml_cases
-from tests.admission.cases import ACCEPTED, DRY, SharedVerdicts, short
-from tests.admission.custom_cases import DEFINITION, SharedSchemaVerdicts
-from tests.admission.objects import RESOURCES, changed, make
+from tests.api.manifest import yaml_cases
+from tests.api.validation.cases import ACCEPTED, DRY, SharedVerdicts, short
+from tests.api.validation.custom_cases import DEFINITION, SharedSchemaVerdicts
+from tests.api.validation.objects import RESOURCES, changed, make
 from tests.support.programs import program, public_manifests
 
 

@@ -25,10 +25,10 @@ from covey.operator.upstream_lws import UPSTREAM_WEBHOOKS, WEBHOOKS
 from tests.support.api import Served
 from tests.support.command import COVEY
 from tests.support.kubernetes import SCRIPT
+from tests.support.set_cluster import staged
+from tests.support.set_manifests import lws, statefulset, template
 from tests.support.waiting import eventually
 from tests.upstream.control_plane import kubeconfig_of, sweep, with_statefulsets
-from tests.workloads.manifests import lws, statefulset, template
-from tests.workloads.stage import staged
 
 pytestmark = pytest.mark.timeout(400)
 PATIENCE = 120

@@ -14,8 +14,8 @@ from covey.scheduler.cache import Ledger
 from covey.scheduler.node_info import Node, NodeRules
 from covey.scheduler.pod_info import Pod
 from covey.scheduler.schedule_one import Refusal, place
-from tests.control.sketches import GPU, REQUIRED, expression, far, near, node, pod, spread, term, thing
 from tests.support.kubernetes import kubernetes
+from tests.support.objects import GPU, REQUIRED, expression, far, near, node, pod, spread, term, thing
 from tests.support.programs import program
 from tests.support.waiting import eventually
 

@@ -1,4 +1,4 @@
-"""The scenarios of tests/workloads again, on kube-apiserver.
+"""The scenarios of StatefulSets and LeaderWorkerSets again, on kube-apiserver.
 
 StatefulSets run under Kubernetes' own controller, so covey's must predict it. LeaderWorkerSets and
 burst gates run under covey's, which write with the operator's roles from deploy/.
@@ -20,13 +20,13 @@ from covey.client.kubeconfig import load_kubeconfig
 from covey.controllers.common.sets.members import is_gated
 from covey.controllers.leaderworkerset.controller import LeaderWorkerSetController
 from covey.controllers.statefulset.burst_gate_controller import BurstGateController
+from tests.controllers.leaderworkerset.test_controller import *  # noqa: F403
+from tests.controllers.statefulset.test_controller import *  # noqa: F403
 from tests.support.api import Served
+from tests.support.set_cluster import staged
+from tests.support.set_manifests import statefulset, template
 from tests.support.waiting import eventually
 from tests.upstream.control_plane import kubeconfig_of, sweep, with_statefulsets
-from tests.workloads.manifests import statefulset, template
-from tests.workloads.stage import staged
-from tests.workloads.test_leaderworkerset import *  # noqa: F403
-from tests.workloads.test_statefulset import *  # noqa: F403
 
 for _only_covey in (
     "test_a_held_pod_names_the_one_it_waits_for",

@@ -6,8 +6,8 @@ from itertools import pairwise
 from covey.api.objects import is_terminating, name_of, uid_of
 from covey.api.pods import ip_of
 from tests.e2e.workloads.examples import example
+from tests.support.set_manifests import lws, template
 from tests.support.waiting import until
-from tests.workloads.manifests import lws, template
 
 SHARED, UNIQUE, LEADERS_SHARED = "Shared", "UniquePerReplica", "LeadersSharedWorkersDedicated"
 NAMES = {

@@ -14,8 +14,8 @@ from covey.api.resources import LEADER_WORKER_SETS, NODES, SERVICES
 from covey.controllers.common.sets.members import is_gated
 from tests.support.command import covey
 from tests.support.programs import program
+from tests.support.set_manifests import lws, statefulset
 from tests.upstream.node.site import comes_to, pod, service, template
-from tests.workloads.manifests import lws, statefulset
 
 pytestmark = pytest.mark.timeout(400)
 WEB = {"app": "web"}

@@ -10,8 +10,8 @@ import pytest
 from covey.api.objects import dig, labels_of
 from covey.api.resources import CLAIMS, STATEFUL_SETS
 from covey.api.selectors import Scope
+from tests.support.set_manifests import CLAIM, statefulset
 from tests.upstream.node.site import comes_to, pod, service, template
-from tests.workloads.manifests import CLAIM, statefulset
 
 pytestmark = pytest.mark.timeout(400)
 

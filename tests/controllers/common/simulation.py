@@ -1,0 +1,199 @@
+"""Steps that suit any kind of set, and the burst rule as the manual words it."""
+
+import math
+
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
+
+from covey.api.names import BURST
+from covey.api.objects import dig, format_time, is_terminating, labels_of, name_of, parse_time
+from tests.controllers.common.model import Process, World
+
+BURSTS = st.sampled_from([None, "1", "2", "40%", "majority", "all"])
+VERSIONS = st.sampled_from("123")
+RETENTION = st.fixed_dictionaries(
+    dict.fromkeys(("whenScaled", "whenDeleted"), st.sampled_from(["Retain", "Delete"]))
+)
+PICK = st.integers(0, 59)
+
+
+def count(value, total, rounding):
+    return rounding(int(value[:-1]) * total / 100) if str(value).endswith("%") else int(value)
+
+
+def burst_allows(obj, default, lower):
+    """`lower` has an (available, can run) pair for each lower ordinal that counts."""
+    burst, replicas = dig(obj, "metadata", "annotations", BURST, default=default), obj["spec"]["replicas"]
+    width = {"all": replicas, "majority": replicas // 2 + 1}.get(burst) or count(burst, replicas, math.ceil)
+    return sum(not available and (runs or burst != "majority") for available, runs in lower) < width
+
+
+def is_available(pod, now, min_ready_seconds=0):
+    if pod is None or is_terminating(pod):
+        return False
+    ready = dig(pod, "status", "conditions", default=[{"status": "False"}])[0]
+    return ready["status"] == "True" and parse_time(ready["lastTransitionTime"]) + min_ready_seconds <= now
+
+
+def can_run(pod):
+    states = [status["state"] for status in dig(pod, "status", "containerStatuses", default=())]
+    return dig(pod, "status", "phase") != "Failed" and not any("waiting" in state for state in states)
+
+
+def version_of(pod_or_template):
+    return labels_of(pod_or_template)["version"]
+
+
+class Simulation(RuleBasedStateMachine):
+    """Subclasses judge each write of the controllers by what the controllers had been told.
+
+    While no watch lags, that is the truth.
+    """
+
+    kind = controllers = None
+
+    def __init__(self):
+        super().__init__()
+        self.world = World()
+        self.lagging = set()
+        self.process = Process(self.world, self.controllers, self.judge)
+        self.failed = False
+
+    def judge(self, verb, obj):
+        raise NotImplementedError
+
+    def check_at_rest(self):
+        """What holds whenever the controllers are alive, informed and idle."""
+
+    def check_converged(self):
+        raise NotImplementedError
+
+    def hurt(self, pod):
+        """Called before a pod fails or is deleted by someone else."""
+
+    @property
+    def told(self):
+        return self.process.connection.told
+
+    @property
+    def set(self):
+        return self.world.all(self.kind)[0]
+
+    def change(self, **spec):
+        self.world.patch(self.set, {"spec": spec})
+
+    def pick(self, index):
+        pods = self.world.all("Pod")
+        return [pods[index % len(pods)]] if pods else []
+
+    def report(self, pod, *, ready=False, crash=False, phase="Running"):
+        if pod["spec"].get("schedulingGates") or dig(pod, "status", "phase") == "Failed":
+            return
+        if ready and is_available(pod, math.inf):
+            return
+        restarts = dig(pod, "status", "containerStatuses", default=[{"restartCount": 0}])[0]["restartCount"]
+        state = {"waiting": {"reason": "CrashLoopBackOff"}} if crash else {"running": {}}
+        status = {
+            "phase": phase,
+            "conditions": [
+                {"type": "Ready", "status": str(ready), "lastTransitionTime": format_time(self.world.now)}
+            ],
+            "containerStatuses": [{"name": "main", "restartCount": restarts + crash, "state": state}],
+        }
+        self.world.patch(pod, {"spec": {"nodeName": "node"}, "status": status})
+
+    def advance(self, pod):
+        if is_terminating(pod):
+            self.world.remove(pod)
+        else:
+            self.report(pod, ready=True)
+
+    @rule(replicas=st.integers(0, 5))
+    def scale(self, replicas):
+        self.change(replicas=replicas)
+
+    @rule(burst=BURSTS)
+    def change_burst(self, burst):
+        self.world.patch(self.set, {"metadata": {"annotations": {BURST: burst}}})
+
+    @rule(index=PICK)
+    def one_pod_advances(self, index):
+        for pod in self.pick(index):
+            self.advance(pod)
+
+    @rule(rounds=st.integers(1, 4))
+    def everything_advances(self, rounds):
+        for _ in range(rounds):
+            for pod in self.world.all("Pod"):
+                self.advance(pod)
+            self.world.collect_garbage()
+            self.time_passes(2)
+            self.controllers_react()
+
+    @rule(index=PICK, how=st.sampled_from(["unready", "crash", "fail", "delete", "force"]))
+    def a_pod_suffers(self, index, how):
+        for pod in self.pick(index):
+            if how in ("delete", "force"):
+                self.hurt(pod)
+                (self.world.delete if how == "delete" else self.world.remove)(pod)
+            else:
+                if how != "unready":
+                    self.hurt(pod)
+                self.report(pod, crash=how == "crash", phase="Failed" if how == "fail" else "Running")
+
+    @rule(seconds=st.integers(1, 4))
+    def time_passes(self, seconds):
+        self.world.now += seconds + 0.01
+
+    @rule(
+        kinds=st.sets(
+            st.sampled_from(["Pod", "Service", "ControllerRevision", "PersistentVolumeClaim", "set"]),
+            max_size=2,
+        )
+    )
+    def watches_lag(self, kinds):
+        self.lagging = {self.kind if kind == "set" else kind for kind in kinds}
+
+    @rule(writes=st.integers(0, 6))
+    def controllers_die_after(self, writes):
+        self.process.connection.writes_left = min(writes, self.process.connection.writes_left)
+
+    @rule()
+    def controllers_restart(self):
+        self.process.kill()
+        self.process = Process(self.world, self.controllers, self.judge)
+
+    @invariant()
+    def controllers_react(self):
+        self.failed = True
+        self.process.run(self.lagging)
+        if self.process.connection.writes_left < 0:
+            self.controllers_restart()
+            self.process.run(self.lagging)
+        if not self.lagging:
+            self.check_at_rest()
+        self.failed = False
+
+    def teardown(self):
+        try:
+            if not self.failed and self.world.objects:
+                self._converge()
+        finally:
+            self.process.kill()
+
+    def _converge(self):
+        """Without a restart, which would make up for a missed wake-up."""
+        self.lagging, self.process.connection.writes_left = set(), math.inf
+        for _ in range(60):
+            writes = len(self.world.log)
+            self.everything_advances(2)
+            if len(self.world.log) == writes:
+                break
+        self.check_converged()
+        self.controllers_restart()
+        self.process.connection.writes_left = 0
+        self.process.run()
+        assert self.process.connection.writes_left == 0, "a fresh pass over a converged set wrote something"
+
+    def names(self, kind):
+        return {name_of(obj) for obj in self.world.all(kind)}

@@ -1,0 +1,245 @@
+"""Random histories of a LeaderWorkerSet."""
+
+import math
+import os
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import initialize, rule
+
+from covey.api import lws_keys
+from covey.api.names import LWS_GROUP_INDEX, LWS_WORKER_INDEX
+from covey.api.objects import (
+    annotations_of,
+    controller_of,
+    dig,
+    has_condition,
+    is_terminating,
+    labels_of,
+    name_of,
+    uid_of,
+)
+from covey.controllers.leaderworkerset.controller import LeaderWorkerSetController
+from tests.controllers.common.simulation import (
+    BURSTS,
+    PICK,
+    RETENTION,
+    VERSIONS,
+    Simulation,
+    burst_allows,
+    can_run,
+    count,
+    is_available,
+    version_of,
+)
+from tests.support.set_manifests import CLAIM, lws, template
+
+POLICIES = st.sampled_from(["Shared", "UniquePerReplica", "LeadersSharedWorkersDedicated"])
+ROLLOUTS = st.builds(
+    lambda limits, partition: {"maxUnavailable": limits[0], "maxSurge": limits[1], "partition": partition},
+    st.sampled_from([(1, 0), (0, 1), (2, 0), (1, 1), (0, 2), (2, 2), ("50%", "30%")]),
+    st.sampled_from([0, 0, 0, 1, 3]),
+)
+
+
+def life_of(pod):
+    """The UID of the pod's leader."""
+    return uid_of(pod) if labels_of(pod)[LWS_WORKER_INDEX] == "0" else controller_of(pod)["uid"]
+
+
+class LeaderWorkerSets(Simulation):
+    kind = "LeaderWorkerSet"
+    controllers = (LeaderWorkerSetController,)
+
+    def __init__(self):
+        super().__init__()
+        self.wounded = set()  # lives in which something failed
+        self.doomed = set()  # those that were complete by then
+        self.last_leaders = {}  # by group index
+
+    @initialize(data=st.data(), replicas=st.integers(1, 4), size=st.integers(1, 3), warm=st.booleans())
+    def create(self, data, replicas, size, warm):
+        restart = data.draw(st.sampled_from(["RecreateGroupOnPodRestart", "RecreateGroupAfterStart", "None"]))
+        manifest = lws(
+            replicas=replicas,
+            size=size,
+            burst=data.draw(BURSTS),
+            policy=data.draw(POLICIES),
+            rollout=data.draw(ROLLOUTS),
+            spec={"startupPolicy": data.draw(st.sampled_from(["LeaderCreated", "LeaderReady"]))},
+            restartPolicy=restart,
+            volumeClaimTemplates=[CLAIM] * data.draw(st.booleans()),
+            persistentVolumeClaimRetentionPolicy=data.draw(RETENTION),
+        )
+        self.recreates = restart != "None"
+        self.world.create(manifest)
+        self.everything_advances(8 * warm)
+
+    @rule(version=VERSIONS)
+    def change_template(self, version):
+        self.change(leaderWorkerTemplate={"workerTemplate": template(version)})
+
+    @rule(size=st.integers(1, 3))
+    def resize(self, size):
+        self.change(leaderWorkerTemplate={"size": size})
+
+    @rule(policy=POLICIES)
+    def change_policy(self, policy):
+        self.change(networkConfig={"subdomainPolicy": policy})
+
+    @rule(rollout=ROLLOUTS)
+    def change_rollout(self, rollout):
+        self.change(rolloutStrategy={"rollingUpdateConfiguration": rollout})
+
+    @rule(index=PICK)
+    def a_service_is_deleted(self, index):
+        if services := self.world.all("Service"):
+            self.world.remove(services[index % len(services)])
+
+    def hurt(self, pod):
+        self.wounded.add(life_of(pod))
+        leader = self.world.objects.get(("Pod", f"x-{labels_of(pod)[LWS_GROUP_INDEX]}"))
+        if leader and uid_of(leader) == life_of(pod) and lws_keys.ASSEMBLED in annotations_of(leader):
+            self.doomed.add(life_of(pod))
+
+    def judge(self, verb, pod):
+        assert verb != "force"
+        if pod["kind"] != "Pod" or is_terminating(pod):
+            return
+        view, index = View(self.told, self.recreates), int(labels_of(pod)[LWS_GROUP_INDEX])
+        leads = labels_of(pod)[LWS_WORKER_INDEX] == "0"
+        if verb == "create" and leads:
+            assert not View(self.world.objects, self.recreates).pods(index), "two lives of a group overlap"
+            assert index < view.replicas + view.max_surge
+            self.check_revision(view, index, pod)
+            assert index >= view.replicas or view.may_start(index)
+        elif verb == "create":
+            assert life_of(pod) not in self.doomed, "part of a group was replaced"
+            assert view.spec["startupPolicy"] != "LeaderReady" or has_condition(view.leader(index), "Ready")
+            for label in ("version", lws_keys.REVISION):
+                assert labels_of(pod)[label] == labels_of(view.leader(index))[label]
+        elif verb == "delete" and leads and uid_of(pod) not in self.wounded:
+            view.check_stop(index)
+
+    def check_revision(self, view, index, leader):
+        before, self.last_leaders[index] = self.last_leaders.get(index), leader
+        if index >= view.partition and view.is_outdated(leader):
+            assert index < view.replicas
+            assert before is None or view.is_outdated(before), "an updated group fell back"
+
+    def check_at_rest(self):
+        view = View(self.world.objects, self.recreates)
+        for index in range(10):
+            leader = view.leader(index)
+            for pod in view.pods(index) if leader and not is_terminating(leader) else ():
+                service = self.world.objects.get(("Service", pod["spec"]["subdomain"]))
+                assert service, f"{name_of(pod)} has no name"
+                assert service["spec"]["selector"].items() <= labels_of(pod).items()
+                claim = self.world.objects.get(("PersistentVolumeClaim", f"data-{name_of(pod)}"))
+                if claim and index < view.replicas and not view.is_outdated(leader):
+                    assert dig(controller_of(claim), "kind") != "Pod", "a restart would lose a claim"
+            if index < view.replicas and not any(f"x-{index}" in name for _, name in self.world.objects):
+                assert not view.may_start(index), f"group {index} is overdue"
+
+    def check_converged(self):
+        view = View(self.world.objects, self.recreates)
+        leaders = [leader for index in range(10) if (leader := view.leader(index))]
+        assert all(map(view.is_available, range(view.replicas)))
+        assert not any(view.is_outdated(view.leader(index)) for index in range(view.partition, view.replicas))
+        assert len(leaders) == view.replicas or (
+            view.partition and len(leaders) <= view.replicas + view.max_surge
+        )
+        assert {life_of(pod) for pod in self.world.all("Pod")} == set(map(uid_of, leaders))
+        assert not self.doomed & set(map(uid_of, leaders)), "a group outlived the loss of one of its pods"
+        assert self.names("Service") - {"x"} == {p["spec"]["subdomain"] for p in self.world.all("Pod")} - {
+            "x"
+        }
+        assert view.partition or len(self.names("ControllerRevision")) == 1
+        assert has_condition(self.set, "Available")
+        assert self.set["status"].get("readyReplicas", 0) == len(leaders)
+
+
+class View:
+    def __init__(self, objects, recreates):
+        self.objects, self.recreates = objects, recreates
+        self.set = objects["LeaderWorkerSet", "x"]
+        self.spec = self.set["spec"]
+        self.replicas = self.spec["replicas"]
+        rollout = self.spec["rolloutStrategy"]["rollingUpdateConfiguration"]
+        self.partition = rollout["partition"]
+        self.max_surge = count(rollout["maxSurge"], self.replicas, math.ceil)
+        self.max_unavailable = count(rollout["maxUnavailable"], self.replicas, math.floor)
+
+    def leader(self, index):
+        return self.objects.get(("Pod", f"x-{index}"))
+
+    def pods(self, index):
+        pods = (obj for (kind, _), obj in self.objects.items() if kind == "Pod")
+        return [pod for pod in pods if labels_of(pod)[LWS_GROUP_INDEX] == str(index)]
+
+    def members(self, index):
+        leader = self.leader(index)
+        return [pod for pod in self.pods(index) if leader and life_of(pod) == uid_of(leader)]
+
+    def is_available(self, index):
+        pods = self.members(index)
+        if not pods or len(pods) < int(annotations_of(pods[0])[lws_keys.SIZE]):
+            return False
+        if not all(is_available(pod, math.inf) for pod in pods):
+            return False
+        return not self.has_crashed(index)
+
+    def has_crashed(self, index):
+        statuses = (
+            s for pod in self.members(index) for s in dig(pod, "status", "containerStatuses", default=())
+        )
+        return self.recreates and any(status["restartCount"] for status in statuses)
+
+    def can_run(self, index):
+        return all(map(can_run, self.members(index))) and not self.has_crashed(index)
+
+    def is_outdated(self, leader):
+        if leader is None:
+            return False
+        group, annotations = self.spec["leaderWorkerTemplate"], annotations_of(leader)
+        built = (
+            version_of(leader),
+            int(annotations[lws_keys.SIZE]),
+            annotations.get(lws_keys.SUBDOMAIN_POLICY, "Shared"),
+        )
+        return built != (
+            version_of(group["workerTemplate"]),
+            group["size"],
+            self.spec["networkConfig"]["subdomainPolicy"],
+        )
+
+    def may_start(self, index):
+        lower = [i for i in range(index) if i < self.partition or not self.is_outdated(self.leader(i))]
+        states = [(self.is_available(i), self.can_run(i)) for i in lower]
+        return burst_allows(self.set, "all", states)
+
+    def check_stop(self, index):
+        """Nothing in this group has failed, so only scaling or a rollout may stop it."""
+        leader = self.leader(index)
+        is_whole = len(self.members(index)) == int(annotations_of(leader)[lws_keys.SIZE])
+        if (
+            not is_whole
+            and ("ControllerRevision", f"x-{labels_of(leader)[lws_keys.REVISION]}") not in self.objects
+        ):
+            return  # a stale read began it from a revision that had been deleted, so it cannot be finished
+        if index < self.replicas:
+            assert index >= self.partition
+            assert self.is_outdated(self.leader(index)), "a healthy group was restarted"
+        rolling = any(self.is_outdated(self.leader(i)) for i in range(self.replicas))
+        if (
+            rolling
+            and index < self.replicas + min(self.max_surge, self.replicas)
+            and self.is_available(index)
+        ):
+            assert sum(map(self.is_available, range(10))) > self.replicas - self.max_unavailable
+
+
+TestLeaderWorkerSets = LeaderWorkerSets.TestCase
+TestLeaderWorkerSets.settings = settings(
+    max_examples=int(os.environ.get("SIMULATION_RUNS", 60)), stateful_step_count=40
+)
