@@ -8,7 +8,7 @@ import pytest
 
 from covey.api import errors
 from covey.api import resources as r
-from covey.api.objects import Key, has_condition, key_of, name_of, revision_of, uid_of, with_metadata
+from covey.api.objects import Key, has_condition, key_of, name_of, resource_version_of, uid_of, with_metadata
 from covey.api.selectors import Scope
 from covey.api.verbs import EventType, FieldValidation, PatchType, Propagation, WriteOptions
 from tests.support.waiting import eventually
@@ -72,7 +72,7 @@ class ClientContract:
         assert await client.get(r.CONFIG_MAPS, key_of(made)) == made
         listed = await client.list(r.CONFIG_MAPS, Scope(ns))
         assert listed.items == [made]
-        assert listed.revision >= revision_of(made)
+        assert listed.revision >= resource_version_of(made)
 
     async def test_errors_are_worded_alike(self, client, ns, make):
         made = await make(r.STATEFUL_SETS, "a", spec=SET)
@@ -114,20 +114,20 @@ class ClientContract:
     async def test_writes_are_optimistic(self, client, make):
         first = await make(r.CONFIG_MAPS, "a")
         second = await client.update(r.CONFIG_MAPS, {**first, "data": {"k": "2"}})
-        assert revision_of(second) > revision_of(first)
+        assert resource_version_of(second) > resource_version_of(first)
         assert await client.update(r.CONFIG_MAPS, second) == second
-        key, stale = key_of(first), {"metadata": {"resourceVersion": str(revision_of(first))}}
+        key, stale = key_of(first), {"metadata": {"resourceVersion": str(resource_version_of(first))}}
         with pytest.raises(errors.Conflict, match="the object has been modified; please apply your changes"):
             await client.update(r.CONFIG_MAPS, {**first, "data": {"k": "3"}})
         for attempt in (
             client.patch(r.CONFIG_MAPS, key, stale | {"data": {"k": "3"}}),
             client.update(r.CONFIG_MAPS, with_metadata(second, uid="other")),
             client.delete(r.CONFIG_MAPS, key, if_uid="other"),
-            client.delete(r.CONFIG_MAPS, key, if_revision=revision_of(first)),
+            client.delete(r.CONFIG_MAPS, key, if_revision=resource_version_of(first)),
         ):
             with pytest.raises(errors.Conflict):
                 await attempt
-        await client.delete(r.CONFIG_MAPS, key, if_uid=uid_of(first), if_revision=revision_of(second))
+        await client.delete(r.CONFIG_MAPS, key, if_uid=uid_of(first), if_revision=resource_version_of(second))
         with pytest.raises(errors.NotFound):
             await client.get(r.CONFIG_MAPS, key)
 
@@ -261,13 +261,13 @@ class ClientContract:
         )
         running = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
         await client.patch(r.PODS, key, {"status": running}, subresource="status")
-        await make(r.BUDGETS, "a", spec={"minAvailable": 1, "selector": SET["selector"]})
+        await make(r.PDBS, "a", spec={"minAvailable": 1, "selector": SET["selector"]})
         status = {"observedGeneration": 1, "currentHealthy": 1, "desiredHealthy": 1, "expectedPods": 1}
-        await client.patch(r.BUDGETS, key, {"status": status}, subresource="status")
-        eviction = manifest(r.BUDGETS, ns, "a", kind="Eviction")
+        await client.patch(r.PDBS, key, {"status": status}, subresource="status")
+        eviction = manifest(r.PDBS, ns, "a", kind="Eviction")
         with pytest.raises(errors.TooManyRequests, match="would violate the pod's disruption budget"):
             await client.post(r.PODS, key, "eviction", eviction)
-        await client.delete(r.BUDGETS, key)
+        await client.delete(r.PDBS, key)
         await client.post(r.PODS, key, "eviction", eviction)
         evicted = await client.get(r.PODS, key)
         assert "deletionTimestamp" in evicted["metadata"]
@@ -316,9 +316,11 @@ class ClientContract:
             await client.delete(r.CONFIG_MAPS, key_of(made))
             changes = await take(4)
         assert summary(changes) == ["MODIFIED a", "DELETED a", "ADDED a", "DELETED a"]
-        assert [revision_of(obj) for _, obj in changes[:3]] == list(map(revision_of, written[1:]))
+        assert [resource_version_of(obj) for _, obj in changes[:3]] == list(
+            map(resource_version_of, written[1:])
+        )
         assert changes[1][1]["metadata"]["labels"] == {"on": "yes"}
-        assert revision_of(changes[3][1]) > revision_of(written[-1])
+        assert resource_version_of(changes[3][1]) > resource_version_of(written[-1])
 
     async def test_a_watch_can_skip_headless_services(self, client, ns, make):
         scope = Scope.parse(ns, fields="spec.clusterIP!=None")

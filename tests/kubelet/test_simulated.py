@@ -1,7 +1,7 @@
 from covey.api.objects import Key, has_condition, labels_of
 from covey.api.pods import ip_of, is_ready
 from covey.api.resources import NODES, PODS
-from covey.kubelet.simulated import SimulatedAgent
+from covey.kubelet.simulated import SimulatedKubelet
 from covey.reconcile.context import Context
 from tests.support.waiting import eventually, running
 
@@ -10,7 +10,7 @@ KEY = Key("default", "p")
 
 async def test_a_node_comes_up_and_its_pod_turns_ready_follows_it_down_and_finishes_deleting(client):
     context = Context(client)
-    agent = SimulatedAgent(context)
+    agent = SimulatedKubelet(context)
     pods = context.informers.of(PODS)
     async with running(context, agent):
         spec = {"nodeName": "n", "containers": [{"name": "c", "image": "any"}]}

@@ -6,7 +6,7 @@ import pytest
 
 from covey import Cluster
 from covey.api.manifest.parse import parse_manifests
-from covey.api.objects import revision_of
+from covey.api.objects import resource_version_of
 from covey.api.resources import CONFIG_MAPS
 from covey.apiserver.local_client import open_api
 from covey.ops.apply import Applied
@@ -92,7 +92,9 @@ async def test_the_undo_gets_past_a_controller_that_keeps_writing(tmp_path, monk
 
     async def get_and_be_overtaken(resource, key):
         found = await get(resource, key)
-        await client.patch(resource, key, {"metadata": {"labels": {"after": str(revision_of(found))}}})
+        await client.patch(
+            resource, key, {"metadata": {"labels": {"after": str(resource_version_of(found))}}}
+        )
         return found
 
     rivals = [json.dumps(service(name, type="NodePort", port={"nodePort": 30001})) for name in ("a", "b")]

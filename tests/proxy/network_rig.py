@@ -11,7 +11,7 @@ from covey.apiserver.local_client import open_api
 from covey.controllers.endpoints.controller import EndpointsController
 from covey.linux.net.router import Router
 from covey.proxy import relay
-from covey.proxy.proxier import Proxy
+from covey.proxy.proxier import Proxier
 from covey.reconcile.context import Context
 from tests.support import network_objects
 from tests.support.programs import program
@@ -30,7 +30,7 @@ class Lab:
     async def running(self, *extras, node=None):
         """`extras` each make a component from a context."""
         context = Context(self.client)
-        self.proxy = Proxy(context, self.router.thread, node=node)
+        self.proxy = Proxier(context, self.router.thread, node=node)
         components = [EndpointsController(context), self.proxy, *(extra(context) for extra in extras)]
         self._settling = [component for component in components if hasattr(component, "settled")]
         async with running(context, *components):

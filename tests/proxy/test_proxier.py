@@ -5,16 +5,16 @@ from collections import Counter
 
 import pytest
 
+from covey.api.endpointslices import service_of
 from covey.api.errors import BadRequest
 from covey.api.names import AFFINITY, PROXY_NAME, ZONE
 from covey.api.objects import name_of
 from covey.api.resources import ENDPOINT_SLICES, ENDPOINTS, PODS, SERVICES
-from covey.controllers.endpoints.endpointslices import service_of
-from covey.kubelet.config import NodeConfig
+from covey.kubelet.config import KubeletConfig
 from covey.kubelet.dependencies import Machine
 from covey.linux.net.conntrack import Conntrack
 from covey.proxy.node_ports import NodePorts
-from covey.proxy.proxier import Proxy, remove_rules
+from covey.proxy.proxier import Proxier, remove_rules
 from covey.proxy.service_ports import OUR_PROXY_NAME
 from covey.reconcile.context import Context
 from tests.proxy.network_rig import exchange, exchange_datagram, open_lab, running_lab, wrap_nft
@@ -243,7 +243,7 @@ async def test_headless_services_are_skipped_by_the_server_if_it_can(tmp_path, o
         async with lab.running():  # for the mirrored slice
             await remove_rules(lab.router.thread)
         context = Context(server := Server(lab.client, old=old))
-        async with running(context, proxy := Proxy(context, lab.router.thread, node="node-0")):
+        async with running(context, proxy := Proxier(context, lab.router.thread, node="node-0")):
             await proxy.settled()
             assert await lab.landings(None, ip, 2) == {"a": 2}
         assert server.handed_out == received
@@ -256,9 +256,9 @@ async def test_no_embedded_agent_receives_a_headless_service(tmp_path):
         await lab.service("headless", WEB, clusterIP="None")
         await lab.service("web", WEB)
         context, thread = Context(server := Server(lab.client, old=False)), lab.router.thread
-        Proxy(context, thread, node=None)
+        Proxier(context, thread, node=None)
         NodePorts(context, thread, "127.0.0.1")
-        Machine(context, NodeConfig(tmp_path, "", tmp_path), lab.router, images=None, network_settled=None)
+        Machine(context, KubeletConfig(tmp_path, "", tmp_path), lab.router, images=None, network_settled=None)
         async with running(context):
             assert server.handed_out - {"kubernetes"} == {"web"}
             assert server.slices_handed_out - {"kubernetes"} == {"web"}

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from covey.api.errors import Expired, Unavailable
-from covey.api.objects import Key, labels_of, name_of, revision_of, uid_of
+from covey.api.objects import Key, labels_of, name_of, resource_version_of, uid_of
 from covey.api.resources import CONFIG_MAPS
 from covey.api.selectors import Scope, Selector
 from covey.reconcile.context import Context
@@ -103,7 +103,7 @@ async def test_a_faulty_handler_starves_no_other(watched, caplog):
 async def test_lag_and_absorption_never_move_an_object_backwards(watched):
     chance, present, results, revisions = random.Random(7), set(), [], {}
     watched.informer.on_change(
-        lambda _, new: new and revisions.setdefault(name_of(new), []).append(revision_of(new))
+        lambda _, new: new and revisions.setdefault(name_of(new), []).append(resource_version_of(new))
     )
     for _ in range(25):
         watched.link.hold()

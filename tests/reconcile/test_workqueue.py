@@ -2,8 +2,7 @@ import asyncio
 
 import pytest
 
-from covey.reconcile.backoff import backoff
-from covey.reconcile.workqueue import WorkQueue
+from covey.reconcile.workqueue import WorkQueue, backoff
 
 
 def queue_of(keys):

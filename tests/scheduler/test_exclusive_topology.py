@@ -1,6 +1,6 @@
 from covey.api.names import LWS_GROUP_INDEX, ZONE
 from covey.api.objects import labels_of
-from covey.api.resources import BUDGETS, LEADER_WORKER_SETS, NODES, PODS
+from covey.api.resources import LEADER_WORKER_SETS, NODES, PDBS, PODS
 from covey.controllers.leaderworkerset.controller import LeaderWorkerSetController
 from covey.reconcile.context import Context
 from tests.support.objects import node, template
@@ -19,5 +19,5 @@ async def test_each_group_has_a_zone_to_itself_and_the_next_waits_for_one(plane)
         await plane.running_pods(12)
         homes = {(labels_of(pod)[LWS_GROUP_INDEX], pod["spec"]["nodeName"]) for pod in await plane.list(PODS)}
         assert homes == {(str(group), f"node-{group}") for group in range(4)}
-        await plane.make(BUDGETS, "b", spec={"selector": {}, "maxUnavailable": 1})
-        await plane.until(BUDGETS, "b", lambda budget: budget["status"]["expectedPods"] == 12)
+        await plane.make(PDBS, "b", spec={"selector": {}, "maxUnavailable": 1})
+        await plane.until(PDBS, "b", lambda budget: budget["status"]["expectedPods"] == 12)

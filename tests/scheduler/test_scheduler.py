@@ -1,6 +1,6 @@
 from covey.api.names import HOSTNAME, SELECTED_NODE
 from covey.api.objects import annotations_of, condition_of, dig, is_terminating
-from covey.api.resources import CLAIMS, NODES, PODS, Resource
+from covey.api.resources import NODES, PODS, PVCS, Resource
 from tests.support.objects import GPU, claim_spec, far, mounts, near, node, term
 
 ON_NODE_0 = {HOSTNAME: "node-0"}
@@ -68,28 +68,28 @@ async def test_a_restarted_scheduler_counts_the_pods_already_placed(idle_plane):
 async def test_a_claim_binds_and_is_kept_while_in_use(plane):
     await plane.make_pod("p", volumes=mounts("data"))
     await plane.refused("p", 'persistentvolumeclaim "data" not found')
-    await plane.make(CLAIMS, "data", spec=claim_spec())
+    await plane.make(PVCS, "data", spec=claim_spec())
     await plane.node_of("p")
-    claim = await plane.until(CLAIMS, "data", lambda claim: claim["status"]["phase"] == "Bound")
+    claim = await plane.until(PVCS, "data", lambda claim: claim["status"]["phase"] == "Bound")
     assert claim["status"]["capacity"] == {"storage": "1Gi"}
     assert await plane.list(Resource("", "v1", "PersistentVolume", "persistentvolumes", False)) == []
-    await plane.delete(CLAIMS, "data")
+    await plane.delete(PVCS, "data")
     await plane.make_pod("late", volumes=mounts("data"))
     await plane.refused("late", "is being deleted")
-    assert is_terminating(await plane.get(CLAIMS, "data"))
+    assert is_terminating(await plane.get(PVCS, "data"))
     await plane.delete(PODS, "p")
-    await plane.gone(CLAIMS, "data")
+    await plane.gone(PVCS, "data")
 
 
 async def test_a_pod_returns_to_its_claims_node_but_is_not_tied_to_it(plane):
     async def lands_on(expected, **spec):
         await plane.make_pod("p", volumes=mounts("data"), **spec)
         assert await plane.node_of("p") == expected
-        await plane.until(CLAIMS, "data", lambda claim: annotations_of(claim).get(SELECTED_NODE) == expected)
+        await plane.until(PVCS, "data", lambda claim: annotations_of(claim).get(SELECTED_NODE) == expected)
         await plane.delete(PODS, "p")
         await plane.gone(PODS, "p")
 
-    await plane.make(CLAIMS, "data", spec=claim_spec())
+    await plane.make(PVCS, "data", spec=claim_spec())
     await lands_on("node-2", nodeName="node-2")
     await lands_on("node-2")
     await plane.patch(NODES, "node-2", spec={"unschedulable": True})

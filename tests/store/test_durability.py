@@ -11,7 +11,7 @@ import aiohttp
 import pytest
 
 from covey.api.errors import CoveyError, Expired, NotFound
-from covey.api.objects import Key, name_of, revision_of
+from covey.api.objects import Key, name_of, resource_version_of
 from covey.api.resources import CONFIG_MAPS, SERVICES
 from covey.api.selectors import EVERYTHING
 from covey.apiserver.local_client import open_api
@@ -33,7 +33,7 @@ async def write_until_killed(directory):
     async def write(prefix):
         for number in range(100_000):
             made = await client.create(CONFIG_MAPS, config_map(f"{prefix}{number}"))
-            print(name_of(made), revision_of(made), flush=True)
+            print(name_of(made), resource_version_of(made), flush=True)
 
     async with open_api(directory) as client:
         await asyncio.gather(*map(write, "abcd"))
@@ -48,10 +48,12 @@ async def test_every_acknowledged_write_survives_kill_9(tmp_path):
     lines += (await process.communicate())[0].splitlines(keepends=True)
     acknowledged = {line.split()[0].decode(): int(line.split()[1]) for line in lines if line.endswith(b"\n")}
     async with open_api(tmp_path) as client:
-        stored = {name_of(obj): revision_of(obj) for obj in (await client.list(CONFIG_MAPS)).items}
+        stored = {name_of(obj): resource_version_of(obj) for obj in (await client.list(CONFIG_MAPS)).items}
         assert len(acknowledged) >= 200
         assert acknowledged.items() <= stored.items()
-        assert revision_of(await client.create(CONFIG_MAPS, config_map("next"))) > max(stored.values())
+        assert resource_version_of(await client.create(CONFIG_MAPS, config_map("next"))) > max(
+            stored.values()
+        )
 
 
 async def fill_the_disk(directory):
@@ -107,7 +109,7 @@ async def test_revisions_never_go_back_even_after_a_deletion(tmp_path):
     async with open_api(tmp_path) as client:
         assert (await client.list(CONFIG_MAPS)).revision == last  # and resuming wrote nothing
         with pytest.raises(Expired):
-            await client.watch(CONFIG_MAPS, EVERYTHING, revision_of(made), print)
+            await client.watch(CONFIG_MAPS, EVERYTHING, resource_version_of(made), print)
 
 
 async def test_concurrent_writes_share_a_commit_and_are_unseen_until_it(client):
@@ -140,8 +142,8 @@ async def test_every_released_format_opens(tmp_path, version):
     shutil.copy(Path(__file__).parent / f"fixtures/format-{version}.sqlite", tmp_path / "store.db")
     async with open_api(tmp_path) as client:
         (kept,) = (await client.list(CONFIG_MAPS)).items
-        assert (name_of(kept), kept["data"], revision_of(kept)) == ("kept", {"greeting": "héllo"}, 2)
-        assert revision_of(await client.create(CONFIG_MAPS, config_map("new"))) > 4
+        assert (name_of(kept), kept["data"], resource_version_of(kept)) == ("kept", {"greeting": "héllo"}, 2)
+        assert resource_version_of(await client.create(CONFIG_MAPS, config_map("new"))) > 4
 
 
 async def test_a_newer_format_is_refused_untouched(tmp_path):

@@ -17,7 +17,7 @@ from covey.controllers.node_lifecycle.controller import NodeLossController
 from covey.controllers.persistentvolumeclaim.controller import ClaimController
 from covey.controllers.replicaset.controller import ReplicaSetController
 from covey.controllers.serviceaccount.controller import ServiceAccountController
-from covey.kubelet.simulated import SimulatedAgent
+from covey.kubelet.simulated import SimulatedKubelet
 from covey.reconcile.context import Context
 from covey.scheduler.scheduler import Scheduler
 from tests.support.objects import node, pod, thing
@@ -34,7 +34,7 @@ COMPONENTS = (
     NamespaceController,
     ReplicaSetController,
     Scheduler,
-    SimulatedAgent,
+    SimulatedKubelet,
 )
 
 

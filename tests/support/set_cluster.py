@@ -14,8 +14,8 @@ from covey.api.objects import (
     uid_of,
 )
 from covey.api.pods import is_finished, node_of
-from covey.api.resources import BUILT_IN, CLAIMS, EVENTS, LEADER_WORKER_SETS, NODES, PODS, REVISIONS, SERVICES
-from covey.controllers.common.sets.lister import Snapshot
+from covey.api.resources import BUILT_IN, EVENTS, LEADER_WORKER_SETS, NODES, PODS, PVCS, REVISIONS, SERVICES
+from covey.controllers.common.sets.lister import StaticLister
 from covey.controllers.common.sets.sync import waits_of
 from covey.controllers.garbage_collector.controller import GarbageCollector
 from covey.controllers.node_lifecycle.controller import NodeLossController
@@ -113,8 +113,8 @@ class Stage:
         return await eventually(check, timeout=10)
 
     async def waits(self, rules, obj):
-        listings = [await self.all(resource) for resource in (PODS, SERVICES, CLAIMS, REVISIONS, NODES)]
-        around = Snapshot(found for listing in listings for found in listing.values())
+        listings = [await self.all(resource) for resource in (PODS, SERVICES, PVCS, REVISIONS, NODES)]
+        around = StaticLister(found for listing in listings for found in listing.values())
         return waits_of(rules, await self.get(obj), around, self._context.now())
 
     def _on_pod(self, old, new):

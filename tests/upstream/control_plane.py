@@ -7,11 +7,11 @@ from contextlib import contextmanager, suppress
 from covey.api.errors import NotFound
 from covey.api.objects import dig, key_of, name_of
 from covey.api.resources import (
-    CLAIMS,
     EVENTS,
     LEADER_WORKER_SETS,
     NODES,
     PODS,
+    PVCS,
     REVISIONS,
     SERVICES,
     STATEFUL_SETS,
@@ -51,7 +51,7 @@ async def sweep(client):
 
     async def nothing_is_left():
         left = []
-        for resource in (STATEFUL_SETS, LEADER_WORKER_SETS, PODS, CLAIMS, SERVICES, REVISIONS, EVENTS, NODES):
+        for resource in (STATEFUL_SETS, LEADER_WORKER_SETS, PODS, PVCS, SERVICES, REVISIONS, EVENTS, NODES):
             for obj in (await client.list(resource, Scope("default" * resource.namespaced))).items:
                 if name_of(obj) != "kubernetes":
                     with suppress(NotFound):  # the garbage collector was quicker

@@ -7,7 +7,7 @@ from covey.api.objects import Key, Obj, controller_of, key_of, uid_of
 from covey.api.resources import PODS, REPLICA_SETS, Resource
 
 
-class Snapshot:
+class ClusterState:
     def __init__(self, objects: Mapping[Resource, Iterable[Obj]], now: float) -> None:
         self.now = now
         self._objects = {resource: {key_of(obj): obj for obj in some} for resource, some in objects.items()}

@@ -157,3 +157,9 @@ def invalid(group: str, kind: str, name: str, errors: list[FieldError]) -> Inval
     causes = [{"reason": e.reason, "message": e.message, "field": e.field} for e in errors]
     details = {**_details(qualified, name), "causes": causes}
     return Invalid(f'{qualified} "{name}" is invalid: {listed}', details)
+
+
+def root_cause(error: BaseException) -> BaseException:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error

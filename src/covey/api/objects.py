@@ -38,7 +38,7 @@ def uid_of(obj: Obj) -> str:
     return obj["metadata"]["uid"]  # type: ignore[no-any-return]
 
 
-def revision_of(obj: Obj) -> int:
+def resource_version_of(obj: Obj) -> int:
     return int(obj["metadata"]["resourceVersion"])
 
 
@@ -148,3 +148,16 @@ def set_condition(conditions: list[Obj] | None, condition: Obj, now: float) -> l
     since = before.get("lastTransitionTime") if before and steady else None
     after = {**condition, "lastTransitionTime": since or format_time(now)}
     return [after if c is before else c for c in conditions] if before else [*conditions, after]
+
+
+#: Deep enough for any real object, and well inside what the JSON encoder takes.
+MAX_DEPTH = 100
+
+
+def is_deeper_than(value: Any, limit: int) -> bool:
+    level = [value]
+    for _ in range(limit + 1):
+        containers = (v.values() if isinstance(v, dict) else v for v in level if isinstance(v, dict | list))
+        if not (level := [item for container in containers for item in container]):
+            return False
+    return True

@@ -53,3 +53,17 @@ def default_container(pod: Obj) -> str:
     names: list[str] = [each["name"] for each in (*spec["containers"], *spec.get("initContainers", ()))]
     named = annotations_of(pod).get(DEFAULT_CONTAINER, "")
     return named if named in names else names[0]
+
+
+def all_containers(pod: Obj) -> list[Obj]:
+    """Init containers first."""
+    return [*pod["spec"].get("initContainers", ()), *pod["spec"]["containers"]]
+
+
+def is_sidecar(init_container: Obj) -> bool:
+    return init_container.get("restartPolicy") == "Always"
+
+
+def claim_names(pod: Obj) -> list[str]:
+    sources = (volume.get("persistentVolumeClaim") for volume in pod["spec"].get("volumes") or ())
+    return [source.get("claimName", "") for source in sources if source]

@@ -52,3 +52,7 @@ def scaled_count(value: int | str, total: int, *, round_up: bool) -> int:
         raise ValueError(f"{value!r} is neither an integer nor a percentage")
     share = int(value[:-1]) * total
     return -(-share // 100) if round_up else share // 100
+
+
+def parse_count(text: str) -> int | None:
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 19 else None

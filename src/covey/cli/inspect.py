@@ -27,7 +27,7 @@ def status(
       covey status -o json | jq '.workloads[].pods[].ip'
     """
     from covey.embedded.connection import with_client
-    from covey.ops.cluster_reader import take_snapshot
+    from covey.ops.cluster_reader import read_cluster
     from covey.ops.status import OVERVIEW_RESOURCES, overview
 
     directory = ClusterDirectory.at(dir)
@@ -39,7 +39,7 @@ def status(
         with suppress(KeyboardInterrupt):
             with_client(directory, lambda client: show_live(client, logs=False))
         return
-    view = overview(with_client(directory, lambda client: take_snapshot(client, OVERVIEW_RESOURCES)))
+    view = overview(with_client(directory, lambda client: read_cluster(client, OVERVIEW_RESOURCES)))
     if output is options.Format.JSON:
         print(json.dumps(view, indent=2))
     else:

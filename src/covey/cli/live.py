@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from covey.api.cluster_state import Snapshot
+from covey.api.cluster_state import ClusterState
 from covey.api.resources import PODS
 from covey.api.text import printable
 from covey.cli.drawing import draw_within, make_console, show
@@ -67,9 +67,9 @@ async def show_live(client: HttpClient, *, logs: bool) -> None:
         group.create_task(screen.run())
         log_follower = LogFollower(client, group, LogOptions(), screen.add_line)
 
-        def on_change(snapshot: Snapshot) -> None:
-            screen.set_overview(overview(snapshot))
+        def on_change(state: ClusterState) -> None:
+            screen.set_overview(overview(state))
             if logs:
-                log_follower.notice(snapshot.all(PODS))
+                log_follower.notice(state.all(PODS))
 
         await follower.until(on_change)

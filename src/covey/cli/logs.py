@@ -4,15 +4,14 @@ import asyncio
 import sys
 from contextlib import aclosing
 
-from covey.api.cluster_state import Snapshot
+from covey.api.cluster_state import ClusterState
 from covey.api.errors import CoveyError
 from covey.api.objects import Obj, key_of
-from covey.api.pods import default_container
+from covey.api.pods import all_containers, default_container
 from covey.api.resources import PODS, REPLICA_SETS
 from covey.cli.output import note, say
 from covey.client.http import HttpClient
 from covey.client.pod_streams import LogOptions
-from covey.kubelet.pod.status import all_containers
 from covey.ops.cluster_reader import following
 from covey.ops.logs import LogFollower, lines_of, relay_log, started_containers
 from covey.ops.readiness import WORKLOADS
@@ -45,8 +44,8 @@ async def _print_one(client: HttpClient, pod: Obj, container: str, options: LogO
 async def _print_many(
     client: HttpClient, owner: Obj | None, namespace: str, container: str, options: LogOptions
 ) -> None:
-    def pods(snapshot: Snapshot) -> list[Obj]:
-        return snapshot.pods_of(owner) if owner else snapshot.all(PODS)
+    def pods(state: ClusterState) -> list[Obj]:
+        return state.pods_of(owner) if owner else state.all(PODS)
 
     def on_line(source: str, line: str) -> None:
         say(f"{source} | {line}")
@@ -54,7 +53,7 @@ async def _print_many(
     async with following(client, (PODS, REPLICA_SETS), namespace) as follower, asyncio.TaskGroup() as group:
         if options.follow:
             logs = LogFollower(client, group, options, on_line, container)
-            await follower.until(lambda snapshot: logs.notice(pods(snapshot)))
+            await follower.until(lambda state: logs.notice(pods(state)))
         found = pods(await follower.until(lambda _: True))
         sources = [(pod, status["name"]) for pod in found for status in started_containers(pod, container)]
         if not sources:

@@ -6,11 +6,10 @@ import sys
 
 import typer
 
-from covey.api.errors import CoveyError
+from covey.api.errors import CoveyError, root_cause
 from covey.cli import daily, doctor, fault, image, inspect, kubernetes, lifecycle, route
 from covey.cli.output import complain
 from covey.cli.usage import Command
-from covey.embedded.failures import innermost
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -71,7 +70,7 @@ def main() -> None:
     except* BrokenPipeError:
         os._exit(141)  # as if by SIGPIPE, and with no second failure to flush
     except* (CoveyError, OSError) as failures:
-        complain(_describe(innermost(failures)))
+        complain(_describe(root_cause(failures)))
     else:
         return
     sys.exit(1)  # inside `except*`, Python 3.11.2 would wrap this in a group and print it

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 from covey.api.errors import ApiError, BadRequest, Expired, not_found
-from covey.api.objects import Key, Obj, dig, format_time, revision_of
+from covey.api.objects import Key, Obj, dig, format_time, resource_version_of
 from covey.api.resources import PODS, Resource
 from covey.api.selectors import EVERYTHING, Scope
 from covey.api.verbs import PLAIN_WRITE, EventType, Listing, PatchType, Propagation, WriteOptions
@@ -69,7 +69,7 @@ class HttpClient:
             items += page.get("items") or []
         for item in items:
             item["apiVersion"], item["kind"] = resource.api_version, resource.kind
-        return Listing(items, revision_of(page))
+        return Listing(items, resource_version_of(page))
 
     async def watch(self, resource: Resource, scope: Scope, since: int, on_event: OnEvent) -> None:
         transport = self._transport

@@ -8,16 +8,10 @@ from dataclasses import dataclass, field
 from ipaddress import ip_network
 from typing import NamedTuple
 
+from covey.api.endpointslices import by_address, by_service, endpoints_of, ready_endpoints, service_of
 from covey.api.names import CLUSTER_DOMAIN, DNS_IP, POD_CIDR, SERVICE_CIDR
 from covey.api.objects import Key, Obj, dig, key_of
-from covey.controllers.endpoints.endpoints import Port, is_headless, read_ports
-from covey.controllers.endpoints.endpointslices import (
-    by_address,
-    by_service,
-    endpoints_of,
-    ready_endpoints,
-    service_of,
-)
+from covey.api.services import Port, is_headless, read_ports
 from covey.dns.codec import Code, Name, Reply, Type, encode_name, is_legal, record
 from covey.reconcile.informers import Informer
 

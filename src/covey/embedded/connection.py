@@ -5,11 +5,10 @@ import os
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from covey.api.errors import CoveyError, Unavailable
+from covey.api.errors import CoveyError, Unavailable, root_cause
 from covey.client.http import HttpClient
 from covey.client.kubeconfig import load_kubeconfig
 from covey.embedded.directory import ClusterDirectory
-from covey.embedded.failures import innermost
 
 _T = TypeVar("_T")
 _LAST_MOMENT = 1.0
@@ -33,7 +32,7 @@ async def while_running(directory: ClusterDirectory, work: Awaitable[_T]) -> _T:
     try:
         await asyncio.wait([task, ending], return_when=asyncio.FIRST_COMPLETED)
         error = task.exception() if task.done() else None
-        broke = error is not None and isinstance(innermost(error), Unavailable)
+        broke = error is not None and isinstance(root_cause(error), Unavailable)
         if broke:  # a cluster that is stopping closes its connections before it ends
             await asyncio.wait([ending], timeout=_LAST_MOMENT)
         if task.done() and not (broke and ending.done()):

@@ -38,10 +38,10 @@ class Machine:
 
 def simulated_machine(context: Context) -> Machine:
     from covey.faults.agent import FaultAgent
-    from covey.kubelet.simulated import SimulatedAgent
+    from covey.kubelet.simulated import SimulatedKubelet
 
     faults = FaultAgent(context, None, None)
-    return Machine([SimulatedAgent(context), faults], network_settled=faults.settled)
+    return Machine([SimulatedKubelet(context), faults], network_settled=faults.settled)
 
 
 async def real_machine(
@@ -55,12 +55,12 @@ async def real_machine(
     from covey.dns.server import DnsServer
     from covey.faults.agent import FaultAgent
     from covey.images.store import ImageStore, default_cache
-    from covey.kubelet.config import NodeConfig
-    from covey.kubelet.kubelet import NodeAgent
+    from covey.kubelet.config import KubeletConfig
+    from covey.kubelet.kubelet import Kubelet
     from covey.linux.net.router import Router
     from covey.proxy.egress import Egress
     from covey.proxy.node_ports import NodePorts
-    from covey.proxy.proxier import Proxy
+    from covey.proxy.proxier import Proxier
 
     async def network_settled() -> None:
         for settled in (endpoints_settled, dns.settled, proxy.settled, faults.settled):
@@ -70,11 +70,11 @@ async def real_machine(
 
     host_path = os.environ.get("PATH", os.defpath)
     os.environ["PATH"] = f"{host_path}:/usr/sbin:/sbin"  # nft lives there, off most users' PATH
-    config = NodeConfig(directory.path, host_path, Path.cwd(), settings.images, settings.fast_probes)
+    config = KubeletConfig(directory.path, host_path, Path.cwd(), settings.images, settings.fast_probes)
     router = await Router.start()
     dns = DnsServer(context, router.thread, forward=not settings.offline)
-    proxy = Proxy(context, router.thread, node=None)
-    node = NodeAgent(context, config, router, ImageStore(default_cache(), settings.offline), network_settled)
+    proxy = Proxier(context, router.thread, node=None)
+    node = Kubelet(context, config, router, ImageStore(default_cache(), settings.offline), network_settled)
     faults = FaultAgent(context, router.thread, node)
     components: list[Component] = [
         dns,

@@ -9,9 +9,8 @@ from logging.handlers import RotatingFileHandler
 
 import uvloop
 
-from covey.api.errors import CoveyError
+from covey.api.errors import CoveyError, root_cause
 from covey.embedded.directory import ClusterDirectory
-from covey.embedded.failures import innermost
 from covey.embedded.launcher_socket import STAY, Report, send_report
 
 log = logging.getLogger(__name__)
@@ -33,7 +32,7 @@ def supervise(directory: ClusterDirectory, channel: socket.socket, *, guest: boo
 
 
 def _describe(error: BaseException, directory: ClusterDirectory) -> str:
-    error = innermost(error)
+    error = root_cause(error)
     if isinstance(error, CoveyError):
         return str(error)
     cause = str(error) or type(error).__name__

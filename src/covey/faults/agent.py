@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from covey.api.cluster_state import Snapshot
+from covey.api.cluster_state import ClusterState
 from covey.api.objects import Obj
 from covey.api.resources import FAULTS, NODES, PODS
 from covey.faults.partition_rules import render
@@ -41,10 +41,10 @@ class FaultAgent:
             self._controller.enqueue(None)
 
     async def _plan(self, _: None) -> Plan:
-        snapshot = Snapshot(
+        state = ClusterState(
             {kind: informer.all() for kind, informer in self._informers.items()}, self._context.now()
         )
-        faults = active_faults(snapshot)
+        faults = active_faults(state)
         if self._router is None or self._processes is None:
             impossible = [fault for fault in faults if fault.kind is not FaultKind.NODE_DOWN]
             if impossible:
@@ -52,7 +52,7 @@ class FaultAgent:
         else:
             fresh = [fault for fault in faults if not fault.applied]
             try:
-                await self._cut(self._router, cuts(faults, snapshot))
+                await self._cut(self._router, cuts(faults, state))
             except NftError as error:
                 if not fresh:
                     raise
@@ -60,7 +60,7 @@ class FaultAgent:
             self._processes.set_paused(targeted_uids(faults, FaultKind.PAUSE))
             for uid in targeted_uids(fresh, FaultKind.KILL):
                 self._processes.kill(uid)
-        return Plan(plan_faults(faults, snapshot))
+        return Plan(plan_faults(faults, state))
 
     async def _cut(self, router: NetworkThread, wanted: list[Cut]) -> None:
         if wanted != self._cuts:

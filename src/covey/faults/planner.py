@@ -11,8 +11,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from covey.api.cluster_state import Snapshot
+from covey.api.cluster_state import ClusterState
 from covey.api.errors import BadRequest
+from covey.api.nodes import READY
 from covey.api.objects import (
     Key,
     Obj,
@@ -28,7 +29,6 @@ from covey.api.objects import (
 from covey.api.pods import ip_of, is_finished, node_of
 from covey.api.resources import FAULTS, NODES, PODS
 from covey.api.selectors import Selector
-from covey.kubelet.node_status import READY
 from covey.reconcile.actions import Action, Delete, InOrder, set_status
 
 _DOWN = {
@@ -58,13 +58,13 @@ class Target:
         text = self.pod or self.selector
         return text if self.namespace in ("", "default") else f"{text} (in {self.namespace})"
 
-    def pods(self, snapshot: Snapshot) -> list[Obj]:
+    def pods(self, state: ClusterState) -> list[Obj]:
         if self.pod:
-            pod = snapshot.get(PODS, Key(self.namespace, self.pod))
+            pod = state.get(PODS, Key(self.namespace, self.pod))
             return [pod] if pod else []
         selector = Selector.parse(self.selector)
-        pods = snapshot.all(PODS, self.namespace)
-        return [pod for pod in pods if selector.matches(pod_and_node_labels(pod, snapshot))]
+        pods = state.all(PODS, self.namespace)
+        return [pod for pod in pods if selector.matches(pod_and_node_labels(pod, state))]
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,30 +111,30 @@ class Cut:
     destinations: frozenset[str]
 
 
-def pod_and_node_labels(pod: Obj, snapshot: Snapshot) -> dict[str, str]:
-    node = snapshot.get(NODES, Key("", node_of(pod)))
+def pod_and_node_labels(pod: Obj, state: ClusterState) -> dict[str, str]:
+    node = state.get(NODES, Key("", node_of(pod)))
     return {**(labels_of(node) if node else {}), **labels_of(pod)}
 
 
-def active_faults(snapshot: Snapshot) -> list[Fault]:
-    faults = (Fault.read(obj) for obj in snapshot.all(FAULTS) if not dig(obj, "status", "error"))
+def active_faults(state: ClusterState) -> list[Fault]:
+    faults = (Fault.read(obj) for obj in state.all(FAULTS) if not dig(obj, "status", "error"))
     return [fault for fault in faults if fault]
 
 
-def faults_on(pod: Obj, snapshot: Snapshot) -> list[Fault]:
+def faults_on(pod: Obj, state: ClusterState) -> list[Fault]:
     return [
         fault
-        for fault in active_faults(snapshot)
-        if uid_of(pod) in dict(fault.pods) or any(pod in side.pods(snapshot) for side in fault.sides)
+        for fault in active_faults(state)
+        if uid_of(pod) in dict(fault.pods) or any(pod in side.pods(state) for side in fault.sides)
     ]
 
 
-def cuts(faults: Iterable[Fault], snapshot: Snapshot) -> list[Cut]:
+def cuts(faults: Iterable[Fault], state: ClusterState) -> list[Cut]:
     found = []
     for fault in faults:
         if fault.kind is FaultKind.PARTITION:
             first, second = (
-                frozenset(ip_of(pod) for pod in side.pods(snapshot) if ip_of(pod) and not is_finished(pod))
+                frozenset(ip_of(pod) for pod in side.pods(state) if ip_of(pod) and not is_finished(pod))
                 for side in fault.sides
             )
             found += [Cut(first, second)] if fault.one_way else [Cut(first, second), Cut(second, first)]
@@ -145,22 +145,20 @@ def targeted_uids(faults: Iterable[Fault], kind: FaultKind) -> frozenset[str]:
     return frozenset(uid for fault in faults if fault.kind is kind for uid, _ in fault.pods)
 
 
-def plan_faults(faults: Sequence[Fault], snapshot: Snapshot) -> list[Action]:
+def plan_faults(faults: Sequence[Fault], state: ClusterState) -> list[Action]:
     """The API writes, once the network and the processes are as the faults ask."""
     down = {fault.node for fault in faults if fault.kind is FaultKind.NODE_DOWN}
-    actions = [
-        write for node in snapshot.all(NODES) for write in _mark(node, name_of(node) in down, snapshot.now)
-    ]
-    live = {uid_of(pod) for pod in snapshot.all(PODS)}
+    actions = [write for node in state.all(NODES) for write in _mark(node, name_of(node) in down, state.now)]
+    live = {uid_of(pod) for pod in state.all(PODS)}
     for fault in faults:
         acknowledge = set_status(FAULTS, fault.obj, {"applied": True})
         if fault.kind is FaultKind.PAUSE and fault.applied and live.isdisjoint(dict(fault.pods)):
             actions.append(Delete(FAULTS, fault.obj))
         elif fault.kind is not FaultKind.NODE_DOWN:
             actions += acknowledge
-        elif acknowledge and _is_down(snapshot.get(NODES, Key("", fault.node))):
+        elif acknowledge and _is_down(state.get(NODES, Key("", fault.node))):
             # Only once: a pod pinned to this node would otherwise be made and deleted without end.
-            stranded = [p for p in snapshot.all(PODS) if node_of(p) == fault.node and not is_finished(p)]
+            stranded = [p for p in state.all(PODS) if node_of(p) == fault.node and not is_finished(p)]
             actions.append(
                 InOrder([*(Delete(PODS, p) for p in stranded if not is_terminating(p)), *acknowledge])
             )

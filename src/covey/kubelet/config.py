@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 @dataclass(frozen=True, slots=True)
-class NodeConfig:
+class KubeletConfig:
     #: The cluster's directory. The agent keeps `pods/` and `claims/` there, and hides all of it from pods.
     directory: Path
     #: PATH and working directory for `image: host`.

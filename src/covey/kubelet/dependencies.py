@@ -7,9 +7,10 @@ from collections.abc import Awaitable, Callable
 from functools import cached_property
 
 from covey.api.objects import Key, Obj, namespace_of
-from covey.api.resources import CLAIMS, CONFIG_MAPS, SECRETS, SERVICE_ACCOUNTS, SERVICES, Resource
+from covey.api.resources import CONFIG_MAPS, PVCS, SECRETS, SERVICE_ACCOUNTS, SERVICES, Resource
+from covey.api.services import WITH_CLUSTER_IP
 from covey.images.store import ImageStore
-from covey.kubelet.config import NodeConfig
+from covey.kubelet.config import KubeletConfig
 from covey.kubelet.directories import Storage
 from covey.kubelet.ipam import PodAddresses
 from covey.kubelet.node_controller import Nodes
@@ -18,7 +19,6 @@ from covey.linux.ids import current_id_map
 from covey.linux.net.router import Router
 from covey.linux.sandbox.host_tools import Tools, pack_tools
 from covey.linux.sandbox.overlay import Overlays
-from covey.proxy.service_ports import WITH_CLUSTER_IP
 from covey.reconcile.context import Context
 from covey.reconcile.informers import by_namespace
 
@@ -29,7 +29,7 @@ class Machine:
     def __init__(
         self,
         context: Context,
-        config: NodeConfig,
+        config: KubeletConfig,
         router: Router,
         images: ImageStore,
         network_settled: Callable[[], Awaitable[None]],
@@ -47,7 +47,7 @@ class Machine:
         self.tools_directory = self.storage.memory / "tools"
         #: Enough starts at once to fill the cores, and few enough that running pods' probes keep time.
         self.starting = asyncio.Semaphore(4 * (os.cpu_count() or 1))
-        self.sources = {r: context.informers.of(r) for r in (CONFIG_MAPS, SECRETS, CLAIMS, SERVICE_ACCOUNTS)}
+        self.sources = {r: context.informers.of(r) for r in (CONFIG_MAPS, SECRETS, PVCS, SERVICE_ACCOUNTS)}
         self._services = context.informers.of(SERVICES, WITH_CLUSTER_IP)
 
     @cached_property

@@ -8,10 +8,10 @@ from pathlib import Path
 from covey.api.errors import BadRequest, not_found
 from covey.api.objects import Key, Obj, is_terminating, key_of, name_of, uid_of
 from covey.api.pods import is_finished, is_ready, node_of
-from covey.api.resources import CLAIMS, PODS, Resource
+from covey.api.resources import PODS, PVCS, Resource
 from covey.client.pod_streams import PodStreams
 from covey.images.store import ImageStore
-from covey.kubelet.config import NodeConfig
+from covey.kubelet.config import KubeletConfig
 from covey.kubelet.dependencies import COMPONENT, Machine
 from covey.kubelet.directories import remove
 from covey.kubelet.node_controller import is_up
@@ -26,11 +26,11 @@ from covey.reconcile.context import Context
 from covey.reconcile.controller import Controller
 
 
-class NodeAgent:
+class Kubelet:
     def __init__(
         self,
         context: Context,
-        config: NodeConfig,
+        config: KubeletConfig,
         router: Router,
         images: ImageStore,
         network_settled: Callable[[], Awaitable[None]],
@@ -53,7 +53,7 @@ class NodeAgent:
         machine = self._machine
         machine.storage.prepare()
         pods = self._informer.all()
-        orphans = machine.storage.orphans(pods, machine.sources[CLAIMS].all())
+        orphans = machine.storage.orphans(pods, machine.sources[PVCS].all())
         self._stale = {uid_of(pod) for pod in pods if node_of(pod) and is_ready(pod) and not is_finished(pod)}
         self._progress.notify()
         for pod in pods:
@@ -139,7 +139,7 @@ class NodeAgent:
         readers = list(self._readers.get(reference_to(resource, new or old or {}), ()))
         for pod in readers:
             pod.on_source_changed()
-        if resource == CLAIMS and old and new is None:
+        if resource == PVCS and old and new is None:
             self._tasks.create_task(self._remove_claim(self._machine.storage.claim(old), readers))
 
     async def _remove_claim(self, directory: Path, readers: list[Pod]) -> None:

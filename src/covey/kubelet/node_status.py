@@ -1,6 +1,7 @@
 """What a kubelet would report for a virtual node."""
 
 from covey.api.names import HOSTNAME, ROUTER_IP
+from covey.api.nodes import READY
 from covey.api.objects import Obj, condition_of, labels_of, name_of, set_condition, with_metadata
 from covey.api.resources import NODES
 from covey.reconcile.actions import Plan, Update, set_status
@@ -14,7 +15,6 @@ _INFO = {
     "kubeletVersion": "v1.34.0+covey",
     "containerRuntimeVersion": "covey://1",
 }
-READY = {"type": "Ready", "status": "True", "reason": "KubeletReady", "message": "covey runs this node"}
 
 
 def plan_node(node: Obj, architecture: str, now: float) -> Plan:

@@ -14,7 +14,7 @@ from covey.reconcile.controller import Controller
 from covey.reconcile.informers import by_node
 
 
-class SimulatedAgent:
+class SimulatedKubelet:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._addresses = PodAddresses()

@@ -16,8 +16,8 @@ from covey.controllers.statefulset.burst_gate_controller import BurstGateControl
 from covey.operator.health import Health
 from covey.operator.leader_election import STANDARD_TIMING, Election, Timing
 from covey.operator.upstream_lws import refuse_rival, watch_for_rival
-from covey.reconcile.backoff import backoff
 from covey.reconcile.context import Component, Context
+from covey.reconcile.workqueue import backoff
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from covey.client.protocol import Client
 from covey.linux.net.network_thread import NetworkThread
 from covey.linux.net.nftables import NftError, run_nft
 from covey.operator.health import Health
-from covey.proxy.proxier import Proxy, remove_rules
+from covey.proxy.proxier import Proxier, remove_rules
 from covey.reconcile.context import Context
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ async def proxy_node(client: Client, health: Health, *, node: str) -> None:
         raise CoveyError(f"there is no node {node!r}; give --node a name from `kubectl get nodes`") from None
     async with _firewall() as thread, asyncio.TaskGroup() as group:
         context = health.context = Context(client)
-        proxy = Proxy(context, thread, node=node)
+        proxy = Proxier(context, thread, node=node)
         group.create_task(context.run([proxy]))
         await proxy.settled()
         health.ready = True

@@ -126,7 +126,7 @@ async def _gone(client: Client, resource: Resource, key: Key) -> None:
     """Give a namespace or a CRD time to finish going, so that the mended command finds no trace of it."""
     if resource.kind in _FOUNDATIONS:
         async with asyncio.timeout(30), following(client, [resource]) as follower:
-            await follower.until(lambda snapshot: snapshot.get(resource, key) is None)
+            await follower.until(lambda state: state.get(resource, key) is None)
 
 
 async def _locate(client: Client, documents: Sequence[Document], namespace: str) -> list[_Item]:

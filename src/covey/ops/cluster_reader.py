@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 
-from covey.api.cluster_state import Snapshot
+from covey.api.cluster_state import ClusterState
 from covey.api.errors import CoveyError
 from covey.api.resources import Resource
 from covey.api.selectors import Scope
@@ -18,9 +18,11 @@ def _scope(resource: Resource, namespace: str) -> Scope:
     return Scope(namespace if resource.namespaced else "")
 
 
-async def take_snapshot(client: Client, resources: Sequence[Resource], namespace: str = "") -> Snapshot:
+async def read_cluster(client: Client, resources: Sequence[Resource], namespace: str = "") -> ClusterState:
     listings = await asyncio.gather(*(client.list(r, _scope(r, namespace)) for r in resources))
-    return Snapshot({r: listing.items for r, listing in zip(resources, listings, strict=True)}, time.time())
+    return ClusterState(
+        {r: listing.items for r, listing in zip(resources, listings, strict=True)}, time.time()
+    )
 
 
 class Follower:
@@ -33,18 +35,18 @@ class Follower:
         for informer in self._followed.values():
             informer.on_change(lambda *_: self._changed.set())
 
-    async def until(self, done: Callable[[Snapshot], bool | None]) -> Snapshot:
+    async def until(self, done: Callable[[ClusterState], bool | None]) -> ClusterState:
         """Show `done` the cluster now and after changes, until it says yes."""
         while True:
             await self._changed.wait()
             self._changed.clear()
             began = time.process_time()
-            snapshot = Snapshot(
+            state = ClusterState(
                 {kind: informer.all() for kind, informer in self._followed.items()}, time.time()
             )
-            if done(snapshot):
+            if done(state):
                 self._changed.set()
-                return snapshot
+                return state
             # Looking costs what the cluster holds: leave most of the CPU to the cluster itself.
             await asyncio.sleep(4 * (time.process_time() - began))
 

@@ -17,10 +17,10 @@ from covey.api.resources import (
     STATEFUL_SETS,
     Resource,
 )
+from covey.api.services import publishes_unready
 from covey.api.validation import check, conform
 from covey.api.validation.report import each
 from covey.api.verbs import FieldValidation
-from covey.controllers.endpoints.endpoints import publishes_unready
 from covey.controllers.leaderworkerset.template import SubdomainPolicy
 from covey.proxy.service_ports import OUR_PROXY_NAME, is_ours
 

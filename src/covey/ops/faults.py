@@ -7,7 +7,7 @@ from dataclasses import asdict
 
 import orjson
 
-from covey.api.cluster_state import Snapshot
+from covey.api.cluster_state import ClusterState
 from covey.api.errors import AlreadyExists, CoveyError, NotFound
 from covey.api.objects import Key, Obj, dig, key_of, name_of, uid_of
 from covey.api.pods import container_statuses
@@ -15,7 +15,7 @@ from covey.api.resources import FAULTS, NODES, PODS
 from covey.api.syntax import dns_subdomain_problem
 from covey.client.http import HttpClient
 from covey.faults.planner import Fault, FaultKind, Target, pod_and_node_labels, pod_reference
-from covey.ops.cluster_reader import following, take_snapshot
+from covey.ops.cluster_reader import following, read_cluster
 from covey.ops.references import find_one, near
 from covey.ops.wait import network_settled
 
@@ -42,8 +42,8 @@ async def kill(client: HttpClient, target: str, namespace: str | None) -> str:
     fault = await _inject(client, {"kind": FaultKind.KILL, "pods": list(map(pod_reference, pods))})
     await _remove(client, fault.obj)
 
-    def deaths_reported(snapshot: Snapshot) -> bool:
-        return all(_running(pod).isdisjoint(_running(snapshot.get(PODS, key_of(pod)))) for pod in pods)
+    def deaths_reported(state: ClusterState) -> bool:
+        return all(_running(pod).isdisjoint(_running(state.get(PODS, key_of(pod)))) for pod in pods)
 
     async with asyncio.timeout(_PATIENCE), following(client, [PODS]) as follower:
         await follower.until(deaths_reported)
@@ -70,10 +70,10 @@ async def _choose(client: HttpClient, text: str, namespace: str | None) -> tuple
         pod = await find_one(client, PODS, text, namespace or "default")
         return Target(namespace or "default", pod=name_of(pod)), [pod]
     target = Target(namespace or "", selector=text)
-    snapshot = await take_snapshot(client, (PODS, NODES), target.namespace)
-    if pods := target.pods(snapshot):
+    state = await read_cluster(client, (PODS, NODES), target.namespace)
+    if pods := target.pods(state):
         return target, pods
-    labels = (f"{k}={v}" for pod in snapshot.all(PODS) for k, v in pod_and_node_labels(pod, snapshot).items())
+    labels = (f"{k}={v}" for pod in state.all(PODS) for k, v in pod_and_node_labels(pod, state).items())
     raise CoveyError(f"no pod matches {text!r}{near(text, labels)}")
 
 
@@ -91,8 +91,8 @@ async def _inject(client: HttpClient, spec: Obj) -> Fault:
     with suppress(AlreadyExists):
         key = key_of(await client.create(FAULTS, obj))
     async with asyncio.timeout(_PATIENCE), following(client, [FAULTS]) as follower:
-        snapshot = await follower.until(lambda s: (f := s.get(FAULTS, key)) is None or bool(f.get("status")))
-    stored = snapshot.get(FAULTS, key)
+        state = await follower.until(lambda s: (f := s.get(FAULTS, key)) is None or bool(f.get("status")))
+    stored = state.get(FAULTS, key)
     if stored is None or (fault := Fault.read(stored)) is None:
         raise CoveyError("the fault was healed before it took effect")
     if error := dig(stored, "status", "error"):

@@ -11,9 +11,9 @@ from covey.api.errors import CoveyError, Unavailable
 from covey.api.objects import Key, Obj, key_of, name_of
 from covey.api.pods import phase_of
 from covey.api.resources import ENDPOINT_SLICES, PODS, SERVICES
+from covey.api.services import read_ports, selector_of
 from covey.client.pod_streams import PodStreams
 from covey.client.protocol import Client
-from covey.controllers.endpoints.endpoints import read_ports, selector_of
 from covey.ops.references import find
 from covey.proxy import relay
 from covey.proxy.endpoint_choice import Chooser, Policy

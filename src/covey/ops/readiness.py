@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from covey.api.cluster_state import Snapshot
+from covey.api.cluster_state import ClusterState
 from covey.api.objects import Obj, controller_of, dig, has_condition, is_controlled_by, is_terminating
 from covey.api.pods import is_ready, phase_of
 from covey.api.resources import (
@@ -32,23 +32,23 @@ def resource_of(workload: Obj) -> Resource:
     return next(resource for resource in WORKLOADS if resource.kind == workload["kind"])
 
 
-def top_level_workloads(snapshot: Snapshot, namespace: str = "") -> list[Obj]:
+def top_level_workloads(state: ClusterState, namespace: str = "") -> list[Obj]:
     return [
         obj
         for resource in WORKLOADS
-        for obj in snapshot.all(resource, namespace)
+        for obj in state.all(resource, namespace)
         if controller_of(obj) is None and not is_terminating(obj)
     ]
 
 
-def readiness(obj: Obj, snapshot: Snapshot) -> Readiness:
+def readiness(obj: Obj, state: ClusterState) -> Readiness:
     match obj["kind"]:
         case "Pod":
             return _pod(obj)
         case "Job":
             return _job(obj)
         case _:
-            return _replicated(obj, snapshot)
+            return _replicated(obj, state)
 
 
 def _pod(pod: Obj) -> Readiness:
@@ -68,10 +68,10 @@ def _job(job: Obj) -> Readiness:
     return Readiness(has_condition(job, "Complete"), f"{done}/{wanted} complete")
 
 
-def _replicated(obj: Obj, snapshot: Snapshot) -> Readiness:
+def _replicated(obj: Obj, state: ClusterState) -> Readiness:
     # The pods are counted as well as the status, which lags behind a deletion or a crash.
     replicas, status = dig(obj, "spec", "replicas", default=1), obj.get("status") or {}
-    pods = [pod for pod in snapshot.pods_of(obj) if not is_terminating(pod)]
+    pods = [pod for pod in state.pods_of(obj) if not is_terminating(pod)]
     has_groups = obj["kind"] == LEADER_WORKER_SETS.kind
     wanted = _pods_in_groups(obj, replicas, pods) if has_groups else replicas
     ready = sum(map(is_ready, pods))

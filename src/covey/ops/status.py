@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import TypedDict
 
-from covey.api.cluster_state import Snapshot
+from covey.api.cluster_state import ClusterState
+from covey.api.endpointslices import ready_endpoints, service_of
 from covey.api.names import AFFINITY, LWS_GROUP_INDEX, ZONE
 from covey.api.objects import (
     Key,
@@ -21,7 +22,6 @@ from covey.api.objects import (
 )
 from covey.api.pods import container_statuses, ip_of, is_finished, is_ready, node_of, phase_of
 from covey.api.resources import ENDPOINT_SLICES, FAULTS, NODES, SERVICES
-from covey.controllers.endpoints.endpointslices import ready_endpoints, service_of
 from covey.faults.planner import active_faults
 from covey.ops.readiness import WORKLOADS, readiness, top_level_workloads
 
@@ -73,31 +73,29 @@ class Overview(TypedDict):
     faults: list[str]
 
 
-def overview(snapshot: Snapshot) -> Overview:
-    nodes = {name_of(node): _node(node) for node in snapshot.all(NODES)}
-    endpoints = published_endpoints(snapshot)
+def overview(state: ClusterState) -> Overview:
+    nodes = {name_of(node): _node(node) for node in state.all(NODES)}
+    endpoints = published_endpoints(state)
     names = {
         dig(endpoint, "targetRef", "uid"): f"{endpoint['hostname']}.{service.name}"
         for service, published in endpoints.items()
         for endpoint in published
         if endpoint.get("hostname")
     }
-    services = (
-        service for service in snapshot.all(SERVICES) if key_of(service) != Key("default", "kubernetes")
-    )
-    host = _host_address(snapshot.all(NODES))
+    services = (service for service in state.all(SERVICES) if key_of(service) != Key("default", "kubernetes"))
+    host = _host_address(state.all(NODES))
     return {
         "nodes": list(nodes.values()),
-        "workloads": [_workload(obj, snapshot, nodes, names) for obj in top_level_workloads(snapshot)],
+        "workloads": [_workload(obj, state, nodes, names) for obj in top_level_workloads(state)],
         "services": [_service(service, endpoints.get(key_of(service), ()), host) for service in services],
-        "faults": list(map(str, active_faults(snapshot))),
+        "faults": list(map(str, active_faults(state))),
     }
 
 
-def published_endpoints(snapshot: Snapshot) -> dict[Key, list[Obj]]:
+def published_endpoints(state: ClusterState) -> dict[Key, list[Obj]]:
     """For each Service, the endpoints that DNS and the proxy use."""
     published: dict[Key, list[Obj]] = {}
-    for piece in snapshot.all(ENDPOINT_SLICES):
+    for piece in state.all(ENDPOINT_SLICES):
         published.setdefault(service_of(piece), []).extend(ready_endpoints(piece))
     return published
 
@@ -134,16 +132,16 @@ def _node(node: Obj) -> NodeView:
 
 
 def _workload(
-    obj: Obj, snapshot: Snapshot, nodes: dict[str, NodeView], names: dict[str, str]
+    obj: Obj, state: ClusterState, nodes: dict[str, NodeView], names: dict[str, str]
 ) -> WorkloadView:
-    state = readiness(obj, snapshot)
-    pods = [obj] if obj["kind"] == "Pod" else snapshot.pods_of(obj)
+    result = readiness(obj, state)
+    pods = [obj] if obj["kind"] == "Pod" else state.pods_of(obj)
     return {
         "kind": obj["kind"],
         "namespace": namespace_of(obj),
         "name": name_of(obj),
-        "ready": state.ready,
-        "summary": state.summary,
+        "ready": result.ready,
+        "summary": result.summary,
         "pods": [_pod(pod, nodes.get(node_of(pod)), names.get(uid_of(pod))) for pod in pods],
     }
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
-from covey.api.cluster_state import Snapshot
+from covey.api.cluster_state import ClusterState
 from covey.api.errors import CoveyError
 from covey.api.objects import Key, Obj, key_of
 from covey.api.resources import PODS, Resource
@@ -41,19 +41,17 @@ async def wait_ready(
     """Wait for these workloads, or with None for all in `namespace`, or in the cluster."""
     lagging: list[Obj] = []
 
-    def settled(snapshot: Snapshot) -> bool:
-        chosen = (
-            top_level_workloads(snapshot) if workloads is None else [_named(snapshot, *w) for w in workloads]
-        )
-        states = [(obj, readiness(obj, snapshot)) for obj in chosen]
-        failed = [obj for obj, state in states if state.failed]
-        lagging[:] = failed or [obj for obj, state in states if not state.ready]
+    def settled(state: ClusterState) -> bool:
+        chosen = top_level_workloads(state) if workloads is None else [_named(state, *w) for w in workloads]
+        results = [(obj, readiness(obj, state)) for obj in chosen]
+        failed = [obj for obj, result in results if result.failed]
+        lagging[:] = failed or [obj for obj, result in results if not result.ready]
         return bool(failed) or not lagging
 
     async def settle(follower: Follower) -> None:
         while True:
-            snapshot = await follower.until(settled)
-            if lagging or not any(is_unproven(pod, snapshot.now) for pod in snapshot.all(PODS)):
+            state = await follower.until(settled)
+            if lagging or not any(is_unproven(pod, state.now) for pod in state.all(PODS)):
                 return
             try:
                 await asyncio.wait_for(follower.until(lambda s: not settled(s) or bool(lagging)), PROBATION)
@@ -74,8 +72,8 @@ async def wait_ready(
     await network_settled(client)
 
 
-def _named(snapshot: Snapshot, resource: Resource, key: Key) -> Obj:
-    obj = snapshot.get(resource, key)
+def _named(state: ClusterState, resource: Resource, key: Key) -> Obj:
+    obj = state.get(resource, key)
     if obj is None:
         raise CoveyError(f"{resource.singular}/{key.name} was deleted while covey waited for it")
     return obj

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from covey.api.objects import Key, Obj, key_of
 from covey.api.resources import SERVICES
+from covey.api.services import WITH_CLUSTER_IP, wants_load_balancer
 from covey.linux.net.network_thread import NetworkThread
 from covey.proxy import relay, udp_relay
-from covey.proxy.service_ports import WITH_CLUSTER_IP, cluster_ip_of, is_ours, wants_load_balancer
+from covey.proxy.service_ports import cluster_ip_of, is_ours
 from covey.reconcile.actions import Record
 from covey.reconcile.context import Context
 

@@ -6,13 +6,14 @@ from collections.abc import Hashable, Iterable
 from contextlib import closing, suppress
 from dataclasses import replace
 
+from covey.api.endpointslices import by_address, by_service, endpoints_of, service_of
 from covey.api.errors import ApiError, BadRequest
 from covey.api.names import API_IP, DNS_IP, PROXY_NAME
 from covey.api.objects import Key, Obj, dig, key_of, labels_of, name_of, uid_of
 from covey.api.pods import node_of
 from covey.api.resources import ENDPOINT_SLICES, NODES, PODS, SERVICES
 from covey.api.selectors import Scope, Selector
-from covey.controllers.endpoints.endpointslices import by_address, by_service, endpoints_of, service_of
+from covey.api.services import WITH_CLUSTER_IP
 from covey.linux.net.network_thread import NetworkThread
 from covey.linux.net.nftables import NftError, run_nft
 from covey.proxy.endpoint_choice import Policy, Traits, traits_of
@@ -20,7 +21,6 @@ from covey.proxy.kernel import Kernel
 from covey.proxy.service_ports import (
     NOT_HEADLESS,
     OUR_PROXY_NAME,
-    WITH_CLUSTER_IP,
     cluster_ip_of,
     endpoint_traits,
     is_ours,
@@ -31,9 +31,9 @@ from covey.proxy.service_ports import (
 from covey.proxy.table_elements import Rules
 from covey.proxy.table_layout import TABLE
 from covey.reconcile.actions import Record
-from covey.reconcile.backoff import backoff
 from covey.reconcile.context import Context
 from covey.reconcile.informers import Informer, by_node
+from covey.reconcile.workqueue import backoff
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ def _by_own_ip(pod: Obj) -> Iterable[Hashable]:
     return (own_ip_of(pod),)
 
 
-class Proxy:
+class Proxier:
     """With no `node`, it serves every Service to every pod. With one, it serves the Services labelled for
     covey to that node's pods and to the host, and its rules stay when it stops."""
 

@@ -5,16 +5,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from covey.api.affinity_annotations import affinity_of
+from covey.api.endpointslices import endpoints_of, pod_name_of
 from covey.api.names import HEADLESS, PROXY_NAME, SERVICE_NAME
 from covey.api.objects import Key, Obj, dig, labels_of
 from covey.api.pods import ip_of, is_finished, node_of
 from covey.api.selectors import Scope, Selector
-from covey.controllers.endpoints.endpoints import read_ports
-from covey.controllers.endpoints.endpointslices import endpoints_of, pod_name_of
+from covey.api.services import read_ports
 from covey.proxy.endpoint_choice import Backend, Policy, Target, Traits, traits_of
 
 OUR_PROXY_NAME = "covey"
-WITH_CLUSTER_IP = Scope.parse(fields="spec.clusterIP!=None")
 NOT_HEADLESS = Scope.parse(labels=f"!{HEADLESS}")
 PROTOCOLS = {"TCP": 6, "UDP": 17, "SCTP": 132}
 PROTOCOL_NAMES = {number: name for name, number in PROTOCOLS.items()}
@@ -61,10 +60,6 @@ def own_ip_of(pod: Obj) -> str:
 def is_ours(service: Obj) -> bool:
     """Like kube-proxy, leave alone a Service that names another proxy."""
     return labels_of(service).get(PROXY_NAME, OUR_PROXY_NAME) == OUR_PROXY_NAME
-
-
-def wants_load_balancer(service: Obj) -> bool:
-    return service["spec"].get("type") == "LoadBalancer" and not service["spec"].get("loadBalancerClass")
 
 
 def policy_of(service: Obj) -> tuple[Policy, str]:

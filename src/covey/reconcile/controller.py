@@ -8,10 +8,9 @@ from typing import Generic
 from covey.api.errors import AlreadyExists, ApiError, Conflict, NotFound
 from covey.api.objects import dig
 from covey.reconcile.actions import Plan
-from covey.reconcile.backoff import backoff
 from covey.reconcile.context import Context
 from covey.reconcile.executor import Executor
-from covey.reconcile.workqueue import K, WorkQueue
+from covey.reconcile.workqueue import K, WorkQueue, backoff
 
 log = logging.getLogger(__name__)
 

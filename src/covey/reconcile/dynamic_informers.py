@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 OnChange = Callable[[Resource, Obj | None, Obj | None], None]
 
 
-class Catalog:
+class DynamicInformers:
     """Events are left out: they own nothing, and they are most of the traffic."""
 
     def __init__(

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import assert_never
 
 from covey.api.errors import BadRequest, Forbidden, Invalid, NotFound
-from covey.api.objects import Obj, is_terminating, key_of, revision_of, uid_of
+from covey.api.objects import Obj, is_terminating, key_of, resource_version_of, uid_of
 from covey.reconcile.actions import Action, Create, Delete, InOrder, Patch, Post, Record, Update
 from covey.reconcile.context import Context
 
@@ -69,7 +69,7 @@ class Executor:
             action.resource,
             key_of(action.obj),
             if_uid=uid_of(action.obj),
-            if_revision=revision_of(action.obj) if action.if_unchanged else None,
+            if_revision=resource_version_of(action.obj) if action.if_unchanged else None,
             grace=action.grace,
             propagation=action.propagation,
         )

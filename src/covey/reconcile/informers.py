@@ -5,12 +5,12 @@ import logging
 from collections.abc import Callable, Collection, Hashable, Iterable
 
 from covey.api.errors import ApiError, Expired
-from covey.api.objects import Key, Obj, key_of, labels_of, namespace_of, revision_of
+from covey.api.objects import Key, Obj, key_of, labels_of, namespace_of, resource_version_of
 from covey.api.resources import Resource
 from covey.api.selectors import EVERYTHING, Op, Scope, Selector
 from covey.api.verbs import EventType, Listing
 from covey.client.protocol import Client
-from covey.reconcile.backoff import backoff
+from covey.reconcile.workqueue import backoff
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +77,7 @@ class Informer:
 
     def absorb(self, obj: Obj) -> None:
         """Take in a write's result ahead of the watch, so that a controller reads its own writes."""
-        if self.synced.is_set() and revision_of(obj) > self._revision and self.scope.matches(obj):
+        if self.synced.is_set() and resource_version_of(obj) > self._revision and self.scope.matches(obj):
             self._offer(obj, gone=False)
 
     async def run(self) -> None:
@@ -99,7 +99,7 @@ class Informer:
             await asyncio.sleep(backoff(failures, first=0.02, most=3))
 
     def _on_event(self, kind: EventType, obj: Obj) -> None:
-        self._revision = revision_of(obj)
+        self._revision = resource_version_of(obj)
         if kind is not EventType.BOOKMARK:
             self._offer(obj, gone=kind is EventType.DELETED)
 
@@ -107,7 +107,7 @@ class Informer:
         self._revision = listing.revision
         listed = {key_of(obj) for obj in listing.items}
         for key, obj in list(self._objects.items()):
-            if key not in listed and revision_of(obj) <= listing.revision:
+            if key not in listed and resource_version_of(obj) <= listing.revision:
                 self._change(key, obj, None)
         for obj in listing.items:
             self._offer(obj, gone=False)
@@ -118,7 +118,7 @@ class Informer:
         if old is None:
             if not gone:
                 self._change(key, None, obj)
-        elif revision_of(old) < revision_of(obj) + gone:  # otherwise `absorb` was here first
+        elif resource_version_of(old) < resource_version_of(obj) + gone:  # otherwise `absorb` was here first
             if not gone and old["metadata"].get("uid") != obj["metadata"].get("uid"):
                 self._change(key, old, None)  # handlers never see one object turn into another
                 old = None

@@ -61,3 +61,8 @@ class WorkQueue(Generic[K]):
             if ticket < oldest and not barrier.done():
                 barrier.set_result(None)
         self._barriers = [entry for entry in self._barriers if not entry[1].done()]
+
+
+def backoff(failures: int, *, first: float, most: float) -> float:
+    """No delay before any failure; then `first`, doubling up to `most`."""
+    return min(most, first * 2.0 ** min(failures - 1, 32)) if failures else 0.0

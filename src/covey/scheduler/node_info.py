@@ -11,44 +11,12 @@ from covey.api.names import ZONE
 from covey.api.objects import Obj, condition_of, dig, labels_of, name_of
 from covey.api.quantities import parse_quantity
 from covey.api.selectors import Selector
-
-
-class Taint(NamedTuple):
-    key: str
-    value: str
-    effect: str
-
-    @classmethod
-    def of(cls, taint: Obj) -> "Taint":
-        return cls(taint.get("key", ""), taint.get("value", ""), taint.get("effect", ""))
-
+from covey.api.taints import Taint, Toleration, untolerated
 
 CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
 _NOT_READY = Taint("node.kubernetes.io/not-ready", "", "NoSchedule")
 _UNREACHABLE = Taint("node.kubernetes.io/unreachable", "", "NoSchedule")
 _TAINTS_BY_READINESS = {"True": (), "Unknown": (_UNREACHABLE,)}
-
-
-class Toleration(NamedTuple):
-    key: str
-    value: str | None  # None accepts any
-    effect: str
-
-    @classmethod
-    def of(cls, spec: Obj) -> "Toleration":
-        value = None if spec.get("operator") == "Exists" else spec.get("value", "")
-        return cls(spec.get("key", ""), value, spec.get("effect", ""))
-
-    def covers(self, taint: Taint) -> bool:
-        return (
-            self.key in ("", taint.key)
-            and self.effect in ("", taint.effect)
-            and self.value in (None, taint.value)
-        )
-
-
-def untolerated(taints: Iterable[Taint], tolerations: tuple[Toleration, ...]) -> list[Taint]:
-    return [taint for taint in taints if not any(each.covers(taint) for each in tolerations)]
 
 
 @lru_cache(maxsize=1024)

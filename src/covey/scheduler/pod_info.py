@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from covey.api.objects import Obj, controller_of, dig, is_terminating, labels_of, namespace_of
+from covey.api.pods import claim_names, is_sidecar
 from covey.api.selectors import Op, Requirement, Selector
-from covey.kubelet.pod.status import is_sidecar
 from covey.scheduler.node_info import thousandths
 
 # Facts that are counted as if they were labels. No real label has a space in its key.
@@ -100,11 +100,6 @@ def counted_labels(pod: Obj) -> dict[str, str]:
     if is_terminating(pod):
         labels[LEAVING] = ""
     return labels
-
-
-def claim_names(pod: Obj) -> list[str]:
-    sources = (volume.get("persistentVolumeClaim") for volume in pod["spec"].get("volumes") or ())
-    return [source.get("claimName", "") for source in sources if source]
 
 
 def _term(spec: Obj, pod: Obj) -> PodTerm:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from covey.api.objects import Key, Obj, is_terminating, key_of, labels_of, name_of, uid_of
 from covey.api.pods import is_finished, node_of
-from covey.api.resources import CLAIMS, NAMESPACES, NODES, PODS
+from covey.api.resources import NAMESPACES, NODES, PODS, PVCS
 from covey.reconcile.actions import Plan
 from covey.reconcile.context import Context
 from covey.reconcile.controller import Controller
@@ -25,7 +25,7 @@ class Scheduler:
         self._waiting = Waiting(self._ledger.namespaces)
         self._controller: Controller[Key] = Controller(context, SCHEDULER_NAME, self._plan, workers=64)
         self._pods = context.informers.of(PODS)
-        self._claims = context.informers.of(CLAIMS)
+        self._claims = context.informers.of(PVCS)
         context.informers.of(NODES).on_change(self._on_node)
         context.informers.of(NAMESPACES).on_change(self._on_namespace)
         self._claims.on_change(self._on_claim)

@@ -14,7 +14,7 @@ from pathlib import Path
 import orjson
 
 from covey.api.errors import ApiError, BadRequest, CoveyError, TooLarge, Unavailable
-from covey.api.objects import Key, Obj, key_of, revision_of, with_metadata
+from covey.api.objects import Key, Obj, key_of, resource_version_of, with_metadata
 from covey.api.selectors import Scope
 from covey.store.changes import Change
 from covey.store.log import Log, Row
@@ -117,7 +117,7 @@ class Store:
         if not self._filling.changes and self._syncing is None:
             self._loop.call_soon(self._commit)
         self._filling.changes.append(change)
-        self._filling.rows.append(Row(revision, resource_id, body, revision_of(old) if old else None))
+        self._filling.rows.append(Row(revision, resource_id, body, resource_version_of(old) if old else None))
         self._staged[resource_id][key] = change
         for follower in self._followers[resource_id]:
             follower(old, new)

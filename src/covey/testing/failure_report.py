@@ -2,14 +2,14 @@
 
 import asyncio
 
-from covey.api.objects import Obj, dig, key_of, revision_of
+from covey.api.objects import Obj, dig, key_of, resource_version_of
 from covey.api.pods import is_ready
 from covey.api.resources import EVENTS, FAULTS, PODS
 from covey.api.text import printable
 from covey.client.http import HttpClient
 from covey.client.pod_streams import LogOptions
 from covey.faults.planner import active_faults
-from covey.ops.cluster_reader import take_snapshot
+from covey.ops.cluster_reader import read_cluster
 from covey.ops.logs import relay_log, source_name, started_containers
 from covey.ops.readiness import WORKLOADS, readiness, resource_of, top_level_workloads
 from covey.ops.why.command import explain
@@ -20,16 +20,16 @@ _PODS, _LINES, _EVENTS, _SECONDS = 20, 40, 60, 20
 async def post_mortem(client: HttpClient) -> list[tuple[str, str]]:
     """(title, text) sections."""
     async with asyncio.timeout(_SECONDS):
-        snapshot = await take_snapshot(client, (*WORKLOADS, EVENTS, FAULTS))
-        lagging = [obj for obj in top_level_workloads(snapshot) if not readiness(obj, snapshot).ready]
+        state = await read_cluster(client, (*WORKLOADS, EVENTS, FAULTS))
+        lagging = [obj for obj in top_level_workloads(state) if not readiness(obj, state).ready]
         reasons = await explain(client, [(resource_of(obj), key_of(obj)) for obj in lagging])
-        events = sorted(snapshot.all(EVENTS), key=revision_of)[-_EVENTS:]
+        events = sorted(state.all(EVENTS), key=resource_version_of)[-_EVENTS:]
         sections = {
             "covey why": list(map(str, reasons)) or ["every workload is ready"],
-            "covey faults": list(map(str, active_faults(snapshot))),
+            "covey faults": list(map(str, active_faults(state))),
             "covey events": list(map(_event_line, events)),
         }
-        for pod in sorted(snapshot.all(PODS), key=is_ready)[:_PODS]:
+        for pod in sorted(state.all(PODS), key=is_ready)[:_PODS]:
             for status in started_containers(pod):
                 name = status["name"]
                 title = f"covey logs {source_name(pod, name)}"

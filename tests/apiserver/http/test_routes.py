@@ -134,7 +134,7 @@ async def test_no_mangled_body_causes_a_500(client, http):
         (r.PODS, pod("a", {"a": "b"}, containers=limited)),
         (r.STATEFUL_SETS, stateful_set("a")),
         (r.JOBS, {**named("a"), "spec": {"template": template}}),
-        (r.BUDGETS, {**named("a"), "spec": {"selector": selector}}),
+        (r.PDBS, {**named("a"), "spec": {"selector": selector}}),
         (r.CLUSTER_ROLES, {**named("a"), "aggregationRule": {"clusterRoleSelectors": [selector]}}),
         (r.NAMESPACES, named("a")),
         (r.CRDS, definition()),

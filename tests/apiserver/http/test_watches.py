@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from covey.api.objects import Key, name_of, revision_of
+from covey.api.objects import Key, name_of, resource_version_of
 from covey.api.resources import CONFIG_MAPS, NAMESPACES, SERVICES
 from covey.apiserver.http import watches
 from covey.store.watch_cache import HISTORY_CHANGES
@@ -39,7 +39,10 @@ async def test_a_watch_skips_headless_services(client, http, scope):
         events = [await live() for _ in range(3)]
     assert list(map(brief, events)) == [("ADDED", "a"), ("DELETED", "a"), ("ADDED", "b")]
     left = events[1]["object"]
-    assert (left["spec"]["type"], revision_of(left)) == ("ExternalName", revision_of(headless))
+    assert (left["spec"]["type"], resource_version_of(left)) == (
+        "ExternalName",
+        resource_version_of(headless),
+    )
     async with http.watch(path) as replayed:
         assert [await replayed() for _ in range(3)] == events
 
@@ -64,14 +67,14 @@ async def test_initial_events_end_in_a_bookmark_and_writes_meanwhile_follow_it(c
     assert [event["object"] for event in events] == before + after
     assert bookmark["type"] == "BOOKMARK"
     assert bookmark["object"]["metadata"]["annotations"] == {"k8s.io/initial-events-end": "true"}
-    assert revision_of(bookmark["object"]) == revision_of(before[-1])
+    assert resource_version_of(bookmark["object"]) == resource_version_of(before[-1])
 
 
 async def test_a_quiet_watcher_gets_bookmarks(client, http, monkeypatch):
     monkeypatch.setattr(watches, "BOOKMARK_SECONDS", 0.01)
     async with http.watch(f"{MAPS}?allowWatchBookmarks=true") as read:
-        elsewhere = revision_of(await client.create(SERVICES, service("a")))
-        while revision_of((event := await read())["object"]) < elsewhere:
+        elsewhere = resource_version_of(await client.create(SERVICES, service("a")))
+        while resource_version_of((event := await read())["object"]) < elsewhere:
             pass
     assert (event["type"], event["object"]["kind"]) == ("BOOKMARK", "ConfigMap")
 
@@ -84,13 +87,13 @@ async def test_a_watch_ends_cleanly_at_its_timeout(http):
 
 async def test_revisions_outside_the_history_are_gone(client, http):
     first, *_ = await create_many(client, HISTORY_CHANGES + 2)
-    for revision in (revision_of(first), 10**9):
+    for revision in (resource_version_of(first), 10**9):
         async with http.watch(f"{MAPS}?resourceVersion={revision}") as read:
             event = await read()
             assert (event["type"], event["object"]["code"], await read()) == ("ERROR", 410, None)
-    assert (await http("GET", f"{MAPS}?resourceVersion={revision_of(first)}&resourceVersionMatch=Exact"))[
-        0
-    ] == 410
+    assert (
+        await http("GET", f"{MAPS}?resourceVersion={resource_version_of(first)}&resourceVersionMatch=Exact")
+    )[0] == 410
     assert (await http("GET", f"{MAPS}?resourceVersion={10**9}"))[0] == 504
 
 
@@ -139,7 +142,7 @@ async def test_pages_show_one_revision(client, http, lists_in_between):
     while token := page["metadata"].get("continue"):
         _, page = await http("GET", f"{MAPS}?limit=2&continue={token}")
         items += page["items"]
-    assert (items, int(page["metadata"]["resourceVersion"])) == (made, revision_of(made[-1]))
+    assert (items, int(page["metadata"]["resourceVersion"])) == (made, resource_version_of(made[-1]))
 
 
 async def test_a_long_list_arrives_whole_in_slices(client, http):

@@ -165,17 +165,17 @@ async def test_evictions_spend_a_disruption_budget(client):
         running = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
         await client.patch(r.PODS, Key("default", name), {"status": running}, subresource="status")
     await client.create(
-        r.BUDGETS, {**named("a"), "spec": {"minAvailable": 1, "selector": {"matchLabels": {"app": "x"}}}}
+        r.PDBS, {**named("a"), "spec": {"minAvailable": 1, "selector": {"matchLabels": {"app": "x"}}}}
     )
     with pytest.raises(TooManyRequests):  # its status is not worked out yet
         await client.post(r.PODS, A, "eviction", {})
     allowance = {"observedGeneration": 1, "disruptionsAllowed": 1}
-    await client.patch(r.BUDGETS, A, {"status": allowance}, subresource="status")
+    await client.patch(r.PDBS, A, {"status": allowance}, subresource="status")
     evictions = (client.post(r.PODS, Key("default", name), "eviction", {}) for name in "ab")
     _, refused = await asyncio.gather(*evictions, return_exceptions=True)
     assert isinstance(refused, TooManyRequests)
     assert [has_condition(p, "DisruptionTarget") for p in (await client.list(r.PODS)).items] == [True, False]
-    assert list((await client.get(r.BUDGETS, A))["status"]["disruptedPods"]) == ["a"]
+    assert list((await client.get(r.PDBS, A))["status"]["disruptedPods"]) == ["a"]
 
 
 async def test_scale_of_a_leader_worker_set(client):

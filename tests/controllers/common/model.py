@@ -8,7 +8,7 @@ import itertools
 import logging
 
 from covey.api.errors import already_exists, conflict, not_found
-from covey.api.objects import format_time, is_terminating, name_of, revision_of, uid_of, with_metadata
+from covey.api.objects import format_time, is_terminating, name_of, resource_version_of, uid_of, with_metadata
 from covey.api.verbs import EventType, Listing
 from covey.reconcile.context import Context
 
@@ -148,7 +148,7 @@ class Connection:
 
     def _tell(self, obj, gone=False):
         key = (obj["kind"], name_of(obj))
-        if key not in self.told or revision_of(self.told[key]) <= revision_of(obj):
+        if key not in self.told or resource_version_of(self.told[key]) <= resource_version_of(obj):
             self.told[key] = obj
             if gone:
                 del self.told[key]

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from covey.api.objects import format_time, name_of
+from covey.controllers.common.pod_deletion import DELETION_COST, most_expendable
 from covey.controllers.deployment.scaling import Limits, Size, rescale, roll
-from covey.controllers.replicaset.planner import DELETION_COST, most_expendable
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import pytest
 
 from covey.api.errors import TooManyRequests
 from covey.api.objects import condition_of, dig, format_time, name_of, owner_reference
-from covey.api.resources import BUDGETS, CONFIG_MAPS, DEPLOYMENTS, NODES, PODS
+from covey.api.resources import CONFIG_MAPS, DEPLOYMENTS, NODES, PDBS, PODS
 from covey.controllers.disruption.planner import plan_budget
 from tests.support.objects import template
 
@@ -11,7 +11,7 @@ FIELDS = ("expectedPods", "desiredHealthy", "currentHealthy", "disruptionsAllowe
 
 
 async def counts(plane, *expected):
-    await plane.until(BUDGETS, "b", lambda budget: tuple(map(budget["status"].get, FIELDS)) == expected)
+    await plane.until(PDBS, "b", lambda budget: tuple(map(budget["status"].get, FIELDS)) == expected)
 
 
 async def evict(plane, pod):
@@ -22,7 +22,7 @@ async def evict(plane, pod):
 @pytest.mark.parametrize("rule", [{"minAvailable": 2}, {"minAvailable": "50%"}, {"maxUnavailable": "10%"}])
 async def test_a_budget_lets_one_pod_go_at_a_time(plane, rule):
     await plane.make(DEPLOYMENTS, "web", spec={"replicas": 3, "selector": WEB, "template": template("web")})
-    await plane.make(BUDGETS, "b", spec={"selector": WEB, **rule})
+    await plane.make(PDBS, "b", spec={"selector": WEB, **rule})
     first, second, _ = await plane.running_pods(3)
     await counts(plane, 3, 2, 3, 1)
     for number in range(3):
@@ -42,16 +42,16 @@ async def test_workers_are_expected_by_their_groups_size(plane):
         "annotations": {"leaderworkerset.sigs.k8s.io/size": "4"},
     }
     await plane.make_pod("worker", {"app": "web"}, metadata=metadata)
-    await plane.make(BUDGETS, "b", spec={"selector": WEB, "maxUnavailable": 1})
+    await plane.make(PDBS, "b", spec={"selector": WEB, "maxUnavailable": 1})
     await counts(plane, 3, 2, 1, 0)
 
 
 async def test_an_owner_that_has_no_scale_allows_nothing(plane):
     owner = await plane.make(CONFIG_MAPS, "owner")
     await plane.make_pod("p", {"app": "web"}, metadata={"ownerReferences": [owner_reference(owner)]})
-    await plane.make(BUDGETS, "b", spec={"selector": WEB, "maxUnavailable": 1})
+    await plane.make(PDBS, "b", spec={"selector": WEB, "maxUnavailable": 1})
     budget = await plane.until(
-        BUDGETS, "b", lambda b: dig(condition_of(b, "DisruptionAllowed"), "reason") == "SyncFailed"
+        PDBS, "b", lambda b: dig(condition_of(b, "DisruptionAllowed"), "reason") == "SyncFailed"
     )
     assert budget["status"]["disruptionsAllowed"] == 0
 

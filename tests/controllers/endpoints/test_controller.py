@@ -6,13 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from covey.api.endpointslices import endpoints_of
 from covey.api.errors import NotFound
 from covey.api.names import HEADLESS, TOLERATE_UNREADY, ZONE
-from covey.api.objects import Key, key_of, name_of, revision_of
+from covey.api.objects import Key, key_of, name_of, resource_version_of
 from covey.api.resources import ENDPOINT_SLICES, ENDPOINTS, NODES, PODS, SERVICES
 from covey.controllers.endpoints.controller import EndpointsController
 from covey.controllers.endpoints.endpoints import OVER_CAPACITY, Member, plan_endpoints
-from covey.controllers.endpoints.endpointslices import FROM_ENDPOINTS, MANAGED_BY, SKIP_MIRROR, endpoints_of
+from covey.controllers.endpoints.endpointslices import FROM_ENDPOINTS, MANAGED_BY, SKIP_MIRROR
 from covey.controllers.endpoints.service_index import ServiceIndex
 from covey.controllers.load_balancer.controller import LoadBalancerController
 from covey.reconcile.context import Context
@@ -116,7 +117,7 @@ async def test_named_target_ports_split_slices(client, settled):
 
 async def test_a_change_rewrites_only_its_slice_and_a_restart_none(client):
     async def revisions():
-        return {name_of(slice_): revision_of(slice_) for slice_ in await slices(client, "web")}
+        return {name_of(slice_): resource_version_of(slice_) for slice_ in await slices(client, "web")}
 
     await add_service(client, "web", WEB, clusterIP="None")
     controller = EndpointsController(context := Context(client))

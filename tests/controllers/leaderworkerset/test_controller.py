@@ -3,11 +3,11 @@
 import pytest
 
 from covey.api import lws_keys
-from covey.api.cluster_state import Snapshot
+from covey.api.cluster_state import ClusterState
 from covey.api.names import ZONE
 from covey.api.objects import condition_of, controller_of, has_condition, is_controlled_by, labels_of, uid_of
 from covey.api.pods import is_ready, node_of
-from covey.api.resources import CLAIMS, LEADER_WORKER_SETS, NODES, PODS, REVISIONS, SERVICES, STATEFUL_SETS
+from covey.api.resources import LEADER_WORKER_SETS, NODES, PODS, PVCS, REVISIONS, SERVICES, STATEFUL_SETS
 from covey.api.verbs import Propagation
 from covey.controllers.leaderworkerset.planner import RULES
 from covey.ops.readiness import readiness
@@ -37,7 +37,7 @@ async def replaced_once(stage, x, names):
 
 
 async def is_ready_for_wait(stage, x):
-    snapshot = Snapshot({PODS: (await stage.all(PODS)).values()}, now=0)
+    snapshot = ClusterState({PODS: (await stage.all(PODS)).values()}, now=0)
     return readiness(await stage.get(x), snapshot).ready
 
 
@@ -249,15 +249,15 @@ async def test_a_rollout_stuck_on_a_broken_group_says_what_frees_it(stage):
 async def test_claims_outlive_restarts_but_not_scaling(stage):
     policy = {"whenScaled": "Delete", "whenDeleted": "Delete"}
     x = await start(stage, volumeClaimTemplates=[CLAIM], persistentVolumeClaimRetentionPolicy=policy)
-    before = await stage.has(CLAIMS, *(f"data-{name}" for name in stage.pods()))
+    before = await stage.has(PVCS, *(f"data-{name}" for name in stage.pods()))
     await stage.delete(stage.pods()["x-0"])
     await replaced_once(stage, x, GROUP_0)
     await stage.patch(x, spec={"replicas": 1, "leaderWorkerTemplate": {"size": 2}})
     await stage.rolled_out(x)
-    after = await stage.has(CLAIMS, "data-x-0", "data-x-0-1")
+    after = await stage.has(PVCS, "data-x-0", "data-x-0-1")
     assert all(uid_of(claim) == uid_of(before[name]) for name, claim in after.items())
     await stage.delete(x)
-    await stage.has(CLAIMS)
+    await stage.has(PVCS)
 
 
 @pytest.mark.parametrize(("policy", "name"), [("Shared", "x"), ("UniquePerReplica", "x-1")])

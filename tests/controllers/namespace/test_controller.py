@@ -1,7 +1,7 @@
 import time
 
 from covey.api.objects import condition_of, format_time, has_condition, name_of, uid_of
-from covey.api.resources import CLAIMS, CONFIG_MAPS, DEPLOYMENTS, EVENTS, NAMESPACES, PODS, SERVICE_ACCOUNTS
+from covey.api.resources import CONFIG_MAPS, DEPLOYMENTS, EVENTS, NAMESPACES, PODS, PVCS, SERVICE_ACCOUNTS
 from covey.controllers.event_expiry.controller import EventExpiry
 from covey.controllers.event_expiry.planner import plan_expiry
 from covey.reconcile.context import Context
@@ -20,7 +20,7 @@ async def test_the_default_account_and_root_certificate_come_back(plane):
 
 
 async def test_a_namespace_loses_its_pods_first_and_says_what_holds_it(plane):
-    await plane.make(CLAIMS, "data", spec=claim_spec())
+    await plane.make(PVCS, "data", spec=claim_spec())
     spec = {
         "replicas": 3,
         "selector": {"matchLabels": {"app": "a"}},
@@ -40,7 +40,7 @@ async def test_a_namespace_loses_its_pods_first_and_says_what_holds_it(plane):
     await plane.until(PODS, "held", lambda pod: pod["metadata"]["deletionGracePeriodSeconds"] == 0)
     await plane.patch(PODS, "held", metadata={"finalizers": None})
     await plane.gone(NAMESPACES, plane.namespace)
-    for resource in (PODS, CLAIMS, DEPLOYMENTS, CONFIG_MAPS, SERVICE_ACCOUNTS, EVENTS):
+    for resource in (PODS, PVCS, DEPLOYMENTS, CONFIG_MAPS, SERVICE_ACCOUNTS, EVENTS):
         assert await plane.list(resource) == []
 
 

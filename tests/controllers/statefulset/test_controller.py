@@ -7,7 +7,7 @@ import pytest
 from covey.api.errors import Invalid
 from covey.api.names import BURST_ALPHA, POD_NAME
 from covey.api.objects import condition_of, controller_of, labels_of, parse_time, uid_of, with_metadata
-from covey.api.resources import CLAIMS, PODS, REVISIONS, SERVICES, STATEFUL_SETS
+from covey.api.resources import PODS, PVCS, REVISIONS, SERVICES, STATEFUL_SETS
 from covey.api.verbs import Propagation
 from covey.controllers.statefulset.planner import RULES
 from covey.controllers.statefulset.spec import StatefulSet
@@ -73,7 +73,7 @@ async def test_a_set_needs_no_service(stage, service):
     await start(stage, replicas=1, template=own_name, volumeClaimTemplates=[CLAIM], **service)
     spec = stage.pods()["web-0"]["spec"]
     assert (spec["hostname"], spec.get("subdomain", "")) == ("web-0", service.get("serviceName", ""))
-    await stage.has(CLAIMS, "data-web-0")
+    await stage.has(PVCS, "data-web-0")
     await stage.has(SERVICES)
 
 
@@ -161,22 +161,22 @@ async def test_history_is_trimmed_to_its_limit(stage):
 )
 async def test_claim_retention(stage, scaled, deleted, after_scaling, after_deleting):
     web = await start(stage, replicas=2, volumeClaimTemplates=[CLAIM])
-    first = uid_of((await stage.all(CLAIMS))["data-web-0"])
+    first = uid_of((await stage.all(PVCS))["data-web-0"])
     policy = {"whenScaled": scaled, "whenDeleted": deleted}
     await stage.patch(web, spec={"persistentVolumeClaimRetentionPolicy": policy, "template": template("2")})
     await stage.rolled_out(web)
     await stage.patch(web, spec={"replicas": 1})
     await stage.rolled_out(web)
-    claims = await stage.has(CLAIMS, *(f"data-web-{i}" for i in after_scaling))
+    claims = await stage.has(PVCS, *(f"data-web-{i}" for i in after_scaling))
     assert (uid_of(claims["data-web-0"]), labels_of(claims["data-web-0"])) == (first, {"app": "web"})
     await stage.delete(web)
     await stage.has(PODS)
-    await stage.has(CLAIMS, *(f"data-web-{i}" for i in after_deleting))
+    await stage.has(PVCS, *(f"data-web-{i}" for i in after_deleting))
 
 
 async def test_a_pod_whose_claim_was_deleted_gets_a_new_one(stage):
     web = await start(stage, replicas=1, volumeClaimTemplates=[CLAIM])
-    claim = (await stage.all(CLAIMS))["data-web-0"]
+    claim = (await stage.all(PVCS))["data-web-0"]
     await stage.delete(claim)
     await stage.delete(stage.pods()["web-0"])
     await eventually(lambda: "+web-0" in stage.history)

@@ -1,6 +1,6 @@
 """DNS as a pod's own resolver sees it."""
 
-from covey.controllers.endpoints.endpointslices import endpoints_of
+from covey.api.endpointslices import endpoints_of
 from tests.e2e.network.net import peer, peer_spec, service, thing
 from tests.support.waiting import until
 

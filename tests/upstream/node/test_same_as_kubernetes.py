@@ -8,7 +8,7 @@ from ipaddress import ip_address
 import pytest
 
 from covey.api.objects import dig, labels_of
-from covey.api.resources import CLAIMS, STATEFUL_SETS
+from covey.api.resources import PVCS, STATEFUL_SETS
 from covey.api.selectors import Scope
 from tests.support.set_manifests import CLAIM, statefulset
 from tests.upstream.node.site import comes_to, pod, service, template
@@ -180,11 +180,11 @@ async def test_retention(both, real, scaled, deleted):
     await both.step(manifest, starts(0, 1))
     assert await both.each(lines_after_one_more) == [1, 1]
     await both.step(change(replicas=1), stops(1))
-    await both.see(lambda site: site.names(CLAIMS), claims if scaled == "Retain" else {"data-web-0"})
+    await both.see(lambda site: site.names(PVCS), claims if scaled == "Retain" else {"data-web-0"})
     await both.step(change(replicas=2), starts(1))
     assert await both.each(lines_after_one_more) == ([2, 2] if scaled == "Retain" else [1, 1])
     await both.step(kubectl("delete", "statefulset/web"), stops(0, 1), ordered=False)
-    await both.see(lambda site: site.names(CLAIMS), claims if deleted == "Retain" else set())
+    await both.see(lambda site: site.names(PVCS), claims if deleted == "Retain" else set())
 
 
 def volume(name):

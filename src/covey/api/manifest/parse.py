@@ -11,8 +11,7 @@ import orjson
 
 from covey.api.errors import BadRequest, CoveyError
 from covey.api.manifest.yaml_scalars import as_value
-from covey.api.nesting import MAX_DEPTH, is_deeper_than
-from covey.api.objects import Obj
+from covey.api.objects import MAX_DEPTH, Obj, is_deeper_than
 
 _SEPARATOR = re.compile(r"^---(.*)\n", re.MULTILINE)
 _SPACE = re.compile(r"[ \t\r\n]*")

@@ -7,8 +7,7 @@ import yaml
 
 from covey.api.manifest import yaml_scalars
 from covey.api.manifest.duplicate_keys import MAX_REPEATED
-from covey.api.nesting import MAX_DEPTH
-from covey.api.objects import Obj, clone
+from covey.api.objects import MAX_DEPTH, Obj, clone
 
 #: Both count an alias as all that it stands for.
 MAX_VALUES = 250_000

@@ -2,7 +2,7 @@
 
 from typing import Any, TypeAlias
 
-from covey.api.nesting import MAX_DEPTH, is_deeper_than
+from covey.api.objects import MAX_DEPTH, is_deeper_than
 
 Path: TypeAlias = "tuple[Path, str | int] | None"
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
-from covey.api.nesting import MAX_DEPTH
+from covey.api.objects import MAX_DEPTH
 from covey.api.quantities import canonical_quantity
 from covey.api.validation.paths import Mismatch, Path, json_type, refuse_deep
 

@@ -7,7 +7,7 @@ from typing import Any
 from covey.api.errors import ApiError, FieldError, TooManyRequests, conflict, invalid
 from covey.api.objects import Obj, dig, format_time, is_terminating, labels_of, name_of, set_condition
 from covey.api.pods import is_finished, is_ready, node_of, phase_of
-from covey.api.resources import BUDGETS, PODS
+from covey.api.resources import PDBS, PODS
 from covey.api.selectors import Scope, Selector
 from covey.apiserver.registry.deletion import DeleteOptions, check_preconditions
 from covey.apiserver.registry.registry import Registry, Write
@@ -49,12 +49,12 @@ def evict(registry: Registry, write: Write, body: Any) -> Obj:
     check_preconditions(PODS, pod, options)
     if not (is_finished(pod) or phase_of(pod) == "Pending" or is_terminating(pod)):
         budgets = [
-            b for b in registry.store.latest_in(BUDGETS.id, Scope(write.key.namespace)) if _covers(b, pod)
+            b for b in registry.store.latest_in(PDBS.id, Scope(write.key.namespace)) if _covers(b, pod)
         ]
         if len(budgets) > 1:
             raise ApiError("This pod has more than one PodDisruptionBudget, which eviction does not support.")
         if budgets and not _goes_free(budgets[0], pod):
-            registry.save(BUDGETS, budgets[0], _charged(budgets[0], pod), options.dry_run)
+            registry.save(PDBS, budgets[0], _charged(budgets[0], pod), options.dry_run)
     if not is_terminating(pod):
         registry.save(PODS, pod, _with_condition(pod, _EVICTED), options.dry_run)
     registry.delete(PODS, write.key, replace(options, if_revision=None))

@@ -26,7 +26,7 @@ from covey.apiserver.patch import apply_patch, differs_only_in_times, server_sid
 from covey.apiserver.registry import crd_status, deletion, strategy
 from covey.apiserver.registry.conversion import shown, storable, storage_id
 from covey.apiserver.registry.deletion import DeleteOptions
-from covey.apiserver.registry.served_resources import Catalog
+from covey.apiserver.registry.served_resources import ServedResources
 from covey.apiserver.registry.service_allocator import Allocator
 from covey.store.store import Store, encode
 
@@ -64,7 +64,7 @@ class Write:
 class Registry:
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.catalog = Catalog()
+        self.catalog = ServedResources()
         #: By resource: what to bring up to date, in the same commit, after each write to it.
         self.reactions: dict[str, Callable[[Registry], None]] = {}
         self._allocator = Allocator()

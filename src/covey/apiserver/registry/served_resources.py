@@ -26,7 +26,7 @@ def wrong_method() -> MethodNotAllowed:
     return MethodNotAllowed("the server does not allow this method on the requested resource")
 
 
-class Catalog:
+class ServedResources:
     def __init__(self) -> None:
         self._served = {
             (r.group, r.version, r.plural): r for r in (*BUILT_IN, NEWER_EVENTS, OLDER_AUTOSCALERS)

@@ -3,7 +3,6 @@
 from contextlib import suppress
 
 from covey.api import lws_keys
-from covey.api.counts import parse_count
 from covey.api.errors import MethodNotAllowed, NotFound
 from covey.api.objects import (
     Key,
@@ -19,7 +18,8 @@ from covey.api.objects import (
     uid_of,
 )
 from covey.api.pods import is_ready
-from covey.api.resources import BUDGETS, DEPLOYMENTS, PODS, REPLICA_SETS, STATEFUL_SETS
+from covey.api.quantities import parse_count
+from covey.api.resources import DEPLOYMENTS, PDBS, PODS, REPLICA_SETS, STATEFUL_SETS
 from covey.api.selectors import Selector
 from covey.controllers.disruption.planner import needs_scales, plan_budget, refuse_all
 from covey.reconcile.actions import Plan
@@ -39,7 +39,7 @@ class DisruptionController:
         self._workloads = {
             r.kind: context.informers.of(r) for r in (STATEFUL_SETS, REPLICA_SETS, DEPLOYMENTS)
         }
-        self._budgets = context.informers.of(BUDGETS)
+        self._budgets = context.informers.of(PDBS)
         self._pods = context.informers.of(PODS)
         self._budgets.on_change(self._on_budget)
         self._pods.on_change(self._on_pod)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from covey.api.objects import Obj, dig, is_terminating, name_of, parse_time, set_condition
 from covey.api.pods import is_ready
 from covey.api.quantities import scaled_count
-from covey.api.resources import BUDGETS
+from covey.api.resources import PDBS
 from covey.reconcile.actions import Action, Plan, Record, set_status
 
 # An eviction that was granted and has not become a deletion by then is taken to have failed.
@@ -42,7 +42,7 @@ def plan_budget(budget: Obj, pods: Sequence[Obj], scales: Mapping[str, int], now
     }
     if pending:
         status["disruptedPods"] = {name: granted[name] for name in pending}
-    actions = set_status(BUDGETS, budget, status)
+    actions = set_status(PDBS, budget, status)
     if not pods:
         actions.append(Record(budget, "NoPods", "No matching pods found", once=True))
     return Plan(actions, min(pending.values(), default=None))
@@ -55,7 +55,7 @@ def refuse_all(budget: Obj, cause: str, now: float) -> Plan:
     status["conditions"] = _conditions(budget, "SyncFailed", cause, now)
     message = f"Failed to calculate the number of expected pods: {cause}"
     told: Action = Record(budget, "CalculateExpectedPodCountFailed", message, warning=True, once=True)
-    return Plan([*set_status(BUDGETS, budget, status), told])
+    return Plan([*set_status(PDBS, budget, status), told])
 
 
 def _conditions(budget: Obj, reason: str, message: str, now: float) -> list[Obj]:

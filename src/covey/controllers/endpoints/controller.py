@@ -3,30 +3,21 @@
 import asyncio
 from collections.abc import Hashable, Iterable
 
+from covey.api.endpointslices import by_service, endpoints_of, pod_name_of, service_of
 from covey.api.errors import Forbidden
 from covey.api.names import ZONE
 from covey.api.objects import Key, Obj, is_terminating, key_of, labels_of, name_of, namespace_of
 from covey.api.pods import ip_of, node_of
 from covey.api.resources import ENDPOINT_SLICES, ENDPOINTS, NAMESPACES, NODES, PODS, SERVICES
 from covey.api.selectors import Selector
-from covey.controllers.endpoints.endpoints import (
-    ENDPOINTS_MANAGED_BY,
-    Member,
-    member_of,
-    plan_endpoints,
-    read_ports,
-    selector_of,
-)
+from covey.api.services import read_ports, selector_of
+from covey.controllers.endpoints.endpoints import ENDPOINTS_MANAGED_BY, Member, member_of, plan_endpoints
 from covey.controllers.endpoints.endpointslices import (
     FROM_ENDPOINTS,
     FROM_PODS,
     MANAGED_BY,
-    by_service,
-    endpoints_of,
     plan_mirror,
     plan_slices,
-    pod_name_of,
-    service_of,
 )
 from covey.controllers.endpoints.service_index import ServiceIndex
 from covey.reconcile.actions import Action, Delete, Plan

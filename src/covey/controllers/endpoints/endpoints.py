@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from covey.api.names import HEADLESS, TOLERATE_UNREADY, ZONE
+from covey.api.names import HEADLESS, ZONE
 from covey.api.objects import (
     Obj,
     annotations_of,
-    dig,
     is_terminating,
     labels_of,
     name_of,
@@ -16,24 +15,17 @@ from covey.api.objects import (
 )
 from covey.api.pods import ip_of, is_finished, is_ready, node_of
 from covey.api.resources import ENDPOINTS
-from covey.kubelet.pod.status import is_sidecar
+from covey.api.services import (
+    Port,
+    is_headless,
+    publishes_unready,
+    target_port,
+)
 from covey.reconcile.actions import Action, Create, Update
 
 MAX_ADDRESSES = 1000
 OVER_CAPACITY = "endpoints.kubernetes.io/over-capacity"
 ENDPOINTS_MANAGED_BY = "endpoints.kubernetes.io/managed-by"
-_GO_TRUE = ("1", "t", "T", "true", "True", "TRUE")
-
-
-class Port(NamedTuple):
-    name: str
-    protocol: str
-    number: int
-    app_protocol: str = ""
-
-    def as_json(self) -> Obj:
-        port = {"name": self.name, "protocol": self.protocol, "port": self.number}
-        return {**port, "appProtocol": self.app_protocol} if self.app_protocol else port
 
 
 class Member(NamedTuple):
@@ -43,46 +35,9 @@ class Member(NamedTuple):
     endpoint: Obj  # as an EndpointSlice lists it
 
 
-def read_ports(holder: Obj) -> tuple[Port, ...]:
-    """Those of an EndpointSlice, or of a subset of Endpoints."""
-    return tuple(
-        Port(p.get("name") or "", p.get("protocol") or "TCP", p.get("port") or 0, p.get("appProtocol") or "")
-        for p in holder.get("ports") or ()
-    )
-
-
-def selector_of(service: Obj | None) -> dict[str, str]:
-    """Empty for a Service whose endpoints do not come from pods."""
-    spec = service.get("spec", {}) if service else {}
-    return {} if spec.get("type") == "ExternalName" else spec.get("selector") or {}
-
-
-def is_headless(service: Obj) -> bool:
-    return bool(dig(service, "spec", "clusterIP") == "None")
-
-
-def publishes_unready(service: Obj) -> bool:
-    by_field = service["spec"].get("publishNotReadyAddresses")
-    return bool(by_field) or annotations_of(service).get(TOLERATE_UNREADY) in _GO_TRUE
-
-
 def inherited_labels(service: Obj) -> dict[str, str]:
     labels = {key: value for key, value in labels_of(service).items() if key != HEADLESS}
     return {**labels, HEADLESS: ""} if is_headless(service) else labels
-
-
-def target_port(pod: Obj, service_port: Obj) -> int | None:
-    """None where the pod has no port of that name and protocol."""
-    target = service_port.get("targetPort") or service_port["port"]
-    if isinstance(target, int):
-        return target
-    wanted = (target, service_port.get("protocol", "TCP"))
-    sidecars = filter(is_sidecar, pod["spec"].get("initContainers") or ())
-    for container in (*pod["spec"]["containers"], *sidecars):
-        for port in container.get("ports") or ():
-            if (port.get("name"), port.get("protocol", "TCP")) == wanted:
-                return int(port["containerPort"])
-    return None
 
 
 def member_of(service: Obj, pod: Obj, node: Obj | None) -> Member | None:

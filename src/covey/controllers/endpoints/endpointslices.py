@@ -1,29 +1,22 @@
 """EndpointSlices: which slice lists which endpoint, and the mirror of hand-written Endpoints."""
 
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from covey.api.endpointslices import endpoints_of, pod_name_of
 from covey.api.names import HEADLESS, LAST_APPLIED, SERVICE_NAME
 from covey.api.objects import (
-    Key,
     Obj,
     annotations_of,
-    dig,
     labels_of,
     name_of,
     namespace_of,
     owner_reference,
 )
 from covey.api.resources import ENDPOINT_SLICES
-from covey.controllers.endpoints.endpoints import (
-    MAX_ADDRESSES,
-    Member,
-    Port,
-    inherited_labels,
-    is_headless,
-    read_ports,
-)
+from covey.api.services import Port, is_headless, read_ports
+from covey.controllers.endpoints.endpoints import MAX_ADDRESSES, Member, inherited_labels
 from covey.reconcile.actions import Action, Create, Delete, Update
 
 SLICE_SIZE = 100
@@ -32,32 +25,6 @@ FROM_PODS = "endpointslice-controller.k8s.io"
 FROM_ENDPOINTS = "endpointslicemirroring-controller.k8s.io"
 SKIP_MIRROR = "endpointslice.kubernetes.io/skip-mirror"
 _LEADER_RECORD = "control-plane.alpha.kubernetes.io/leader"
-
-
-def service_of(slice_: Obj) -> Key:
-    return Key(namespace_of(slice_), labels_of(slice_).get(SERVICE_NAME, ""))
-
-
-def by_service(slice_: Obj) -> Iterable[Hashable]:
-    return (service_of(slice_),)
-
-
-def by_address(slice_: Obj) -> Iterable[Hashable]:
-    return [address for endpoint in endpoints_of(slice_) for address in endpoint["addresses"]]
-
-
-def endpoints_of(slice_: Obj | None) -> list[Obj]:
-    return (slice_.get("endpoints") if slice_ else None) or []
-
-
-def ready_endpoints(slice_: Obj) -> Iterator[Obj]:
-    """One that does not say counts as ready."""
-    return (e for e in endpoints_of(slice_) if dig(e, "conditions", "ready", default=True))
-
-
-def pod_name_of(endpoint: Obj) -> str:
-    reference = endpoint.get("targetRef")
-    return reference.get("name", "") if reference else ""
 
 
 @dataclass(slots=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from covey.api.objects import Obj, dig, parse_time, revision_of
+from covey.api.objects import Obj, dig, parse_time, resource_version_of
 from covey.api.resources import EVENTS
 from covey.reconcile.actions import Delete, Plan
 
@@ -13,7 +13,7 @@ _SWEEP_SECONDS = 60
 
 def plan_expiry(events: Collection[Obj], now: float, most: int = MOST_EVENTS) -> Plan:
     """A sweep reads every event, so it frees a tenth of the room, and ageing earns one a minute at most."""
-    ordered = sorted(events, key=revision_of)
+    ordered = sorted(events, key=resource_version_of)
     excess = len(ordered) - most * 9 // 10 if len(ordered) > most else 0
     due = [(_last_seen(event) + LIFETIME_SECONDS, event) for event in ordered[excess:]]
     doomed = [*ordered[:excess], *(event for at, event in due if at <= now)]

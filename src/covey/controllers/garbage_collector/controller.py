@@ -20,7 +20,7 @@ from covey.controllers.garbage_collector.planner import (
 from covey.reconcile.actions import Plan
 from covey.reconcile.context import Context
 from covey.reconcile.controller import Controller
-from covey.reconcile.dynamic_informers import Catalog
+from covey.reconcile.dynamic_informers import DynamicInformers
 from covey.reconcile.informers import Informer
 
 _REMEMBERED_OWNERS = 4096
@@ -36,7 +36,7 @@ class GarbageCollector:
     def __init__(self, context: Context) -> None:
         self._client = context.client
         self._controller: Controller[_Place] = Controller(context, "garbage-collector", self._plan, 64)
-        self._catalog = Catalog(context, self._on_change, self._on_new_kind)
+        self._catalog = DynamicInformers(context, self._on_change, self._on_new_kind)
         self._dependents: dict[str, dict[_Place, None]] = {}  # by the owner's UID
         self._gone: OrderedDict[tuple[str, str], None] = OrderedDict()  # (namespace, UID)
         self._of_unknown_kinds: set[_Place] = set()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import groupby
 
-from covey.api.counts import parse_count
+from covey.api.quantities import parse_count
 
 
 def parse_ranges(text: str) -> list[range]:

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from covey.api.counts import parse_count
 from covey.api.objects import (
     Obj,
     annotations_of,
@@ -16,6 +15,7 @@ from covey.api.objects import (
     with_metadata,
 )
 from covey.api.pods import container_statuses, is_finished, phase_of
+from covey.api.quantities import parse_count
 from covey.api.resources import PODS
 from covey.controllers.common.controller_ref import pod_from_template
 from covey.reconcile.actions import Patch

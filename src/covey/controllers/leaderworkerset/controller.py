@@ -2,7 +2,7 @@
 
 from covey.api.lws_keys import EXCLUSIVE
 from covey.api.objects import Key, Obj, annotations_of, key_of, labels_of
-from covey.api.resources import CLAIMS, NODES, PODS, REVISIONS, SERVICES
+from covey.api.resources import NODES, PODS, PVCS, REVISIONS, SERVICES
 from covey.controllers.common.sets.controller import SetController, claimants, parent_of
 from covey.controllers.leaderworkerset.planner import RULES
 from covey.reconcile.context import Context
@@ -12,11 +12,11 @@ class LeaderWorkerSetController:
     """Changes are routed by name, because a stranger that holds one of a set's names concerns it too."""
 
     def __init__(self, context: Context) -> None:
-        reads = (CLAIMS, NODES, REVISIONS, SERVICES)
+        reads = (PVCS, NODES, REVISIONS, SERVICES)
         self._sets = SetController(context, "leaderworkerset-controller", RULES, reads)
         self._sets.watch(PODS, self._on_pod)
         self._sets.watch(SERVICES, self._on_service)
-        self._sets.watch(CLAIMS, self._on_claim)
+        self._sets.watch(PVCS, self._on_claim)
         context.informers.of(REVISIONS).on_change(self._on_revision)
         context.informers.of(NODES).on_change(self._on_node)
 

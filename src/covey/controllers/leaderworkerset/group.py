@@ -7,7 +7,7 @@ from covey.api import lws_keys
 from covey.api.objects import Obj, annotations_of, dig, is_controlled_by, is_terminating, labels_of, name_of
 from covey.api.pods import container_statuses, is_finished, phase_of
 from covey.api.resources import PODS
-from covey.controllers.common.sets.lister import Surroundings
+from covey.controllers.common.sets.lister import Lister
 from covey.controllers.common.sets.members import Member, cannot_run, ready_since
 from covey.controllers.common.sets.ordinals import Ordinals, ordinal_of
 from covey.controllers.leaderworkerset.spec import Restart
@@ -21,7 +21,7 @@ class Group:
     size: int
 
     @classmethod
-    def led_by(cls, leader: Obj, around: Surroundings) -> "Group":
+    def led_by(cls, leader: Obj, around: Lister) -> "Group":
         pods = {0: leader}
         for pod in around.named_after(PODS, name_of(leader)):
             if is_controlled_by(pod, leader) and (index := ordinal_of(name_of(pod))):

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 
 from covey.api import lws_keys
-from covey.api.counts import parse_count
 from covey.api.names import LWS_NAME
 from covey.api.objects import Obj, annotations_of, labels_of
+from covey.api.quantities import parse_count
 from covey.api.resources import REVISIONS
 from covey.api.selectors import Selector
 from covey.controllers.common.sets.members import Census

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from covey.api.names import LWS_GROUP_INDEX, LWS_NAME, SUBDOMAIN
 from covey.api.objects import Obj, is_controlled_by, name_of, namespace_of, owner_reference
 from covey.api.resources import SERVICES
-from covey.controllers.common.sets.lister import Surroundings
+from covey.controllers.common.sets.lister import Lister
 from covey.controllers.common.sets.ownership import name_taken
 from covey.controllers.common.sets.steps import Step
 from covey.reconcile.actions import Create
@@ -19,7 +19,7 @@ def group_selector(set_name: str, index: int) -> dict[str, str]:
     return {LWS_NAME: set_name, SUBDOMAIN: f"{set_name}-{index}", LWS_GROUP_INDEX: str(index)}
 
 
-def keep_service(owner: Obj, selector: dict[str, str], around: Surroundings) -> Iterator[Step]:
+def keep_service(owner: Obj, selector: dict[str, str], around: Lister) -> Iterator[Step]:
     """The Service has its owner's name: the set's, or a leader's."""
     holder = around.get(SERVICES, name_of(owner))
     if holder is None:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from covey.api import lws_keys
-from covey.api.counts import parse_count
 from covey.api.objects import Obj, annotations_of, dig, without_nulls
+from covey.api.quantities import parse_count
 
 
 class SubdomainPolicy(StrEnum):

@@ -2,7 +2,7 @@
 
 from covey.api.objects import Key, Obj, dig, key_of
 from covey.api.resources import SERVICES
-from covey.proxy.service_ports import WITH_CLUSTER_IP, wants_load_balancer
+from covey.api.services import WITH_CLUSTER_IP, wants_load_balancer
 from covey.reconcile.actions import Plan, set_status
 from covey.reconcile.context import Context
 from covey.reconcile.controller import Controller

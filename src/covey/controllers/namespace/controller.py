@@ -11,7 +11,7 @@ from covey.controllers.namespace.planner import empty, needs_emptying, next_to_g
 from covey.reconcile.actions import Plan
 from covey.reconcile.context import Context
 from covey.reconcile.controller import Controller
-from covey.reconcile.dynamic_informers import Catalog
+from covey.reconcile.dynamic_informers import DynamicInformers
 
 # Events are not followed, so one that a finalizer holds would otherwise leave unnoticed.
 _LOOK_AGAIN_SECONDS = 30
@@ -21,7 +21,7 @@ class NamespaceController:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._controller: Controller[str] = Controller(context, "namespace-controller", self._plan)
-        self._catalog = Catalog(context, self._on_change)
+        self._catalog = DynamicInformers(context, self._on_change)
         self._namespaces = context.informers.of(NAMESPACES)
         # A pass lists the whole namespace, so the next waits until half of what lingered has gone.
         self._departures_due: dict[str, int] = {}

@@ -3,35 +3,14 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from covey.api.objects import Obj, dig, is_terminating, name_of, set_condition
-from covey.api.resources import CONFIG_MAPS, NAMESPACES, PODS, SERVICE_ACCOUNTS, Resource
+from covey.api.objects import Obj, dig, is_terminating, set_condition
+from covey.api.resources import NAMESPACES, PODS, Resource
 from covey.api.verbs import Propagation
-from covey.reconcile.actions import Action, Create, Delete, Plan, Update, set_status
+from covey.reconcile.actions import Delete, Plan, Update, set_status
 
-DEFAULT_ACCOUNT = "default"
-ROOT_CA = "kube-root-ca.crt"
 _FINALIZER = "kubernetes"
 _HELD = "Some content in the namespace has finalizers remaining"
 _NOT_HELD = "All content-preserving finalizers finished"
-
-
-def furnish(namespace: Obj, account: Obj | None, root_ca: Obj | None, ca_pem: str) -> Plan:
-    if is_terminating(namespace):
-        return Plan()
-
-    def blank(resource: Resource, name: str) -> Obj:
-        metadata = {"name": name, "namespace": name_of(namespace)}
-        return {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata}
-
-    actions: list[Action] = []
-    data = {"ca.crt": ca_pem}
-    if account is None:
-        actions.append(Create(SERVICE_ACCOUNTS, blank(SERVICE_ACCOUNTS, DEFAULT_ACCOUNT)))
-    if root_ca is None:
-        actions.append(Create(CONFIG_MAPS, {**blank(CONFIG_MAPS, ROOT_CA), "data": data}))
-    elif root_ca.get("data") != data:
-        actions.append(Update(CONFIG_MAPS, {**root_ca, "data": data}))
-    return Plan(actions)
 
 
 def needs_emptying(namespace: Obj) -> bool:

@@ -4,12 +4,12 @@ from covey.api.errors import NotFound
 from covey.api.objects import Key, Obj, is_terminating, key_of, name_of, parse_time, uid_of
 from covey.api.pods import node_of
 from covey.api.resources import NODES, PODS
+from covey.api.taints import Taint
 from covey.controllers.node_lifecycle.planner import evicting_taints, plan_stranded, plan_tainted
 from covey.reconcile.actions import Plan
 from covey.reconcile.context import Context
 from covey.reconcile.controller import Controller
 from covey.reconcile.informers import by_node
-from covey.scheduler.node_info import Taint
 
 _NEW_NODE_SECONDS = 40  # as upstream: a pod may be created a little before the node that it names
 

@@ -6,8 +6,8 @@ from math import inf
 from covey.api.objects import Obj, dig, is_terminating, key_of, parse_time, set_condition
 from covey.api.pods import is_finished
 from covey.api.resources import PODS
+from covey.api.taints import Taint, Toleration
 from covey.reconcile.actions import Action, Delete, InOrder, Plan, Record, set_status
-from covey.scheduler.node_info import Taint, Toleration
 
 
 def evicting_taints(node: Obj) -> list[Taint]:

@@ -1,13 +1,12 @@
 """Binds claims, notes the node that uses each, and keeps them while they are in use."""
 
 from covey.api.objects import Key, Obj, key_of, namespace_of
-from covey.api.pods import node_of
-from covey.api.resources import CLAIMS, PODS
+from covey.api.pods import claim_names, node_of
+from covey.api.resources import PODS, PVCS
 from covey.controllers.persistentvolumeclaim.planner import plan_claim
 from covey.reconcile.actions import Plan
 from covey.reconcile.context import Context
 from covey.reconcile.controller import Controller
-from covey.scheduler.pod_info import claim_names
 
 
 def _by_claim(pod: Obj) -> list[Key]:
@@ -21,7 +20,7 @@ def _use(pod: Obj) -> tuple[str, int | None]:
 class ClaimController:
     def __init__(self, context: Context) -> None:
         self._controller: Controller[Key] = Controller(context, "persistentvolume-controller", self._plan)
-        self._claims = context.informers.of(CLAIMS)
+        self._claims = context.informers.of(PVCS)
         self._pods = context.informers.of(PODS)
         self._claims.on_change(self._on_claim)
         self._pods.on_change(self._on_pod)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from covey.api.names import SELECTED_NODE
 from covey.api.objects import Obj, annotations_of, dig, is_terminating, uid_of, with_metadata
 from covey.api.pods import is_finished, node_of
-from covey.api.resources import CLAIMS
+from covey.api.resources import PVCS
 from covey.reconcile.actions import Plan, Update, set_status
 
 PROTECTION = "kubernetes.io/pvc-protection"
@@ -20,7 +20,7 @@ def plan_claim(claim: Obj, users: Sequence[Obj]) -> Plan:
         if PROTECTION not in finalizers or not all(map(_is_shut_down, placed)):
             return Plan()
         rest = [each for each in finalizers if each != PROTECTION]
-        return Plan([Update(CLAIMS, with_metadata(claim, finalizers=rest))])
+        return Plan([Update(PVCS, with_metadata(claim, finalizers=rest))])
     spec, wanted = claim.get("spec") or {}, claim
     if PROTECTION not in finalizers:
         wanted = with_metadata(wanted, finalizers=[*finalizers, PROTECTION])
@@ -31,10 +31,10 @@ def plan_claim(claim: Obj, users: Sequence[Obj]) -> Plan:
     if nodes and annotations_of(claim).get(SELECTED_NODE) not in nodes and _ON_MANY_NODES.isdisjoint(modes):
         wanted = with_metadata(wanted, annotations={**annotations_of(claim), SELECTED_NODE: min(nodes)})
     if wanted is not claim:
-        return Plan([Update(CLAIMS, wanted)])
+        return Plan([Update(PVCS, wanted)])
     bound = {"phase": "Bound", "accessModes": modes, "capacity": dig(spec, "resources", "requests")}
     status = {**claim.get("status", {}), **{field: value for field, value in bound.items() if value}}
-    return Plan(set_status(CLAIMS, claim, status))
+    return Plan(set_status(PVCS, claim, status))
 
 
 def _is_shut_down(pod: Obj) -> bool:

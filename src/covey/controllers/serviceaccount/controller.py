@@ -4,7 +4,7 @@ from functools import partial
 
 from covey.api.objects import Key, Obj, name_of, namespace_of
 from covey.api.resources import CONFIG_MAPS, NAMESPACES, SERVICE_ACCOUNTS
-from covey.controllers.namespace.planner import DEFAULT_ACCOUNT, ROOT_CA, furnish
+from covey.controllers.serviceaccount.planner import DEFAULT_ACCOUNT, ROOT_CA, plan_namespace_defaults
 from covey.reconcile.actions import Plan
 from covey.reconcile.context import Context
 from covey.reconcile.controller import Controller
@@ -37,4 +37,6 @@ class ServiceAccountController:
         if namespace is None:
             return Plan()
         account = self._accounts.get(Key(name, DEFAULT_ACCOUNT))
-        return furnish(namespace, account, self._config_maps.get(Key(name, ROOT_CA)), self._ca_pem)
+        return plan_namespace_defaults(
+            namespace, account, self._config_maps.get(Key(name, ROOT_CA)), self._ca_pem
+        )

@@ -1,7 +1,7 @@
 """The StatefulSet controller."""
 
 from covey.api.objects import Key
-from covey.api.resources import CLAIMS, PODS, REVISIONS
+from covey.api.resources import PODS, PVCS, REVISIONS
 from covey.controllers.common.sets.controller import SetController, claimants, parent_of
 from covey.controllers.statefulset.planner import RULES
 from covey.reconcile.context import Context
@@ -9,9 +9,9 @@ from covey.reconcile.context import Context
 
 class StatefulSetController:
     def __init__(self, context: Context) -> None:
-        self._sets = SetController(context, "statefulset-controller", RULES, reads=(CLAIMS, REVISIONS))
+        self._sets = SetController(context, "statefulset-controller", RULES, reads=(PVCS, REVISIONS))
         self._sets.watch(PODS, self._sets.touch_member)
-        self._sets.watch(CLAIMS, self._on_claim)
+        self._sets.watch(PVCS, self._on_claim)
         self._sets.watch(REVISIONS, lambda revision: self._sets.touch_set(parent_of(revision)))
 
     async def run(self) -> None:

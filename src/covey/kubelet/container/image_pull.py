@@ -15,7 +15,7 @@ from covey.kubelet.container.host_image import mapped_image
 from covey.kubelet.container.start import host_image
 from covey.kubelet.pod.inputs import service_account_of
 from covey.kubelet.pod.state import PodState
-from covey.reconcile.backoff import backoff
+from covey.reconcile.workqueue import backoff
 
 _PROGRESS_EVERY = 1.0
 

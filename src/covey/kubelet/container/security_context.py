@@ -1,38 +1,15 @@
 """Who a container runs as, from its securityContext and its image."""
 
-from dataclasses import dataclass
-
 from covey.api.objects import Obj
+from covey.api.process_user import ALL_CAPABILITIES, DEFAULT_CAPABILITIES, ProcessUser
 from covey.kubelet.pod.inputs import NotRunnable
-
-_DEFAULT_CAPABILITIES = frozenset(
-    "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD NET_BIND_SERVICE NET_RAW SETFCAP SETGID SETPCAP "  # noqa: SIM905
-    "SETUID SYS_CHROOT".split()
-)
-_ALL_CAPABILITIES = _DEFAULT_CAPABILITIES | frozenset(
-    "AUDIT_CONTROL AUDIT_READ BLOCK_SUSPEND BPF CHECKPOINT_RESTORE DAC_READ_SEARCH IPC_LOCK IPC_OWNER LEASE "  # noqa: SIM905
-    "LINUX_IMMUTABLE MAC_ADMIN MAC_OVERRIDE NET_ADMIN NET_BROADCAST PERFMON SYSLOG SYS_ADMIN SYS_BOOT "
-    "SYS_MODULE SYS_NICE SYS_PACCT SYS_PTRACE SYS_RAWIO SYS_RESOURCE SYS_TIME SYS_TTY_CONFIG "
-    "WAKE_ALARM".split()
-)
-
-
-@dataclass(frozen=True, slots=True)
-class Identity:
-    uid: int = 0
-    gid: int = 0
-    #: Supplementary groups other than `gid`.
-    groups: tuple[int, ...] = ()
-    #: Without the CAP_ prefix. As in Kubernetes, only uid 0 gets to use them.
-    capabilities: frozenset[str] = _DEFAULT_CAPABILITIES
-    home: str = "/"
 
 
 def security_of(pod: Obj, container: Obj) -> Obj:
     return {**pod["spec"].get("securityContext", {}), **container.get("securityContext", {})}
 
 
-def identity_of(security: Obj, image_user: str, passwd: str, group: str) -> Identity:
+def identity_of(security: Obj, image_user: str, passwd: str, group: str) -> ProcessUser:
     """`passwd` and `group` are the text of the image's files."""
     user, _, user_group = image_user.partition(":")
     if "runAsUser" in security:
@@ -48,7 +25,7 @@ def identity_of(security: Obj, image_user: str, passwd: str, group: str) -> Iden
         groups |= {int(row[2]) for row in _rows(group, 4) if account[0] in row[3].split(",")}
     capabilities = _capabilities(security.get("capabilities", {}))
     home = (account[5] if account else "") or "/"
-    return Identity(uid, gid, tuple(sorted(groups - {gid})), capabilities, home)
+    return ProcessUser(uid, gid, tuple(sorted(groups - {gid})), capabilities, home)
 
 
 def _refuse_root(user: str, *, chosen: bool) -> None:
@@ -79,5 +56,5 @@ def _find(what: str, name: str, rows: list[list[str]]) -> tuple[int, list[str] |
 
 def _capabilities(changes: Obj) -> frozenset[str]:
     add, drop = ({c.upper().removeprefix("CAP_") for c in changes.get(f, ())} for f in ("add", "drop"))
-    base = frozenset() if "ALL" in drop else _ALL_CAPABILITIES if "ALL" in add else _DEFAULT_CAPABILITIES
-    return (base | add & _ALL_CAPABILITIES) - drop
+    base = frozenset() if "ALL" in drop else ALL_CAPABILITIES if "ALL" in add else DEFAULT_CAPABILITIES
+    return (base | add & ALL_CAPABILITIES) - drop

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 from covey.api.objects import Obj, name_of, uid_of
-from covey.api.pods import container_statuses, is_finished
+from covey.api.pods import all_containers, container_statuses, is_finished, is_sidecar
 from covey.images.store import Image
 from covey.kubelet.container import status as transition
 from covey.kubelet.container.image_pull import image_for
@@ -17,7 +17,7 @@ from covey.kubelet.container.start import Launch, scratch_directories
 from covey.kubelet.directories import remove
 from covey.kubelet.pod.inputs import NotRunnable
 from covey.kubelet.pod.state import PodState
-from covey.kubelet.pod.status import all_containers, exit_code_of, is_sidecar, restarts_after
+from covey.kubelet.pod.status import exit_code_of, restarts_after
 from covey.linux.sandbox.sandbox import SandboxError
 
 _NO_SUBORDINATE_IDS = (

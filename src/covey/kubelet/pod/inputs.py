@@ -11,9 +11,9 @@ import orjson
 from covey.api.errors import CoveyError
 from covey.api.names import ROUTER_IP
 from covey.api.objects import Obj, dig, name_of, namespace_of
+from covey.api.pods import all_containers
 from covey.api.quantities import parse_quantity
-from covey.api.resources import CLAIMS, CONFIG_MAPS, SECRETS, SERVICE_ACCOUNTS, Resource
-from covey.kubelet.pod.status import all_containers
+from covey.api.resources import CONFIG_MAPS, PVCS, SECRETS, SERVICE_ACCOUNTS, Resource
 
 _SUBSCRIPT = re.compile(r"metadata\.(labels|annotations)\['(.*)'\]")
 ENV_SOURCES = {"configMapRef": CONFIG_MAPS, "secretRef": SECRETS}
@@ -90,7 +90,7 @@ def _named(pod: Obj) -> Iterator[tuple[Resource, str]]:
     yield SERVICE_ACCOUNTS, service_account_of(pod)
     for volume in pod["spec"].get("volumes", ()):
         if claim := volume.get("persistentVolumeClaim"):
-            yield CLAIMS, claim["claimName"]
+            yield PVCS, claim["claimName"]
         for source in dig(volume, "projected", "sources", default=[volume]):
             if "configMap" in source:
                 yield CONFIG_MAPS, source["configMap"].get("name", "")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from covey.api.names import ROUTER_IP
 from covey.api.objects import Obj, format_time, has_condition
-from covey.api.pods import is_finished, phase_of
+from covey.api.pods import all_containers, is_finished, is_sidecar, phase_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,15 +18,6 @@ class PodFacts:
     stopped: bool = False
     #: (reason, message) of what failed the pod as a whole.
     failure: tuple[str, str] | None = None
-
-
-def all_containers(pod: Obj) -> list[Obj]:
-    """Init containers first."""
-    return [*pod["spec"].get("initContainers", ()), *pod["spec"]["containers"]]
-
-
-def is_sidecar(init_container: Obj) -> bool:
-    return init_container.get("restartPolicy") == "Always"
 
 
 def restarts_after(policy: str, exit_code: int) -> bool:

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from covey.api.errors import ApiError
 from covey.api.objects import Key, Obj, name_of, namespace_of, parse_time, uid_of
-from covey.api.resources import CLAIMS, SERVICE_ACCOUNTS
+from covey.api.pods import all_containers
+from covey.api.resources import PVCS, SERVICE_ACCOUNTS
 from covey.kubelet.container.environment import expand
 from covey.kubelet.dependencies import Machine
 from covey.kubelet.directories import shared_directory
 from covey.kubelet.pod.inputs import NotRunnable, PodInputs, service_account_of
-from covey.kubelet.pod.status import all_containers
 from covey.kubelet.volumes.atomic_writer import project
 from covey.kubelet.volumes.files import (
     PROJECTED_KINDS,
@@ -104,7 +104,7 @@ class Volumes:
         if "hostPath" in volume:
             return Bind(self._host_path(volume["hostPath"]))
         if wanted := volume.get("persistentVolumeClaim"):
-            claim = inputs.lookup(CLAIMS, wanted["claimName"])
+            claim = inputs.lookup(PVCS, wanted["claimName"])
             if claim is None:
                 raise NotRunnable(f'persistentvolumeclaim "{wanted["claimName"]}" not found')
             directory = self._machine.storage.claim(claim)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from covey.kubelet.container.security_context import Identity
+from covey.api.process_user import ProcessUser
 from covey.linux.ids import IdMap
 
 _TO_SWITCH_USER = frozenset({"SETUID", "SETGID", "SETPCAP"})
@@ -12,7 +12,7 @@ _TO_SWITCH_USER = frozenset({"SETUID", "SETGID", "SETPCAP"})
 class User:
     """An id is real where the cluster has it. Otherwise a nested user namespace gives its name to id 0."""
 
-    identity: Identity
+    identity: ProcessUser
     ids: IdMap
     #: Keep the access of whoever started covey, whatever the uid. The host's files need that.
     owns_files: bool

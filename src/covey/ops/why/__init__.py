@@ -1,7 +1,7 @@
 """Why an object waits, followed down to the cause."""
 
 from covey.api import resources as kinds
-from covey.api.cluster_state import Snapshot
+from covey.api.cluster_state import ClusterState
 from covey.api.objects import Obj
 from covey.ops.readiness import WORKLOADS
 from covey.ops.why.objects import explain_claim, explain_node, explain_other
@@ -15,7 +15,7 @@ EVIDENCE = (
     kinds.NODES,
     kinds.SERVICES,
     kinds.ENDPOINT_SLICES,
-    kinds.CLAIMS,
+    kinds.PVCS,
     kinds.REVISIONS,
     kinds.EVENTS,
     kinds.FAULTS,
@@ -26,16 +26,16 @@ _EXPLAINERS = {
     kinds.PODS: explain_pod,
     kinds.SERVICES: explain_service,
     kinds.NODES: explain_node,
-    kinds.CLAIMS: explain_claim,
+    kinds.PVCS: explain_claim,
 }
 
 
-def diagnose(resource: kinds.Resource, obj: Obj, snapshot: Snapshot) -> Reason:
+def diagnose(resource: kinds.Resource, obj: Obj, state: ClusterState) -> Reason:
     if explainer := _EXPLAINERS.get(resource):
-        return explainer(obj, snapshot)
-    return explain_other(resource, obj, snapshot)
+        return explainer(obj, state)
+    return explain_other(resource, obj, state)
 
 
-def diagnose_readiness(workload: Obj, snapshot: Snapshot) -> Reason:
+def diagnose_readiness(workload: Obj, state: ClusterState) -> Reason:
     """Only what keeps it from being ready."""
-    return (explain_member if workload["kind"] == "Pod" else explain_workload)(workload, snapshot)
+    return (explain_member if workload["kind"] == "Pod" else explain_workload)(workload, state)

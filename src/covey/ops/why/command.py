@@ -9,7 +9,7 @@ from covey.api.objects import Key, key_of, name_of, namespace_of
 from covey.api.resources import NAMESPACES, Resource
 from covey.client.http import HttpClient
 from covey.client.pod_streams import LogOptions
-from covey.ops.cluster_reader import take_snapshot
+from covey.ops.cluster_reader import read_cluster
 from covey.ops.logs import read_log
 from covey.ops.references import find
 from covey.ops.why import EVIDENCE, diagnose, diagnose_readiness
@@ -21,16 +21,16 @@ _MOST_EXPLAINED = 10
 
 async def why(client: HttpClient, reference: str, namespace: str) -> Reason:
     resource, obj = await find(client, reference, namespace)
-    snapshot = await take_snapshot(
+    state = await read_cluster(
         client, EVIDENCE, name_of(obj) if resource == NAMESPACES else namespace_of(obj)
     )
-    return await _quote_logs(client, diagnose(resource, snapshot.get(resource, key_of(obj)) or obj, snapshot))
+    return await _quote_logs(client, diagnose(resource, state.get(resource, key_of(obj)) or obj, state))
 
 
 async def explain(client: HttpClient, workloads: Sequence[tuple[Resource, Key]]) -> list[Reason]:
-    snapshot = await take_snapshot(client, EVIDENCE)
-    found = filter(None, (snapshot.get(*workload) for workload in workloads[:_MOST_EXPLAINED]))
-    reasons = await asyncio.gather(*(_quote_logs(client, diagnose_readiness(obj, snapshot)) for obj in found))
+    state = await read_cluster(client, EVIDENCE)
+    found = filter(None, (state.get(*workload) for workload in workloads[:_MOST_EXPLAINED]))
+    reasons = await asyncio.gather(*(_quote_logs(client, diagnose_readiness(obj, state)) for obj in found))
     if len(workloads) > _MOST_EXPLAINED:
         reasons.append(Reason(f"{len(workloads) - _MOST_EXPLAINED} more workloads are not ready"))
     return reasons

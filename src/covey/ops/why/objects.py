@@ -1,23 +1,23 @@
 """What nodes, claims and everything else wait for."""
 
-from covey.api.cluster_state import Snapshot
+from covey.api.cluster_state import ClusterState
 from covey.api.objects import Obj, dig, has_condition, is_terminating, name_of, namespace_of
+from covey.api.pods import claim_names
 from covey.api.resources import NAMESPACES, PODS, Resource
 from covey.ops.why.pods import bars
 from covey.ops.why.reason import Reason, held_by_finalizers, title, warnings_about
 from covey.ops.why.workloads import explain_pods
-from covey.scheduler.pod_info import claim_names
 
 
-def explain_node(node: Obj, snapshot: Snapshot) -> Reason:
+def explain_node(node: Obj, state: ClusterState) -> Reason:
     return Reason(
         f"{title(node)} is {'ready' if has_condition(node, 'Ready') else 'not ready'}",
         causes=list(bars(node)),
     )
 
 
-def explain_claim(claim: Obj, snapshot: Snapshot) -> Reason:
-    pods = snapshot.all(PODS, namespace_of(claim))
+def explain_claim(claim: Obj, state: ClusterState) -> Reason:
+    pods = state.all(PODS, namespace_of(claim))
     users = ", ".join(name_of(pod) for pod in pods if name_of(claim) in claim_names(pod))
     if is_terminating(claim):
         causes = (
@@ -28,14 +28,14 @@ def explain_claim(claim: Obj, snapshot: Snapshot) -> Reason:
     return Reason(f"{title(claim)} is {phase}, and {f'in use by {users}' if users else 'no pod uses it'}")
 
 
-def explain_other(resource: Resource, obj: Obj, snapshot: Snapshot) -> Reason:
-    causes = [Reason(event.get("message", "")) for event in warnings_about(obj, snapshot)[:1]]
+def explain_other(resource: Resource, obj: Obj, state: ClusterState) -> Reason:
+    causes = [Reason(event.get("message", "")) for event in warnings_about(obj, state)[:1]]
     if is_terminating(obj):
         causes += held_by_finalizers(obj)
         if resource == NAMESPACES:
             blocking = (c for c in dig(obj, "status", "conditions", default=()) if c["status"] == "True")
             causes += [Reason(condition.get("message", condition["type"])) for condition in blocking]
-            causes += explain_pods(snapshot.all(PODS, name_of(obj)), snapshot)
+            causes += explain_pods(state.all(PODS, name_of(obj)), state)
         return Reason(f"{title(obj)} is being deleted", causes=causes)
-    state = "waits for nothing" if resource.acted_on else "is stored, but covey does not act on this kind"
-    return Reason(f"{title(obj)} {state}", causes=causes)
+    verdict = "waits for nothing" if resource.acted_on else "is stored, but covey does not act on this kind"
+    return Reason(f"{title(obj)} {verdict}", causes=causes)

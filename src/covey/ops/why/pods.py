@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from covey.api.cluster_state import Snapshot
+from covey.api.cluster_state import ClusterState
 from covey.api.names import BURST, CLUSTER_DOMAIN
 from covey.api.objects import (
     Key,
@@ -16,11 +16,10 @@ from covey.api.objects import (
     name_of,
     namespace_of,
 )
-from covey.api.pods import container_statuses, ip_of, is_finished, is_ready, node_of, phase_of
+from covey.api.pods import all_containers, container_statuses, ip_of, is_finished, is_ready, node_of, phase_of
 from covey.api.resources import NODES, SERVICES
-from covey.controllers.endpoints.endpoints import publishes_unready, selector_of
+from covey.api.services import publishes_unready, selector_of
 from covey.faults.planner import faults_on
-from covey.kubelet.pod.status import all_containers
 from covey.ops.why.containers import explain_container
 from covey.ops.why.reason import Reason, addressed, held_by_finalizers, title, warnings_about
 
@@ -36,13 +35,13 @@ _PLACEMENT_ADVICE = (  # by a phrase of the scheduler's message
 )
 
 
-def explain_pod(pod: Obj, snapshot: Snapshot) -> Reason:
-    return Reason(_headline(pod), causes=[*_obstacles(pod, snapshot), dns_name(pod, snapshot)])
+def explain_pod(pod: Obj, state: ClusterState) -> Reason:
+    return Reason(_headline(pod), causes=[*_obstacles(pod, state), dns_name(pod, state)])
 
 
-def explain_member(pod: Obj, snapshot: Snapshot) -> Reason:
+def explain_member(pod: Obj, state: ClusterState) -> Reason:
     """As part of something larger, where a missing name matters only if peers may be waiting for it."""
-    causes, name = list(_obstacles(pod, snapshot)), dns_name(pod, snapshot)
+    causes, name = list(_obstacles(pod, state)), dns_name(pod, state)
     if (
         name.advice
         and pod["spec"].get("subdomain")
@@ -62,19 +61,19 @@ def _headline(pod: Obj) -> str:
     return f"{title(pod)} is {'ready' if is_ready(pod) else 'not ready'}"
 
 
-def _obstacles(pod: Obj, snapshot: Snapshot) -> Iterator[Reason]:
-    for fault in faults_on(pod, snapshot):
+def _obstacles(pod: Obj, state: ClusterState) -> Iterator[Reason]:
+    for fault in faults_on(pod, state):
         yield Reason(f"it is under a fault: {fault}", "end it with `covey fault heal`")
     if is_terminating(pod):
         yield from _stopping(pod)
     elif not node_of(pod):
-        yield _unplaced(pod, snapshot)
-    elif not has_condition(snapshot.get(NODES, Key("", node_of(pod))) or {}, "Ready"):
+        yield _unplaced(pod, state)
+    elif not has_condition(state.get(NODES, Key("", node_of(pod))) or {}, "Ready"):
         yield Reason(
             f"its node {node_of(pod)} is down or missing", "run `covey fault heal`, or delete the pod"
         )
     elif not is_ready(pod):
-        yield from _unready(pod, snapshot)
+        yield from _unready(pod, state)
 
 
 def _stopping(pod: Obj) -> Iterator[Reason]:
@@ -84,7 +83,7 @@ def _stopping(pod: Obj) -> Iterator[Reason]:
     yield from held_by_finalizers(pod)
 
 
-def _unplaced(pod: Obj, snapshot: Snapshot) -> Reason:
+def _unplaced(pod: Obj, state: ClusterState) -> Reason:
     if gates := [gate["name"] for gate in pod["spec"].get("schedulingGates", ())]:
         if gates == [BURST]:
             return Reason(f"its {BURST} gate opens when enough lower ordinals are available")
@@ -95,18 +94,16 @@ def _unplaced(pod: Obj, snapshot: Snapshot) -> Reason:
         advice = "" if scheduler == "default-scheduler" else "run that scheduler, or remove schedulerName"
         return Reason(f"it waits for {scheduler} to place it", advice)
     advice = next(advice for phrase, advice in _PLACEMENT_ADVICE if phrase in message)
-    if ("pod affinity" in message or "topology spread" in message) and (
-        key := _unknown_topology(pod, snapshot)
-    ):
+    if ("pod affinity" in message or "topology spread" in message) and (key := _unknown_topology(pod, state)):
         advice = f"no node has the label {key}: add it with `kubectl label node`, or use another topology key"
     # The scheduler's message names neither the node nor the taint.
-    barred = [reason for node in snapshot.all(NODES) for reason in bars(node)] if "taint" in message else []
+    barred = [reason for node in state.all(NODES) for reason in bars(node)] if "taint" in message else []
     return Reason(f"it fits on no node: {message}", advice, barred[:5])
 
 
-def _unknown_topology(pod: Obj, snapshot: Snapshot) -> str | None:
+def _unknown_topology(pod: Obj, state: ClusterState) -> str | None:
     """Manifests often name a cloud's own label, and then more nodes would not help."""
-    spec, known = pod["spec"], {key for node in snapshot.all(NODES) for key in labels_of(node)}
+    spec, known = pod["spec"], {key for node in state.all(NODES) for key in labels_of(node)}
     terms = dig(spec, "affinity", "podAffinity", "requiredDuringSchedulingIgnoredDuringExecution", default=())
     spreads = [
         c for c in spec.get("topologySpreadConstraints", ()) if c["whenUnsatisfiable"] == "DoNotSchedule"
@@ -129,8 +126,8 @@ def bars(node: Obj) -> Iterator[Reason]:
         yield Reason(text, "add a toleration, or remove it with `kubectl taint`")
 
 
-def _unready(pod: Obj, snapshot: Snapshot) -> Iterator[Reason]:
-    statuses, warnings = {s["name"]: s for s in container_statuses(pod)}, warnings_about(pod, snapshot)
+def _unready(pod: Obj, state: ClusterState) -> Iterator[Reason]:
+    statuses, warnings = {s["name"]: s for s in container_statuses(pod)}, warnings_about(pod, state)
     reasons = (
         explain_container(pod, c, statuses[c["name"]], warnings) for c in all_containers(pod) if statuses
     )
@@ -142,7 +139,7 @@ def _unready(pod: Obj, snapshot: Snapshot) -> Iterator[Reason]:
         yield Reason(warnings[0].get("message", "") if warnings else "it is starting")
 
 
-def dns_name(pod: Obj, snapshot: Snapshot) -> Reason:
+def dns_name(pod: Obj, state: ClusterState) -> Reason:
     hostname, subdomain = pod["spec"].get("hostname"), pod["spec"].get("subdomain")
     if not (hostname and subdomain):
         if dig(controller_of(pod), "kind") == "StatefulSet":
@@ -150,7 +147,7 @@ def dns_name(pod: Obj, snapshot: Snapshot) -> Reason:
                 "its StatefulSet has no serviceName", "if it needs one, name a headless Service there"
             )
         return _nameless("it does not set both hostname and subdomain", "")
-    service = snapshot.get(SERVICES, Key(namespace_of(pod), subdomain))
+    service = state.get(SERVICES, Key(namespace_of(pod), subdomain))
     if service is None:
         return _nameless(
             f"there is no Service {subdomain}", f"create a headless Service {subdomain} that selects it"

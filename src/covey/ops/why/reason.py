@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from covey.api.cluster_state import Snapshot
-from covey.api.objects import Obj, dig, name_of, namespace_of, revision_of, uid_of
+from covey.api.cluster_state import ClusterState
+from covey.api.objects import Obj, dig, name_of, namespace_of, resource_version_of, uid_of
 from covey.api.resources import EVENTS
 
 
@@ -50,11 +50,11 @@ def addressed(obj: Obj) -> str:
     return name_of(obj) + ("" if namespace_of(obj) in ("", "default") else f" -n {namespace_of(obj)}")
 
 
-def warnings_about(obj: Obj, snapshot: Snapshot) -> list[Obj]:
+def warnings_about(obj: Obj, state: ClusterState) -> list[Obj]:
     """Newest first."""
-    events = snapshot.all(EVENTS, namespace_of(obj))
+    events = state.all(EVENTS, namespace_of(obj))
     own = (e for e in events if dig(e, "involvedObject", "uid") == uid_of(obj) and e.get("type") == "Warning")
-    return sorted(own, key=revision_of, reverse=True)
+    return sorted(own, key=resource_version_of, reverse=True)
 
 
 def held_by_finalizers(obj: Obj) -> Iterator[Reason]:

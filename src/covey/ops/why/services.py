@@ -2,36 +2,35 @@
 
 from collections.abc import Iterator, Sequence
 
-from covey.api.cluster_state import Snapshot
+from covey.api.cluster_state import ClusterState
 from covey.api.names import API_IP
 from covey.api.objects import Obj, dig, key_of, labels_of, name_of, namespace_of
-from covey.api.pods import is_finished, is_ready
+from covey.api.pods import all_containers, is_finished, is_ready
 from covey.api.resources import PODS
-from covey.controllers.endpoints.endpoints import selector_of, target_port
-from covey.kubelet.pod.status import all_containers
+from covey.api.services import selector_of, target_port
 from covey.ops.status import published_endpoints
 from covey.ops.why.pods import selector_mismatch
 from covey.ops.why.reason import Reason, title
 from covey.ops.why.workloads import explain_pods
 
 
-def explain_service(service: Obj, snapshot: Snapshot) -> Reason:
+def explain_service(service: Obj, state: ClusterState) -> Reason:
     if alias := dig(service, "spec", "externalName"):
         return Reason(f"{title(service)} is a DNS alias for {alias}")
     if dig(service, "spec", "clusterIP") == API_IP:
         return Reason(f"{title(service)} leads to the cluster's API server")
-    count = len({tuple(e["addresses"]) for e in published_endpoints(snapshot).get(key_of(service), ())})
+    count = len({tuple(e["addresses"]) for e in published_endpoints(state).get(key_of(service), ())})
     headline = f"{title(service)} has {count or 'no'} ready endpoint{'s' * (count != 1)}"
     if not selector_of(service):
         advice = "" if count else "add a selector, or create an EndpointSlice for it"
         return Reason(
             headline, causes=[Reason("it has no selector, so its endpoints are set by hand", advice)]
         )
-    pods = [pod for pod in snapshot.all(PODS, namespace_of(service)) if not is_finished(pod)]
+    pods = [pod for pod in state.all(PODS, namespace_of(service)) if not is_finished(pod)]
     selected = [pod for pod in pods if not selector_mismatch(service, pod)]
     if not selected:
         return Reason(headline, causes=[_selects_nothing(service, pods)])
-    unready = explain_pods([pod for pod in selected if not is_ready(pod)], snapshot)
+    unready = explain_pods([pod for pod in selected if not is_ready(pod)], state)
     return Reason(headline, causes=[*_port_mismatches(service, selected), *unready])
 
 

@@ -9,14 +9,14 @@ from covey.api.resources import Resource
 from covey.controllers.common.sets.ordinals import stem_of
 
 
-class Surroundings(Protocol):
+class Lister(Protocol):
     def get(self, resource: Resource, name: str) -> Obj | None: ...
 
     def named_after(self, resource: Resource, stem: str) -> Sequence[Obj]:
         """The objects named `<stem>-<one more word>`."""
 
 
-class Snapshot:
+class StaticLister:
     """Surroundings made of listed objects: one namespace's, and nodes."""
 
     def __init__(self, objects: Iterable[Obj]) -> None:

@@ -8,7 +8,7 @@ import orjson
 from covey.api.objects import Obj, name_of, namespace_of, owner_reference
 from covey.api.resources import REVISIONS
 from covey.api.selectors import Selector
-from covey.controllers.common.sets.lister import Surroundings
+from covey.controllers.common.sets.lister import Lister
 from covey.controllers.common.sets.ownership import belongs_to, name_taken
 from covey.controllers.common.sets.steps import Step
 from covey.reconcile.actions import Create
@@ -19,7 +19,7 @@ def digest(data: Obj) -> str:
     return sha256(_canonical(data)).hexdigest()[:10]
 
 
-def history_of(owner: Obj, selector: Selector, around: Surroundings) -> dict[str, Obj]:
+def history_of(owner: Obj, selector: Selector, around: Lister) -> dict[str, Obj]:
     """By name, oldest first. It includes those that the owner has yet to adopt."""
     ours = [r for r in around.named_after(REVISIONS, name_of(owner)) if belongs_to(r, owner, selector)]
     return {name_of(r): r for r in sorted(ours, key=lambda r: (r["revision"], name_of(r)))}
@@ -29,7 +29,7 @@ def next_number(history: Mapping[str, Obj]) -> int:
     return 1 + max((int(revision["revision"]) for revision in history.values()), default=0)
 
 
-def store_revision(owner: Obj, metadata: Obj, data: Obj, number: int, around: Surroundings) -> Step:
+def store_revision(owner: Obj, metadata: Obj, data: Obj, number: int, around: Lister) -> Step:
     if holder := around.get(REVISIONS, metadata["name"]):
         return name_taken(holder, owner["kind"], name_of(owner))
     revision = {

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from covey.api.objects import Obj, is_terminating, name_of
 from covey.api.resources import PODS, Resource
-from covey.controllers.common.sets.lister import Surroundings
+from covey.controllers.common.sets.lister import Lister
 from covey.controllers.common.sets.members import Member, Roster
 from covey.controllers.common.sets.ordinals import ordinal_of
 from covey.controllers.common.sets.steps import Step, Wait
@@ -21,7 +21,7 @@ class Scene(Generic[Spec]):
     obj: Obj
     spec: Spec
     roster: Roster
-    around: Surroundings
+    around: Lister
     now: float
 
 
@@ -61,13 +61,13 @@ def review(rules: Rules[Spec], scene: Scene[Spec], changed: Iterable[int]) -> Pa
     return Pass([*steps, *rules.report(scene, [s for s in steps if isinstance(s, Wait)])], unsettled)
 
 
-def candidates(obj: Obj, around: Surroundings) -> set[int]:
+def candidates(obj: Obj, around: Lister) -> set[int]:
     """The ordinals of all the pods that are named like members."""
     ordinals = (ordinal_of(name_of(pod)) for pod in around.named_after(PODS, name_of(obj)))
     return {ordinal for ordinal in ordinals if ordinal is not None}
 
 
-def waits_of(rules: Rules[Spec], obj: Obj, around: Surroundings, now: float) -> list[Wait]:
+def waits_of(rules: Rules[Spec], obj: Obj, around: Lister, now: float) -> list[Wait]:
     """What the set's controller waits for, worked out afresh."""
     scene = Scene(obj, rules.read(obj), Roster(), around, now)
     return [step for step in review(rules, scene, candidates(obj, around)).steps if isinstance(step, Wait)]

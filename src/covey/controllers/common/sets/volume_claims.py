@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from covey.api.objects import Obj, dig, is_terminating, name_of, namespace_of, owner_reference, uid_of
 from covey.api.pods import phase_of
-from covey.api.resources import CLAIMS, PODS
-from covey.controllers.common.sets.lister import Surroundings
+from covey.api.resources import PODS, PVCS
+from covey.controllers.common.sets.lister import Lister
 from covey.controllers.common.sets.ownership import leftover, other_owners, set_owners
 from covey.controllers.common.sets.steps import Step
 from covey.reconcile.actions import Action, Create, InOrder
@@ -30,11 +30,11 @@ class Storage:
 
 
 def start_pod(
-    owner: Obj, storage: Storage, pod: Obj, claim_labels: Mapping[str, str], around: Surroundings
+    owner: Obj, storage: Storage, pod: Obj, claim_labels: Mapping[str, str], around: Lister
 ) -> Step:
     """Create the pod after its claims, unless one of them is about to be deleted."""
     for name in storage.claims(name_of(pod)):
-        if (claim := around.get(CLAIMS, name)) and _is_doomed(claim, owner, pod):
+        if (claim := around.get(PVCS, name)) and _is_doomed(claim, owner, pod):
             return leftover(claim)
     missing = list(_missing_claims(owner, storage, pod, claim_labels, around))
     create = Create(PODS, pod, on_behalf_of=owner)
@@ -42,7 +42,7 @@ def start_pod(
 
 
 def keep_claims(
-    owner: Obj, storage: Storage, pod: Obj, claim_labels: Mapping[str, str], around: Surroundings
+    owner: Obj, storage: Storage, pod: Obj, claim_labels: Mapping[str, str], around: Lister
 ) -> Iterator[Action]:
     """The claims of a pod that the set still wants outlive the pod."""
     if phase_of(pod) == "Pending" and not is_terminating(pod):
@@ -50,17 +50,15 @@ def keep_claims(
     yield from _hand_over(owner, storage, pod, owner if storage.ends_with_set else None, around)
 
 
-def retire_claims(owner: Obj, storage: Storage, pod: Obj, around: Surroundings) -> Iterator[Action]:
+def retire_claims(owner: Obj, storage: Storage, pod: Obj, around: Lister) -> Iterator[Action]:
     """The claims of a pod that is being scaled away go with it, if the policy says so."""
     heir = pod if storage.ends_when_scaled else owner if storage.ends_with_set else None
     return _hand_over(owner, storage, pod, heir, around)
 
 
-def _hand_over(
-    owner: Obj, storage: Storage, pod: Obj, heir: Obj | None, around: Surroundings
-) -> Iterator[Action]:
+def _hand_over(owner: Obj, storage: Storage, pod: Obj, heir: Obj | None, around: Lister) -> Iterator[Action]:
     for name in storage.claims(name_of(pod)):
-        if (claim := around.get(CLAIMS, name)) is None:
+        if (claim := around.get(PVCS, name)) is None:
             continue
         others = other_owners(claim, owner, pod)
         if heir is None or any(other.get("controller") for other in others):
@@ -68,7 +66,7 @@ def _hand_over(
         else:
             wanted = [*others, owner_reference(heir)]
         if _uids(wanted) != _uids(claim["metadata"].get("ownerReferences", [])):
-            yield set_owners(CLAIMS, claim, wanted)
+            yield set_owners(PVCS, claim, wanted)
 
 
 def _uids(owners: list[Obj]) -> set[str]:
@@ -85,10 +83,10 @@ def _is_doomed(claim: Obj, owner: Obj, pod: Obj) -> bool:
 
 
 def _missing_claims(
-    owner: Obj, storage: Storage, pod: Obj, labels: Mapping[str, str], around: Surroundings
+    owner: Obj, storage: Storage, pod: Obj, labels: Mapping[str, str], around: Lister
 ) -> Iterator[Action]:
     for name, template in storage.claims(name_of(pod)).items():
-        if around.get(CLAIMS, name) is None:
+        if around.get(PVCS, name) is None:
             metadata: Obj = {
                 "name": name,
                 "namespace": namespace_of(owner),
@@ -98,5 +96,5 @@ def _missing_claims(
                 metadata["annotations"] = annotations
             if storage.ends_with_set:
                 metadata["ownerReferences"] = [owner_reference(owner)]
-            claim = {"apiVersion": "v1", "kind": CLAIMS.kind, "metadata": metadata}
-            yield Create(CLAIMS, {**claim, "spec": template.get("spec", {})}, on_behalf_of=owner)
+            claim = {"apiVersion": "v1", "kind": PVCS.kind, "metadata": metadata}
+            yield Create(PVCS, {**claim, "spec": template.get("spec", {})}, on_behalf_of=owner)
