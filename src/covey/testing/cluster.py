@@ -23,7 +23,6 @@ from covey.client.http import HttpClient
 from covey.client.pod_streams import Channel, LogOptions
 from covey.embedded.directory import ClusterDirectory
 from covey.embedded.launch import Launch
-from covey.ops import faults
 from covey.ops.apply import apply
 from covey.ops.execute import converse
 from covey.ops.logs import read_log
@@ -31,6 +30,7 @@ from covey.ops.manifest_files import read_manifests
 from covey.ops.references import find, find_one, find_resource
 from covey.ops.wait import TimedOut, find_workload, network_settled, wait_ready
 from covey.testing.background_client import BackgroundClient
+from covey.testing.faults import Faults
 
 __tracebackhide__ = True  # pytest then shows the failing line of the test, not covey's
 
@@ -214,28 +214,6 @@ class Cluster:
         if self._running is None:
             raise CoveyError("this Cluster is not running: use it in a `with` block")
         return self._running
-
-
-class Faults:
-    """`Cluster.faults`. Pods are given by name, or by a selector over their own and their nodes' labels."""
-
-    def __init__(self, client: BackgroundClient) -> None:
-        self._client = client
-
-    def partition(self, a: str, b: str, *, one_way: bool = False, namespace: str | None = None) -> None:
-        self._client.call(lambda client: faults.partition(client, a, b, namespace, one_way=one_way))
-
-    def pause(self, pods: str, *, namespace: str | None = None) -> None:
-        self._client.call(lambda client: faults.pause(client, pods, namespace))
-
-    def kill(self, pods: str, *, namespace: str | None = None) -> None:
-        self._client.call(lambda client: faults.kill(client, pods, namespace))
-
-    def node_down(self, node: str) -> None:
-        self._client.call(lambda client: faults.node_down(client, node))
-
-    def heal(self) -> None:
-        self._client.call(faults.heal)
 
 
 def _documents(manifest: Manifest) -> list[Document]:
