@@ -171,7 +171,7 @@ class HttpClient:
     async def exec(
         self, pod: Key, container: str, command: Sequence[str], *, stdin: bool = False, tty: bool = False
     ) -> ExecSession:
-        from covey.client.websocket import PROTOCOLS, RemoteExec
+        from covey.client.websocket_streams import PROTOCOLS, RemoteExec
 
         query = [("command", word) for word in command]
         query += _given(container=container, stdin=stdin, stdout=True, stderr=not tty, tty=tty)
@@ -180,13 +180,13 @@ class HttpClient:
     async def attach(
         self, pod: Key, container: str, *, stdin: bool = False, tty: bool = False
     ) -> ExecSession:
-        from covey.client.websocket import PROTOCOLS, RemoteExec
+        from covey.client.websocket_streams import PROTOCOLS, RemoteExec
 
         query = _given(container=container, stdin=stdin, stdout=True, stderr=not tty, tty=tty)
         return RemoteExec(await self._transport.websocket(_path(PODS, pod, "attach"), query, PROTOCOLS))
 
     async def connect(self, pod: Key, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-        from covey.client.websocket import PROTOCOLS, open_tunnel
+        from covey.client.websocket_streams import PROTOCOLS, open_tunnel
 
         path = _path(PODS, pod, "portforward")
         return open_tunnel(await self._transport.websocket(path, _given(ports=port), PROTOCOLS))

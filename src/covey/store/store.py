@@ -17,7 +17,7 @@ from covey.api.errors import ApiError, BadRequest, CoveyError, TooLarge, Unavail
 from covey.api.objects import Key, Obj, key_of, resource_version_of, with_metadata
 from covey.api.selectors import Scope
 from covey.store.changes import Change
-from covey.store.log import Log, Row
+from covey.store.sqlite_log import Log, Row
 from covey.store.watch_cache import WatchCache
 
 log = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from covey.api.resources import Resource
 from covey.api.selectors import FieldSelector, FieldTerm, Scope
 from covey.apiserver.http.codec import respond, respond_with_list
 from covey.apiserver.http.negotiation import Form, negotiate
-from covey.apiserver.http.paging import Pager, Position
+from covey.apiserver.http.pagination import Pager, Position
 from covey.apiserver.http.watches import Watches
 from covey.apiserver.local_client import LocalClient
 from covey.apiserver.registry.scale import SCALE

@@ -11,7 +11,7 @@ from aiohttp import web
 
 from covey.api.errors import BadRequest
 from covey.apiserver.http import codec
-from covey.apiserver.http.routes import Routes, Settled
+from covey.apiserver.http.handler import Routes, Settled
 from covey.apiserver.local_client import LocalClient
 from covey.client.pod_streams import PodStreams
 from covey.linux.syscalls import memfd_create

@@ -7,12 +7,12 @@ from covey.api.objects import Obj
 from covey.api.resources import Resource
 from covey.api.verbs import PatchType
 from covey.apiserver.patch.json_patch import json_patch
+from covey.apiserver.patch.json_values import bounded_depth
 from covey.apiserver.patch.managed_fields import differs_only_in_times, track_update
 from covey.apiserver.patch.merge_patch import merge_patch
 from covey.apiserver.patch.merge_schema import shape_of
 from covey.apiserver.patch.server_side_apply import server_side_apply
 from covey.apiserver.patch.strategic_merge_patch import strategic_patch
-from covey.apiserver.patch.values import bounded_depth
 
 __all__ = ["apply_patch", "differs_only_in_times", "server_side_apply", "track_update"]
 

@@ -7,8 +7,8 @@ from typing import Any
 import orjson
 
 from covey.api.objects import Obj, is_same
+from covey.apiserver.patch.json_values import canonical
 from covey.apiserver.patch.merge_schema import Shape
-from covey.apiserver.patch.values import canonical
 
 #: Steps as FieldsV1 writes them: `f:name` for a field, `k:{...}` or `v:...` for an item of a list.
 Path = tuple[str, ...]

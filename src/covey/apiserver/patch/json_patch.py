@@ -7,7 +7,7 @@ import orjson
 
 from covey.api.errors import BadRequest, Invalid, TooLarge
 from covey.api.objects import Obj, clone
-from covey.apiserver.patch.values import canonical, shown
+from covey.apiserver.patch.json_values import canonical, shown
 
 MAX_OPERATIONS = 10_000
 MAX_COPIED_BYTES = 3 << 20

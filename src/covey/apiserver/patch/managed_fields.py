@@ -14,8 +14,8 @@ from covey.apiserver.patch.field_sets import (
     is_trackable,
     to_fields_v1,
 )
+from covey.apiserver.patch.json_values import bounded_depth
 from covey.apiserver.patch.merge_schema import SCHEMALESS, shape_of
-from covey.apiserver.patch.values import bounded_depth
 
 APPLY, UPDATE = "Apply", "Update"
 MAX_UPDATERS = 10

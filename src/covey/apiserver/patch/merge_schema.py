@@ -6,7 +6,7 @@ from typing import Any
 from covey.api.objects import Obj
 from covey.api.resources import Resource
 from covey.api.schema import OBJECT_META, resolve, schema_for
-from covey.apiserver.patch.values import canonical
+from covey.apiserver.patch.json_values import canonical
 
 # The built-in schemas carry no defaults, and these list keys have one.
 _KEY_DEFAULTS = {"protocol": "TCP", "name": ""}

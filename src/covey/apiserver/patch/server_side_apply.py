@@ -19,6 +19,7 @@ from covey.apiserver.patch.field_sets import (
     is_trackable,
     parts,
 )
+from covey.apiserver.patch.json_values import bounded_depth, canonical, shown
 from covey.apiserver.patch.managed_fields import (
     APPLY,
     UPDATE,
@@ -31,7 +32,6 @@ from covey.apiserver.patch.managed_fields import (
     without,
 )
 from covey.apiserver.patch.merge_schema import Shape, shape_of
-from covey.apiserver.patch.values import bounded_depth, canonical, shown
 
 
 def server_side_apply(

@@ -5,8 +5,8 @@ from typing import Any
 
 from covey.api.errors import BadRequest
 from covey.api.objects import Obj
+from covey.apiserver.patch.json_values import canonical, shown
 from covey.apiserver.patch.merge_schema import Shape
-from covey.apiserver.patch.values import canonical, shown
 
 MAX_REPEATS = 32
 _PATCH = "$patch"

@@ -5,9 +5,9 @@ from aiohttp import web
 from covey.api.errors import BadRequest
 from covey.api.objects import Obj, key_of, name_of
 from covey.api.pods import node_of
-from covey.apiserver.streams.exec import serve_attach, serve_exec
-from covey.apiserver.streams.log import serve_log
+from covey.apiserver.streams.pod_logs import serve_log
 from covey.apiserver.streams.port_forward import serve_port_forward
+from covey.apiserver.streams.remote_command import serve_attach, serve_exec
 from covey.client.pod_streams import PodStreams
 
 

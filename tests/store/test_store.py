@@ -15,7 +15,7 @@ from covey.api.objects import Key, name_of, resource_version_of
 from covey.api.resources import CONFIG_MAPS, SERVICES
 from covey.api.selectors import EVERYTHING
 from covey.apiserver.local_client import open_api
-from covey.store.log import FORMAT_VERSION
+from covey.store.sqlite_log import FORMAT_VERSION
 from tests.apiserver.objects import config_map, service
 from tests.support.api import serving
 from tests.support.programs import ROOT
