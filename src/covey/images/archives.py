@@ -13,7 +13,8 @@ import orjson
 
 from covey.images.cache import Cache, Lease, Record, sync
 from covey.images.compression import CHUNK, DAMAGE, decompressed, entries
-from covey.images.documents import (
+from covey.images.errors import BadImage, printable
+from covey.images.manifests import (
     MANIFEST_TYPES,
     MAX_DOCUMENT_BYTES,
     MAX_INDEX_DEPTH,
@@ -25,7 +26,6 @@ from covey.images.documents import (
     parse_manifest,
     reading,
 )
-from covey.images.errors import BadImage, printable
 from covey.images.reference import Reference, parse_reference
 
 _MAX_LINKS = 8

@@ -21,8 +21,8 @@ from typing import BinaryIO
 
 import orjson
 
-from covey.images.documents import Blob, Config, Manifest, digest_of, parse_blob, parse_config, reading
 from covey.images.errors import BadImage
+from covey.images.manifests import Blob, Config, Manifest, digest_of, parse_blob, parse_config, reading
 from covey.images.reference import Reference
 from covey.linux.namespaces import remove_tree
 

@@ -14,8 +14,8 @@ from covey.client.proxy_env import is_loopback
 from covey.images.cache import Cache, Lease, Record
 from covey.images.errors import NEVER_PULL, BadImage, ImageError
 from covey.images.image import Image
-from covey.images.layers import Layers
 from covey.images.reference import Reference, parse_reference
+from covey.images.snapshotter import Layers
 
 if TYPE_CHECKING:
     from covey.images.pull import Puller

@@ -3,8 +3,8 @@
 from contextlib import closing, suppress
 
 from covey.images.cache import Cache, Lease, Record, blob_name, layer_name
-from covey.images.documents import chain_ids
 from covey.images.errors import BadImage
+from covey.images.manifests import chain_ids
 
 
 def in_use(record: Record, pinned: set[str]) -> bool:

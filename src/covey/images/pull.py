@@ -9,8 +9,8 @@ from contextlib import aclosing
 
 from covey.api.objects import Obj
 from covey.images.cache import Lease, Record, sync
-from covey.images.documents import MAX_INDEX_DEPTH, Blob, Manifest, parse_manifest
 from covey.images.errors import BadImage
+from covey.images.manifests import MAX_INDEX_DEPTH, Blob, Manifest, parse_manifest
 from covey.images.reference import Reference
 from covey.images.registry import Repository
 

@@ -13,10 +13,18 @@ from yarl import URL
 from covey.api.objects import Obj
 from covey.client.proxy_env import is_loopback
 from covey.images.credentials import Login, docker_logins, secret_logins
-from covey.images.documents import MANIFEST_TYPES, Blob, Digester, digest_of, reading
 from covey.images.errors import BadImage
-from covey.images.http import NotTls, Transient, Web, failure, network_failures, read_document, same_origin
+from covey.images.manifests import MANIFEST_TYPES, Blob, Digester, digest_of, reading
 from covey.images.reference import DEFAULT_REGISTRY, DIGEST, Reference
+from covey.images.transport import (
+    NotTls,
+    Transient,
+    Web,
+    failure,
+    network_failures,
+    read_document,
+    same_origin,
+)
 
 _Result = TypeVar("_Result")
 RETRY_DELAYS = (0.1, 0.4, 1.5)

@@ -13,9 +13,9 @@ from tarfile import TarInfo
 from typing import IO, Any, BinaryIO
 
 from covey.images.compression import CHUNK, DAMAGE, decompressed, entries
-from covey.images.documents import Digester, digest_of
 from covey.images.errors import BadImage, printable
 from covey.images.layer_tree import Attributes, Directory, LayerTree
+from covey.images.manifests import Digester, digest_of
 from covey.linux.ids import current_id_map
 
 _WHITEOUT, _OPAQUE, _AUFS_PRIVATE = ".wh.", ".wh..wh..opq", ".wh..wh."

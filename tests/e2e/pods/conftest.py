@@ -3,7 +3,7 @@ from itertools import count
 import pytest
 
 from covey import Cluster
-from tests.e2e.pods.space import Space, thing
+from tests.e2e.pods.namespace import Space, thing
 
 _numbers = count()
 

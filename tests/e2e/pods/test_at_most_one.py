@@ -4,7 +4,7 @@ import os
 import signal
 
 from covey import Cluster
-from tests.e2e.pods.space import Space, mounts, pod, sh
+from tests.e2e.pods.namespace import Space, mounts, pod, sh
 from tests.support.waiting import until
 
 # It ignores SIGTERM, and a child in a session of its own holds the lock too.

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from covey import Cluster
-from tests.e2e.pods.space import Space, mounts, pod, sh, thing
+from tests.e2e.pods.namespace import Space, mounts, pod, sh, thing
 from tests.support.waiting import until
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.e2e.pods.space import claim, mounts, pod, sh, thing
+from tests.e2e.pods.namespace import claim, mounts, pod, sh, thing
 from tests.support.waiting import until
 
 

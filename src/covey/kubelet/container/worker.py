@@ -11,8 +11,8 @@ from covey.api.pods import all_containers, container_statuses, is_finished, is_s
 from covey.images.store import Image
 from covey.kubelet.container import status as transition
 from covey.kubelet.container.image_pull import image_for
+from covey.kubelet.container.instance import ContainerRun
 from covey.kubelet.container.logs import Log
-from covey.kubelet.container.run import ContainerRun
 from covey.kubelet.container.start import Launch, scratch_directories
 from covey.kubelet.directories import remove
 from covey.kubelet.pod.inputs import NotRunnable

@@ -9,7 +9,7 @@ from functools import partial
 from covey.api.errors import CoveyError
 from covey.api.objects import Obj, dig, is_terminating, parse_time, uid_of
 from covey.api.pods import ip_of, is_finished
-from covey.kubelet.container.run import ContainerRun
+from covey.kubelet.container.instance import ContainerRun
 from covey.kubelet.container.worker import Container
 from covey.kubelet.dependencies import Machine
 from covey.kubelet.directories import remove

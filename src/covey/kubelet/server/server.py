@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 from covey.api.errors import BadRequest, Unavailable
 from covey.api.objects import Key
 from covey.client.pod_streams import ExecSession, LogOptions
-from covey.kubelet.container.run import ContainerRun
+from covey.kubelet.container.instance import ContainerRun
 from covey.kubelet.container.status import run_with_logs
 from covey.kubelet.container.worker import Container
 from covey.kubelet.pod.worker import Pod

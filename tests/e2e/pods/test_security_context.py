@@ -6,7 +6,7 @@ from covey.api.objects import Key
 from covey.client.http import HttpClient
 from covey.client.kubeconfig import load_kubeconfig
 from covey.linux.ids import subordinate_ranges
-from tests.e2e.pods.space import mounts, pod, sh
+from tests.e2e.pods.namespace import mounts, pod, sh
 from tests.support import images
 from tests.support.waiting import until
 

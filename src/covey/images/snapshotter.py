@@ -10,8 +10,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from covey.images.cache import Lease, layer_name
-from covey.images.documents import Blob, Config, Manifest, chain_ids
 from covey.images.errors import BadImage
+from covey.images.manifests import Blob, Config, Manifest, chain_ids
 from covey.images.unpack import Owners, unpack
 from covey.linux.namespaces import remove_tree
 from covey.linux.syscalls import sync_filesystem

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from covey.api.objects import condition_of, has_condition
-from tests.e2e.pods.space import mounts, pod, runs, sh
+from tests.e2e.pods.namespace import mounts, pod, runs, sh
 from tests.support.programs import program
 from tests.support.waiting import until
 

@@ -11,8 +11,8 @@ from yarl import URL
 
 from covey.client.headers import retry_after
 from covey.client.proxy_env import is_loopback, proxy_for
-from covey.images.documents import MAX_DOCUMENT_BYTES
 from covey.images.errors import BadImage, printable
+from covey.images.manifests import MAX_DOCUMENT_BYTES
 
 CONNECT_SECONDS = 15
 SILENCE_SECONDS = 60

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from yarl import URL
 
 from covey.images.credentials import secret_logins
-from covey.images.documents import parse_config, parse_manifest
 from covey.images.errors import BadImage, ImageError
-from covey.images.http import refusal_to_visit
+from covey.images.manifests import parse_config, parse_manifest
 from covey.images.reference import parse_reference
 from covey.images.store import default_cache
+from covey.images.transport import refusal_to_visit
 from tests.support.images import OCI, build, tar
 
 SHA = "sha256:" + "a" * 64
