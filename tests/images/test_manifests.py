@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from yarl import URL
 
-from covey.images.credentials import secret_logins
+from covey.images.credentials import credentials_from_secrets
 from covey.images.errors import BadImage, ImageError
 from covey.images.manifests import parse_config, parse_manifest
 from covey.images.reference import parse_reference
 from covey.images.store import default_cache
-from covey.images.transport import refusal_to_visit
+from covey.images.transport import why_url_is_forbidden
 from tests.support.images import OCI, build, tar
 
 SHA = "sha256:" + "a" * 64
@@ -142,13 +142,13 @@ def secret_for(*keys):
     ],
 )
 def test_a_login_goes_only_to_its_registry(key, image, applies):
-    logins, _ = secret_logins([secret_for(key)], parse_reference(image))
+    logins, _ = credentials_from_secrets([secret_for(key)], parse_reference(image))
     assert bool(logins) == applies
 
 
 def test_the_most_specific_login_comes_first():
     secret = secret_for("*.example", "r.example", "r.example/team")
-    logins, _ = secret_logins([secret], parse_reference("r.example/team/app"))
+    logins, _ = credentials_from_secrets([secret], parse_reference("r.example/team/app"))
     assert [login.username for login in logins] == ["r.example/team", "r.example", "*.example"]
 
 
@@ -165,7 +165,7 @@ def test_the_most_specific_login_comes_first():
     ],
 )
 def test_where_a_pull_may_go(url, from_loopback, offline, refusal):
-    why = refusal_to_visit(URL(url), home_is_loopback=from_loopback, offline=offline)
+    why = why_url_is_forbidden(URL(url), registry_is_loopback=from_loopback, offline=offline)
     assert why is None if refusal is None else refusal in why
 
 

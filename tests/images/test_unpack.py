@@ -12,10 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from covey.images.errors import BadImage
-from covey.images.unpack import Owners, unpack
+from covey.images.unpack import FileOwners, unpack
 from tests.support.images import COMPRESSORS, digest, directory, entry, file, hardlink, symlink, tar
 
-OWNERS = Owners.current()
+OWNERS = FileOwners.current()
 SHOW_OVERLAY = """
 import os, subprocess, sys
 from covey.linux.namespaces import enter_mount_namespace, enter_user_namespace
@@ -113,7 +113,7 @@ def test_a_layer_of_no_bytes_is_empty(tmp_path):
     [(65536, 999, 999), (65536, 1_000_660_000, 65534), (65536, -1, 65534), (1000, 5000, 0), (1, 999, 0)],
 )
 def test_an_owner_that_does_not_exist_becomes_nobody_or_root(ids, wanted, given):
-    assert Owners(range(ids), range(ids), "").nearest(wanted, wanted) == (given, given)
+    assert FileOwners(range(ids), range(ids), "").nearest(wanted, wanted) == (given, given)
 
 
 @pytest.mark.parametrize(

@@ -11,79 +11,79 @@ from typing import IO, NamedTuple
 
 import orjson
 
-from covey.images.cache import Cache, Lease, Record, sync
-from covey.images.compression import CHUNK, DAMAGE, decompressed, entries
-from covey.images.errors import BadImage, printable
+from covey.images.cache import Cache, ImageRecord, Lease, fsync_file
+from covey.images.compression import CHUNK_BYTES, CORRUPT_STREAM_ERRORS, decompressed, tar_entries
+from covey.images.errors import BadImage, sanitize
 from covey.images.manifests import (
     MANIFEST_TYPES,
     MAX_DOCUMENT_BYTES,
     MAX_INDEX_DEPTH,
-    Blob,
+    Descriptor,
     Digester,
     Manifest,
-    parse_blob,
     parse_config,
+    parse_descriptor,
     parse_manifest,
-    reading,
+    parsing,
 )
 from covey.images.reference import Reference, parse_reference
 
 _MAX_LINKS = 8
 
 
-class _Found(NamedTuple):
+class _ArchivedImage(NamedTuple):
     names: tuple[str, ...]
     digest: str
     manifest: Manifest
 
 
-class _Contents:
+class _ArchiveFiles:
     """An archive's files, copied into a lease. Their names are only ever keys."""
 
     def __init__(self, lease: Lease) -> None:
         self._lease = lease
-        self.names: dict[str, Blob] = {}
+        self.names: dict[str, Descriptor] = {}
         self.links: dict[str, str] = {}
-        self.files: dict[Blob, Path] = {}
+        self.files: dict[Descriptor, Path] = {}
 
     def add(self, name: str, content: IO[bytes]) -> None:
         digester, path = (
             Digester("sha512:" if name.startswith("blobs/sha512/") else "sha256:"),
-            self._lease.scratch(),
+            self._lease.temp_path(),
         )
         with open(path, "xb") as file:
-            while chunk := content.read(CHUNK):
+            while chunk := content.read(CHUNK_BYTES):
                 digester.update(chunk)
                 file.write(chunk)
-        self.names[name] = blob = Blob(digester.digest, digester.size)
+        self.names[name] = blob = Descriptor(digester.digest, digester.size)
         self.files[blob] = path
 
-    def named(self, name: str) -> Blob:
+    def named(self, name: str) -> Descriptor:
         name = _key(name)
         for _ in range(_MAX_LINKS):
             name = self.links.get(name, name)
         if name not in self.names:
-            raise BadImage(f"it lacks {printable(name)}")
+            raise BadImage(f"it lacks {sanitize(name)}")
         blob = self.names[name]
         if name.startswith("blobs/") and name != _blob_key(blob):
-            raise BadImage(f"wrong digest: {printable(name)} is {blob.digest}")
+            raise BadImage(f"wrong digest: {sanitize(name)} is {blob.digest}")
         return blob
 
-    def path(self, blob: Blob) -> Path:
+    def path(self, blob: Descriptor) -> Path:
         if blob not in self.files:
             raise BadImage(f"{blob.digest} has {self.named(_blob_key(blob)).size} bytes, not {blob.size}")
         return self.files[blob]
 
-    def document(self, blob: Blob) -> bytes:
+    def document(self, blob: Descriptor) -> bytes:
         if blob.size > MAX_DOCUMENT_BYTES:
             raise BadImage(f"{blob.digest} is larger than {MAX_DOCUMENT_BYTES} bytes")
         return self.path(blob).read_bytes()
 
 
-def load(cache: Cache, source: io.BufferedReader | Path, name: Reference | None = None) -> list[Record]:
+def load(cache: Cache, source: io.BufferedReader | Path, name: Reference | None = None) -> list[ImageRecord]:
     """Add the images of an archive or a layout's directory. If one is unsound, none is added."""
     with closing(Lease(cache)) as lease:
-        contents = _Contents(lease)
+        contents = _ArchiveFiles(lease)
         if isinstance(source, Path):
             _read_layout(source, contents)
         else:
@@ -95,7 +95,7 @@ def load(cache: Cache, source: io.BufferedReader | Path, name: Reference | None 
             lease.pin_blobs(image.manifest)
         for blob in {blob for image in images for blob in image.manifest.blobs}:
             with open(contents.path(blob), "rb") as file:
-                sync(file)
+                fsync_file(file)
             os.replace(contents.path(blob), cache.blob(blob))
         for record in records:
             lease.save(record)
@@ -106,67 +106,71 @@ def _key(name: str) -> str:
     return posixpath.normpath(name.lstrip("/"))
 
 
-def _blob_key(blob: Blob) -> str:
+def _blob_key(blob: Descriptor) -> str:
     return f"blobs/{blob.digest.replace(':', '/')}"
 
 
-def _read_archive(file: io.BufferedReader, contents: _Contents) -> None:
+def _read_archive(file: io.BufferedReader, contents: _ArchiveFiles) -> None:
     try:
-        for entry, content in entries(decompressed(file)):
+        for entry, content in tar_entries(decompressed(file)):
             name = _key(entry.name)
             if content is not None:
                 contents.add(name, content)
             elif entry.issym() or entry.islnk():  # `docker save` stores a repeated layer once
                 start = posixpath.dirname(name) if entry.issym() else ""
                 contents.links[name] = _key(posixpath.join(start, entry.linkname))
-    except (*DAMAGE, ValueError) as error:
-        raise BadImage(f"it is not a whole tar archive: {printable(error)}") from None
+    except (*CORRUPT_STREAM_ERRORS, ValueError) as error:
+        raise BadImage(f"it is not a whole tar archive: {sanitize(error)}") from None
 
 
-def _read_layout(directory: Path, contents: _Contents) -> None:
+def _read_layout(directory: Path, contents: _ArchiveFiles) -> None:
     for path in (directory / "index.json", *directory.glob("blobs/*/*")):
         if path.is_file():
             with open(path, "rb") as file:
                 contents.add(str(path.relative_to(directory)), file)
 
 
-def _images(contents: _Contents) -> list[_Found]:
+def _images(contents: _ArchiveFiles) -> list[_ArchivedImage]:
     if "manifest.json" in contents.names:  # where there are both, this one has the names
-        with reading("manifest.json"):
+        with parsing("manifest.json"):
             return list(_docker_images(contents))
     if "index.json" in contents.names:
-        with reading("index.json"):
+        with parsing("index.json"):
             return list(_oci_images(contents))
     raise BadImage("it has neither index.json nor manifest.json; `docker save` makes one that has")
 
 
-def _docker_images(contents: _Contents) -> Iterator[_Found]:
+def _docker_images(contents: _ArchiveFiles) -> Iterator[_ArchivedImage]:
     for entry in orjson.loads(contents.document(contents.named("manifest.json"))):
         manifest = Manifest(contents.named(entry["Config"]), tuple(map(contents.named, entry["Layers"])))
-        yield _Found(tuple(str(parse_reference(tag)) for tag in entry.get("RepoTags") or ()), "", manifest)
+        yield _ArchivedImage(
+            tuple(str(parse_reference(tag)) for tag in entry.get("RepoTags") or ()), "", manifest
+        )
 
 
-def _oci_images(contents: _Contents) -> Iterator[_Found]:
+def _oci_images(contents: _ArchiveFiles) -> Iterator[_ArchivedImage]:
     index = contents.named("index.json")
     listed = orjson.loads(contents.document(index))["manifests"]
-    by_name: dict[str, list[Blob]] = {}
+    by_name: dict[str, list[Descriptor]] = {}
     for entry in listed:
         if entry.get("mediaType") not in MANIFEST_TYPES:
             continue
-        notes = entry.get("annotations") or {}
-        name = notes.get("io.containerd.image.name") or notes.get("org.opencontainers.image.ref.name", "")
-        by_name.setdefault(name, []).append(parse_blob(entry))
+        annotations = entry.get("annotations") or {}
+        name = annotations.get("io.containerd.image.name") or annotations.get(
+            "org.opencontainers.image.ref.name", ""
+        )
+        by_name.setdefault(name, []).append(parse_descriptor(entry))
     for name, blobs in by_name.items():
         if len(blobs) > 1 and len(by_name) > 1:
-            raise BadImage(f"it holds several images named {printable(name)!r}")
+            raise BadImage(f"it holds several images named {sanitize(name)!r}")
         top = blobs[0] if len(blobs) == 1 else index  # one image for several platforms
         is_bare_tag = not {"/", ":"} & set(name)
-        yield _Found(
+        yield _ArchivedImage(
             () if is_bare_tag else (str(parse_reference(name)),), top.digest, _resolve(contents, top)
         )
 
 
-def _resolve(contents: _Contents, blob: Blob) -> Manifest:
+def _resolve(contents: _ArchiveFiles, blob: Descriptor) -> Manifest:
     for _ in range(MAX_INDEX_DEPTH):
         found = parse_manifest(contents.document(blob))
         if isinstance(found, Manifest):
@@ -175,7 +179,7 @@ def _resolve(contents: _Contents, blob: Blob) -> Manifest:
     raise BadImage(f"indexes are nested more than {MAX_INDEX_DEPTH} deep")
 
 
-def _records(images: list[_Found], name: Reference | None) -> list[Record]:
+def _records(images: list[_ArchivedImage], name: Reference | None) -> list[ImageRecord]:
     if name is not None:
         if len(images) != 1:
             raise BadImage(f"--name needs an archive of one image, and this has {len(images)}")
@@ -184,14 +188,14 @@ def _records(images: list[_Found], name: Reference | None) -> list[Record]:
         raise BadImage("it holds no image")
     if not all(image.names for image in images):
         raise BadImage("an image in it has no name: give one with --name")
-    records = [Record(text, i.digest, i.manifest, True, time.time()) for i in images for text in i.names]
+    records = [ImageRecord(text, i.digest, i.manifest, True, time.time()) for i in images for text in i.names]
     for record in records:
         if "@" in record.name and not record.name.endswith(f"@{record.digest}"):
             raise BadImage(f"the image does not have the digest of {record.name}: name it with a tag")
     return records
 
 
-def _verify(manifest: Manifest, contents: _Contents) -> None:
+def _verify(manifest: Manifest, contents: _ArchiveFiles) -> None:
     """An old `docker save` archive has no other check on its layers than their digests once decompressed."""
     config = parse_config(contents.document(manifest.config), manifest)
     for blob, diff_id in zip(manifest.layers, config.diff_ids, strict=True):
@@ -200,8 +204,8 @@ def _verify(manifest: Manifest, contents: _Contents) -> None:
             continue
         try:
             with open(path, "rb") as file, decompressed(file) as stream:
-                while chunk := stream.read(CHUNK):
+                while chunk := stream.read(CHUNK_BYTES):
                     digester.update(chunk)
-        except DAMAGE as error:
-            raise BadImage(f"a layer is damaged: {printable(error)}") from None
+        except CORRUPT_STREAM_ERRORS as error:
+            raise BadImage(f"a layer is damaged: {sanitize(error)}") from None
         digester.verify(diff_id, "a layer")

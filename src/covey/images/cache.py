@@ -22,7 +22,15 @@ from typing import BinaryIO
 import orjson
 
 from covey.images.errors import BadImage
-from covey.images.manifests import Blob, Config, Manifest, digest_of, parse_blob, parse_config, reading
+from covey.images.manifests import (
+    Descriptor,
+    ImageConfig,
+    Manifest,
+    digest_of,
+    parse_config,
+    parse_descriptor,
+    parsing,
+)
 from covey.images.reference import Reference
 from covey.linux.namespaces import remove_tree
 
@@ -30,7 +38,7 @@ FORMAT = "v1"
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class ImageRecord:
     name: str
     #: Of what the name pointed at, an index or a manifest. Empty if from `docker save`, which has neither.
     digest: str
@@ -59,16 +67,16 @@ class Cache:
         self.blobs, self.layers = self.root / "blobs", self.root / "layers"
         self.names, self.leases = self.root / "names", self.root / "leases"
 
-    def blob(self, blob: Blob) -> Path:
+    def blob(self, blob: Descriptor) -> Path:
         return self.blobs / blob_name(blob.digest)
 
-    def has(self, blob: Blob) -> bool:
+    def has(self, blob: Descriptor) -> bool:
         try:
             return self.blob(blob).stat().st_size == blob.size
         except FileNotFoundError:
             return False
 
-    def config(self, manifest: Manifest) -> Config:
+    def config(self, manifest: Manifest) -> ImageConfig:
         data = self.blob(manifest.config).read_bytes()
         if digest_of(data, manifest.config.digest) != manifest.config.digest:
             self.blob(manifest.config).unlink(missing_ok=True)
@@ -78,13 +86,13 @@ class Cache:
     def record_path(self, name: str) -> Path:
         return self.names / blob_name(digest_of(name.encode()))
 
-    def find(self, reference: Reference) -> Record | None:
+    def find(self, reference: Reference) -> ImageRecord | None:
         if (record := _read_record(self.record_path(str(reference)))) or not reference.by_digest:
             return record
         tagged = (record for record in self.records() if record.name.startswith(f"{reference.repository}:"))
         return next((record for record in tagged if record.digest == reference.version), None)
 
-    def records(self) -> list[Record]:
+    def records(self) -> list[ImageRecord]:
         return sorted(filter(None, map(_read_record, self.names.glob("*"))), key=lambda record: record.name)
 
     @contextmanager
@@ -141,46 +149,50 @@ class Lease:
     def pin_blobs(self, manifest: Manifest) -> None:
         self.pin(blob_name(blob.digest) for blob in manifest.blobs)
 
-    def scratch(self) -> Path:
+    def temp_path(self) -> Path:
         return self.directory / secrets.token_hex(8)
 
     def discard(self, path: Path) -> Path:
         """Take something out of the cache at a stroke. It is removed with the lease."""
         with suppress(FileNotFoundError):  # a lease may be closing
-            os.rename(path, moved := self.scratch())
+            os.rename(path, moved := self.temp_path())
         return moved
 
     @contextmanager
-    def draft(self) -> Iterator[BinaryIO]:
+    def temp_file(self) -> Iterator[BinaryIO]:
         """A file that vanishes unless it is published."""
-        path = self.scratch()
+        path = self.temp_path()
         try:
             with open(path, "w+b") as file:
                 yield file
         finally:
             path.unlink(missing_ok=True)
 
-    def save(self, record: Record) -> None:
+    def save(self, record: ImageRecord) -> None:
         manifest = record.manifest
         fields = {"name": record.name, "digest": record.digest, "loaded": record.loaded}
         blobs = {"config": manifest.config._asdict(), "layers": [blob._asdict() for blob in manifest.layers]}
-        with self.draft() as file:
+        with self.temp_file() as file:
             file.write(orjson.dumps({**fields, **blobs, "storedAt": record.stored_at}))
-            sync(file)
+            fsync_file(file)
             with self.cache.locked():
                 os.replace(file.name, self.cache.record_path(record.name))
 
 
-def sync(file: BinaryIO) -> None:
+def fsync_file(file: BinaryIO) -> None:
     file.flush()
     os.fsync(file.fileno())
 
 
-def _read_record(path: Path) -> Record | None:
+def _read_record(path: Path) -> ImageRecord | None:
     try:
-        with reading("the record"):
+        with parsing("the record"):
             fields = orjson.loads(path.read_bytes())
-            manifest = Manifest(parse_blob(fields["config"]), tuple(map(parse_blob, fields["layers"])))
-            return Record(fields["name"], fields["digest"], manifest, fields["loaded"], fields["storedAt"])
+            manifest = Manifest(
+                parse_descriptor(fields["config"]), tuple(map(parse_descriptor, fields["layers"]))
+            )
+            return ImageRecord(
+                fields["name"], fields["digest"], manifest, fields["loaded"], fields["storedAt"]
+            )
     except (FileNotFoundError, BadImage):
         return None

@@ -9,9 +9,9 @@ from typing import IO, BinaryIO, cast
 
 import zstandard
 
-CHUNK = 256 * 1024
+CHUNK_BYTES = 256 * 1024
 #: What reading a damaged stream raises.
-DAMAGE = (tarfile.TarError, gzip.BadGzipFile, zlib.error, zstandard.ZstdError, EOFError)
+CORRUPT_STREAM_ERRORS = (tarfile.TarError, gzip.BadGzipFile, zlib.error, zstandard.ZstdError, EOFError)
 
 
 def decompressed(file: io.BufferedReader) -> BinaryIO:
@@ -25,7 +25,7 @@ def decompressed(file: io.BufferedReader) -> BinaryIO:
     return file
 
 
-def entries(stream: BinaryIO) -> Iterator[tuple[tarfile.TarInfo, IO[bytes] | None]]:
+def tar_entries(stream: BinaryIO) -> Iterator[tuple[tarfile.TarInfo, IO[bytes] | None]]:
     """Each entry, with its content if it is a file. Names are as the archive gives them: not safe to use."""
     with tarfile.open(fileobj=stream, mode="r|", bufsize=32 * 1024) as archive:
         while (entry := archive.next()) is not None:

@@ -12,7 +12,7 @@ from pathlib import Path
 import orjson
 
 from covey.api.objects import Obj, dig
-from covey.images.errors import BadImage, printable
+from covey.images.errors import BadImage, sanitize
 from covey.images.reference import DEFAULT_REGISTRY, Reference, canonical_registry
 
 _HUB_LOGIN = "https://index.docker.io/v1/"
@@ -21,7 +21,7 @@ _MALFORMED = (AttributeError, KeyError, TypeError, ValueError)
 
 
 @dataclass(frozen=True, slots=True)
-class Login:
+class Credential:
     source: str = field(compare=False)
     username: str = ""
     password: str = field(default="", repr=False)
@@ -33,9 +33,11 @@ class Login:
         return f"Basic {base64.b64encode(f'{self.username}:{self.password}'.encode()).decode()}"
 
 
-def secret_logins(secrets: Sequence[Obj], reference: Reference) -> tuple[list[Login], list[str]]:
+def credentials_from_secrets(
+    secrets: Sequence[Obj], reference: Reference
+) -> tuple[list[Credential], list[str]]:
     """The logins that apply, and what is wrong with the Secrets that cannot be read."""
-    logins: list[Login] = []
+    credentials: list[Credential] = []
     problems = []
     for secret in secrets:
         source = f'Secret "{dig(secret, "metadata", "name")}"'
@@ -47,13 +49,13 @@ def secret_logins(secrets: Sequence[Obj], reference: Reference) -> tuple[list[Lo
             else:
                 problems.append(f"{source} is not of type kubernetes.io/dockerconfigjson")
                 continue
-            logins += _matching(entries, reference, source)
+            credentials += _matching(entries, reference, source)
         except _MALFORMED:
             problems.append(f"{source} does not hold a Docker configuration")
-    return logins, problems
+    return credentials, problems
 
 
-def docker_logins(reference: Reference) -> list[Login]:
+def credentials_from_docker_config(reference: Reference) -> list[Credential]:
     """Blocks while a credential helper runs."""
     path = Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker") / "config.json"
     try:
@@ -67,7 +69,7 @@ def docker_logins(reference: Reference) -> list[Login]:
         raise BadImage(f"cannot read {path}: {error.strerror}") from None
     except _MALFORMED:
         raise BadImage(f"{path} is not a Docker configuration") from None
-    return (_ask_helper(helper, reference.registry) if helper else []) or stored
+    return (_run_credential_helper(helper, reference.registry) if helper else []) or stored
 
 
 def _split(key: str) -> tuple[str, str]:
@@ -77,7 +79,7 @@ def _split(key: str) -> tuple[str, str]:
     return canonical_registry(host), (path[3:] if path.startswith(("v1/", "v2/")) else path).strip("/")
 
 
-def _covers(key: str, reference: Reference) -> bool:
+def _key_matches(key: str, reference: Reference) -> bool:
     """As the kubelet matches: a glob for each label of the host, the same port, and a prefix of the path."""
     host, path = _split(key)
     (pattern, _, port), (name, _, wanted_port) = host.partition(":"), reference.registry.partition(":")
@@ -86,19 +88,19 @@ def _covers(key: str, reference: Reference) -> bool:
     return same_host and reference.path.startswith(path)
 
 
-def _matching(entries: Obj, reference: Reference, source: str) -> Iterator[Login]:
+def _matching(entries: Obj, reference: Reference, source: str) -> Iterator[Credential]:
     for key in sorted(entries, key=lambda key: (-len(_split(key)[1]), "*" in key)):  # most specific first
-        if not _covers(key, reference):
+        if not _key_matches(key, reference):
             continue
         entry = entries[key]
         username, password = entry.get("username") or "", entry.get("password") or ""
         if pair := entry.get("auth"):
             username, _, password = base64.b64decode(f"{pair}==").decode().partition(":")
         if password or entry.get("identitytoken"):
-            yield Login(source, str(username), str(password), str(entry.get("identitytoken") or ""))
+            yield Credential(source, str(username), str(password), str(entry.get("identitytoken") or ""))
 
 
-def _ask_helper(helper: str, registry: str) -> list[Login]:
+def _run_credential_helper(helper: str, registry: str) -> list[Credential]:
     program = f"docker-credential-{helper}"
     server = _HUB_LOGIN if registry == DEFAULT_REGISTRY else registry
     try:
@@ -106,14 +108,14 @@ def _ask_helper(helper: str, registry: str) -> list[Login]:
             [program, "get"], input=server.encode(), capture_output=True, timeout=_HELPER_SECONDS, check=False
         )
     except (OSError, ValueError, subprocess.TimeoutExpired) as error:
-        raise BadImage(f"cannot run {printable(program)}: {getattr(error, 'strerror', error)}") from None
+        raise BadImage(f"cannot run {sanitize(program)}: {getattr(error, 'strerror', error)}") from None
     if done.returncode == 0:
         with suppress(*_MALFORMED):
             answer = orjson.loads(done.stdout)
             username, secret = str(answer["Username"]), str(answer["Secret"])
             if username == "<token>":
-                return [Login(program, identity_token=secret)]
-            return [Login(program, username, secret)] if secret else []
+                return [Credential(program, identity_token=secret)]
+            return [Credential(program, username, secret)] if secret else []
     elif b"credentials not found" in done.stdout:
         return []
-    raise BadImage(f"{printable(program)} gave no credentials (exit code {done.returncode})")
+    raise BadImage(f"{sanitize(program)} gave no credentials (exit code {done.returncode})")

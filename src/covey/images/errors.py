@@ -18,6 +18,6 @@ class BadImage(CoveyError):
     """A cause, to which the caller adds the image's name."""
 
 
-def printable(text: object, limit: int = 300) -> str:
+def sanitize(text: object, limit: int = 300) -> str:
     """Text from a registry or an archive, fit for a status and a terminal."""
     return "".join(c if c.isprintable() else "?" for c in " ".join(str(text)[:limit].split()))

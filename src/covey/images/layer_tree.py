@@ -71,7 +71,7 @@ class LayerTree:
         made = Directory(f"{parent.path}/{name}", _merged(parent.below, name))
         kind = _kind(made.path)
         if kind != stat.S_IFDIR:
-            self.vacate(parent, name)
+            self.clear_path(parent, name)
             self._make(made.path, () if kind else made.below)
             if kind:  # what was there had already hidden the lower directory
                 self.hide_children(made)
@@ -79,7 +79,7 @@ class LayerTree:
                 self._walked.clear()  # it may cover a link
         return made
 
-    def vacate(self, parent: Directory, name: str) -> str:
+    def clear_path(self, parent: Directory, name: str) -> str:
         """A path at which nothing is."""
         path = f"{parent.path}/{name}"
         if kind := _kind(path):

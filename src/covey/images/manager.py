@@ -11,21 +11,21 @@ from urllib.parse import urlsplit
 
 from covey.api.objects import Obj
 from covey.client.proxy_env import is_loopback
-from covey.images.cache import Cache, Lease, Record
+from covey.images.cache import Cache, ImageRecord, Lease
 from covey.images.errors import NEVER_PULL, BadImage, ImageError
 from covey.images.image import Image
 from covey.images.reference import Reference, parse_reference
-from covey.images.snapshotter import Layers
+from covey.images.snapshotter import Snapshotter
 
 if TYPE_CHECKING:
     from covey.images.pull import Puller
 
 
-class Supply:
+class ImageManager:
     def __init__(self, directory: Path, offline: bool) -> None:
         self._cache, self._offline = Cache(directory), offline
         self._lease = Lease(self._cache)
-        self._layers = Layers(self._lease)
+        self._snapshotter = Snapshotter(self._lease)
         self._pulling: defaultdict[Reference, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._last_failure: dict[Reference, tuple[float, Sequence[Obj], str]] = {}
 
@@ -49,7 +49,7 @@ class Supply:
         if record is None or (policy == "Always" and reachable):
             record = await self._pull(name, reference, policy, secrets, on_progress)
         config = self._cache.config(record.manifest)
-        layers = await self._layers.ensure(
+        layers = await self._snapshotter.ensure(
             record.manifest, config, lambda step: on_progress(f'Unpacking image "{name}": {step}')
         )
         return Image(
@@ -64,7 +64,7 @@ class Supply:
             volumes=config.volumes,
         )
 
-    def _cached(self, reference: Reference) -> Record | None:
+    def _cached(self, reference: Reference) -> ImageRecord | None:
         if (record := self._cache.find(reference)) is None:
             return None
         self._lease.pin_blobs(record.manifest)
@@ -77,7 +77,7 @@ class Supply:
         policy: str,
         secrets: Sequence[Obj],
         on_progress: Callable[[str], None],
-    ) -> Record:
+    ) -> ImageRecord:
         """Replicas ask together, so those that waited share the first one's result."""
         asked_at = time.monotonic()
         on_progress(f'Pulling image "{name}"')

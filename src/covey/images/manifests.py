@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from covey.api.objects import Obj
-from covey.images.errors import BadImage, printable
+from covey.images.errors import BadImage, sanitize
 from covey.images.reference import DIGEST
 
 MAX_DOCUMENT_BYTES = 4 * 1024 * 1024
@@ -40,23 +40,23 @@ _PLATFORMS = {
 }
 
 
-class Blob(NamedTuple):
+class Descriptor(NamedTuple):
     digest: str
     size: int
 
 
 @dataclass(frozen=True, slots=True)
 class Manifest:
-    config: Blob
-    layers: tuple[Blob, ...]
+    config: Descriptor
+    layers: tuple[Descriptor, ...]
 
     @property
-    def blobs(self) -> tuple[Blob, ...]:
+    def blobs(self) -> tuple[Descriptor, ...]:
         return tuple(dict.fromkeys((self.config, *self.layers)))
 
 
 @dataclass(frozen=True, slots=True)
-class Config:
+class ImageConfig:
     #: The digests of the layers once decompressed.
     diff_ids: tuple[str, ...]
     entrypoint: tuple[str, ...]
@@ -103,51 +103,51 @@ def chain_ids(diff_ids: Sequence[str]) -> list[str]:
 
 
 @contextmanager
-def reading(what: str) -> Iterator[None]:
+def parsing(what: str) -> Iterator[None]:
     """Turns a document of the wrong shape into an error that names it."""
     try:
         yield
     except KeyError as error:
-        raise BadImage(f"{what} lacks {printable(error)}") from None
+        raise BadImage(f"{what} lacks {sanitize(error)}") from None
     except (AttributeError, TypeError, ValueError) as error:
-        raise BadImage(f"{what} is malformed: {printable(error)}") from None
+        raise BadImage(f"{what} is malformed: {sanitize(error)}") from None
 
 
-def parse_manifest(data: bytes, machine: str = platform.machine()) -> Manifest | Blob:
+def parse_manifest(data: bytes, machine: str = platform.machine()) -> Manifest | Descriptor:
     """An image's manifest or, from an index, where to find the one for this machine."""
-    with reading("the manifest"):
+    with parsing("the manifest"):
         document = orjson.loads(data)
         if document["schemaVersion"] != 2:
             raise BadImage("the manifest is not of schema 2: push the image again with a current tool")
         if "manifests" in document:
             if "layers" in document:
                 raise BadImage("the manifest is both an index and an image")
-            return _choose(document["manifests"], _PLATFORMS.get(machine, (machine,)))
+            return _select_platform(document["manifests"], _PLATFORMS.get(machine, (machine,)))
         if (kind := document["config"]["mediaType"]) not in _CONFIG_TYPES:
-            raise BadImage(f"it is not a container image, but {printable(kind)}")
+            raise BadImage(f"it is not a container image, but {sanitize(kind)}")
         for layer in document["layers"]:
             if "tar" not in layer["mediaType"] or "encrypted" in layer["mediaType"]:
-                raise BadImage(f"layers of type {printable(layer['mediaType'])} are not supported")
-        config = parse_blob(document["config"])
+                raise BadImage(f"layers of type {sanitize(layer['mediaType'])} are not supported")
+        config = parse_descriptor(document["config"])
         if config.size > MAX_DOCUMENT_BYTES:
             raise BadImage(f"the image's configuration is larger than {MAX_DOCUMENT_BYTES} bytes")
-        return Manifest(config, tuple(map(parse_blob, document["layers"])))
+        return Manifest(config, tuple(map(parse_descriptor, document["layers"])))
 
 
-def parse_blob(descriptor: Obj) -> Blob:
+def parse_descriptor(descriptor: Obj) -> Descriptor:
     size = descriptor["size"]
     if type(size) is not int or size < 0:
         raise ValueError(f"{size!r} is not a size")
-    return Blob(_digest(descriptor["digest"]), size)
+    return Descriptor(_digest(descriptor["digest"]), size)
 
 
-def parse_config(data: bytes, manifest: Manifest) -> Config:
-    with reading("the image's configuration"):
+def parse_config(data: bytes, manifest: Manifest) -> ImageConfig:
+    with parsing("the image's configuration"):
         document = orjson.loads(data)
         if (system := document.get("os") or "linux") != "linux":
-            raise BadImage(f"the image is for {printable(system)}, not Linux")
+            raise BadImage(f"the image is for {sanitize(system)}, not Linux")
         if (kind := document["rootfs"]["type"]) != "layers":
-            raise BadImage(f"a root filesystem of type {printable(kind)} is not supported")
+            raise BadImage(f"a root filesystem of type {sanitize(kind)} is not supported")
         diff_ids = tuple(map(_digest, document["rootfs"]["diff_ids"] or ()))
         if len(diff_ids) != len(manifest.layers):
             raise BadImage(
@@ -156,7 +156,7 @@ def parse_config(data: bytes, manifest: Manifest) -> Config:
         if not 0 < len(diff_ids) <= MAX_LAYERS:
             raise BadImage(f"the image has {len(diff_ids)} layers; it must have 1 to {MAX_LAYERS}")
         run = document.get("config") or {}
-        return Config(
+        return ImageConfig(
             diff_ids,
             entrypoint=_texts(run.get("Entrypoint")),
             cmd=_texts(run.get("Cmd")),
@@ -168,7 +168,7 @@ def parse_config(data: bytes, manifest: Manifest) -> Config:
         )
 
 
-def _choose(entries: list[Obj], runnable: Sequence[str]) -> Blob:
+def _select_platform(entries: list[Obj], runnable: Sequence[str]) -> Descriptor:
     """The first entry of the best platform. One that names no platform fits any."""
     offered: dict[str, Obj] = {}
     for entry in entries:
@@ -178,9 +178,9 @@ def _choose(entries: list[Obj], runnable: Sequence[str]) -> Blob:
             offered.setdefault("/".join(filter(None, parts)), entry)
     for name in (*(f"linux/{architecture}" for architecture in runnable), ""):
         if name in offered:
-            return parse_blob(offered[name])
+            return parse_descriptor(offered[name])
     others = ", ".join(name for name in offered if name != "unknown/unknown") or "nothing"
-    raise BadImage(f"there is no image for linux/{runnable[0]}; the index has {printable(others)}")
+    raise BadImage(f"there is no image for linux/{runnable[0]}; the index has {sanitize(others)}")
 
 
 def _digest(value: Any) -> str:

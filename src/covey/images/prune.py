@@ -2,31 +2,31 @@
 
 from contextlib import closing, suppress
 
-from covey.images.cache import Cache, Lease, Record, blob_name, layer_name
+from covey.images.cache import Cache, ImageRecord, Lease, blob_name, layer_name
 from covey.images.errors import BadImage
 from covey.images.manifests import chain_ids
 
 
-def in_use(record: Record, pinned: set[str]) -> bool:
+def in_use(record: ImageRecord, pinned: set[str]) -> bool:
     return blob_name(record.manifest.config.digest) in pinned
 
 
-def prune(cache: Cache, *, loaded_too: bool) -> list[Record]:
+def prune(cache: Cache, *, loaded_too: bool) -> list[ImageRecord]:
     """Remove unused images, and all that no remaining image or running process needs. Returns the images."""
-    with closing(Lease(cache)) as trash, cache.locked(exclusive=True):
+    with closing(Lease(cache)) as lease, cache.locked(exclusive=True):
         pinned, records = cache.pinned(), cache.records()
         kept = [r for r in records if in_use(r, pinned) or (r.loaded and not loaded_too)]
-        needed = pinned.union(*(_needs(cache, record) for record in kept))
-        doomed = [path for path in cache.names.iterdir() if path.name not in needed]
-        doomed += [path for path in cache.blobs.iterdir() if path.name not in needed]
-        doomed += [path for path in cache.layers.iterdir() if path.name.partition("-")[0] not in needed]
+        needed = pinned.union(*(_referenced_names(cache, record) for record in kept))
+        unused = [path for path in cache.names.iterdir() if path.name not in needed]
+        unused += [path for path in cache.blobs.iterdir() if path.name not in needed]
+        unused += [path for path in cache.layers.iterdir() if path.name.partition("-")[0] not in needed]
         # Renaming is quick and leaves nothing half there; the slow removal follows, outside the lock.
-        for path in doomed:
-            trash.discard(path)
+        for path in unused:
+            lease.discard(path)
     return [record for record in records if record not in kept]
 
 
-def _needs(cache: Cache, record: Record) -> set[str]:
+def _referenced_names(cache: Cache, record: ImageRecord) -> set[str]:
     names = {cache.record_path(record.name).name, *(blob_name(b.digest) for b in record.manifest.blobs)}
     with suppress(FileNotFoundError, BadImage):
         names.update(map(layer_name, chain_ids(cache.config(record.manifest).diff_ids)))

@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 from contextlib import aclosing
 
 from covey.api.objects import Obj
-from covey.images.cache import Lease, Record, sync
+from covey.images.cache import ImageRecord, Lease, fsync_file
 from covey.images.errors import BadImage
-from covey.images.manifests import MAX_INDEX_DEPTH, Blob, Manifest, parse_manifest
+from covey.images.manifests import MAX_INDEX_DEPTH, Descriptor, Manifest, parse_manifest
 from covey.images.reference import Reference
 from covey.images.registry import Repository
 
@@ -19,12 +19,12 @@ PROGRESS_SECONDS = 2.0
 
 
 class _Progress:
-    def __init__(self, blobs: Sequence[Blob], report: Callable[[str], None]) -> None:
+    def __init__(self, blobs: Sequence[Descriptor], report: Callable[[str], None]) -> None:
         self._total, self._report = sum(blob.size for blob in blobs), report
-        self._sizes: dict[Blob, int] = {}
+        self._sizes: dict[Descriptor, int] = {}
         self._due = 0.0
 
-    def note(self, blob: Blob, size: int) -> None:
+    def note(self, blob: Descriptor, size: int) -> None:
         self._sizes[blob] = size
         if (now := time.monotonic()) >= self._due:
             self._due = now + PROGRESS_SECONDS
@@ -40,10 +40,10 @@ class Puller:
     async def pull(
         self,
         reference: Reference,
-        cached: Record | None,
+        cached: ImageRecord | None,
         secrets: Sequence[Obj],
         report: Callable[[str], None],
-    ) -> Record:
+    ) -> ImageRecord:
         async with aclosing(Repository(reference, secrets, self._offline)) as repository:
             if cached and await repository.current_digest() == cached.digest:
                 return cached
@@ -59,16 +59,16 @@ class Puller:
                         downloads.create_task(self._fetch(repository, blob, progress))
             except ExceptionGroup as failures:
                 raise failures.exceptions[0] from None
-        record = Record(str(reference), digest, manifest, loaded=False, stored_at=time.time())
+        record = ImageRecord(str(reference), digest, manifest, loaded=False, stored_at=time.time())
         await asyncio.to_thread(self._lease.save, record)
         return record
 
-    async def _fetch(self, repository: Repository, blob: Blob, progress: _Progress) -> None:
+    async def _fetch(self, repository: Repository, blob: Descriptor, progress: _Progress) -> None:
         async with self._downloading[blob.digest], self._slots:
             if not self._cache.has(blob):
-                with self._lease.draft() as file:
+                with self._lease.temp_file() as file:
                     await repository.download(blob, file, lambda size: progress.note(blob, size))
-                    await asyncio.to_thread(sync, file)
+                    await asyncio.to_thread(fsync_file, file)
                     os.replace(file.name, self._cache.blob(blob))
 
 

@@ -12,18 +12,18 @@ from yarl import URL
 
 from covey.api.objects import Obj
 from covey.client.proxy_env import is_loopback
-from covey.images.credentials import Login, docker_logins, secret_logins
+from covey.images.credentials import Credential, credentials_from_docker_config, credentials_from_secrets
 from covey.images.errors import BadImage
-from covey.images.manifests import MANIFEST_TYPES, Blob, Digester, digest_of, reading
+from covey.images.manifests import MANIFEST_TYPES, Descriptor, Digester, digest_of, parsing
 from covey.images.reference import DEFAULT_REGISTRY, DIGEST, Reference
 from covey.images.transport import (
-    NotTls,
-    Transient,
-    Web,
-    failure,
-    network_failures,
+    NotTlsError,
+    RegistryTransport,
+    TransientError,
     read_document,
+    response_error,
     same_origin,
+    translate_network_errors,
 )
 
 _Result = TypeVar("_Result")
@@ -34,7 +34,7 @@ _PARAMETER = re.compile(r'([\w-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*))')
 
 def registry_url(reference: Reference) -> URL:
     host = "registry-1.docker.io" if reference.registry == DEFAULT_REGISTRY else reference.registry
-    with reading("the registry's address"):
+    with parsing("the registry's address"):
         return URL(f"https://{host}/v2/{reference.path}/")
 
 
@@ -42,13 +42,15 @@ class Repository:
     def __init__(self, reference: Reference, secrets: Sequence[Obj], offline: bool) -> None:
         self._reference, self._secrets = reference, secrets
         self._base = registry_url(reference)
-        self._web = Web(home_is_loopback=is_loopback(self._base.host or ""), offline=offline)
+        self._transport = RegistryTransport(
+            registry_is_loopback=is_loopback(self._base.host or ""), offline=offline
+        )
         self._authorization = ""
-        self._logins: list[Login] | None = None
-        self._login_problems: list[str] = []
+        self._credentials: list[Credential] | None = None
+        self._credential_problems: list[str] = []
 
     async def aclose(self) -> None:
-        await self._web.close()
+        await self._transport.close()
 
     async def current_digest(self) -> str | None:
         """What the tag points at, if the registry says. Rate limits count only the fetching of a manifest."""
@@ -67,7 +69,7 @@ class Repository:
         async def attempt() -> tuple[str, bytes]:
             response = await self._get(f"manifests/{version}", _ACCEPT)
             if response.status != 200:
-                raise await failure(
+                raise await response_error(
                     response, "not found" if response.status == 404 else "fetching the manifest"
                 )
             data = await read_document(response)
@@ -80,7 +82,7 @@ class Repository:
 
         return await _retrying(attempt)
 
-    async def download(self, blob: Blob, file: BinaryIO, on_size: Callable[[int], None]) -> None:
+    async def download(self, blob: Descriptor, file: BinaryIO, on_size: Callable[[int], None]) -> None:
         """Resumes after a cut. Returns only if `file` holds exactly the blob."""
         digester = Digester(blob.digest)
 
@@ -93,8 +95,8 @@ class Repository:
                 file.seek(0)
                 file.truncate()
             elif response.status != 206:
-                raise await failure(response, f"fetching {blob.digest}")
-            with closing(response), network_failures(response.url):
+                raise await response_error(response, f"fetching {blob.digest}")
+            with closing(response), translate_network_errors(response.url):
                 async for chunk in response.content.iter_any():
                     digester.update(chunk)
                     if digester.size > blob.size:
@@ -102,7 +104,7 @@ class Repository:
                     file.write(chunk)
                     on_size(digester.size)
             if digester.size < blob.size:
-                raise Transient(f"the download was cut short at {digester.size} of {blob.size} bytes")
+                raise TransientError(f"the download was cut short at {digester.size} of {blob.size} bytes")
 
         await _retrying(attempt)
         digester.verify(blob.digest, "a download")
@@ -117,20 +119,24 @@ class Repository:
         response.close()
         challenges = response.headers.getall("WWW-Authenticate", [])
         challenge = next((c for c in challenges if c.lower().startswith("bearer")), "")
-        logins = await self._find_logins()
-        for login in logins or (None,):
-            authorization = await self._token(challenge, login) if challenge else login and login.basic
+        credentials = await self._find_credentials()
+        for credential in credentials or (None,):
+            authorization = (
+                await self._token(challenge, credential) if challenge else credential and credential.basic
+            )
             if authorization:
                 response = await self._send(method, path, headers, authorization)
                 if response.status not in (401, 403) or not same_origin(response.url, self._base):
                     self._authorization = authorization
                     return response
                 response.close()
-        tried = ", ".join(dict.fromkeys(login.source for login in logins))
+        tried = ", ".join(dict.fromkeys(credential.source for credential in credentials))
         cause = (
-            f"the login from {tried} was refused" if logins else "it needs imagePullSecrets or `docker login`"
+            f"the login from {tried} was refused"
+            if credentials
+            else "it needs imagePullSecrets or `docker login`"
         )
-        causes = "; ".join([f"the repository does not exist, or {cause}", *self._login_problems])
+        causes = "; ".join([f"the repository does not exist, or {cause}", *self._credential_problems])
         raise BadImage(f"access denied: {causes}")
 
     async def _send(
@@ -138,52 +144,52 @@ class Repository:
     ) -> aiohttp.ClientResponse:
         base = self._base
         try:
-            return await self._web.send(method, base / path, headers, authorization)
-        except NotTls:
+            return await self._transport.send(method, base / path, headers, authorization)
+        except NotTlsError:
             if base.scheme == "http" or not is_loopback(base.host or ""):
                 raise
-        except Transient:
+        except TransientError:
             # With no port given, a local registry is as likely on 80 as on 443.
             if base.scheme == "http" or not is_loopback(base.host or "") or base.explicit_port:
                 raise
         self._base = base.with_scheme("http")
-        return await self._web.send(method, self._base / path, headers, authorization)
+        return await self._transport.send(method, self._base / path, headers, authorization)
 
-    async def _find_logins(self) -> list[Login]:
-        if self._logins is None:
-            logins, self._login_problems = secret_logins(self._secrets, self._reference)
+    async def _find_credentials(self) -> list[Credential]:
+        if self._credentials is None:
+            credentials, self._credential_problems = credentials_from_secrets(self._secrets, self._reference)
             try:
-                logins += await asyncio.to_thread(docker_logins, self._reference)
+                credentials += await asyncio.to_thread(credentials_from_docker_config, self._reference)
             except BadImage as problem:  # a public image must not need a working helper
-                self._login_problems.append(str(problem))
-            self._logins = list(dict.fromkeys(logins))
-        return self._logins
+                self._credential_problems.append(str(problem))
+            self._credentials = list(dict.fromkeys(credentials))
+        return self._credentials
 
-    async def _token(self, challenge: str, login: Login | None) -> str | None:
+    async def _token(self, challenge: str, credential: Credential | None) -> str | None:
         """None if the token service refuses the login."""
         given = {name.lower(): quoted or bare for name, quoted, bare in _PARAMETER.findall(challenge)}
-        with reading("the registry's challenge"):
+        with parsing("the registry's challenge"):
             realm = URL(given["realm"])
         asked = {"scope": given.get("scope") or f"repository:{self._reference.path}:pull"}
         asked |= {"service": given["service"]} if "service" in given else {}
-        if login and login.identity_token:
+        if credential and credential.identity_token:
             grant = {
                 "grant_type": "refresh_token",
-                "refresh_token": login.identity_token,
+                "refresh_token": credential.identity_token,
                 "client_id": "covey",
             }
-            response = await self._web.send("POST", realm, {}, form=asked | grant)
+            response = await self._transport.send("POST", realm, {}, form=asked | grant)
         else:
-            response = await self._web.send(
-                "GET", realm.update_query(asked), {}, login.basic if login else ""
+            response = await self._transport.send(
+                "GET", realm.update_query(asked), {}, credential.basic if credential else ""
             )
         if response.status in (400, 401, 403):
             response.close()
             return None
         if response.status != 200:
-            raise await failure(response, "fetching a token")
+            raise await response_error(response, "fetching a token")
         data = await read_document(response)
-        with reading("the token service's answer"):
+        with parsing("the token service's answer"):
             answer = orjson.loads(data)
             return f"Bearer {answer.get('access_token') or answer['token']}"
 
@@ -192,6 +198,6 @@ async def _retrying(attempt: Callable[[], Awaitable[_Result]]) -> _Result:
     for delay in RETRY_DELAYS:
         try:
             return await attempt()
-        except Transient as error:
+        except TransientError as error:
             await asyncio.sleep(delay if error.delay is None else error.delay)
     return await attempt()

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from covey.images.cache import Lease, layer_name
 from covey.images.errors import BadImage
-from covey.images.manifests import Blob, Config, Manifest, chain_ids
-from covey.images.unpack import Owners, unpack
+from covey.images.manifests import Descriptor, ImageConfig, Manifest, chain_ids
+from covey.images.unpack import FileOwners, unpack
 from covey.linux.namespaces import remove_tree
 from covey.linux.syscalls import sync_filesystem
 
@@ -20,41 +20,45 @@ from covey.linux.syscalls import sync_filesystem
 _FILES = "fs"
 
 
-class Layers:
+class Snapshotter:
     def __init__(self, lease: Lease) -> None:
         self._lease, self._cache = lease, lease.cache
-        self._owners = Owners.current()
+        self._owners = FileOwners.current()
         self._unpacking: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    async def ensure(self, manifest: Manifest, config: Config, report: Callable[[str], None]) -> list[Path]:
+    async def ensure(
+        self, manifest: Manifest, config: ImageConfig, report: Callable[[str], None]
+    ) -> list[Path]:
         """Layers are named by chain, since what one unpacks to depends on those below it."""
         names = [layer_name(chain_id) for chain_id in chain_ids(config.diff_ids)]
         self._lease.pin(names)
         ready: list[Path] = []
         for name, blob, diff_id in zip(names, manifest.layers, config.diff_ids, strict=True):
-            home = self._cache.layers / f"{name}-{self._owners.label}"
+            snapshot = self._cache.layers / f"{name}-{self._owners.label}"
             async with self._unpacking[name]:
-                if not home.exists():
+                if not snapshot.exists():
                     report(f"layer {len(ready) + 1} of {len(names)}")
                     stop = threading.Event()
                     try:
-                        await asyncio.to_thread(self._make, home, blob, diff_id, tuple(ready), stop)
+                        await asyncio.to_thread(
+                            self._unpack_layer, snapshot, blob, diff_id, tuple(ready), stop
+                        )
                     finally:
                         stop.set()
-            ready.append(home / _FILES)
+            ready.append(snapshot / _FILES)
         return ready
 
-    def _make(
-        self, home: Path, blob: Blob, diff_id: str, lower: Sequence[Path], stop: threading.Event
+    def _unpack_layer(
+        self, snapshot: Path, blob: Descriptor, diff_id: str, lower: Sequence[Path], stop: threading.Event
     ) -> None:
-        draft, archive = self._lease.scratch(), self._cache.blob(blob)
-        draft.mkdir()
+        staging, archive = self._lease.temp_path(), self._cache.blob(blob)
+        staging.mkdir()
         try:
-            unpack(archive, diff_id, draft / _FILES, lower, self._owners, stop)
-            sync_filesystem(draft)  # or a power cut could leave a layer of empty files
-            os.rename(draft, home)
+            unpack(archive, diff_id, staging / _FILES, lower, self._owners, stop)
+            sync_filesystem(staging)  # or a power cut could leave a layer of empty files
+            os.rename(staging, snapshot)
         except OSError as error:
-            if error.errno not in (errno.EEXIST, errno.ENOTEMPTY) or not home.exists():
+            if error.errno not in (errno.EEXIST, errno.ENOTEMPTY) or not snapshot.exists():
                 raise  # otherwise another cluster was quicker
         except BadImage:
             if not stop.is_set() and not _is_intact(archive, blob):
@@ -64,10 +68,10 @@ class Layers:
                 ) from None
             raise
         finally:
-            remove_tree(draft)
+            remove_tree(staging)
 
 
-def _is_intact(archive: Path, blob: Blob) -> bool:
+def _is_intact(archive: Path, blob: Descriptor) -> bool:
     algorithm, _, expected = blob.digest.partition(":")
     with open(archive, "rb") as file:
         return hashlib.file_digest(file, algorithm).hexdigest() == expected

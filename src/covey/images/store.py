@@ -10,9 +10,7 @@ from covey.images.errors import PULL_FAILED, BadImage, ImageError
 from covey.images.image import Image
 
 if TYPE_CHECKING:
-    from covey.images.manager import Supply
-
-__all__ = ["Image", "ImageStore", "default_cache"]
+    from covey.images.manager import ImageManager
 
 
 def default_cache() -> Path:
@@ -27,7 +25,7 @@ class ImageStore:
 
     def __init__(self, cache: Path, offline: bool) -> None:
         self._directory, self._offline = cache, offline
-        self._supply: Supply | None = None
+        self._manager: ImageManager | None = None
 
     async def ensure(
         self,
@@ -37,11 +35,11 @@ class ImageStore:
         on_progress: Callable[[str], None],
     ) -> Image:
         """The image, pulled if the policy says so. `pull_secrets` are Secret objects."""
-        from covey.images.manager import Supply
+        from covey.images.manager import ImageManager
 
         try:
-            self._supply = self._supply or Supply(self._directory, self._offline)
-            return await self._supply.ensure(reference, pull_policy, pull_secrets, on_progress)
+            self._manager = self._manager or ImageManager(self._directory, self._offline)
+            return await self._manager.ensure(reference, pull_policy, pull_secrets, on_progress)
         except BadImage as error:
             cause = str(error)
         except OSError as error:
@@ -49,6 +47,6 @@ class ImageStore:
         raise ImageError(PULL_FAILED, f'failed to pull image "{reference}": {cause}')
 
     def close(self) -> None:
-        if self._supply:
-            self._supply.close()
-            self._supply = None
+        if self._manager:
+            self._manager.close()
+            self._manager = None

@@ -11,7 +11,7 @@ from yarl import URL
 
 from covey.client.headers import retry_after
 from covey.client.proxy_env import is_loopback, proxy_for
-from covey.images.errors import BadImage, printable
+from covey.images.errors import BadImage, sanitize
 from covey.images.manifests import MAX_DOCUMENT_BYTES
 
 CONNECT_SECONDS = 15
@@ -19,7 +19,7 @@ SILENCE_SECONDS = 60
 _MAX_REDIRECTS = 10
 
 
-class Transient(BadImage):
+class TransientError(BadImage):
     """Worth another try, after `delay` if the server named one."""
 
     def __init__(self, message: str, delay: float | None = None) -> None:
@@ -27,27 +27,27 @@ class Transient(BadImage):
         self.delay = delay
 
 
-class NotTls(BadImage):
+class NotTlsError(BadImage):
     pass
 
 
-def refusal_to_visit(url: URL, *, home_is_loopback: bool, offline: bool) -> str | None:
+def why_url_is_forbidden(url: URL, *, registry_is_loopback: bool, offline: bool) -> str | None:
     """Applies to the registry, and equally to wherever it sends us for a token or a blob."""
     local = is_loopback(url.host or "")
     if url.scheme not in ("http", "https") or not url.host:
         return "the registry named an address that is not an http or https URL"
     if offline and not local:
-        return f"--offline allows only registries on loopback, and {printable(url.host)} is not"
-    if local and not home_is_loopback:
+        return f"--offline allows only registries on loopback, and {sanitize(url.host)} is not"
+    if local and not registry_is_loopback:
         return "a remote registry may not direct covey to this machine"
     if url.scheme == "http" and not local:
-        return f"the registry directed covey to {printable(url.host)} without TLS"
+        return f"the registry directed covey to {sanitize(url.host)} without TLS"
     return None
 
 
-class Web:
-    def __init__(self, *, home_is_loopback: bool, offline: bool) -> None:
-        self._home_is_loopback, self._offline = home_is_loopback, offline
+class RegistryTransport:
+    def __init__(self, *, registry_is_loopback: bool, offline: bool) -> None:
+        self._registry_is_loopback, self._offline = registry_is_loopback, offline
         self._session = aiohttp.ClientSession(
             timeout=aiohttp.ClientTimeout(connect=CONNECT_SECONDS, sock_read=SILENCE_SECONDS),
             headers={"User-Agent": "covey", "Accept-Encoding": "identity"},
@@ -70,10 +70,12 @@ class Web:
         """Follows redirects. The authorization and the form go only to the origin of `url`."""
         first = url
         for _ in range(_MAX_REDIRECTS):
-            if why := refusal_to_visit(url, home_is_loopback=self._home_is_loopback, offline=self._offline):
+            if why := why_url_is_forbidden(
+                url, registry_is_loopback=self._registry_is_loopback, offline=self._offline
+            ):
                 raise BadImage(why)
             trusted = same_origin(url, first)
-            with network_failures(url):
+            with translate_network_errors(url):
                 response = await self._session.request(
                     method,
                     url,
@@ -98,30 +100,30 @@ def same_origin(one: URL, other: URL) -> bool:
 
 
 @contextmanager
-def network_failures(url: URL) -> Iterator[None]:
+def translate_network_errors(url: URL) -> Iterator[None]:
     """Names the host alone, because the rest of a URL may be a signature."""
-    host = printable(url.host_port_subcomponent)
+    host = sanitize(url.host_port_subcomponent)
     try:
         yield
     except aiohttp.ClientConnectorCertificateError as error:
         raise BadImage(f"the certificate of {host} is not trusted: {error.certificate_error}") from None
     except (aiohttp.ClientSSLError, ssl.SSLError):
-        raise NotTls(f"{host} does not speak TLS") from None
+        raise NotTlsError(f"{host} does not speak TLS") from None
     except aiohttp.ClientConnectorError as error:
-        raise Transient(f"cannot connect to {host}: {error.os_error}") from None
+        raise TransientError(f"cannot connect to {host}: {error.os_error}") from None
     except aiohttp.ClientPayloadError:
-        raise Transient(f"the download from {host} was cut short") from None
+        raise TransientError(f"the download from {host} was cut short") from None
     except TimeoutError:
-        raise Transient(f"{host} timed out") from None
+        raise TransientError(f"{host} timed out") from None
     except ValueError:
         raise BadImage(f"{host} sent an unusable address or token") from None
     except aiohttp.ClientError as error:
-        raise Transient(f"the connection to {host} failed: {type(error).__name__}") from None
+        raise TransientError(f"the connection to {host} failed: {type(error).__name__}") from None
 
 
 async def read_document(response: aiohttp.ClientResponse) -> bytes:
     data = bytearray()
-    with closing(response), network_failures(response.url):
+    with closing(response), translate_network_errors(response.url):
         async for chunk in response.content.iter_any():
             data += chunk
             if len(data) > MAX_DOCUMENT_BYTES:
@@ -129,11 +131,11 @@ async def read_document(response: aiohttp.ClientResponse) -> bytes:
     return bytes(data)
 
 
-async def failure(response: aiohttp.ClientResponse, what: str) -> BadImage:
-    message = f"{what}: {response.status} {printable(response.reason)}"
+async def response_error(response: aiohttp.ClientResponse, what: str) -> BadImage:
+    message = f"{what}: {response.status} {sanitize(response.reason)}"
     with suppress(BadImage, KeyError, TypeError, ValueError):
         errors = orjson.loads(await read_document(response))["errors"]
-        message += f" ({printable('; '.join(error['message'] for error in errors))})"
+        message += f" ({sanitize('; '.join(error['message'] for error in errors))})"
     if response.status in (408, 429, 500, 502, 503, 504):
-        return Transient(message, retry_after(response.headers))
+        return TransientError(message, retry_after(response.headers))
     return BadImage(message)

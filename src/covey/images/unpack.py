@@ -12,8 +12,8 @@ from pathlib import Path
 from tarfile import TarInfo
 from typing import IO, Any, BinaryIO
 
-from covey.images.compression import CHUNK, DAMAGE, decompressed, entries
-from covey.images.errors import BadImage, printable
+from covey.images.compression import CHUNK_BYTES, CORRUPT_STREAM_ERRORS, decompressed, tar_entries
+from covey.images.errors import BadImage, sanitize
 from covey.images.layer_tree import Attributes, Directory, LayerTree
 from covey.images.manifests import Digester, digest_of
 from covey.linux.ids import current_id_map
@@ -24,7 +24,7 @@ _NOBODY = 65534
 
 
 @dataclass(frozen=True, slots=True)
-class Owners:
+class FileOwners:
     """The ids that this process can give to files."""
 
     uids: range
@@ -33,7 +33,7 @@ class Owners:
     label: str
 
     @classmethod
-    def current(cls) -> "Owners":
+    def current(cls) -> "FileOwners":
         uid, gid, have = os.geteuid(), os.getegid(), current_id_map()
         maps = b"".join(Path("/proc/self", name).read_bytes() for name in ("uid_map", "gid_map"))
         label = digest_of(b"%d %d %s" % (uid, gid, maps))[-8:]
@@ -49,7 +49,7 @@ def _nearest(wanted: int, available: range) -> int:
     return wanted if wanted in available else _NOBODY if _NOBODY in available else available[0]
 
 
-class _Hashed(io.RawIOBase):
+class _DigestingReader(io.RawIOBase):
     def __init__(self, stream: BinaryIO, digester: Digester, stop: threading.Event) -> None:
         self._stream, self._digester, self._stop = stream, digester, stop
 
@@ -66,26 +66,31 @@ class _Hashed(io.RawIOBase):
 
 
 def unpack(
-    archive: Path, diff_id: str, target: Path, lower: Sequence[Path], owners: Owners, stop: threading.Event
+    archive: Path,
+    diff_id: str,
+    target: Path,
+    lower: Sequence[Path],
+    owners: FileOwners,
+    stop: threading.Event,
 ) -> None:
     """Make `target` the layer that `archive` describes above `lower`. A failure leaves it to be removed."""
     tree, digester = LayerTree(str(target), list(map(str, lower))), Digester(diff_id)
     try:
         with open(archive, "rb") as file:
-            stream = io.BufferedReader(_Hashed(decompressed(file), digester, stop), CHUNK)
-            for entry, content in entries(stream) if stream.peek(1) else ():
+            stream = io.BufferedReader(_DigestingReader(decompressed(file), digester, stop), CHUNK_BYTES)
+            for entry, content in tar_entries(stream) if stream.peek(1) else ():
                 try:
                     _apply(tree, entry, content, owners)
                 except (BadImage, OSError, OverflowError, ValueError) as error:
                     cause = getattr(error, "strerror", None) or error
-                    raise BadImage(f"cannot unpack {printable(entry.name)!r}: {cause}") from None
-            while stream.read(CHUNK):  # the digest covers the padding
+                    raise BadImage(f"cannot unpack {sanitize(entry.name)!r}: {cause}") from None
+            while stream.read(CHUNK_BYTES):  # the digest covers the padding
                 pass
         digester.verify(diff_id, "the unpacked layer")
         for path, attributes in reversed(tree.directories.items()):
             _set_attributes(path, attributes, owners)
-    except (*DAMAGE, OverflowError, ValueError) as error:
-        raise BadImage(f"a layer is not a sound tar archive: {printable(error)}") from None
+    except (*CORRUPT_STREAM_ERRORS, OverflowError, ValueError) as error:
+        raise BadImage(f"a layer is not a sound tar archive: {sanitize(error)}") from None
 
 
 def _names(path: str) -> tuple[str, ...]:
@@ -95,7 +100,7 @@ def _names(path: str) -> tuple[str, ...]:
     return () if names == (".",) else names
 
 
-def _apply(tree: LayerTree, entry: TarInfo, content: IO[bytes] | None, owners: Owners) -> None:
+def _apply(tree: LayerTree, entry: TarInfo, content: IO[bytes] | None, owners: FileOwners) -> None:
     names = _names(entry.name)
     attributes = Attributes(entry.mode & 0o7777, entry.uid, entry.gid, entry.mtime)
     if not names:
@@ -111,15 +116,15 @@ def _apply(tree: LayerTree, entry: TarInfo, content: IO[bytes] | None, owners: O
     elif entry.islnk():
         _hard_link(tree, parent, name, _names(entry.linkname))
     elif content is not None:
-        with open(path := tree.vacate(parent, name), "xb") as file:
-            shutil.copyfileobj(content, file, CHUNK)
+        with open(path := tree.clear_path(parent, name), "xb") as file:
+            shutil.copyfileobj(content, file, CHUNK_BYTES)
         _set_attributes(path, attributes, owners)
         _set_extended_attributes(path, entry)
     elif entry.issym():
-        os.symlink(entry.linkname, path := tree.vacate(parent, name))
+        os.symlink(entry.linkname, path := tree.clear_path(parent, name))
         _set_attributes(path, attributes, owners, is_link=True)
     elif entry.isfifo():
-        os.mkfifo(path := tree.vacate(parent, name))
+        os.mkfifo(path := tree.clear_path(parent, name))
         _set_attributes(path, attributes, owners)
     # Devices are left out: only the real root can make them, and a container gets its own /dev.
 
@@ -140,10 +145,10 @@ def _hard_link(tree: LayerTree, parent: Directory, name: str, target: tuple[str,
     if source is None:
         raise BadImage("the target of its hard link is not in the image")
     if source != f"{parent.path}/{name}":
-        os.link(source, tree.vacate(parent, name), follow_symlinks=False)
+        os.link(source, tree.clear_path(parent, name), follow_symlinks=False)
 
 
-def _set_attributes(path: str, attributes: Attributes, owners: Owners, *, is_link: bool = False) -> None:
+def _set_attributes(path: str, attributes: Attributes, owners: FileOwners, *, is_link: bool = False) -> None:
     # Even with a single id: a set-group-id cache would hand down a group that the cluster has no name for.
     os.chown(path, *owners.nearest(attributes.uid, attributes.gid), follow_symlinks=False)
     if not is_link:

@@ -11,14 +11,14 @@ from covey.api.resources import CONFIG_MAPS, PVCS, SECRETS, SERVICE_ACCOUNTS, SE
 from covey.api.services import WITH_CLUSTER_IP
 from covey.images.store import ImageStore
 from covey.kubelet.config import KubeletConfig
-from covey.kubelet.directories import Storage
-from covey.kubelet.ipam import PodAddresses
+from covey.kubelet.directories import KubeletDirectories
+from covey.kubelet.ipam import PodIPAllocator
 from covey.kubelet.node_controller import Nodes
 from covey.kubelet.pod.inputs import PodInputs
 from covey.linux.ids import current_id_map
 from covey.linux.net.router import Router
 from covey.linux.sandbox.host_tools import Tools, pack_tools
-from covey.linux.sandbox.overlay import Overlays
+from covey.linux.sandbox.overlay import OverlayMounts
 from covey.reconcile.context import Context
 from covey.reconcile.informers import by_namespace
 
@@ -41,13 +41,15 @@ class Machine:
         self.network_settled = network_settled
         self.ids = current_id_map()
         self.nodes = Nodes(context)
-        self.addresses = PodAddresses()
-        self.storage = Storage(config.directory)
-        self.overlays = Overlays(self.storage.memory / "roots")
-        self.tools_directory = self.storage.memory / "tools"
+        self.ipam = PodIPAllocator()
+        self.dirs = KubeletDirectories(config.directory)
+        self.overlays = OverlayMounts(self.dirs.tmpfs / "roots")
+        self.tools_directory = self.dirs.tmpfs / "tools"
         #: Enough starts at once to fill the cores, and few enough that running pods' probes keep time.
-        self.starting = asyncio.Semaphore(4 * (os.cpu_count() or 1))
-        self.sources = {r: context.informers.of(r) for r in (CONFIG_MAPS, SECRETS, PVCS, SERVICE_ACCOUNTS)}
+        self.start_slots = asyncio.Semaphore(4 * (os.cpu_count() or 1))
+        self.reference_informers = {
+            r: context.informers.of(r) for r in (CONFIG_MAPS, SECRETS, PVCS, SERVICE_ACCOUNTS)
+        }
         self._services = context.informers.of(SERVICES, WITH_CLUSTER_IP)
 
     @cached_property
@@ -56,21 +58,21 @@ class Machine:
 
     def inputs(self, pod: Obj, ip: str) -> PodInputs:
         def lookup(resource: Resource, name: str) -> Obj | None:
-            return self.sources[resource].get(Key(namespace_of(pod), name))
+            return self.reference_informers[resource].get(Key(namespace_of(pod), name))
 
-        return PodInputs(pod, ip, lookup, self._size)
+        return PodInputs(pod, ip, lookup, self._host_capacity)
 
-    def linked_services(self, pod: Obj) -> list[Obj]:
+    def services_for_env(self, pod: Obj) -> list[Obj]:
         api = self._services.get(Key("default", "kubernetes"))
         linked = pod["spec"].get("enableServiceLinks", True)
-        neighbours = self._services.find(by_namespace, namespace_of(pod)) if linked else []
-        return [api, *neighbours] if api else neighbours
+        in_namespace = self._services.find(by_namespace, namespace_of(pod)) if linked else []
+        return [api, *in_namespace] if api else in_namespace
 
     @cached_property
-    def _size(self) -> dict[str, str]:
+    def _host_capacity(self) -> dict[str, str]:
         """The real machine's, not a virtual node's: programs size their heaps and pools by these."""
         return {
             "cpu": str(len(os.sched_getaffinity(0))),
             "memory": str(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")),
-            "ephemeral-storage": str(shutil.disk_usage(self.storage.directory).total),
+            "ephemeral-storage": str(shutil.disk_usage(self.dirs.directory).total),
         }

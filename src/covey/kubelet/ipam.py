@@ -11,7 +11,7 @@ _BASE = int(IPv4Network(POD_CIDR).network_address)
 _SIZE = 255 * 256  # the last /24 is for the guests of `covey run`
 
 
-class PodAddresses:
+class PodIPAllocator:
     def __init__(self) -> None:
         self._by_uid: dict[str, str] = {}
         self._taken: set[str] = set()
@@ -27,7 +27,7 @@ class PodAddresses:
             self._cursor = max(self._cursor, offset)
             self._assign(uid_of(pod), ip)
 
-    def of(self, uid: str) -> str:
+    def allocate(self, uid: str) -> str:
         return self._by_uid.get(uid) or self._assign(uid, self._next_free())
 
     def release(self, uid: str) -> None:

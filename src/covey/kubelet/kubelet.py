@@ -13,13 +13,13 @@ from covey.client.pod_streams import PodStreams
 from covey.images.store import ImageStore
 from covey.kubelet.config import KubeletConfig
 from covey.kubelet.dependencies import COMPONENT, Machine
-from covey.kubelet.directories import remove
+from covey.kubelet.directories import remove_directories
 from covey.kubelet.node_controller import is_up
-from covey.kubelet.notifier import Changes
+from covey.kubelet.notifier import Notifier
 from covey.kubelet.pod.inputs import reference_to, references
-from covey.kubelet.pod.status import pod_status
-from covey.kubelet.pod.worker import Pod
-from covey.kubelet.server.server import NodeStreams
+from covey.kubelet.pod.status import generate_pod_status
+from covey.kubelet.pod.worker import PodWorker
+from covey.kubelet.server.server import KubeletServer
 from covey.linux.net.router import Router
 from covey.reconcile.actions import Delete, InOrder, Plan, set_status
 from covey.reconcile.context import Context
@@ -35,136 +35,146 @@ class Kubelet:
         images: ImageStore,
         network_settled: Callable[[], Awaitable[None]],
     ) -> None:
-        self.streams: PodStreams = NodeStreams(self._find)
-        self._machine = Machine(context, config, router, images, network_settled)
+        self.streams: PodStreams = KubeletServer(self._find_worker)
+        self._deps = Machine(context, config, router, images, network_settled)
         self._informer = context.informers.of(PODS)
-        self._statuses: Controller[Key] = Controller(context, COMPONENT, self._plan, workers=64)
-        self._by_uid: dict[str, Pod] = {}
+        self._status_manager: Controller[Key] = Controller(context, COMPONENT, self._sync, workers=64)
+        self._workers_by_uid: dict[str, PodWorker] = {}
         #: The newest pod of each name, kept past its deletion until its files are gone.
-        self._by_name: dict[Key, Pod] = {}
-        self._readers: dict[tuple[str, str, str], set[Pod]] = {}
+        self._workers_by_name: dict[Key, PodWorker] = {}
+        self._workers_by_reference: dict[tuple[str, str, str], set[PodWorker]] = {}
         self._paused: frozenset[str] = frozenset()
         #: Pods whose stored status still says Ready from before covey restarted; None until that is known.
-        self._stale: set[str] | None = None
-        self._progress = Changes()
+        self._stale_ready: set[str] | None = None
+        self._progress = Notifier()
         self._shutting_down = False
 
     async def run(self) -> None:
-        machine = self._machine
-        machine.storage.prepare()
+        deps = self._deps
+        deps.dirs.prepare()
         pods = self._informer.all()
-        orphans = machine.storage.orphans(pods, machine.sources[PVCS].all())
-        self._stale = {uid_of(pod) for pod in pods if node_of(pod) and is_ready(pod) and not is_finished(pod)}
+        orphans = deps.dirs.orphaned_dirs(pods, deps.reference_informers[PVCS].all())
+        self._stale_ready = {
+            uid_of(pod) for pod in pods if node_of(pod) and is_ready(pod) and not is_finished(pod)
+        }
         self._progress.notify()
         for pod in pods:
-            machine.addresses.resume(pod)
+            deps.ipam.resume(pod)
         async with asyncio.TaskGroup() as self._tasks:
-            for job in (machine.nodes.run(), self._statuses.run(), remove(*orphans)):
+            for job in (deps.nodes.run(), self._status_manager.run(), remove_directories(*orphans)):
                 self._tasks.create_task(job)
-            for resource, informer in machine.sources.items():
-                informer.on_change(partial(self._on_source, resource))
-            machine.nodes.informer.on_change(self._on_node)
+            for resource, informer in deps.reference_informers.items():
+                informer.on_change(partial(self._on_reference, resource))
+            deps.nodes.informer.on_change(self._on_node)
             self._informer.on_change(self._on_pod)
 
     async def resumed(self) -> None:
         """Wait until no pod claims to be Ready on the strength of a run that ended with covey."""
-        await self._progress.until(lambda: self._stale == set())
+        await self._progress.wait_until(lambda: self._stale_ready == set())
 
     async def stop(self, grace: float) -> None:
         """End every process, without preStop hooks or a word to the API. The pods resume at the next `up`."""
         self._shutting_down = True
-        pods = list(self._by_uid.values())
-        for pod in pods:
-            pod.set_paused(False)
-            pod.stop(min(grace, pod.state.grace), hooks=False, quietly=True)
-        for pod in pods:
-            await pod.until_dead()
+        workers = list(self._workers_by_uid.values())
+        for worker in workers:
+            worker.set_paused(False)
+            worker.stop(min(grace, worker.state.grace), hooks=False, quietly=True)
+        for worker in workers:
+            await worker.wait_terminated()
 
     def set_paused(self, pod_uids: frozenset[str]) -> None:
         changed, self._paused = self._paused ^ pod_uids, pod_uids
-        for uid in changed & self._by_uid.keys():
-            self._by_uid[uid].set_paused(uid in pod_uids)
+        for uid in changed & self._workers_by_uid.keys():
+            self._workers_by_uid[uid].set_paused(uid in pod_uids)
 
     def kill(self, pod_uid: str) -> None:
         """Its containers then restart as their policy says."""
-        if pod := self._by_uid.get(pod_uid):
-            pod.kill()
+        if worker := self._workers_by_uid.get(pod_uid):
+            worker.kill()
 
-    def _find(self, key: Key) -> Pod:
-        stored = self._informer.get(key)
-        if stored is None:
+    def _find_worker(self, key: Key) -> PodWorker:
+        pod = self._informer.get(key)
+        if pod is None:
             raise not_found(PODS.id, key.name)
-        if uid_of(stored) not in self._by_uid:
+        if uid_of(pod) not in self._workers_by_uid:
             raise BadRequest(f"pod {key.name} does not have a host assigned")
-        return self._by_uid[uid_of(stored)]
+        return self._workers_by_uid[uid_of(pod)]
 
     def _on_pod(self, old: Obj | None, new: Obj | None) -> None:
         uid = uid_of(new or old or {})
-        if self._stale and uid in self._stale and not (new and is_ready(new)):
-            self._stale.remove(uid)
+        if self._stale_ready and uid in self._stale_ready and not (new and is_ready(new)):
+            self._stale_ready.remove(uid)
             self._progress.notify()
-        pod = self._by_uid.get(uid)
+        worker = self._workers_by_uid.get(uid)
         if new is None:
-            if pod is not None:
-                pod.on_removed()
+            if worker is not None:
+                worker.on_removed()
         elif node_of(new) and not self._shutting_down:
-            self._statuses.enqueue(key_of(new))
-            if pod is None:
-                self._admit(new)
+            self._status_manager.enqueue(key_of(new))
+            if worker is None:
+                self._add_pod(new)
             else:
-                pod.update(new)
+                worker.update(new)
 
-    def _admit(self, stored: Obj) -> None:
-        key = key_of(stored)
-        pod = Pod(self._machine, stored, self._by_name.get(key), partial(self._statuses.enqueue, key))
-        pod.set_paused(pod.uid in self._paused)
-        self._by_uid[pod.uid] = self._by_name[key] = pod
-        self._tasks.create_task(self._live(key, pod))
+    def _add_pod(self, pod: Obj) -> None:
+        key = key_of(pod)
+        worker = PodWorker(
+            self._deps, pod, self._workers_by_name.get(key), partial(self._status_manager.enqueue, key)
+        )
+        worker.set_paused(worker.uid in self._paused)
+        self._workers_by_uid[worker.uid] = self._workers_by_name[key] = worker
+        self._tasks.create_task(self._run_worker(key, worker))
 
-    async def _live(self, key: Key, pod: Pod) -> None:
-        named = references(pod.state.pod)
-        for reference in named:
-            self._readers.setdefault(reference, set()).add(pod)
-        await self._progress.until(lambda: pod.uid not in (self._stale or ()))
-        await pod.live()
-        for reference in named:
-            self._readers[reference].remove(pod)
-            if not self._readers[reference]:
-                del self._readers[reference]
-        del self._by_uid[pod.uid]
-        if self._by_name.get(key) is pod:
-            del self._by_name[key]
+    async def _run_worker(self, key: Key, worker: PodWorker) -> None:
+        referenced = references(worker.state.pod)
+        for reference in referenced:
+            self._workers_by_reference.setdefault(reference, set()).add(worker)
+        await self._progress.wait_until(lambda: worker.uid not in (self._stale_ready or ()))
+        await worker.run()
+        for reference in referenced:
+            self._workers_by_reference[reference].remove(worker)
+            if not self._workers_by_reference[reference]:
+                del self._workers_by_reference[reference]
+        del self._workers_by_uid[worker.uid]
+        if self._workers_by_name.get(key) is worker:
+            del self._workers_by_name[key]
 
-    def _on_source(self, resource: Resource, old: Obj | None, new: Obj | None) -> None:
-        readers = list(self._readers.get(reference_to(resource, new or old or {}), ()))
-        for pod in readers:
-            pod.on_source_changed()
+    def _on_reference(self, resource: Resource, old: Obj | None, new: Obj | None) -> None:
+        workers = list(self._workers_by_reference.get(reference_to(resource, new or old or {}), ()))
+        for worker in workers:
+            worker.on_reference_changed()
         if resource == PVCS and old and new is None:
-            self._tasks.create_task(self._remove_claim(self._machine.storage.claim(old), readers))
+            self._tasks.create_task(self._remove_pvc_dir(self._deps.dirs.pvc_dir(old), workers))
 
-    async def _remove_claim(self, directory: Path, readers: list[Pod]) -> None:
-        for pod in readers:
-            if pod.state.volumes.uses(directory):
-                await pod.until_dead()
-        await remove(directory)
+    async def _remove_pvc_dir(self, directory: Path, workers: list[PodWorker]) -> None:
+        for worker in workers:
+            if worker.state.volumes.uses(directory):
+                await worker.wait_terminated()
+        await remove_directories(directory)
 
     def _on_node(self, old: Obj | None, new: Obj | None) -> None:
         if is_up(old) != is_up(new):
             # Not from the informer: a pod that was deleted by force may still have processes.
             name = name_of(new or old or {})
-            for pod in self._by_uid.values():
-                if node_of(pod.state.pod) == name:
-                    pod.on_node_changed()
+            for worker in self._workers_by_uid.values():
+                if node_of(worker.state.pod) == name:
+                    worker.on_node_changed()
 
-    def _plan(self, key: Key) -> Plan:
-        stored = self._informer.get(key)
-        pod = self._by_uid.get(uid_of(stored)) if stored else None
-        if stored is None or pod is None or self._shutting_down:
+    def _sync(self, key: Key) -> Plan:
+        pod = self._informer.get(key)
+        worker = self._workers_by_uid.get(uid_of(pod)) if pod else None
+        if pod is None or worker is None or self._shutting_down:
             return Plan()
         steps = []
-        untouched = "startTime" not in stored.get("status", {}) and not is_ready(stored)
-        if pod.state.node_up or not untouched:
-            steps = set_status(PODS, stored, pod_status(stored, pod.facts(), self._machine.context.now()))
-        if pod.dead and is_terminating(stored) and stored["metadata"].get("deletionGracePeriodSeconds") != 0:
-            steps.append(Delete(PODS, stored, grace=0))
+        untouched = "startTime" not in pod.get("status", {}) and not is_ready(pod)
+        if worker.state.node_up or not untouched:
+            steps = set_status(
+                PODS, pod, generate_pod_status(pod, worker.runtime_status(), self._deps.context.now())
+            )
+        if (
+            worker.terminated
+            and is_terminating(pod)
+            and pod["metadata"].get("deletionGracePeriodSeconds") != 0
+        ):
+            steps.append(Delete(PODS, pod, grace=0))
         return Plan([InOrder(steps)] if steps else [])

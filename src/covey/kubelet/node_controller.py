@@ -20,7 +20,7 @@ class Nodes:
     def __init__(self, context: Context) -> None:
         self._context = context
         self.informer = context.informers.of(NODES)
-        self._controller: Controller[Key] = Controller(context, "kubelet", self._plan)
+        self._controller: Controller[Key] = Controller(context, "kubelet", self._sync)
         self.informer.on_change(lambda _, new: self._controller.enqueue(key_of(new)) if new else None)
 
     def is_up(self, name: str) -> bool:
@@ -29,7 +29,7 @@ class Nodes:
     async def run(self) -> None:
         await self._controller.run()
 
-    def _plan(self, key: Key) -> Plan:
+    def _sync(self, key: Key) -> Plan:
         node, machine = self.informer.get(key), os.uname().machine
         if node is None:
             return Plan()

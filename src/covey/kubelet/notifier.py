@@ -6,32 +6,34 @@ from collections.abc import Callable
 from contextlib import suppress
 
 
-class Changes:
+class Notifier:
     def __init__(self) -> None:
         self.count = 0
         self._next = asyncio.Event()
 
     def notify(self) -> None:
         self.count += 1
-        happened, self._next = self._next, asyncio.Event()
-        happened.set()
+        event, self._next = self._next, asyncio.Event()
+        event.set()
 
-    async def next(self, timeout: float | None = None) -> None:
-        happened = self._next
+    async def wait(self, timeout: float | None = None) -> None:
+        event = self._next
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout):
-                await happened.wait()
+                await event.wait()
 
-    async def since(self, count: int, timeout: float | None = None) -> None:
+    async def wait_since(self, count: int, timeout: float | None = None) -> None:
         """As `next`, unless something has changed since `count` was read."""
         if count == self.count:
-            await self.next(timeout)
+            await self.wait(timeout)
 
-    async def until(self, holds: Callable[[], object], deadline: Callable[[], float] | None = None) -> bool:
+    async def wait_until(
+        self, condition: Callable[[], object], deadline: Callable[[], float] | None = None
+    ) -> bool:
         """False if the deadline, a monotonic time that may move, came first."""
-        while not holds():
+        while not condition():
             left = deadline() - time.monotonic() if deadline else None
             if left is not None and left <= 0:
                 return False
-            await self.next(left and left + 0.001)
+            await self.wait(left and left + 0.001)
         return True

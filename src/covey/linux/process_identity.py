@@ -10,7 +10,7 @@ from pathlib import Path
 from covey.linux.syscalls import pidfd_open, pidfd_send_signal
 
 _EXITING = 0x4
-_FLAGS, _BIRTH, _PENDING_SIGNALS = 6, 19, 28  # in /proc/PID/stat, after the command
+_FLAGS, _START_TIME, _PENDING_SIGNALS = 6, 19, 28  # in /proc/PID/stat, after the command
 
 
 def _stat(pid: int) -> list[str] | None:
@@ -21,7 +21,7 @@ def _stat(pid: int) -> list[str] | None:
 
 
 def _birth(stat: list[str]) -> str:
-    return f"{Path('/proc/sys/kernel/random/boot_id').read_text().strip()}/{stat[_BIRTH]}"
+    return f"{Path('/proc/sys/kernel/random/boot_id').read_text().strip()}/{stat[_START_TIME]}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@ from itertools import count
 import pytest
 
 from covey import Cluster
-from tests.e2e.pods.namespace import Space, thing
+from tests.e2e.pods.namespace import PodNamespace, core_object
 
 _numbers = count()
 
@@ -16,8 +16,8 @@ def shared_cluster():
 
 
 @pytest.fixture
-def space(shared_cluster):
+def ns(shared_cluster):
     name = f"test-{next(_numbers)}"
-    shared_cluster.apply(thing("Namespace", name))
-    yield Space(shared_cluster, name)
+    shared_cluster.apply(core_object("Namespace", name))
+    yield PodNamespace(shared_cluster, name)
     shared_cluster.delete(f"namespace/{name}")

@@ -24,16 +24,16 @@ def pod(*containers, name="p", labels=None, **spec):
     }
 
 
-def thing(kind, name, **fields):
+def core_object(kind, name, **fields):
     return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, **fields}
 
 
 def claim(name):
     spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-    return thing("PersistentVolumeClaim", name, spec=spec)
+    return core_object("PersistentVolumeClaim", name, spec=spec)
 
 
-def runs(script):
+def exec_action(script):
     return {"exec": {"command": ["sh", "-c", script]}}
 
 
@@ -41,7 +41,7 @@ def mounts(**paths):
     return [{"name": name, "mountPath": path} for name, path in paths.items()]
 
 
-class Space:
+class PodNamespace:
     def __init__(self, cluster, namespace="default"):
         self.cluster, self.namespace = cluster, namespace
 
@@ -76,7 +76,7 @@ class Space:
         """A field of the first container's status."""
         return dig(self.get(name)["status"].get("containerStatuses", [{}])[0], *path)
 
-    def waits_for(self, text, name="p"):
+    def waiting_reason(self, text, name="p"):
         def check():
             waiting = self.status("state", "waiting", name=name) or {}
             assert text in waiting.get("message", "")

@@ -4,7 +4,7 @@ import os
 import signal
 
 from covey import Cluster
-from tests.e2e.pods.namespace import Space, mounts, pod, sh
+from tests.e2e.pods.namespace import PodNamespace, mounts, pod, sh
 from tests.support.waiting import until
 
 # It ignores SIGTERM, and a child in a session of its own holds the lock too.
@@ -29,49 +29,49 @@ def assert_runs(directory, count):
     assert log.read_text().split() == ["alone"] * count
 
 
-def test_across_forced_deletion_even_of_a_successor_that_is_still_waiting(space, tmp_path):
-    space.apply(singleton(tmp_path))
+def test_across_forced_deletion_even_of_a_successor_that_is_still_waiting(ns, tmp_path):
+    ns.apply(singleton(tmp_path))
     assert_runs(tmp_path, 1)
-    space.delete("one-0", force=True)
-    until(space.names)
-    space.delete("one-0", force=True)
+    ns.delete("one-0", force=True)
+    until(ns.names)
+    ns.delete("one-0", force=True)
     assert_runs(tmp_path, 2)
 
 
-def test_across_deletion_a_kill_and_a_node_going_down(space, tmp_path):
-    space.apply(singleton(tmp_path))
+def test_across_deletion_a_kill_and_a_node_going_down(ns, tmp_path):
+    ns.apply(singleton(tmp_path))
     assert_runs(tmp_path, 1)
-    space.delete("one-0")
+    ns.delete("one-0")
     assert_runs(tmp_path, 2)
-    space.cluster.faults.kill("one-0", namespace=space.namespace)
+    ns.cluster.faults.kill("one-0", namespace=ns.namespace)
     assert_runs(tmp_path, 3)
-    node = space.ready("one-0")["spec"]["nodeName"]
+    node = ns.ready("one-0")["spec"]["nodeName"]
     try:
-        space.cluster.faults.node_down(node)
+        ns.cluster.faults.node_down(node)
         assert_runs(tmp_path, 4)
-        assert space.ready("one-0")["spec"]["nodeName"] != node
+        assert ns.ready("one-0")["spec"]["nodeName"] != node
     finally:
-        space.cluster.faults.heal()
+        ns.cluster.faults.heal()
 
 
 def test_across_a_crash_of_covey_after_which_pods_resume(tmp_path):
     with Cluster(tmp_path / "state", offline=True) as cluster:
-        space = Space(cluster)
-        space.apply(singleton(tmp_path), pod(sh("echo done"), name="done", restartPolicy="Never"))
-        space.start(pod(sh(), name="once", restartPolicy="Never"))
-        space.start(pod(sh(), initContainers=[sh("true", "init")]))
-        space.finished("done")
-        before = space.ready("one-0")
+        ns = PodNamespace(cluster)
+        ns.apply(singleton(tmp_path), pod(sh("echo done"), name="done", restartPolicy="Never"))
+        ns.start(pod(sh(), name="once", restartPolicy="Never"))
+        ns.start(pod(sh(), initContainers=[sh("true", "init")]))
+        ns.finished("done")
+        before = ns.ready("one-0")
         assert_runs(tmp_path, 1)
         os.kill(int((cluster.dir / "covey.pid").read_text()), signal.SIGKILL)
     with Cluster(tmp_path / "state") as cluster:
-        space = Space(cluster)
+        ns = PodNamespace(cluster)
         assert_runs(tmp_path, 2)
-        after = space.ready("one-0")
+        after = ns.ready("one-0")
         assert after["metadata"]["uid"] == before["metadata"]["uid"]
         assert after["status"]["podIP"] == before["status"]["podIP"]
-        assert space.status("lastState", "terminated", "reason", name="one-0") == "Unknown"
-        assert space.ready()["status"]["initContainerStatuses"][0]["restartCount"] == 1
-        assert (space.finished("done")["phase"], space.logs("done")) == ("Succeeded", "done\n")
-        assert space.finished("once")["phase"] == "Failed"
-        space.delete("statefulset/one")
+        assert ns.status("lastState", "terminated", "reason", name="one-0") == "Unknown"
+        assert ns.ready()["status"]["initContainerStatuses"][0]["restartCount"] == 1
+        assert (ns.finished("done")["phase"], ns.logs("done")) == ("Succeeded", "done\n")
+        assert ns.finished("once")["phase"] == "Failed"
+        ns.delete("statefulset/one")

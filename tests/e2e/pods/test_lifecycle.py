@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from covey.api.objects import condition_of, has_condition
-from tests.e2e.pods.namespace import mounts, pod, runs, sh
+from tests.e2e.pods.namespace import exec_action, mounts, pod, sh
 from tests.support.programs import program
 from tests.support.waiting import until
 
@@ -28,28 +28,30 @@ def until_stopped(name):
     )
 
 
-def test_containers_start_in_order_and_sidecars_stop_last(space, diary, tmp_path):
+def test_containers_start_in_order_and_sidecars_stop_last(ns, diary, tmp_path):
     def sidecar(name):
-        probe = runs(f"grep -q 'start {name}' /out/log")
+        probe = exec_action(f"grep -q 'start {name}' /out/log")
         return noting(until_stopped(name), name, restartPolicy="Always", startupProbe=probe)
 
     hooks = {
-        "postStart": runs("until grep -q 'start main' /out/log; do sleep 0.01; done; echo post >> /out/log"),
-        "preStop": runs("echo pre >> /out/log"),
+        "postStart": exec_action(
+            "until grep -q 'start main' /out/log; do sleep 0.01; done; echo post >> /out/log"
+        ),
+        "preStop": exec_action("echo pre >> /out/log"),
     }
     inits = [sidecar("a"), noting("echo init >> /out/log", "init"), sidecar("b")]
-    space.start(pod(noting(until_stopped("main"), lifecycle=hooks), initContainers=inits, **diary))
-    space.delete()
-    until(lambda: not space.names())
+    ns.start(pod(noting(until_stopped("main"), lifecycle=hooks), initContainers=inits, **diary))
+    ns.delete()
+    until(lambda: not ns.names())
     expected = ["start a", "init", "start b", "start main", "post", "pre", "stop main", "stop b", "stop a"]
     assert (tmp_path / "log").read_text().splitlines() == expected
 
 
-def test_a_command_is_pid_1_gains_no_privileges_and_has_its_own_ipc(space):
+def test_a_command_is_pid_1_gains_no_privileges_and_has_its_own_ipc(ns):
     script = "echo $$$$; grep NoNewPrivs /proc/self/status; readlink /proc/self/ns/ipc; sleep 600"
-    space.start(pod(sh(script, "a"), sh(script, "b")))
-    until(lambda: all("ipc" in space.logs(container=name) for name in "ab"))
-    a, b = (space.logs(container=name).split() for name in "ab")
+    ns.start(pod(sh(script, "a"), sh(script, "b")))
+    until(lambda: all("ipc" in ns.logs(container=name) for name in "ab"))
+    a, b = (ns.logs(container=name).split() for name in "ab")
     assert a[:3] == ["1", "NoNewPrivs:", "1"]
     assert a[3] != b[3]
 
@@ -65,69 +67,67 @@ SIGWAIT = "import signal as s; s.pthread_sigmask(s.SIG_BLOCK, [15]); print('up',
         ([sys.executable, "-Sc", SIGWAIT], 0),  # as tini does
     ],
 )
-def test_sigterm_reaches_a_command_that_expects_it_and_ends_any_other(space, command, code):
+def test_sigterm_reaches_a_command_that_expects_it_and_ends_any_other(ns, command, code):
     held = pod(sh(command=command), terminationGracePeriodSeconds=600)
     held["metadata"]["finalizers"] = ["example.test/hold"]
-    space.start(held)
-    until(space.logs)
-    space.delete()
-    assert until(lambda: space.status("state", "terminated"))["exitCode"] == code
+    ns.start(held)
+    until(ns.logs)
+    ns.delete()
+    assert until(lambda: ns.status("state", "terminated"))["exitCode"] == code
 
 
-def test_a_pod_succeeds_although_its_sidecar_would_run_on(space):
-    space.apply(
-        pod(sh("true"), initContainers=[sh(name="side", restartPolicy="Always")], restartPolicy="Never")
-    )
-    status = space.finished()
+def test_a_pod_succeeds_although_its_sidecar_would_run_on(ns):
+    ns.apply(pod(sh("true"), initContainers=[sh(name="side", restartPolicy="Always")], restartPolicy="Never"))
+    status = ns.finished()
     assert status["phase"] == "Succeeded"
     assert status["initContainerStatuses"][0]["state"]["terminated"]["exitCode"] == 143
 
 
-def test_a_failed_init_container_fails_a_pod_that_never_restarts(space):
-    space.apply(pod(sh(), initContainers=[sh("exit 3", "init")], restartPolicy="Never"))
-    assert space.finished()["phase"] == "Failed"
-    assert space.status("state") == {"waiting": {"reason": "PodInitializing"}}
+def test_a_failed_init_container_fails_a_pod_that_never_restarts(ns):
+    ns.apply(pod(sh(), initContainers=[sh("exit 3", "init")], restartPolicy="Never"))
+    assert ns.finished()["phase"] == "Failed"
+    assert ns.status("state") == {"waiting": {"reason": "PodInitializing"}}
 
 
-def test_the_first_restart_is_at_once_and_the_next_backs_off(space, diary):
-    space.apply(
+def test_the_first_restart_is_at_once_and_the_next_backs_off(ns, diary):
+    ns.apply(
         pod(noting("echo x >> /out/n; wc -l < /out/n; echo why > /dev/termination-log; exit 7"), **diary)
     )
-    assert space.waits_for("back-off 10s") == "CrashLoopBackOff"
-    last = space.status("lastState", "terminated")
-    assert (space.status("restartCount"), last["exitCode"], last["message"]) == (1, 7, "why\n")
-    assert space.get()["status"]["phase"] == "Running"
-    assert space.logs() == space.logs(previous=True) == "2\n"
+    assert ns.waiting_reason("back-off 10s") == "CrashLoopBackOff"
+    last = ns.status("lastState", "terminated")
+    assert (ns.status("restartCount"), last["exitCode"], last["message"]) == (1, 7, "why\n")
+    assert ns.get()["status"]["phase"] == "Running"
+    assert ns.logs() == ns.logs(previous=True) == "2\n"
 
 
-def test_on_failure_retries_until_success(space, diary):
+def test_on_failure_retries_until_success(ns, diary):
     script = "test -e /out/again && exit; touch /out/again; echo broke; exit 1"
     container = noting(script, terminationMessagePolicy="FallbackToLogsOnError")
-    space.apply(pod(container, restartPolicy="OnFailure", **diary))
-    assert space.finished()["phase"] == "Succeeded"
-    assert space.status("lastState", "terminated", "message") == space.logs(previous=True) == "broke\n"
+    ns.apply(pod(container, restartPolicy="OnFailure", **diary))
+    assert ns.finished()["phase"] == "Succeeded"
+    assert ns.status("lastState", "terminated", "message") == ns.logs(previous=True) == "broke\n"
 
 
-def test_what_ignores_sigterm_is_killed_when_the_grace_period_ends(space):
+def test_what_ignores_sigterm_is_killed_when_the_grace_period_ends(ns):
     script = "trap '' TERM; sleep 600"
-    space.apply(pod(sh(script), activeDeadlineSeconds=2, terminationGracePeriodSeconds=1))
-    status = space.finished()
+    ns.apply(pod(sh(script), activeDeadlineSeconds=2, terminationGracePeriodSeconds=1))
+    status = ns.finished()
     assert (status["phase"], status["reason"]) == ("Failed", "DeadlineExceeded")
-    assert space.status("state", "terminated", "exitCode") == 137
+    assert ns.status("state", "terminated", "exitCode") == 137
 
 
-def test_readiness_follows_the_probe_and_the_gates(space):
-    probe = runs("cat /tmp/ok") | {"failureThreshold": 1}
-    space.apply(pod(sh(readinessProbe=probe), readinessGates=[{"conditionType": "example.test/go"}]))
-    until(lambda: any("No such file" in message for message in space.events("Unhealthy")))
-    space.sh("touch /tmp/ok")
-    until(lambda: has_condition(space.get(), "ContainersReady"))
-    assert condition_of(space.get(), "Ready")["reason"] == "ReadinessGatesNotReady"
+def test_readiness_follows_the_probe_and_the_gates(ns):
+    probe = exec_action("cat /tmp/ok") | {"failureThreshold": 1}
+    ns.apply(pod(sh(readinessProbe=probe), readinessGates=[{"conditionType": "example.test/go"}]))
+    until(lambda: any("No such file" in message for message in ns.events("Unhealthy")))
+    ns.sh("touch /tmp/ok")
+    until(lambda: has_condition(ns.get(), "ContainersReady"))
+    assert condition_of(ns.get(), "Ready")["reason"] == "ReadinessGatesNotReady"
     gate = {"status": {"conditions": [{"type": "example.test/go", "status": "True"}]}}
-    space.kubectl("patch", "pod/p", "--subresource=status", "-p", json.dumps(gate))
-    space.ready()
-    space.sh("rm /tmp/ok")
-    until(lambda: not has_condition(space.get(), "Ready"))
+    ns.kubectl("patch", "pod/p", "--subresource=status", "-p", json.dumps(gate))
+    ns.ready()
+    ns.sh("rm /tmp/ok")
+    until(lambda: not has_condition(ns.get(), "Ready"))
 
 
 SERVER = """
@@ -142,7 +142,7 @@ http.server.HTTPServer((sys.argv[1], 80), Handler).serve_forever()
 """
 
 
-def test_network_probes_come_from_outside_the_pod(space):
+def test_network_probes_come_from_outside_the_pod(ns):
     def server(name, address="0.0.0.0", **probe):
         ports = [{"name": "web", "containerPort": 80}]
         container = sh(
@@ -151,24 +151,22 @@ def test_network_probes_come_from_outside_the_pod(space):
         return pod(container, name=name)
 
     headers = [{"name": "X-Key", "value": "k"}]
-    space.apply(
+    ns.apply(
         server("http", httpGet={"port": "web", "path": "ok?a=1", "httpHeaders": headers}),
         server("tcp", tcpSocket={"port": 80}),
         server("redirected", httpGet={"port": 80, "path": "/moved"}),
         server("loopback", "127.0.0.1", tcpSocket={"port": 80}),
     )
-    space.ready("http")
-    space.ready("tcp")
-    until(
-        lambda: "Readiness probe failed: HTTP probe failed with statuscode: 500" in space.events("Unhealthy")
-    )
-    refused = f"dial tcp {space.get('loopback')['status']['podIP']}:80: connect: connection refused"
-    until(lambda: f"Readiness probe failed: {refused}" in space.events("Unhealthy"))
-    assert not space.status("ready", name="redirected")
-    assert not space.status("ready", name="loopback")
+    ns.ready("http")
+    ns.ready("tcp")
+    until(lambda: "Readiness probe failed: HTTP probe failed with statuscode: 500" in ns.events("Unhealthy"))
+    refused = f"dial tcp {ns.get('loopback')['status']['podIP']}:80: connect: connection refused"
+    until(lambda: f"Readiness probe failed: {refused}" in ns.events("Unhealthy"))
+    assert not ns.status("ready", name="redirected")
+    assert not ns.status("ready", name="loopback")
 
 
-def test_a_grpc_probe_asks_a_real_health_service(space):
+def test_a_grpc_probe_asks_a_real_health_service(ns):
     urls = ["--listen-client-urls=http://0.0.0.0:2379", "--advertise-client-urls=http://localhost:2379"]
     command = [
         program("etcd"),
@@ -179,31 +177,31 @@ def test_a_grpc_probe_asks_a_real_health_service(space):
     ]
     server = sh(command=command, readinessProbe={"grpc": {"port": 2379}})
     other = sh(name="other", readinessProbe={"grpc": {"port": 2379, "service": "absent"}})
-    space.apply(pod(server, other))
-    until(lambda: space.status("ready"))
-    until(lambda: any('status for service "absent"' in message for message in space.events("Unhealthy")))
+    ns.apply(pod(server, other))
+    until(lambda: ns.status("ready"))
+    until(lambda: any('status for service "absent"' in message for message in ns.events("Unhealthy")))
 
 
-def test_a_hung_liveness_probe_is_killed_and_restarts_the_container(space, diary):
-    probe = runs("test -e /out/again || { touch /out/again; sleep 600; }")
-    space.apply(
+def test_a_hung_liveness_probe_is_killed_and_restarts_the_container(ns, diary):
+    probe = exec_action("test -e /out/again || { touch /out/again; sleep 600; }")
+    ns.apply(
         pod(noting("sleep 600", livenessProbe=probe | {"periodSeconds": 1, "failureThreshold": 1}), **diary)
     )
-    until(lambda: space.status("restartCount") == 1)
-    assert space.events("Unhealthy") == ["Liveness probe failed: timed out after 1s"]
+    until(lambda: ns.status("restartCount") == 1)
+    assert ns.events("Unhealthy") == ["Liveness probe failed: timed out after 1s"]
 
 
-def test_fast_probes_do_not_fail_a_slow_starter(space):
-    probe = runs("test -e /tmp/up") | {"initialDelaySeconds": 300, "failureThreshold": 1}
-    space.apply(pod(sh(startupProbe=probe)))
-    until(lambda: space.events("Unhealthy"))
-    assert not space.status("started")
-    space.sh("touch /tmp/up")
-    space.ready()
-    assert space.status("restartCount") == 0
+def test_fast_probes_do_not_fail_a_slow_starter(ns):
+    probe = exec_action("test -e /tmp/up") | {"initialDelaySeconds": 300, "failureThreshold": 1}
+    ns.apply(pod(sh(startupProbe=probe)))
+    until(lambda: ns.events("Unhealthy"))
+    assert not ns.status("started")
+    ns.sh("touch /tmp/up")
+    ns.ready()
+    assert ns.status("restartCount") == 0
 
 
-def test_sleep_and_http_hooks_run_and_the_stop_signal_follows(space, diary, tmp_path):
+def test_sleep_and_http_hooks_run_and_the_stop_signal_follows(ns, diary, tmp_path):
     serve = f"{sys.executable} -Sum http.server 80 2>> /out/log"
     lifecycle = {
         "postStart": {"sleep": {"seconds": 0}},
@@ -212,52 +210,52 @@ def test_sleep_and_http_hooks_run_and_the_stop_signal_follows(space, diary, tmp_
     }
     script = f"trap 'echo USR1 >> /out/log; exit' USR1; {serve} & wait"
     main = noting(script, lifecycle=lifecycle, readinessProbe={"tcpSocket": {"port": 80}})
-    space.start(pod(main, os={"name": "linux"}, **diary))
-    space.delete()
-    until(lambda: not space.names())
+    ns.start(pod(main, os={"name": "linux"}, **diary))
+    ns.delete()
+    until(lambda: not ns.names())
     assert (tmp_path / "log").read_text().endswith('"GET /drain HTTP/1.1" 404 -\nUSR1\n')
 
 
-def test_a_failed_post_start_hook_kills_the_container(space):
-    space.apply(pod(sh(lifecycle={"postStart": runs("echo no; false")}), restartPolicy="Never"))
-    assert space.finished()["phase"] == "Failed"
-    assert space.events("FailedPostStartHook") == ["PostStart hook of container main failed: no"]
+def test_a_failed_post_start_hook_kills_the_container(ns):
+    ns.apply(pod(sh(lifecycle={"postStart": exec_action("echo no; false")}), restartPolicy="Never"))
+    assert ns.finished()["phase"] == "Failed"
+    assert ns.events("FailedPostStartHook") == ["PostStart hook of container main failed: no"]
 
 
-def test_a_new_image_restarts_the_container_in_place(space):
-    space.start(pod(sh(), restartPolicy="Never"))
-    space.kubectl("set", "image", "pod/p", "main=example.test/mapped:2")
-    until(lambda: space.status("ready") and space.status("image") == "example.test/mapped:2")
-    assert space.status("restartCount") == 1
+def test_a_new_image_restarts_the_container_in_place(ns):
+    ns.start(pod(sh(), restartPolicy="Never"))
+    ns.kubectl("set", "image", "pod/p", "main=example.test/mapped:2")
+    until(lambda: ns.status("ready") and ns.status("image") == "example.test/mapped:2")
+    assert ns.status("restartCount") == 1
 
 
-def test_exec_has_stdin_an_exit_code_and_leaves_background_work_alive(space):
-    space.start(pod(sh()))
+def test_exec_has_stdin_an_exit_code_and_leaves_background_work_alive(ns):
+    ns.start(pod(sh()))
     text = "line\n" * 100_000
-    done = space.exec("sh", "-c", "cat; echo e >&2; exit 9", input=text, check=False)
+    done = ns.exec("sh", "-c", "cat; echo e >&2; exit 9", input=text, check=False)
     assert (done.stdout, done.stderr, done.returncode) == (text, "e\n", 9)
-    space.sh("(until test -e /tmp/go; do echo tick; sleep 0.01; done; echo tock; touch /tmp/done) &")
-    space.sh("touch /tmp/go")
-    until(lambda: space.sh("ls /tmp/done; true"))
-    with pytest.raises(space.cluster.Error, match="executable file not found"):
-        space.exec("no-such-program")
+    ns.sh("(until test -e /tmp/go; do echo tick; sleep 0.01; done; echo tock; touch /tmp/done) &")
+    ns.sh("touch /tmp/go")
+    until(lambda: ns.sh("ls /tmp/done; true"))
+    with pytest.raises(ns.cluster.Error, match="executable file not found"):
+        ns.exec("no-such-program")
 
 
-def test_a_pause_stops_every_process_and_a_paused_pod_can_still_be_deleted(space, diary, tmp_path):
-    space.start(pod(noting("sleep 600"), terminationGracePeriodSeconds=1, **diary))
-    marker = f"pause-{space.namespace}-{tmp_path.name}"
-    space.sh(f"sh -c 'sleep 600; true' {marker} >/dev/null 2>&1 &")
+def test_a_pause_stops_every_process_and_a_paused_pod_can_still_be_deleted(ns, diary, tmp_path):
+    ns.start(pod(noting("sleep 600"), terminationGracePeriodSeconds=1, **diary))
+    marker = f"pause-{ns.namespace}-{tmp_path.name}"
+    ns.sh(f"sh -c 'sleep 600; true' {marker} >/dev/null 2>&1 &")
     try:
-        space.cluster.faults.pause("p", namespace=space.namespace)
+        ns.cluster.faults.pause("p", namespace=ns.namespace)
         until(lambda: states_of(marker) == ["T"])
-        space.cluster.faults.heal()
+        ns.cluster.faults.heal()
         until(lambda: states_of(marker) == ["S"])
-        space.cluster.faults.pause("p", namespace=space.namespace)
-        space.delete()
-        until(lambda: not space.names())
+        ns.cluster.faults.pause("p", namespace=ns.namespace)
+        ns.delete()
+        until(lambda: not ns.names())
         assert states_of(marker) == []
     finally:
-        space.cluster.faults.heal()
+        ns.cluster.faults.heal()
 
 
 def states_of(marker):

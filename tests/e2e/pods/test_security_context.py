@@ -37,89 +37,89 @@ def image(request):
     return "host" if request.param == "host" else request.getfixturevalue("busybox")
 
 
-def both(space, image, script, security, **spec):
+def both(ns, image, script, security, **spec):
     """What the script prints as the container's command, which must be what it prints under exec."""
     volume = {"volumeMounts": mounts(v="/data")}
     container = sh(
         f"{script}; echo end > /dev/stdout; sleep 600", image=image, securityContext=security, **volume
     )
-    space.start(pod(container, volumes=[{"name": "v", "emptyDir": {}}], **spec))
-    until(lambda: space.logs().endswith("end\n"))
-    assert space.sh(script).split() == space.logs().split()[:-1]
-    return space.logs().split()[:-1]
+    ns.start(pod(container, volumes=[{"name": "v", "emptyDir": {}}], **spec))
+    until(lambda: ns.logs().endswith("end\n"))
+    assert ns.sh(script).split() == ns.logs().split()[:-1]
+    return ns.logs().split()[:-1]
 
 
-def test_an_image_gives_its_entry_point_variables_user_and_directory(space, busybox):
-    space.start(pod({"name": "main", "image": busybox}))
-    assert until(space.logs) == "a /made /home/app\n"
+def test_an_image_gives_its_entry_point_variables_user_and_directory(ns, busybox):
+    ns.start(pod({"name": "main", "image": busybox}))
+    assert until(ns.logs) == "a /made /home/app\n"
     script = "id -u; id -g; cat /top; test -e /bin/vi || echo whiteout; ls /run/secrets/*/*/token"
-    assert space.sh(script).split() == [
+    assert ns.sh(script).split() == [
         "1000",
         "1001",
         "2whiteout",
         "/run/secrets/kubernetes.io/serviceaccount/token",
     ]
-    assert "@sha256:" in space.status("imageID")
+    assert "@sha256:" in ns.status("imageID")
 
 
-def test_each_run_starts_from_a_clean_root(space, busybox):
+def test_each_run_starts_from_a_clean_root(ns, busybox):
     container = sh("ls /dirty; touch /dirty; exit 1", image=busybox, securityContext={"runAsUser": 0})
-    space.apply(pod(container))
-    space.waits_for("back-off")
-    assert "No such file" in space.logs()
+    ns.apply(pod(container))
+    ns.waiting_reason("back-off")
+    assert "No such file" in ns.logs()
 
 
-def test_a_missing_image_is_named(space, registry):
-    space.apply(pod({"name": "main", "image": f"{registry.host}/absent:1"}))
-    assert space.waits_for('absent:1": not found') in ("ErrImagePull", "ImagePullBackOff")
+def test_a_missing_image_is_named(ns, registry):
+    ns.apply(pod({"name": "main", "image": f"{registry.host}/absent:1"}))
+    assert ns.waiting_reason('absent:1": not found') in ("ErrImagePull", "ImagePullBackOff")
 
 
 @pytest.mark.parametrize("uid", [1234, 1_000_660_000])
-def test_a_user_other_than_root_has_no_capabilities(space, image, uid):
+def test_a_user_other_than_root_has_no_capabilities(ns, image, uid):
     script = "id -u; id -g; grep CapEff /proc/self/status; touch /data/f; stat -c %u /data/f"
-    seen = both(space, image, script, {"runAsUser": uid, "runAsGroup": uid + 1})
+    seen = both(ns, image, script, {"runAsUser": uid, "runAsGroup": uid + 1})
     assert seen == [str(uid), str(uid + 1), "CapEff:", "0" * 16, str(uid)]
 
 
-def test_root_has_exactly_the_capabilities_asked_for(space, image):
+def test_root_has_exactly_the_capabilities_asked_for(ns, image):
     security = {"runAsUser": 0, "capabilities": {"drop": ["ALL"], "add": ["CHOWN", "NET_RAW"]}}
-    assert both(space, image, "grep CapEff /proc/self/status", security) == ["CapEff:", "0000000000002001"]
+    assert both(ns, image, "grep CapEff /proc/self/status", security) == ["CapEff:", "0000000000002001"]
 
 
 @needs_ids
-def test_fs_group_owns_the_volumes(space, image):
+def test_fs_group_owns_the_volumes(ns, image):
     groups = {"fsGroup": 2000, "supplementalGroups": [4000]}
     script = "id -G; touch /data/f; stat -c %g /data /data/f"
-    seen = both(space, image, script, {"runAsUser": 1234, "runAsGroup": 3000}, securityContext=groups)
+    seen = both(ns, image, script, {"runAsUser": 1234, "runAsGroup": 3000}, securityContext=groups)
     assert seen == ["3000", "2000", "4000", "2000", "2000"]
 
 
 @needs_ids
-def test_an_entry_point_can_chown_and_drop_privileges(space, busybox):
+def test_an_entry_point_can_chown_and_drop_privileges(ns, busybox):
     script = "chown app /data; su app -c 'id -u'; stat -c %U /data"
-    assert both(space, busybox, script, {"runAsUser": 0}) == ["1000", "app"]
+    assert both(ns, busybox, script, {"runAsUser": 0}) == ["1000", "app"]
 
 
-def test_exec_reaches_the_command_as_pid_1_and_starts_where_it_did(space, image):
+def test_exec_reaches_the_command_as_pid_1_and_starts_where_it_did(ns, image):
     script = "trap 'echo stopped; exit' TERM; pwd; cd /proc; sleep 600 & wait"
-    space.start(pod(sh(script, image=image, securityContext={"runAsUser": 1234}), restartPolicy="Never"))
-    began_in = until(space.logs)
-    space.sh("pwd > /proc/1/fd/1; kill 1", check=False)
-    space.finished()
-    assert space.logs() == f"{began_in}{began_in}stopped\n"
+    ns.start(pod(sh(script, image=image, securityContext={"runAsUser": 1234}), restartPolicy="Never"))
+    began_in = until(ns.logs)
+    ns.sh("pwd > /proc/1/fd/1; kill 1", check=False)
+    ns.finished()
+    assert ns.logs() == f"{began_in}{began_in}stopped\n"
 
 
-def test_a_read_only_root_leaves_only_volumes_writable(space, image):
+def test_a_read_only_root_leaves_only_volumes_writable(ns, image):
     script = "for d in / /tmp /v /data; do touch $d/f 2>/dev/null && echo $d; done; true"
-    seen = both(space, image, script, {"runAsUser": 0, "readOnlyRootFilesystem": True})
+    seen = both(ns, image, script, {"runAsUser": 0, "readOnlyRootFilesystem": True})
     assert seen == (["/data"] if image == "host" else ["/v", "/data"])
 
 
-async def test_exec_on_a_terminal_has_a_size_and_takes_ctrl_c(space, image):
-    space.start(pod(sh(image=image, securityContext={"runAsUser": 1234})))
+async def test_exec_on_a_terminal_has_a_size_and_takes_ctrl_c(ns, image):
+    ns.start(pod(sh(image=image, securityContext={"runAsUser": 1234})))
     script = "read go; tty; stty size; exec sh -c 'echo waiting; exec sleep 600'"
-    async with HttpClient(load_kubeconfig(space.cluster.kubeconfig)) as client:
-        session = await client.exec(Key(space.namespace, "p"), "", ["sh", "-c", script], stdin=True, tty=True)
+    async with HttpClient(load_kubeconfig(ns.cluster.kubeconfig)) as client:
+        session = await client.exec(Key(ns.namespace, "p"), "", ["sh", "-c", script], stdin=True, tty=True)
         await session.resize(100, 40)
         await session.write(b"\n")
         output = b""
@@ -132,12 +132,12 @@ async def test_exec_on_a_terminal_has_a_size_and_takes_ctrl_c(space, image):
         await session.close()
 
 
-async def test_a_containers_own_terminal_works_for_any_user(space, image):
+async def test_a_containers_own_terminal_works_for_any_user(ns, image):
     script = "read word; stty size >/dev/stdout; echo got-$word >/dev/tty; read rest"
     security = {"runAsUser": 1234, "readOnlyRootFilesystem": True}
-    space.start(pod(sh(script, image=image, stdin=True, tty=True, securityContext=security)))
-    async with HttpClient(load_kubeconfig(space.cluster.kubeconfig)) as client:
-        session = await client.attach(Key(space.namespace, "p"), "", stdin=True, tty=True)
+    ns.start(pod(sh(script, image=image, stdin=True, tty=True, securityContext=security)))
+    async with HttpClient(load_kubeconfig(ns.cluster.kubeconfig)) as client:
+        session = await client.attach(Key(ns.namespace, "p"), "", stdin=True, tty=True)
         await session.resize(100, 40)
         await session.write(b"this\n")
         output = b""
@@ -147,8 +147,8 @@ async def test_a_containers_own_terminal_works_for_any_user(space, image):
     assert output.split() == [b"this", b"40", b"100", b"got-this"]
 
 
-def test_run_as_non_root_refuses_root_but_trusts_a_mapped_image(space):
-    space.apply(pod(sh(), name="root", securityContext={"runAsNonRoot": True}))
-    assert space.waits_for("image will run as root", "root") == "CreateContainerConfigError"
-    space.start(pod(sh(image="example.test/mapped:1"), securityContext={"runAsNonRoot": True}))
-    assert space.sh("id -u") == "1000"
+def test_run_as_non_root_refuses_root_but_trusts_a_mapped_image(ns):
+    ns.apply(pod(sh(), name="root", securityContext={"runAsNonRoot": True}))
+    assert ns.waiting_reason("image will run as root", "root") == "CreateContainerConfigError"
+    ns.start(pod(sh(image="example.test/mapped:1"), securityContext={"runAsNonRoot": True}))
+    assert ns.sh("id -u") == "1000"

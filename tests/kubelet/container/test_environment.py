@@ -5,13 +5,13 @@ import base64
 import pytest
 
 from covey.api.resources import CONFIG_MAPS, SECRETS
-from covey.kubelet.container.environment import command_line, environment, expand, service_variables
-from covey.kubelet.container.security_context import identity_of
-from covey.kubelet.container.status import crashes_after, restart_delay
-from covey.kubelet.ipam import PodAddresses
-from covey.kubelet.pod.inputs import NotRunnable, PodInputs
-from covey.kubelet.pod.status import PodFacts, container_status, pod_status
-from covey.kubelet.probes.timing import Tally, after_probe, is_worth_reporting, schedule_of
+from covey.kubelet.container.environment import command_line, expand, make_environment, service_env_vars
+from covey.kubelet.container.security_context import resolve_process_user
+from covey.kubelet.container.status import back_off_seconds, crash_count_after
+from covey.kubelet.ipam import PodIPAllocator
+from covey.kubelet.pod.inputs import ConfigError, PodInputs
+from covey.kubelet.pod.status import RuntimePodStatus, container_status, generate_pod_status
+from covey.kubelet.probes.timing import ProbeState, after_probe, probe_schedule, should_report_failure
 from covey.kubelet.volumes.files import projected_files, resolv_conf
 from covey.ops.why.containers import explain_container
 
@@ -73,7 +73,7 @@ def test_value_from(source, value):
         "env": [{"name": "V", "valueFrom": source}],
         "resources": {"requests": {"cpu": "250m"}},
     }
-    assert environment(inputs(container, secret={"k": b"$(X)"}), container, []).get("V") == value
+    assert make_environment(inputs(container, secret={"k": b"$(X)"}), container, []).get("V") == value
 
 
 @pytest.mark.parametrize(
@@ -84,14 +84,14 @@ def test_an_unusable_variable_is_named(key, cause):
         "name": "c",
         "env": [{"name": "V", "valueFrom": {"secretKeyRef": {"name": "s", "key": key}}}],
     }
-    with pytest.raises(NotRunnable, match=cause):
-        environment(inputs(secret={"k": b"a\0b"}), container, [])
+    with pytest.raises(ConfigError, match=cause):
+        make_environment(inputs(secret={"k": b"a\0b"}), container, [])
 
 
 def test_service_variables():
     spec = {"clusterIP": "10.96.0.5", "ports": [{"name": "dns-udp", "port": 53, "protocol": "UDP"}]}
     external = {"metadata": {"name": "e"}, "spec": {"ports": [{"port": 1}]}}
-    assert service_variables([{"metadata": {"name": "a-b"}, "spec": spec}, external]) == {
+    assert service_env_vars([{"metadata": {"name": "a-b"}, "spec": spec}, external]) == {
         "A_B_SERVICE_HOST": "10.96.0.5",
         "A_B_SERVICE_PORT": "53",
         "A_B_SERVICE_PORT_DNS_UDP": "53",
@@ -105,7 +105,7 @@ def test_service_variables():
 
 @pytest.mark.parametrize("key", ["../x", "/x", "a/../../x", "..data", ".", "a\0"])
 def test_no_key_leaves_its_volume(key):
-    with pytest.raises(NotRunnable, match="not a path inside"):
+    with pytest.raises(ConfigError, match="not a path inside"):
         projected_files(inputs(config={key: ""}), {"configMap": {"name": "c"}}, str)
 
 
@@ -141,7 +141,9 @@ def test_resolv_conf(spec, text):
     ],
 )
 def test_identity(security, image_user, ids):
-    identity = identity_of(security, image_user, "junk\napp:x:70:71::/home/app:", "extra:x:80:other,app")
+    identity = resolve_process_user(
+        security, image_user, "junk\napp:x:70:71::/home/app:", "extra:x:80:other,app"
+    )
     assert (identity.uid, identity.gid, identity.groups) == ids
 
 
@@ -154,14 +156,14 @@ def test_identity(security, image_user, ids):
     ],
 )
 def test_an_unusable_identity_is_named(security, image_user, cause):
-    with pytest.raises(NotRunnable, match=cause):
-        identity_of(security, image_user, "", "")
+    with pytest.raises(ConfigError, match=cause):
+        resolve_process_user(security, image_user, "", "")
 
 
 @pytest.mark.parametrize(("at", "reported"), [(5.0, False), (5.9, False), (6.0, True), (20.0, True)])
 def test_a_probe_that_goes_on_failing_is_reported_within_its_first_period(at, reported):
-    schedule = schedule_of({"readinessProbe": {"initialDelaySeconds": 5}}, "readiness", fast=False)
-    assert is_worth_reporting(schedule, Tally(at), at) == reported
+    schedule = probe_schedule({"readinessProbe": {"initialDelaySeconds": 5}}, "readiness", fast=False)
+    assert should_report_failure(schedule, ProbeState(at), at) == reported
 
 
 def test_why_tells_of_missing_subordinate_ids():
@@ -172,13 +174,13 @@ def test_why_tells_of_missing_subordinate_ids():
 
 def verdict(kind, passes_from, *, fast=False, **probe):
     """The first verdict, and when it comes."""
-    schedule = schedule_of({f"{kind}Probe": probe}, kind, fast=fast)
-    tally = Tally(schedule.first_at)
+    schedule = probe_schedule({f"{kind}Probe": probe}, kind, fast=fast)
+    probe_state = ProbeState(schedule.first_at)
     for _ in range(10_000):
-        at = tally.next_at
-        tally = after_probe(schedule, tally, passed=at >= passes_from, at=at)
-        if tally.passing is not None:
-            return tally.passing, at
+        at = probe_state.next_at
+        probe_state = after_probe(schedule, probe_state, passed=at >= passes_from, at=at)
+        if probe_state.passing is not None:
+            return probe_state.passing, at
     raise AssertionError("no verdict")
 
 
@@ -203,8 +205,8 @@ def test_probe_timing(kind, passes_from, probe, passing, earliest, latest):
 
 
 def test_back_off():
-    assert [restart_delay(n) for n in range(1, 10)] == [0, 10, 20, 40, 80, 160, 300, 300, 300]
-    assert (crashes_after(5, ran_for=599), crashes_after(5, ran_for=600)) == (6, 1)
+    assert [back_off_seconds(n) for n in range(1, 10)] == [0, 10, 20, 40, 80, 160, 300, 300, 300]
+    assert (crash_count_after(5, ran_for=599), crash_count_after(5, ran_for=600)) == (6, 1)
 
 
 @pytest.mark.parametrize(
@@ -224,15 +226,17 @@ def test_phase_and_that_a_second_pass_changes_nothing(policy, states, phase):
     }
     subject = pod(restartPolicy=policy, containers=[{"name": "a"}, {"name": "b"}])
     pairs = zip(subject["spec"]["containers"], states, strict=True)
-    facts = PodFacts("10.244.0.2", {c["name"]: container_status(c, shapes[state]) for c, state in pairs})
-    status = pod_status(subject, facts, now=0)
+    runtime_status = RuntimePodStatus(
+        "10.244.0.2", {c["name"]: container_status(c, shapes[state]) for c, state in pairs}
+    )
+    status = generate_pod_status(subject, runtime_status, now=0)
     assert status["phase"] == phase
-    assert pod_status({**subject, "status": status}, facts, now=100) == status
+    assert generate_pod_status({**subject, "status": status}, runtime_status, now=100) == status
 
 
 def test_an_address_is_kept_across_a_restart_and_not_reused_soon():
-    addresses = PodAddresses()
+    addresses = PodIPAllocator()
     addresses.resume({**pod(), "status": {"podIP": "10.244.254.253"}})
-    assert [addresses.of(uid) for uid in "uab"] == ["10.244.254.253", "10.244.254.254", "10.244.0.2"]
+    assert [addresses.allocate(uid) for uid in "uab"] == ["10.244.254.253", "10.244.254.254", "10.244.0.2"]
     addresses.release("b")
-    assert addresses.of("c") == "10.244.0.3"
+    assert addresses.allocate("c") == "10.244.0.3"

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from covey.client.pod_streams import LogOptions
-from covey.kubelet.container.logs import Log
+from covey.kubelet.container.logs import ContainerLog
 
 
 async def read(log, **options):
@@ -18,7 +18,7 @@ def lines(numbers):
 
 @pytest.fixture
 def log(tmp_path):
-    return Log(tmp_path / "0.log", live=True, rotate_at=100_000)
+    return ContainerLog(tmp_path / "0.log", live=True, rotate_at=100_000)
 
 
 async def test_any_bytes_come_back_as_written(log):

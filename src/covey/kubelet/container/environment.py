@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from covey.api.objects import Obj, name_of, namespace_of
-from covey.kubelet.pod.inputs import ENV_KEY_SOURCES, ENV_SOURCES, NotRunnable, PodInputs
+from covey.kubelet.pod.inputs import ENV_KEY_SOURCES, ENV_SOURCES, ConfigError, PodInputs
 
 _REFERENCE = re.compile(r"\$\$|\$\(([^)]*)\)")
 
@@ -15,20 +15,20 @@ def expand(text: str, variables: Mapping[str, str]) -> str:
     return _REFERENCE.sub(lambda m: "$" if m[1] is None else variables.get(m[1], m[0]), text)
 
 
-def service_variables(services: Iterable[Obj]) -> dict[str, str]:
+def service_env_vars(services: Iterable[Obj]) -> dict[str, str]:
     """The Docker-link variables of each Service that has a cluster IP."""
     variables: dict[str, str] = {}
     for service in services:
         ip, ports = service["spec"].get("clusterIP"), service["spec"].get("ports")
         if ip in (None, "", "None") or not ports:
             continue
-        prefix = _as_variable(name_of(service))
+        prefix = _as_env_name(name_of(service))
         variables[f"{prefix}_SERVICE_HOST"] = ip
         variables[f"{prefix}_SERVICE_PORT"] = str(ports[0]["port"])
         for port in ports:
             number, protocol = str(port["port"]), port.get("protocol", "TCP")
             if port.get("name"):
-                variables[f"{prefix}_SERVICE_PORT_{_as_variable(port['name'])}"] = number
+                variables[f"{prefix}_SERVICE_PORT_{_as_env_name(port['name'])}"] = number
             url, link = f"{protocol.lower()}://{ip}:{number}", f"{prefix}_PORT_{number}_{protocol}"
             variables.setdefault(f"{prefix}_PORT", url)
             variables |= {link: url, f"{link}_PROTO": protocol.lower(), f"{link}_PORT": number}
@@ -36,9 +36,9 @@ def service_variables(services: Iterable[Obj]) -> dict[str, str]:
     return variables
 
 
-def environment(inputs: PodInputs, container: Obj, services: Iterable[Obj]) -> dict[str, str]:
+def make_environment(inputs: PodInputs, container: Obj, services: Iterable[Obj]) -> dict[str, str]:
     """Service variables, then `envFrom`, then `env`; a later one wins, and can refer to earlier ones."""
-    variables = service_variables(services)
+    variables = service_env_vars(services)
     for source in container.get("envFrom", ()):
         for field, resource in ENV_SOURCES.items():
             if named := source.get(field):
@@ -51,7 +51,7 @@ def environment(inputs: PodInputs, container: Obj, services: Iterable[Obj]) -> d
             variables[entry["name"]] = value
     for name, value in variables.items():
         if "\0" in name + value:
-            raise NotRunnable(f"variable {name} contains a NUL byte, which no process can be given")
+            raise ConfigError(f"variable {name} contains a NUL byte, which no process can be given")
     return variables
 
 
@@ -76,9 +76,9 @@ def _value_from(inputs: PodInputs, container: Obj, source: Obj) -> str | None:
                 return os.fsdecode(entries[key])
             if not optional:
                 where = f"{resource.kind} {namespace_of(inputs.pod)}/{name}"
-                raise NotRunnable(f"couldn't find key {key} in {where}")
+                raise ConfigError(f"couldn't find key {key} in {where}")
     return None
 
 
-def _as_variable(name: str) -> str:
+def _as_env_name(name: str) -> str:
     return name.upper().replace("-", "_")

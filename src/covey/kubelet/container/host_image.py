@@ -8,9 +8,11 @@ from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 
-from covey.linux.sandbox.rootfs import Bind, Root, host_files, is_under
+from covey.api.names import HOST_IMAGE
+from covey.images.image import Image
+from covey.linux.sandbox.rootfs import Bind, RootFs, host_files, is_under
 
-_PRIVATE = ("/tmp", "/run")
+_PRIVATE_DIRECTORIES = ("/tmp", "/run")
 
 
 def mapped_image(image: str, image_map: Iterable[tuple[str, str]]) -> str:
@@ -18,22 +20,28 @@ def mapped_image(image: str, image_map: Iterable[tuple[str, str]]) -> str:
     return next((target for glob, target in image_map if fnmatchcase(image, glob)), image)
 
 
-def host_root(cwd: Path, search_path: str, hidden: Path) -> Root:
+def host_image(search_path: str) -> Image:
+    # Not the user's HOME: it is read-only here, and its ~/.kube/config would outrank the pod's own account.
+    variables = (f"PATH={search_path}", "HOME=/tmp")
+    return Image(HOST_IMAGE, layers=(), env=variables)
+
+
+def host_root(cwd: Path, search_path: str, hidden: Path) -> RootFs:
     """/tmp and /run are the container's own, but for the working directory and what PATH needs."""
-    root = Root(host_files("/"))
+    root = RootFs(host_files("/"))
     root.mount_kernel_filesystems()
-    for directory in _PRIVATE:
+    for directory in _PRIVATE_DIRECTORIES:
         root.mount(directory, Bind(None))
-    for path in sorted(set(_kept(cwd, search_path))):
+    for path in sorted(set(_host_paths_to_mount(cwd, search_path))):
         source = os.path.realpath(path)
         if os.path.exists(source) and not is_under(source, str(hidden)) and root.locate(path) is None:
             root.mount(path, host_files(source))
     return root
 
 
-def _kept(cwd: Path, search_path: str) -> Iterator[str]:
-    for path in _needed_from_private(cwd, search_path):
-        if path in _PRIVATE:
+def _host_paths_to_mount(cwd: Path, search_path: str) -> Iterator[str]:
+    for path in _needed_private_paths(cwd, search_path):
+        if path in _PRIVATE_DIRECTORIES:
             with os.scandir(path) as entries:
                 yield from (entry.path for entry in entries if entry.is_file() or entry.is_dir())
         else:
@@ -41,15 +49,15 @@ def _kept(cwd: Path, search_path: str) -> Iterator[str]:
 
 
 @cache
-def _needed_from_private(cwd: Path, search_path: str) -> list[str]:
-    needed = [str(cwd), *_installation(Path(sys.prefix, "bin"))]
+def _needed_private_paths(cwd: Path, search_path: str) -> list[str]:
+    needed = [str(cwd), *_python_environment_dirs(Path(sys.prefix, "bin"))]
     for entry in filter(os.path.isabs, search_path.split(":")):
-        needed += [entry, *_installation(Path(entry))]
+        needed += [entry, *_python_environment_dirs(Path(entry))]
     paths = {spelling(path) for path in needed for spelling in (os.path.normpath, os.path.realpath)}
-    return [path for path in paths if any(is_under(path, directory) for directory in _PRIVATE)]
+    return [path for path in paths if any(is_under(path, directory) for directory in _PRIVATE_DIRECTORIES)]
 
 
-def _installation(programs: Path) -> Iterator[str]:
+def _python_environment_dirs(programs: Path) -> Iterator[str]:
     """The virtualenv or conda environment that `programs` belongs to, and a virtualenv's base Python."""
     prefix = programs.parent
     if os.path.isdir(prefix / "conda-meta"):

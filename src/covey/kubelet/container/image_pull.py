@@ -10,40 +10,39 @@ from covey.api.names import HOST_IMAGE
 from covey.api.objects import Obj
 from covey.api.resources import SECRETS, SERVICE_ACCOUNTS
 from covey.images.errors import PULL_FAILED, ImageError
-from covey.images.store import Image
-from covey.kubelet.container.host_image import mapped_image
-from covey.kubelet.container.start import host_image
+from covey.images.image import Image
+from covey.kubelet.container.host_image import host_image, mapped_image
 from covey.kubelet.pod.inputs import service_account_of
 from covey.kubelet.pod.state import PodState
 from covey.reconcile.workqueue import backoff
 
-_PROGRESS_EVERY = 1.0
+_PROGRESS_SECONDS = 1.0
 
 
-async def image_for(state: PodState, container: Obj, show_waiting: Callable[[str, str], None]) -> Image:
+async def ensure_image(state: PodState, container: Obj, set_waiting: Callable[[str, str], None]) -> Image:
     """Tries until it succeeds or is cancelled."""
-    reference = mapped_image(container["image"], state.machine.config.image_map)
+    reference = mapped_image(container["image"], state.deps.config.image_map)
     if HOST_IMAGE in (container["image"], reference):
-        return host_image(state.machine)
+        return host_image(state.deps.config.host_path)
     record = partial(state.record, container=container["name"])
     for failures in count(1):
         try:
-            return await _pull(state, reference, container, show_waiting)
+            return await _pull(state, reference, container, set_waiting)
         except ImageError as error:
             record("Failed", f'Failed to pull image "{reference}": {error.message}', warning=True)
-            show_waiting(error.reason, error.message)
+            set_waiting(error.reason, error.message)
             delay = backoff(failures, first=10, most=300)
             await asyncio.sleep(5)
             if error.reason == PULL_FAILED:
                 message = f'Back-off pulling image "{reference}"'
                 record("BackOff", message)
-                show_waiting("ImagePullBackOff", f"{message}: {error.reason}: {error.message}")
+                set_waiting("ImagePullBackOff", f"{message}: {error.reason}: {error.message}")
                 await asyncio.sleep(delay - 5)
     raise AssertionError("unreachable")
 
 
 async def _pull(
-    state: PodState, reference: str, container: Obj, show_waiting: Callable[[str, str], None]
+    state: PodState, reference: str, container: Obj, set_waiting: Callable[[str, str], None]
 ) -> Image:
     began, shown_at = time.monotonic(), None
     policy = container.get("imagePullPolicy", "IfNotPresent")
@@ -53,11 +52,11 @@ async def _pull(
         nonlocal shown_at
         if shown_at is None:
             record("Pulling", f'Pulling image "{reference}"')
-        if shown_at is None or time.monotonic() - shown_at >= _PROGRESS_EVERY:
+        if shown_at is None or time.monotonic() - shown_at >= _PROGRESS_SECONDS:
             shown_at = time.monotonic()
-            show_waiting("ContainerCreating", text)
+            set_waiting("ContainerCreating", text)
 
-    image = await state.machine.images.ensure(reference, policy, _pull_secrets(state), on_progress)
+    image = await state.deps.images.ensure(reference, policy, _pull_secrets(state), on_progress)
     if shown_at is None:
         record("Pulled", f'Container image "{reference}" already present on machine')
     else:

@@ -8,29 +8,29 @@ from functools import partial
 
 from covey.api.objects import Obj, dig
 from covey.kubelet.pod.state import PodState
-from covey.kubelet.probes.handlers import Handlers
+from covey.kubelet.probes.handlers import HandlerRunner
 from covey.kubelet.probes.timing import (
     ProbeKind,
-    Tally,
+    ProbeState,
     after_probe,
-    is_eager,
-    is_worth_reporting,
-    schedule_of,
+    is_retrying_early,
+    probe_schedule,
+    should_report_failure,
 )
 from covey.linux.sandbox.sandbox import Sandbox
 
 #: What a container still gets between SIGTERM and SIGKILL when its preStop hook used up the grace period.
-_AFTER_OVERRUN = 2
+_MINIMUM_GRACE_SECONDS = 2
 
 
-class ContainerRun:
+class ContainerInstance:
     def __init__(
         self,
         state: PodState,
         container: Obj,
         sandbox: Sandbox,
         stop_signal: int,
-        report: Callable[..., None],
+        set_probe_results: Callable[..., None],
         may_stop: Callable[[], bool],
     ) -> None:
         """`report` takes `started` and `ready`. `may_stop` says when it is this container's turn."""
@@ -41,16 +41,16 @@ class ContainerRun:
         self._name = container["name"]
         self._record = partial(state.record, container=self._name)
         self._stop_signal = stop_signal
-        self._report = report
+        self._set_probe_results = set_probe_results
         self._may_stop = may_stop
-        self._handlers = Handlers(container, sandbox, state.machine.router.thread, state.ip)
-        self._began = time.monotonic()
+        self._runner = HandlerRunner(container, sandbox, state.deps.router.thread, state.ip)
+        self._started_at = time.monotonic()
         self._kill_at = math.inf
         self._run_pre_stop = True
 
     @property
     def age(self) -> float:
-        return time.monotonic() - self._began
+        return time.monotonic() - self._started_at
 
     def stop(self, grace: float, why: str, *, hooks: bool = True) -> None:
         """A later call can only bring the end closer."""
@@ -58,81 +58,88 @@ class ContainerRun:
             self._record("Killing", why)
         self._kill_at = min(self._kill_at, time.monotonic() + grace)
         self._run_pre_stop &= hooks
-        self._state.changes.notify()
+        self._state.notifier.notify()
 
     async def wait(self) -> int:
         async with asyncio.TaskGroup() as group:
-            helpers = [group.create_task(self._attend()), group.create_task(self._stop_when_asked())]
+            tasks = [
+                group.create_task(self._run_post_start_and_probes()),
+                group.create_task(self._terminate_when_stopped()),
+            ]
             code = await self.sandbox.wait()
-            for helper in helpers:
-                helper.cancel()
+            for task in tasks:
+                task.cancel()
         return code
 
-    async def _attend(self) -> None:
-        if not await self._hook("postStart"):
+    async def _run_post_start_and_probes(self) -> None:
+        if not await self._run_hook("postStart"):
             return self.stop(self._state.grace, "FailedPostStartHook")
         self.past_post_start = True
-        self._state.changes.notify()
+        self._state.notifier.notify()
         if "startupProbe" in self.container and not await self._probe_until("startup", True, False):
-            return self._fail("startup")
-        self._report(started=True, ready="readinessProbe" not in self.container)
+            return self._kill_for_failed_probe("startup")
+        self._set_probe_results(started=True, ready="readinessProbe" not in self.container)
         async with asyncio.TaskGroup() as group:
             if "readinessProbe" in self.container:
                 group.create_task(self._probe_until("readiness"))
             if "livenessProbe" in self.container:
                 await self._probe_until("liveness", False)
-                self._fail("liveness")
+                self._kill_for_failed_probe("liveness")
         return None
 
-    async def _probe_until(self, kind: ProbeKind, *verdicts: bool) -> bool:
+    async def _probe_until(self, kind: ProbeKind, *results: bool) -> bool:
         """Probe until the verdict is one of `verdicts`. Only readiness is probed during termination."""
-        schedule = schedule_of(self.container, kind, fast=self._state.machine.config.fast_probes)
-        tally = Tally(schedule.first_at)
-        while tally.passing not in verdicts:
-            await asyncio.sleep(tally.next_at - self.age)
+        schedule = probe_schedule(self.container, kind, fast=self._state.deps.config.fast_probes)
+        probe_state = ProbeState(schedule.first_at)
+        while probe_state.passing not in results:
+            await asyncio.sleep(probe_state.next_at - self.age)
             if kind != "readiness" and self._kill_at != math.inf:
                 return False
-            at = max(self.age, tally.next_at)
-            problem = await self._handlers.probe(self.container[f"{kind}Probe"])
-            if problem is not None and is_worth_reporting(schedule, tally, at):
+            at = max(self.age, probe_state.next_at)
+            problem = await self._runner.probe(self.container[f"{kind}Probe"])
+            if problem is not None and should_report_failure(schedule, probe_state, at):
                 message = f"{kind.title()} probe failed: {problem}"
-                self._record("Unhealthy", message, warning=True, once=is_eager(schedule, tally, at))
-            tally = after_probe(schedule, tally, passed=problem is None, at=at)
+                self._record(
+                    "Unhealthy", message, warning=True, once=is_retrying_early(schedule, probe_state, at)
+                )
+            probe_state = after_probe(schedule, probe_state, passed=problem is None, at=at)
             if kind == "readiness":
-                self._report(ready=bool(tally.passing))
-        return bool(tally.passing)
+                self._set_probe_results(ready=bool(probe_state.passing))
+        return bool(probe_state.passing)
 
-    def _fail(self, kind: ProbeKind) -> None:
+    def _kill_for_failed_probe(self, kind: ProbeKind) -> None:
         if self._kill_at == math.inf:
             grace = self.container[f"{kind}Probe"].get("terminationGracePeriodSeconds", self._state.grace)
             self.stop(grace, f"Container {self._name} failed {kind} probe, will be restarted")
 
-    async def _hook(self, name: str) -> bool:
+    async def _run_hook(self, name: str) -> bool:
         hook = dig(self.container, "lifecycle", name)
-        problem = await self._handlers.hook(hook) if hook else None
+        problem = await self._runner.hook(hook) if hook else None
         if problem is not None:
             title = name[0].upper() + name[1:]
             message = f"{title} hook of container {self._name} failed: {problem}"
             self._record(f"Failed{title}Hook", message, warning=True)
         return problem is None
 
-    async def _stop_when_asked(self) -> None:
-        changes = self._state.changes
-        await changes.until(lambda: self._kill_at != math.inf)
+    async def _terminate_when_stopped(self) -> None:
+        notifier = self._state.notifier
+        await notifier.wait_until(lambda: self._kill_at != math.inf)
         if self._kill_at > time.monotonic():
-            if not (await self._pre_stop() and await changes.until(self._may_stop, lambda: self._kill_at)):
-                self._kill_at = time.monotonic() + _AFTER_OVERRUN
+            if not (
+                await self._pre_stop() and await notifier.wait_until(self._may_stop, lambda: self._kill_at)
+            ):
+                self._kill_at = time.monotonic() + _MINIMUM_GRACE_SECONDS
             await self.sandbox.signal(self._stop_signal)
-            await changes.until(lambda: False, lambda: self._kill_at)
+            await notifier.wait_until(lambda: False, lambda: self._kill_at)
         self.sandbox.kill()
 
     async def _pre_stop(self) -> bool:
         """False if the grace period ran out first."""
         if not (self._run_pre_stop and dig(self.container, "lifecycle", "preStop")):
             return True
-        hook = asyncio.create_task(self._hook("preStop"))
-        hook.add_done_callback(lambda _: self._state.changes.notify())
+        hook = asyncio.create_task(self._run_hook("preStop"))
+        hook.add_done_callback(lambda _: self._state.notifier.notify())
         try:
-            return await self._state.changes.until(hook.done, lambda: self._kill_at)
+            return await self._state.notifier.wait_until(hook.done, lambda: self._kill_at)
         finally:
             hook.cancel()

@@ -9,7 +9,7 @@ from io import BufferedReader
 from pathlib import Path
 
 from covey.client.pod_streams import LogOptions
-from covey.kubelet.notifier import Changes
+from covey.kubelet.notifier import Notifier
 
 log = logging.getLogger(__name__)
 
@@ -21,39 +21,39 @@ _TAG = _TIME + len(" stdout ")
 _TEXT = _TAG + len("F ")
 
 
-def _stamp(nanoseconds: int) -> bytes:
+def _timestamp(nanoseconds: int) -> bytes:
     seconds, rest = divmod(nanoseconds, 10**9)
     return time.strftime(f"%Y-%m-%dT%H:%M:%S.{rest:09}Z", time.gmtime(seconds)).encode()
 
 
-class Log:
+class ContainerLog:
     """Keeps the current file and the one before it."""
 
     def __init__(self, path: Path, *, live: bool = False, rotate_at: int = ROTATE_AT) -> None:
         self._path = path
-        self._older = path.with_name(f"{path.name}.1")
+        self._rotated_path = path.with_name(f"{path.name}.1")
         self._rotate_at = rotate_at
-        self._live = live
-        self._unfinished = b""
+        self._run_worker = live
+        self._partial_line = b""
         self._rotations = 0
         self._lost_output = False
-        self._changes = Changes()
+        self._notifier = Notifier()
 
     def write(self, data: bytes) -> None:
-        lines, newline, self._unfinished = (self._unfinished + data).rpartition(b"\n")
-        prefix = _stamp(time.time_ns()) + b" stdout F "
+        lines, newline, self._partial_line = (self._partial_line + data).rpartition(b"\n")
+        prefix = _timestamp(time.time_ns()) + b" stdout F "
         if newline:
             self._append(prefix + lines.replace(b"\n", b"\n" + prefix) + b"\n")
-        if len(self._unfinished) >= _LONGEST_ENTRY:
-            self._write_unfinished()
+        if len(self._partial_line) >= _LONGEST_ENTRY:
+            self._flush_partial_line()
 
     def close(self) -> None:
-        self._write_unfinished()
-        self._live = False
-        self._changes.notify()
+        self._flush_partial_line()
+        self._run_worker = False
+        self._notifier.notify()
 
     def remove(self) -> None:
-        for path in (self._path, self._older):
+        for path in (self._path, self._rotated_path):
             path.unlink(missing_ok=True)
 
     def last_lines(self, count: int) -> bytes:
@@ -63,7 +63,7 @@ class Log:
             return b"".join(_render(file.readlines(), b"", timestamps=False) for file in files)
 
     async def read(self, options: LogOptions) -> AsyncGenerator[bytes, None]:
-        since = b"" if options.since is None else _stamp(int(max(0, options.since) * 1e9))
+        since = b"" if options.since is None else _timestamp(int(max(0, options.since) * 1e9))
         left, mid_line = options.limit_bytes, False
         entries = self._entries(options.tail_lines, follow=options.follow)
         try:
@@ -90,28 +90,30 @@ class Log:
                 for file in files:
                     while batch := file.readlines(_BLOCK):
                         yield batch
-                        await self._changes.next(0)  # a long log must not hold up the event loop
+                        await self._notifier.wait(0)  # a long log must not hold up the event loop
                 while follow:
                     if files and (batch := files[-1].readlines(_BLOCK)):
                         yield batch
                     elif self._rotations != rotations_read:
                         break
-                    elif self._live:
-                        await self._changes.next()
+                    elif self._run_worker:
+                        await self._notifier.wait()
                     else:
                         return
                 else:
                     return
 
     def _open(self, stack: ExitStack) -> list[BufferedReader]:
-        if self._live:
+        if self._run_worker:
             self._append(b"")
-        return [stack.enter_context(path.open("rb")) for path in (self._older, self._path) if path.exists()]
+        return [
+            stack.enter_context(path.open("rb")) for path in (self._rotated_path, self._path) if path.exists()
+        ]
 
-    def _write_unfinished(self) -> None:
-        if self._unfinished:
-            self._append(_stamp(time.time_ns()) + b" stdout P " + self._unfinished + b"\n")
-            self._unfinished = b""
+    def _flush_partial_line(self) -> None:
+        if self._partial_line:
+            self._append(_timestamp(time.time_ns()) + b" stdout P " + self._partial_line + b"\n")
+            self._partial_line = b""
 
     def _append(self, entries: bytes) -> None:
         try:
@@ -119,7 +121,7 @@ class Log:
                 file.write(entries)
                 full = file.tell() >= self._rotate_at
             if full:
-                self._path.replace(self._older)
+                self._path.replace(self._rotated_path)
                 self._rotations += 1
                 self._path.touch()
         except OSError as error:  # a full disk must not stop the container
@@ -127,7 +129,7 @@ class Log:
                 log.warning("losing a container's output: %s", error)
             self._lost_output = True
         if entries:
-            self._changes.notify()
+            self._notifier.notify()
 
 
 def _render(entries: list[bytes], since: bytes, *, timestamps: bool, mid_line: bool = False) -> bytes:

@@ -2,20 +2,20 @@
 
 from covey.api.objects import Obj
 from covey.api.process_user import ALL_CAPABILITIES, DEFAULT_CAPABILITIES, ProcessUser
-from covey.kubelet.pod.inputs import NotRunnable
+from covey.kubelet.pod.inputs import ConfigError
 
 
-def security_of(pod: Obj, container: Obj) -> Obj:
+def effective_security_context(pod: Obj, container: Obj) -> Obj:
     return {**pod["spec"].get("securityContext", {}), **container.get("securityContext", {})}
 
 
-def identity_of(security: Obj, image_user: str, passwd: str, group: str) -> ProcessUser:
+def resolve_process_user(security: Obj, image_user: str, passwd: str, group: str) -> ProcessUser:
     """`passwd` and `group` are the text of the image's files."""
     user, _, user_group = image_user.partition(":")
     if "runAsUser" in security:
         user, user_group = str(security["runAsUser"]), ""
     if security.get("runAsNonRoot"):
-        _refuse_root(user, chosen="runAsUser" in security)
+        _verify_non_root(user, chosen="runAsUser" in security)
     uid, account = _find("user", user or "0", _rows(passwd, 6))
     gid = int(account[3]) if account and account[3].isdecimal() else 0
     if "runAsGroup" in security or user_group:
@@ -28,12 +28,12 @@ def identity_of(security: Obj, image_user: str, passwd: str, group: str) -> Proc
     return ProcessUser(uid, gid, tuple(sorted(groups - {gid})), capabilities, home)
 
 
-def _refuse_root(user: str, *, chosen: bool) -> None:
+def _verify_non_root(user: str, *, chosen: bool) -> None:
     if user and not user.isdecimal():
         cause = f"image has non-numeric user ({user}), cannot verify user is non-root"
-        raise NotRunnable(f"container has runAsNonRoot and {cause}")
+        raise ConfigError(f"container has runAsNonRoot and {cause}")
     if int(user or 0) == 0:
-        raise NotRunnable(
+        raise ConfigError(
             "container's runAsUser breaks non-root policy"
             if chosen
             else "container has runAsNonRoot and image will run as root"
@@ -51,7 +51,7 @@ def _find(what: str, name: str, rows: list[list[str]]) -> tuple[int, list[str] |
     for row in rows:
         if row[0] == name:
             return int(row[2]), row
-    raise NotRunnable(f'the image runs as {what} "{name}", but does not define that {what}')
+    raise ConfigError(f'the image runs as {what} "{name}", but does not define that {what}')
 
 
 def _capabilities(changes: Obj) -> frozenset[str]:

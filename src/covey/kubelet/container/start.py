@@ -8,20 +8,20 @@ from pathlib import Path
 
 from covey.api.names import HOST_IMAGE
 from covey.api.objects import Obj, dig, uid_of
-from covey.images.store import Image
-from covey.kubelet.container.environment import command_line, environment
+from covey.images.image import Image
+from covey.kubelet.container.environment import command_line, make_environment
 from covey.kubelet.container.host_image import host_root
-from covey.kubelet.container.security_context import identity_of, security_of
+from covey.kubelet.container.security_context import effective_security_context, resolve_process_user
 from covey.kubelet.dependencies import Machine
-from covey.kubelet.pod.inputs import NotRunnable, PodInputs
+from covey.kubelet.pod.inputs import ConfigError, PodInputs
 from covey.kubelet.volumes.files import hostname_of
-from covey.kubelet.volumes.manager import Volumes
+from covey.kubelet.volumes.manager import VolumeManager
 from covey.linux.net.router import PodNetwork
-from covey.linux.sandbox.host_tools import GUEST_DIRECTORY, host_tools
-from covey.linux.sandbox.rootfs import Bind, Root
-from covey.linux.sandbox.sandbox import Sandbox, Setting
+from covey.linux.sandbox.host_tools import TOOLS_MOUNT_PATH, host_tools
+from covey.linux.sandbox.rootfs import Bind, RootFs
+from covey.linux.sandbox.sandbox import ProcessSpec, Sandbox
 from covey.linux.sandbox.stdio import Stdio
-from covey.linux.sandbox.user import User
+from covey.linux.sandbox.user import SandboxUser
 
 _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _TERMINATION_MESSAGE_BYTES = 4096
@@ -29,43 +29,37 @@ _TERMINATION_MESSAGE_BYTES = 4096
 _SOME_NON_ROOT_USER = "1000"
 
 
-def host_image(machine: Machine) -> Image:
-    # Not the user's HOME: it is read-only here, and its ~/.kube/config would outrank the pod's own account.
-    variables = (f"PATH={machine.config.host_path}", "HOME=/tmp")
-    return Image(HOST_IMAGE, layers=(), env=variables)
-
-
-def scratch_directories(machine: Machine, pod: Obj, container: Obj) -> tuple[Path, Path]:
+def writable_dirs(deps: Machine, pod: Obj, container: Obj) -> tuple[Path, Path]:
     """What one run of a container writes outside its volumes: on disk, and in memory."""
-    homes = machine.storage.pod_on_disk(uid_of(pod)), machine.storage.pod_in_memory(uid_of(pod))
-    return homes[0] / "containers" / container["name"], homes[1] / "containers" / container["name"]
+    pod_dirs = deps.dirs.pod_dir(uid_of(pod)), deps.dirs.pod_tmpfs_dir(uid_of(pod))
+    return pod_dirs[0] / "containers" / container["name"], pod_dirs[1] / "containers" / container["name"]
 
 
-class Launch:
+class ContainerStarter:
     """Raises NotRunnable for what the user must mend, and OSError or SandboxError for a failed start."""
 
     def __init__(
-        self, machine: Machine, inputs: PodInputs, volumes: Volumes, container: Obj, image: Image
+        self, deps: Machine, inputs: PodInputs, volumes: VolumeManager, container: Obj, image: Image
     ) -> None:
-        self._machine = machine
+        self._deps = deps
         self._inputs = inputs
         self._volumes = volumes
         self._container = container
         self._image = image
         self._on_host = not image.layers
-        self._stands_in = self._on_host and container["image"] != HOST_IMAGE
-        self._security = security_of(inputs.pod, container)
-        self._scratch = scratch_directories(machine, inputs.pod, container)
+        self._mapped_to_host = self._on_host and container["image"] != HOST_IMAGE
+        self._security = effective_security_context(inputs.pod, container)
+        self._scratch = writable_dirs(deps, inputs.pod, container)
         self._termination_log = self._scratch[1] / "termination-log"
         self.lost_groups: list[int] = []
 
     async def start(self, network: PodNetwork, on_output: Callable[[bytes], None]) -> Sandbox:
-        services = self._machine.linked_services(self._inputs.pod)
-        variables = environment(self._inputs, self._container, services)
+        services = self._deps.services_for_env(self._inputs.pod)
+        variables = make_environment(self._inputs, self._container, services)
         command = command_line(self._container, self._image.entrypoint, self._image.cmd, variables)
         if not command or (self._on_host and command[0].startswith("-")):
             whose = "an image that runs as host" if self._on_host else "the image"
-            raise NotRunnable(f"no command specified: {whose} has no entry point, so set `command`")
+            raise ConfigError(f"no command specified: {whose} has no entry point, so set `command`")
         read_only = bool(self._security.get("readOnlyRootFilesystem"))
         binds = self._volumes.binds(self._container, variables, read_only_root=read_only)
         with self._root() as root:
@@ -76,12 +70,12 @@ class Launch:
             env |= {"TERM": "xterm"} if self._container.get("tty") else {}
             env |= {name: value for name, _, value in (v.partition("=") for v in self._image.env) if name}
             env |= variables
-            if self._stands_in and command[0].startswith("/") and root.locate(command[0]) is None:
+            if self._mapped_to_host and command[0].startswith("/") and root.locate(command[0]) is None:
                 command[0] = os.path.basename(command[0])
-            tools = host_tools() if self._on_host else self._machine.packed_tools
-            setting = Setting(env, self._working_directory(root), hostname, user, tools, read_only)
-            root.hide(str(self._machine.storage.directory))
-            sandbox = Sandbox(network, setting, self._stdio(on_output))
+            tools = host_tools() if self._on_host else self._deps.packed_tools
+            process_spec = ProcessSpec(env, self._working_directory(root), hostname, user, tools, read_only)
+            root.hide(str(self._deps.dirs.directory))
+            sandbox = Sandbox(network, process_spec, self._stdio(on_output))
             await sandbox.start(root, command)
         return sandbox
 
@@ -110,37 +104,39 @@ class Launch:
         stdin = bool(self._container.get("stdin"))
         if not self._container.get("tty"):
             return Stdio(on_output, stdin=stdin, terminals=None)
-        terminals = self._machine.storage.terminals
+        terminals = self._deps.dirs.terminals
         return Stdio(lambda data: on_output(data.replace(b"\r\n", b"\n")), stdin=stdin, terminals=terminals)
 
     @contextmanager
-    def _root(self) -> Iterator[Root]:
-        machine = self._machine
+    def _root(self) -> Iterator[RootFs]:
+        deps = self._deps
         if self._on_host:
-            yield host_root(machine.config.host_cwd, machine.config.host_path, machine.storage.directory)
+            yield host_root(deps.config.host_cwd, deps.config.host_path, deps.dirs.directory)
             return
-        with machine.overlays.mounted(self._image.layers, self._scratch) as merged:
-            root = Root(Bind(str(merged)))
+        with deps.overlays.mounted(self._image.layers, self._scratch) as merged:
+            root = RootFs(Bind(str(merged)))
             root.mount_kernel_filesystems()
-            root.mount(GUEST_DIRECTORY, Bind(str(machine.tools_directory), read_only=True))
+            root.mount(TOOLS_MOUNT_PATH, Bind(str(deps.tools_directory), read_only=True))
             if self._security.get("readOnlyRootFilesystem"):
                 for path in self._image.volumes:  # a runtime would make volumes of these
                     root.make_directory(path)
                     root.mount(path, Bind(root.locate(path)))
             yield root
 
-    def _user(self, root: Root) -> User:
+    def _user(self, root: RootFs) -> SandboxUser:
         if self._on_host:
-            assumed = _SOME_NON_ROOT_USER if self._stands_in and self._security.get("runAsNonRoot") else ""
-            identity = identity_of(self._security, assumed, "", "")
+            assumed = (
+                _SOME_NON_ROOT_USER if self._mapped_to_host and self._security.get("runAsNonRoot") else ""
+            )
+            identity = resolve_process_user(self._security, assumed, "", "")
         else:
             accounts = root.read_text("/etc/passwd"), root.read_text("/etc/group")
-            identity = identity_of(self._security, self._image.user, *accounts)
-        user = User(identity, self._machine.ids, owns_files=self._on_host)
+            identity = resolve_process_user(self._security, self._image.user, *accounts)
+        user = SandboxUser(identity, self._deps.ids, owns_files=self._on_host)
         self.lost_groups = user.lost_groups
         return user
 
-    def _mount(self, root: Root, binds: dict[str, Bind]) -> None:
+    def _mount(self, root: RootFs, binds: dict[str, Bind]) -> None:
         self._termination_log.parent.mkdir(parents=True, exist_ok=True)
         self._termination_log.write_bytes(b"")
         self._termination_log.chmod(0o666)
@@ -151,11 +147,11 @@ class Launch:
         for target in sorted(binds, key=lambda target: target.count("/")):
             root.mount(target, binds[target])
 
-    def _working_directory(self, root: Root) -> str:
+    def _working_directory(self, root: RootFs) -> str:
         if chosen := self._container.get("workingDir") or self._image.working_dir:
             directory = os.path.join("/", chosen)
             if not root.has_directory(directory):
                 root.make_directory(directory)
             return directory
-        cwd = str(self._machine.config.host_cwd)
+        cwd = str(self._deps.config.host_cwd)
         return cwd if self._on_host and root.has_directory(cwd) else "/"

@@ -1,9 +1,9 @@
 """Every transition of a ContainerStatus."""
 
 from covey.api.objects import Obj, format_time
-from covey.kubelet.pod.status import container_status, exit_code_of, restarts_after
+from covey.kubelet.pod.status import container_status, exit_code_of, should_restart
 
-_FORGIVEN_AFTER = 600
+_BACK_OFF_RESET_SECONDS = 600
 
 
 def waiting(status: Obj, reason: str, message: str = "") -> Obj:
@@ -13,7 +13,7 @@ def waiting(status: Obj, reason: str, message: str = "") -> Obj:
     return {**status, "state": {"waiting": state}, "lastState": last, "ready": False, "started": False}
 
 
-def next_run(status: Obj) -> int:
+def next_restart_count(status: Obj) -> int:
     """The restart count of the run that a waiting container is waiting for."""
     return int(status["restartCount"]) + bool(status["lastState"])
 
@@ -21,7 +21,7 @@ def next_run(status: Obj) -> int:
 def running(status: Obj, container_id: str, image: str, image_id: str, now: float) -> Obj:
     state = {"running": {"startedAt": format_time(now)}}
     identity = {"containerID": container_id, "image": image, "imageID": image_id}
-    return {**status, **identity, "state": state, "restartCount": next_run(status)}
+    return {**status, **identity, "state": state, "restartCount": next_restart_count(status)}
 
 
 def terminated(status: Obj, exit_code: int, now: float, *, reason: str = "", message: str = "") -> Obj:
@@ -36,7 +36,7 @@ def terminated(status: Obj, exit_code: int, now: float, *, reason: str = "", mes
     return {**status, "state": {"terminated": state}, "ready": False, "started": False}
 
 
-def given_up(status: Obj) -> Obj:
+def restart_cancelled(status: Obj) -> Obj:
     """A container that was waiting to restart, and now never will, ends as its last run did."""
     if "waiting" in status["state"] and status["lastState"]:
         return {**status, "state": status["lastState"], "lastState": {}}
@@ -52,21 +52,21 @@ def resumed(container: Obj, before: Obj | None, policy: str, reason: str, now: f
     if "running" in status["state"]:
         status = terminated(status, 255, now, reason="Unknown", message="covey stopped while it was running")
     code = exit_code_of(status)
-    if code is None or restarts_after(policy, code) or (rerun and code == 0):
+    if code is None or should_restart(policy, code) or (rerun and code == 0):
         return waiting(status, reason)
     return status
 
 
-def crashes_after(crashes: int, ran_for: float) -> int:
-    return 1 if ran_for >= _FORGIVEN_AFTER else crashes + 1
+def crash_count_after(crashes: int, ran_for: float) -> int:
+    return 1 if ran_for >= _BACK_OFF_RESET_SECONDS else crashes + 1
 
 
-def restart_delay(crashes: int) -> int:
+def back_off_seconds(crashes: int) -> int:
     """At once, then 10 s doubling to 5 minutes."""
     return min(300, 10 << min(crashes - 2, 5)) if crashes > 1 else 0
 
 
-def run_with_logs(status: Obj, *, previous: bool) -> int | None:
+def restart_count_for_logs(status: Obj, *, previous: bool) -> int | None:
     """The restart count of the run whose output `kubectl logs` shows, if there is one."""
     count: int = status.get("restartCount", 0)
     if "waiting" in status["state"]:

@@ -20,7 +20,7 @@ ENV_SOURCES = {"configMapRef": CONFIG_MAPS, "secretRef": SECRETS}
 ENV_KEY_SOURCES = {"configMapKeyRef": CONFIG_MAPS, "secretKeyRef": SECRETS}
 
 
-class NotRunnable(CoveyError):
+class ConfigError(CoveyError):
     """Why a container cannot start as things stand. The message goes into the pod's status."""
 
 
@@ -39,7 +39,7 @@ class PodInputs:
         if source is None:
             if optional:
                 return {}
-            raise NotRunnable(f'{resource.singular} "{name}" not found')
+            raise ConfigError(f'{resource.singular} "{name}" not found')
         text, encoded = source.get("data") or {}, (source.get("binaryData") or {}) if binary else {}
         if resource == SECRETS:
             text, encoded = {}, text
@@ -64,7 +64,7 @@ class PodInputs:
         name = reference.get("containerName") or own_container
         container = next((c for c in all_containers(self.pod) if c["name"] == name), None)
         if container is None:
-            raise NotRunnable(f'resourceFieldRef names container "{name}", which the pod does not have')
+            raise ConfigError(f'resourceFieldRef names container "{name}", which the pod does not have')
         kind, _, resource = reference["resource"].partition(".")
         amount = parse_quantity(dig(container, "resources", kind, resource, default=0))
         if not amount and kind == "limits":
@@ -79,14 +79,14 @@ def service_account_of(pod: Obj) -> str:
 def references(pod: Obj) -> set[tuple[str, str, str]]:
     """(resource id, namespace, name) of each object that the pod may wait for or follow."""
     namespace = namespace_of(pod)
-    return {(resource.id, namespace, name) for resource, name in _named(pod)}
+    return {(resource.id, namespace, name) for resource, name in _referenced_objects(pod)}
 
 
 def reference_to(resource: Resource, obj: Obj) -> tuple[str, str, str]:
     return resource.id, namespace_of(obj), name_of(obj)
 
 
-def _named(pod: Obj) -> Iterator[tuple[Resource, str]]:
+def _referenced_objects(pod: Obj) -> Iterator[tuple[Resource, str]]:
     yield SERVICE_ACCOUNTS, service_account_of(pod)
     for volume in pod["spec"].get("volumes", ()):
         if claim := volume.get("persistentVolumeClaim"):

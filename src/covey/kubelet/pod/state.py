@@ -5,20 +5,20 @@ from collections.abc import Callable
 from covey.api.objects import Obj
 from covey.api.pods import node_of
 from covey.kubelet.dependencies import COMPONENT, Machine
-from covey.kubelet.notifier import Changes
+from covey.kubelet.notifier import Notifier
 from covey.kubelet.pod.inputs import PodInputs
-from covey.kubelet.volumes.manager import Volumes
+from covey.kubelet.volumes.manager import VolumeManager
 from covey.linux.net.router import PodNetwork
 from covey.reconcile.actions import Record
 
 
 class PodState:
-    def __init__(self, machine: Machine, pod: Obj, publish: Callable[[], None]) -> None:
-        self.machine = machine
+    def __init__(self, deps: Machine, pod: Obj, publish: Callable[[], None]) -> None:
+        self.deps = deps
         #: As last seen in the API.
         self.pod = pod
-        self.changes = Changes()
-        self.volumes = Volumes(machine, pod)
+        self.notifier = Notifier()
+        self.volumes = VolumeManager(deps, pod)
         self.network: PodNetwork | None = None
         self.ip = ""
         #: No container may start any more.
@@ -28,22 +28,22 @@ class PodState:
 
     @property
     def node_up(self) -> bool:
-        return self.machine.nodes.is_up(node_of(self.pod))
+        return self.deps.nodes.is_up(node_of(self.pod))
 
     @property
     def grace(self) -> int:
         return int(self.pod["spec"].get("terminationGracePeriodSeconds", 30))
 
     def inputs(self) -> PodInputs:
-        return self.machine.inputs(self.pod, self.ip)
+        return self.deps.inputs(self.pod, self.ip)
 
     def status_changed(self) -> None:
         self._publish()
-        self.changes.notify()
+        self.notifier.notify()
 
     def record(
         self, reason: str, message: str, *, warning: bool = False, once: bool = False, container: str = ""
     ) -> None:
         is_init = any(c["name"] == container for c in self.pod["spec"].get("initContainers", ()))
         path = container and f"spec.{'initContainers' if is_init else 'containers'}{{{container}}}"
-        self.machine.context.events.record(COMPONENT, Record(self.pod, reason, message, warning, once, path))
+        self.deps.context.events.record(COMPONENT, Record(self.pod, reason, message, warning, once, path))

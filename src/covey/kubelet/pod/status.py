@@ -9,7 +9,7 @@ from covey.api.pods import all_containers, is_finished, is_sidecar, phase_of
 
 
 @dataclass(frozen=True, slots=True)
-class PodFacts:
+class RuntimePodStatus:
     ip: str
     #: A ContainerStatus by name, for every container and init container.
     containers: Mapping[str, Obj]
@@ -20,7 +20,7 @@ class PodFacts:
     failure: tuple[str, str] | None = None
 
 
-def restarts_after(policy: str, exit_code: int) -> bool:
+def should_restart(policy: str, exit_code: int) -> bool:
     return policy == "Always" or (policy == "OnFailure" and exit_code != 0)
 
 
@@ -41,22 +41,26 @@ def container_status(container: Obj, state: Obj, *, ready: bool = False) -> Obj:
     }
 
 
-def pod_status(pod: Obj, facts: PodFacts, now: float) -> Obj:
+def generate_pod_status(pod: Obj, runtime_status: RuntimePodStatus, now: float) -> Obj:
     """The pod's status with the node's part of it replaced."""
     spec, stamp = pod["spec"], format_time(now)
     status = {"startTime": stamp, **pod.get("status", {})}
     status |= {"hostIP": ROUTER_IP, "hostIPs": [{"ip": ROUTER_IP}]}
-    status["containerStatuses"] = [facts.containers[c["name"]] for c in spec["containers"]]
+    status["containerStatuses"] = [runtime_status.containers[c["name"]] for c in spec["containers"]]
     if spec.get("initContainers"):
-        status["initContainerStatuses"] = [facts.containers[c["name"]] for c in spec["initContainers"]]
-    if facts.ip:
-        status |= {"podIP": facts.ip, "podIPs": [{"ip": facts.ip}]}
-    if facts.failure:
-        status["reason"], status["message"] = facts.failure
+        status["initContainerStatuses"] = [
+            runtime_status.containers[c["name"]] for c in spec["initContainers"]
+        ]
+    if runtime_status.ip:
+        status |= {"podIP": runtime_status.ip, "podIPs": [{"ip": runtime_status.ip}]}
+    if runtime_status.failure:
+        status["reason"], status["message"] = runtime_status.failure
     if generation := pod["metadata"].get("generation"):
         status["observedGeneration"] = generation
-    status["phase"] = phase = phase_of(pod) if is_finished(pod) else _phase(spec, facts)
-    status["conditions"] = _merged(status.get("conditions", ()), _conditions(pod, facts, phase), stamp)
+    status["phase"] = phase = phase_of(pod) if is_finished(pod) else _get_phase(spec, runtime_status)
+    status["conditions"] = _merge_conditions(
+        status.get("conditions", ()), _conditions(pod, runtime_status, phase), stamp
+    )
     return status
 
 
@@ -64,21 +68,21 @@ def _has_run(status: Obj) -> bool:
     return "waiting" not in status["state"] or bool(status.get("lastState"))
 
 
-def _phase(spec: Obj, facts: PodFacts) -> str:
-    if facts.failure:
+def _get_phase(spec: Obj, runtime_status: RuntimePodStatus) -> str:
+    if runtime_status.failure:
         return "Failed"
-    policy = "Never" if facts.stopped else spec.get("restartPolicy", "Always")
-    mains = [facts.containers[c["name"]] for c in spec["containers"]]
-    codes = [exit_code_of(status) for status in mains]
-    if facts.stopped or all(code is not None and not restarts_after(policy, code) for code in codes):
-        if any("running" in status["state"] for status in facts.containers.values()):
+    policy = "Never" if runtime_status.stopped else spec.get("restartPolicy", "Always")
+    app_statuses = [runtime_status.containers[c["name"]] for c in spec["containers"]]
+    codes = [exit_code_of(status) for status in app_statuses]
+    if runtime_status.stopped or all(code is not None and not should_restart(policy, code) for code in codes):
+        if any("running" in status["state"] for status in runtime_status.containers.values()):
             return "Running"  # sidecars are still stopping
         return "Succeeded" if all(code == 0 for code in codes) else "Failed"
-    return "Running" if all(map(_has_run, mains)) else "Pending"
+    return "Running" if all(map(_has_run, app_statuses)) else "Pending"
 
 
-def _conditions(pod: Obj, facts: PodFacts, phase: str) -> dict[str, Obj]:
-    spec, statuses = pod["spec"], facts.containers
+def _conditions(pod: Obj, runtime_status: RuntimePodStatus, phase: str) -> dict[str, Obj]:
+    spec, statuses = pod["spec"], runtime_status.containers
     inits = spec.get("initContainers", ())
     incomplete = [
         c["name"]
@@ -91,8 +95,8 @@ def _conditions(pod: Obj, facts: PodFacts, phase: str) -> dict[str, Obj]:
         incomplete = []
     serving = [*filter(is_sidecar, inits), *spec["containers"]]
     unready = [c["name"] for c in serving if not statuses[c["name"]]["ready"]]
-    initialized = _unless(incomplete, "ContainersNotInitialized", "containers with incomplete status")
-    ready = containers_ready = _unless(unready, "ContainersNotReady", "containers with unready status")
+    initialized = _true_unless(incomplete, "ContainersNotInitialized", "containers with incomplete status")
+    ready = containers_ready = _true_unless(unready, "ContainersNotReady", "containers with unready status")
     if phase == "Succeeded":
         initialized = {"status": "True", "reason": "PodCompleted"}
         ready = containers_ready = {"status": "False", "reason": "PodCompleted"}
@@ -101,9 +105,9 @@ def _conditions(pod: Obj, facts: PodFacts, phase: str) -> dict[str, Obj]:
     elif not unready:
         gates = [gate["conditionType"] for gate in spec.get("readinessGates", ())]
         closed = [gate for gate in gates if not has_condition(pod, gate)]
-        ready = _unless(closed, "ReadinessGatesNotReady", "readiness gates whose condition is not True")
+        ready = _true_unless(closed, "ReadinessGatesNotReady", "readiness gates whose condition is not True")
     return {
-        "PodReadyToStartContainers": {"status": str(facts.has_sandbox)},
+        "PodReadyToStartContainers": {"status": str(runtime_status.has_sandbox)},
         "Initialized": initialized,
         "Ready": ready,
         "ContainersReady": containers_ready,
@@ -111,13 +115,13 @@ def _conditions(pod: Obj, facts: PodFacts, phase: str) -> dict[str, Obj]:
     }
 
 
-def _unless(names: Sequence[str], reason: str, what: str) -> Obj:
+def _true_unless(names: Sequence[str], reason: str, what: str) -> Obj:
     if not names:
         return {"status": "True"}
     return {"status": "False", "reason": reason, "message": f"{what}: [{' '.join(names)}]"}
 
 
-def _merged(before: Sequence[Obj], ours: dict[str, Obj], stamp: str) -> list[Obj]:
+def _merge_conditions(before: Sequence[Obj], ours: dict[str, Obj], stamp: str) -> list[Obj]:
     """Other writers' conditions, then the node's. A transition time moves only with the status."""
     since = {(c["type"], c["status"]): c.get("lastTransitionTime") for c in before}
     return [c for c in before if c["type"] not in ours] + [
@@ -135,4 +139,4 @@ def simulated_status(pod: Obj, ip: str, *, node_up: bool, now: float) -> Obj:
     for container in pod["spec"].get("initContainers", ()):
         if not is_sidecar(container):
             statuses[container["name"]] = container_status(container, done, ready=True)
-    return pod_status(pod, PodFacts(ip, statuses), now)
+    return generate_pod_status(pod, RuntimePodStatus(ip, statuses), now)

@@ -14,13 +14,12 @@ from urllib.parse import quote, urljoin, urlsplit
 from covey.api.objects import Obj
 from covey.kubelet.container.environment import expand
 from covey.kubelet.probes import grpc
-from covey.kubelet.probes.timing import port_number
-from covey.kubelet.server.exec import Exec
+from covey.kubelet.server.exec import ExecProcess
 from covey.linux.net.network_thread import NetworkThread
 from covey.linux.sandbox.sandbox import Sandbox, SandboxError
 
-_KEPT_OUTPUT = 1024
-_READ_BODY = 10 << 10
+_MAX_OUTPUT_BYTES = 1024
+_MAX_BODY_BYTES = 10 << 10
 _MAX_REDIRECTS = 10
 _REDIRECTS = (301, 302, 303, 307, 308)
 _STATUS_LINE = re.compile(rb"HTTP/\d\.\d (\d{3})")
@@ -29,12 +28,12 @@ _LENGTH = re.compile(rb"^content-length:[ \t]*(\d{1,18})", re.IGNORECASE | re.MU
 _BODY_GRACE = 0.1
 
 
-class _Failed(Exception):
+class _HandlerError(Exception):
     pass
 
 
 @dataclass(frozen=True, slots=True)
-class Handlers:
+class HandlerRunner:
     container: Obj
     sandbox: Sandbox
     thread: NetworkThread
@@ -45,14 +44,14 @@ class Handlers:
         timeout = probe.get("timeoutSeconds", 1)
         try:
             async with asyncio.timeout(timeout):
-                return await self._attempt(probe, is_hook=False)
+                return await self._run_handler(probe, is_hook=False)
         except TimeoutError:
             return f"timed out after {timeout}s"
 
     async def hook(self, hook: Obj) -> str | None:
-        return await self._attempt(hook, is_hook=True)
+        return await self._run_handler(hook, is_hook=True)
 
-    async def _attempt(self, handler: Obj, *, is_hook: bool) -> str | None:
+    async def _run_handler(self, handler: Obj, *, is_hook: bool) -> str | None:
         try:
             if "exec" in handler:
                 command = handler["exec"].get("command", ())
@@ -76,7 +75,7 @@ class Handlers:
             return f"TLS failed ({error.reason or error}): does that port serve HTTPS?"
         except OSError as error:
             return os.strerror(error.errno).lower() if error.errno else str(error) or type(error).__name__
-        except (_Failed, SandboxError, ValueError, asyncio.LimitOverrunError) as error:
+        except (_HandlerError, SandboxError, ValueError, asyncio.LimitOverrunError) as error:
             return str(error) or type(error).__name__
         return None
 
@@ -86,21 +85,21 @@ class Handlers:
         return [expand(word, literal) for word in command]
 
     async def _exec(self, command: Sequence[str]) -> None:
-        session, output = await Exec.start(self.sandbox, command), b""
+        session, output = await ExecProcess.start(self.sandbox, command), b""
         try:
             while chunk := await session.read():
-                output = (output + chunk[1])[:_KEPT_OUTPUT]
+                output = (output + chunk[1])[:_MAX_OUTPUT_BYTES]
             code = await session.wait()
         finally:
             session.kill()
             await session.close()
         if code:
-            raise _Failed(output.decode(errors="replace").strip() or f"the command exited with {code}")
+            raise _HandlerError(output.decode(errors="replace").strip() or f"the command exited with {code}")
 
     def _address(self, action: Obj) -> tuple[str, int]:
-        port = port_number(self.container, action["port"])
+        port = _resolve_container_port(self.container, action["port"])
         if port is None or not 0 < port < 65536:
-            raise _Failed(f'the container has no port named "{action["port"]}"')
+            raise _HandlerError(f'the container has no port named "{action["port"]}"')
         return action.get("host") or self.ip, port
 
     @asynccontextmanager
@@ -108,13 +107,13 @@ class Handlers:
         self, host: str, port: int, *, tls: bool
     ) -> AsyncIterator[tuple[asyncio.StreamReader, asyncio.StreamWriter]]:
         if not re.fullmatch(r"\d+(\.\d+){3}", host):
-            raise _Failed(f'host "{host}" must be an IPv4 address, or be left out for the pod\'s own')
+            raise _HandlerError(f'host "{host}" must be an IPv4 address, or be left out for the pod\'s own')
         connection = await self.thread.socket()
         try:
             await dial(connection, host, port)
         except OSError as error:
             cause = os.strerror(error.errno).lower() if error.errno else error
-            raise _Failed(f"dial tcp {host}:{port}: connect: {cause}") from None
+            raise _HandlerError(f"dial tcp {host}:{port}: connect: {cause}") from None
         reader, writer = await asyncio.open_connection(
             sock=connection, ssl=_unverified_tls() if tls else None, server_hostname=host if tls else None
         )
@@ -133,7 +132,7 @@ class Handlers:
             url = urljoin(url, location)
             if code not in _REDIRECTS or not location or urlsplit(url).hostname != host:
                 return code
-        raise _Failed(f"stopped after {_MAX_REDIRECTS} redirects")
+        raise _HandlerError(f"stopped after {_MAX_REDIRECTS} redirects")
 
     async def _get(self, url: str, extra_headers: Sequence[Obj]) -> tuple[int, str]:
         parts = urlsplit(url)
@@ -143,7 +142,7 @@ class Handlers:
         overridden = {name.lower() for name, _ in given}
         headers = [*(h for h in defaults.items() if h[0].lower() not in overridden), *given]
         if any(re.search(r"[\r\n]", name + value) for name, value in headers):
-            raise _Failed("a header contains a line break")
+            raise _HandlerError("a header contains a line break")
         target = quote(parts.path + (f"?{parts.query}" if parts.query else ""), safe="/?&=%:@+,;$!*'()[]")
         lines = [
             f"GET {target or '/'} HTTP/1.1",
@@ -153,7 +152,7 @@ class Handlers:
         address = parts.hostname or "", parts.port or (443 if tls else 80)
         async with self._connection(*address, tls=tls) as (reader, writer):
             writer.write("\r\n".join([*lines, "", ""]).encode())
-            code, head = await _response(reader)
+            code, head = await _read_response(reader)
         location = _LOCATION.search(head)
         return code, location[1].decode(errors="replace") if location else ""
 
@@ -168,12 +167,19 @@ async def dial(connection: socket.socket, ip: str, port: int) -> None:
         raise
 
 
-async def _response(reader: asyncio.StreamReader) -> tuple[int, bytes]:
+def _resolve_container_port(container: Obj, port: int | str) -> int | None:
+    if isinstance(port, int):
+        return port
+    named = (p["containerPort"] for p in container.get("ports", ()) if p.get("name") == port)
+    return next(named, int(port) if port.isdecimal() else None)
+
+
+async def _read_response(reader: asyncio.StreamReader) -> tuple[int, bytes]:
     code, head = 100, b""
     while code in (100, 102, 103):
         first = await reader.readuntil(b"\n")
         if not (status := _STATUS_LINE.match(first)):
-            raise _Failed(f"malformed HTTP response {first[:60]!r}")
+            raise _HandlerError(f"malformed HTTP response {first[:60]!r}")
         code, head = int(status[1]), b""
         while (line := await reader.readline()).strip():
             head = (head + line)[:65536]
@@ -181,7 +187,7 @@ async def _response(reader: asyncio.StreamReader) -> tuple[int, bytes]:
     length = _LENGTH.search(head)
     try:
         async with asyncio.timeout(_BODY_GRACE):
-            await reader.readexactly(min(int(length[1]), _READ_BODY) if length else _READ_BODY)
+            await reader.readexactly(min(int(length[1]), _MAX_BODY_BYTES) if length else _MAX_BODY_BYTES)
     except (EOFError, OSError):
         pass
     return code, head

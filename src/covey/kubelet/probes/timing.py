@@ -7,27 +7,27 @@ from covey.api.objects import Obj
 
 ProbeKind = Literal["startup", "readiness", "liveness"]
 
-_FIRST_RETRY = 0.03
-_QUIET_START = 1.0
+_FIRST_RETRY_SECONDS = 0.03
+_UNREPORTED_SECONDS = 1.0
 _FAST_PERIOD = 0.25
 _FAST_PERIOD_WHILE_READY = 1.0
 
 
 @dataclass(frozen=True, slots=True)
-class Schedule:
+class ProbeSchedule:
     first_at: float
     period: float
     period_while_passing: float
     #: Until then, a probe that has never passed is retried early, and its failures are not counted.
-    eager_until: float
+    early_retries_until: float
     #: No failure is final before then.
-    patient_until: float
-    successes: int
-    failures: int
+    no_failure_before: float
+    success_threshold: int
+    failure_threshold: int
 
 
 @dataclass(frozen=True, slots=True)
-class Tally:
+class ProbeState:
     next_at: float
     #: None until a threshold is first reached.
     passing: bool | None = None
@@ -35,48 +35,51 @@ class Tally:
     streak: int = 0
 
 
-def schedule_of(container: Obj, kind: ProbeKind, *, fast: bool) -> Schedule:
+def probe_schedule(container: Obj, kind: ProbeKind, *, fast: bool) -> ProbeSchedule:
     """A container may turn ready sooner than under a kubelet, but is never killed sooner, even when `fast`.
 
     A kubelet's first tick finds the container not yet running, so its first verdict comes after a period.
     """
     probe = container[f"{kind}Probe"]
     delay, period = probe.get("initialDelaySeconds", 0), probe.get("periodSeconds", 10)
-    successes, failures = probe.get("successThreshold", 1), probe.get("failureThreshold", 3)
+    success_threshold, failure_threshold = probe.get("successThreshold", 1), probe.get("failureThreshold", 3)
     if kind == "liveness":
         first_at = max(delay, period, container.get("startupProbe", {}).get("initialDelaySeconds", 0))
-        return Schedule(first_at, period, period, 0, 0, successes, failures)
-    patient_until = max(delay, period) + (failures - 1) * period if kind == "startup" else 0
+        return ProbeSchedule(first_at, period, period, 0, 0, success_threshold, failure_threshold)
+    no_failure_before = max(delay, period) + (failure_threshold - 1) * period if kind == "startup" else 0
     if fast:
-        return Schedule(0, _FAST_PERIOD, _FAST_PERIOD_WHILE_READY, 1, patient_until, successes, failures)
-    return Schedule(delay, period, period, delay + period, patient_until, successes, failures)
+        return ProbeSchedule(
+            0,
+            _FAST_PERIOD,
+            _FAST_PERIOD_WHILE_READY,
+            1,
+            no_failure_before,
+            success_threshold,
+            failure_threshold,
+        )
+    return ProbeSchedule(
+        delay, period, period, delay + period, no_failure_before, success_threshold, failure_threshold
+    )
 
 
-def is_eager(schedule: Schedule, tally: Tally, at: float) -> bool:
-    return tally.passing is None and tally.streak == 0 and at < schedule.eager_until
+def is_retrying_early(schedule: ProbeSchedule, probe_state: ProbeState, at: float) -> bool:
+    return probe_state.passing is None and probe_state.streak == 0 and at < schedule.early_retries_until
 
 
-def is_worth_reporting(schedule: Schedule, tally: Tally, at: float) -> bool:
+def should_report_failure(schedule: ProbeSchedule, probe_state: ProbeState, at: float) -> bool:
     """Most containers fail their very first probes. One that goes on failing should not be silent."""
-    return not is_eager(schedule, tally, at) or at >= schedule.first_at + _QUIET_START
+    return not is_retrying_early(schedule, probe_state, at) or at >= schedule.first_at + _UNREPORTED_SECONDS
 
 
-def after_probe(schedule: Schedule, tally: Tally, *, passed: bool, at: float) -> Tally:
+def after_probe(schedule: ProbeSchedule, probe_state: ProbeState, *, passed: bool, at: float) -> ProbeState:
     """The tally after a probe that began `at`."""
-    if not passed and is_eager(schedule, tally, at):
-        pause = min(max(_FIRST_RETRY, (at - schedule.first_at) / 3), schedule.period)
-        return replace(tally, next_at=min(at + pause, schedule.eager_until))
-    streak = max(tally.streak, 0) + 1 if passed else min(tally.streak, 0) - 1
-    passing = tally.passing
-    if streak >= schedule.successes:
+    if not passed and is_retrying_early(schedule, probe_state, at):
+        pause = min(max(_FIRST_RETRY_SECONDS, (at - schedule.first_at) / 3), schedule.period)
+        return replace(probe_state, next_at=min(at + pause, schedule.early_retries_until))
+    streak = max(probe_state.streak, 0) + 1 if passed else min(probe_state.streak, 0) - 1
+    passing = probe_state.passing
+    if streak >= schedule.success_threshold:
         passing = True
-    elif -streak >= schedule.failures and at >= schedule.patient_until:
+    elif -streak >= schedule.failure_threshold and at >= schedule.no_failure_before:
         passing = False
-    return Tally(at + (schedule.period_while_passing if passing else schedule.period), passing, streak)
-
-
-def port_number(container: Obj, port: int | str) -> int | None:
-    if isinstance(port, int):
-        return port
-    named = (p["containerPort"] for p in container.get("ports", ()) if p.get("name") == port)
-    return next(named, int(port) if port.isdecimal() else None)
+    return ProbeState(at + (schedule.period_while_passing if passing else schedule.period), passing, streak)

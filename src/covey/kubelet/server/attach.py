@@ -1,28 +1,28 @@
 """A client attached to a container's own command, for `kubectl attach` and `kubectl run -i`."""
 
 from covey.client.pod_streams import Channel
-from covey.kubelet.notifier import Changes
+from covey.kubelet.notifier import Notifier
 from covey.linux.sandbox.stdio import Stdio
 
 _MAX_UNREAD_BYTES = 256 << 10
 
 
-class Attachment:
+class AttachSession:
     """Implements ExecSession. It sees output from now on, and leaving does not stop the command."""
 
     def __init__(self, stdio: Stdio, *, stdin: bool, stdin_once: bool) -> None:
         self._stdio = stdio
-        self._ends_the_input = stdin and stdin_once and not stdio.is_terminal
+        self._closes_stdin = stdin and stdin_once and not stdio.is_terminal
         self._unread = bytearray()
         self._ended = stdio.closed
-        self._changes = Changes()
+        self._notifier = Notifier()
         stdio.listeners.add(self._on_output)
 
     async def write(self, data: bytes) -> None:
         await self._stdio.write(data)
 
     async def close_stdin(self) -> None:
-        if self._ends_the_input:
+        if self._closes_stdin:
             self._stdio.close_input()
         else:
             await self.close()
@@ -31,7 +31,7 @@ class Attachment:
         self._stdio.resize(width, height)
 
     async def read(self) -> tuple[Channel, bytes] | None:
-        await self._changes.until(lambda: self._unread or self._ended)
+        await self._notifier.wait_until(lambda: self._unread or self._ended)
         data = bytes(self._unread)
         self._unread.clear()
         self._stdio.release(self._on_output)
@@ -42,7 +42,7 @@ class Attachment:
         return 0
 
     async def close(self) -> None:
-        if self._ends_the_input:
+        if self._closes_stdin:
             self._stdio.close_input()
         self._stdio.listeners.discard(self._on_output)
         self._stdio.release(self._on_output)
@@ -54,4 +54,4 @@ class Attachment:
             self._ended = True
         elif len(self._unread) >= _MAX_UNREAD_BYTES:
             self._stdio.hold(self._on_output)
-        self._changes.notify()
+        self._notifier.notify()

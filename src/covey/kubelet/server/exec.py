@@ -9,16 +9,16 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 
 from covey.client.pod_streams import Channel
-from covey.kubelet.notifier import Changes
+from covey.kubelet.notifier import Notifier
 from covey.linux.process import Process
-from covey.linux.sandbox.sandbox import Sandbox, shell_code, signal_joined
+from covey.linux.sandbox.sandbox import Sandbox, shell_exit_code, signal_exec_process
 from covey.linux.sandbox.stdio import open_pipe, open_terminal, resize_terminal
 
 #: How long output may trail the command's end, when something that it left running holds its pipes.
-_LINGER = 0.2
+_OUTPUT_LINGER_SECONDS = 0.2
 
 
-class Exec:
+class ExecProcess:
     """Implements ExecSession."""
 
     _process: Process
@@ -27,7 +27,7 @@ class Exec:
     def __init__(self, *, tty: bool) -> None:
         self._tty = tty
         self._loop = asyncio.get_running_loop()
-        self._changes = Changes()
+        self._notifier = Notifier()
         self._input: int | None = None
         self._outputs: dict[int, Channel] = {}
         self._ended_at: float | None = None
@@ -35,16 +35,16 @@ class Exec:
     @classmethod
     async def start(
         cls, sandbox: Sandbox, command: Sequence[str], *, stdin: bool = False, tty: bool = False
-    ) -> "Exec":
+    ) -> "ExecProcess":
         session = cls(tty=tty)
         with ExitStack() as theirs, ExitStack() as ours:
             stdio = session._terminal(sandbox, ours, theirs) if tty else session._pipes(stdin, ours, theirs)
-            session._process = await sandbox.join(command, stdio, tty=tty)
+            session._process = await sandbox.exec(command, stdio, tty=tty)
             ours.pop_all()
         for descriptor in (*session._outputs, session._input):
             if descriptor is not None:
                 os.set_blocking(descriptor, False)
-        session._ending = asyncio.create_task(session._note_end())
+        session._ending = asyncio.create_task(session._record_exit())
         return session
 
     async def write(self, data: bytes) -> None:
@@ -53,7 +53,7 @@ class Exec:
                 data = data[os.write(self._input, data) :]
             except BlockingIOError:
                 self._loop.add_writer(self._input, self._on_writable, self._input)
-                await self._changes.next()
+                await self._notifier.wait()
             except OSError:  # the command has stopped reading
                 return
 
@@ -62,7 +62,7 @@ class Exec:
             self._loop.remove_writer(self._input)
             os.close(self._input)
             self._input = None
-            self._changes.notify()
+            self._notifier.notify()
 
     async def resize(self, width: int, height: int) -> None:
         if self._tty:
@@ -78,22 +78,24 @@ class Exec:
                 if data:
                     self._outputs[descriptor] = channel  # to the back, so that neither starves the other
                     return channel, data
-            left = None if self._ended_at is None else self._ended_at + _LINGER - time.monotonic()
+            left = (
+                None if self._ended_at is None else self._ended_at + _OUTPUT_LINGER_SECONDS - time.monotonic()
+            )
             if not self._outputs or (left is not None and left <= 0):
                 return None
             for descriptor in self._outputs:
                 self._loop.add_reader(descriptor, self._on_readable, descriptor)
-            await self._changes.next(left)
+            await self._notifier.wait(left)
 
     async def wait(self) -> int:
-        return shell_code(await self._process.wait())
+        return shell_exit_code(await self._process.wait())
 
     def kill(self) -> None:
-        signal_joined(self._process, signal.SIGKILL)
+        signal_exec_process(self._process, signal.SIGKILL)
 
     async def close(self) -> None:
         """Hang up. What the command left in the background lives on, and its output is dropped."""
-        signal_joined(self._process, signal.SIGHUP)
+        signal_exec_process(self._process, signal.SIGHUP)
         await self.close_stdin()
         outputs, self._outputs = self._outputs, {}
         for descriptor in outputs:
@@ -101,7 +103,7 @@ class Exec:
                 self._close(descriptor)
             else:
                 self._loop.add_reader(descriptor, self._read_or_close, descriptor)
-        self._changes.notify()
+        self._notifier.notify()
 
     def _pipes(self, stdin: bool, ours: ExitStack, theirs: ExitStack) -> list[int]:
         stdio = [subprocess.DEVNULL]
@@ -120,10 +122,10 @@ class Exec:
         ours.callback(os.close, self._input)
         return [peer] * 3
 
-    async def _note_end(self) -> None:
+    async def _record_exit(self) -> None:
         await self._process.wait()
         self._ended_at = time.monotonic()
-        self._changes.notify()
+        self._notifier.notify()
 
     def _read_or_close(self, descriptor: int) -> bytes | None:
         """None if there is nothing yet; empty at the end."""
@@ -143,8 +145,8 @@ class Exec:
 
     def _on_readable(self, descriptor: int) -> None:
         self._loop.remove_reader(descriptor)
-        self._changes.notify()
+        self._notifier.notify()
 
     def _on_writable(self, descriptor: int) -> None:
         self._loop.remove_writer(descriptor)
-        self._changes.notify()
+        self._notifier.notify()

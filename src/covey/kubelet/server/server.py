@@ -7,27 +7,27 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 from covey.api.errors import BadRequest, Unavailable
 from covey.api.objects import Key
 from covey.client.pod_streams import ExecSession, LogOptions
-from covey.kubelet.container.instance import ContainerRun
-from covey.kubelet.container.status import run_with_logs
-from covey.kubelet.container.worker import Container
-from covey.kubelet.pod.worker import Pod
+from covey.kubelet.container.instance import ContainerInstance
+from covey.kubelet.container.status import restart_count_for_logs
+from covey.kubelet.container.worker import ContainerWorker
+from covey.kubelet.pod.worker import PodWorker
 from covey.kubelet.probes.handlers import dial
-from covey.kubelet.server.attach import Attachment
-from covey.kubelet.server.exec import Exec
+from covey.kubelet.server.attach import AttachSession
+from covey.kubelet.server.exec import ExecProcess
 from covey.linux.sandbox.sandbox import SandboxError
 
 
-class NodeStreams:
+class KubeletServer:
     """Implements PodStreams."""
 
-    def __init__(self, find: Callable[[Key], Pod]) -> None:
+    def __init__(self, find: Callable[[Key], PodWorker]) -> None:
         self._find = find
 
     async def logs(self, pod: Key, container: str, options: LogOptions) -> AsyncGenerator[bytes, None]:
         found = self._container(pod, container)
-        run = run_with_logs(found.status, previous=options.previous)
-        if run is not None:
-            return found.log(run).read(options)
+        restart_count = restart_count_for_logs(found.status, previous=options.previous)
+        if restart_count is not None:
+            return found.log(restart_count).read(options)
         if options.previous:
             raise BadRequest(f'previous terminated container "{container}" in pod "{pod.name}" not found')
         reason = found.status["state"]["waiting"]["reason"]
@@ -36,17 +36,19 @@ class NodeStreams:
     async def exec(
         self, pod: Key, container: str, command: Sequence[str], *, stdin: bool = False, tty: bool = False
     ) -> ExecSession:
-        run = self._run(pod, container)
+        instance = self._instance(pod, container)
         try:
-            return await Exec.start(run.sandbox, command, stdin=stdin, tty=tty)
+            return await ExecProcess.start(instance.sandbox, command, stdin=stdin, tty=tty)
         except (SandboxError, OSError) as error:
             raise BadRequest(f'cannot exec in container "{container}" of pod "{pod.name}": {error}') from None
 
     async def attach(
         self, pod: Key, container: str, *, stdin: bool = False, tty: bool = False
     ) -> ExecSession:
-        run = self._run(pod, container)
-        return Attachment(run.sandbox.stdio, stdin=stdin, stdin_once=bool(run.container.get("stdinOnce")))
+        instance = self._instance(pod, container)
+        return AttachSession(
+            instance.sandbox.stdio, stdin=stdin, stdin_once=bool(instance.container.get("stdinOnce"))
+        )
 
     async def connect(self, pod: Key, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         network = self._find(pod).state.network
@@ -62,12 +64,12 @@ class NodeStreams:
             raise Unavailable(f'cannot connect to localhost:{port} in pod "{pod.name}": {cause}') from None
         return await asyncio.open_connection(sock=connection)
 
-    def _run(self, pod: Key, container: str) -> ContainerRun:
-        if (run := self._container(pod, container).run) is None:
+    def _instance(self, pod: Key, container: str) -> ContainerInstance:
+        if (instance := self._container(pod, container).instance) is None:
             raise BadRequest(f'container "{container}" in pod "{pod.name}" is not running')
-        return run
+        return instance
 
-    def _container(self, pod: Key, name: str) -> Container:
+    def _container(self, pod: Key, name: str) -> ContainerWorker:
         for container in self._find(pod).containers:
             if container.name == name:
                 return container

@@ -7,10 +7,10 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from covey.kubelet.volumes.files import File
+from covey.kubelet.volumes.files import FileProjection
 
 
-def project(directory: Path, files: Mapping[str, File], group: int | None) -> None:
+def write_payload(directory: Path, files: Mapping[str, FileProjection], group: int | None) -> None:
     data, staged = directory / "..data", directory / "..data_tmp"
     previous = directory / data.readlink() if data.is_symlink() else None
     version = directory / time.strftime(f"..%Y_%m_%d_%H_%M_%S.{time.time_ns() % 10**9}", time.gmtime())
@@ -32,7 +32,7 @@ def project(directory: Path, files: Mapping[str, File], group: int | None) -> No
         shutil.rmtree(previous)
 
 
-def _write(version: Path, files: Mapping[str, File], group: int | None) -> None:
+def _write(version: Path, files: Mapping[str, FileProjection], group: int | None) -> None:
     version.mkdir(parents=True)
     directories = {version.parent, version}
     for path, (content, mode) in files.items():

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from covey.api.names import CLUSTER_DOMAIN, DNS_IP
 from covey.api.objects import Obj, name_of, namespace_of
 from covey.api.resources import CONFIG_MAPS, SECRETS
-from covey.kubelet.pod.inputs import NotRunnable, PodInputs
+from covey.kubelet.pod.inputs import ConfigError, PodInputs
 
 PROJECTED_KINDS = ("configMap", "secret", "downwardAPI", "projected")
 _STANDARD_HOSTS = (
@@ -20,12 +20,12 @@ _STANDARD_HOSTS = (
 )
 
 
-class File(NamedTuple):
+class FileProjection(NamedTuple):
     content: bytes
     mode: int
 
 
-def _names(pod: Obj) -> list[str]:
+def _hostnames(pod: Obj) -> list[str]:
     """The fully qualified name, if the pod has a subdomain, then the short one."""
     short = (pod["spec"].get("hostname") or name_of(pod))[:63].rstrip("-.")
     subdomain = pod["spec"].get("subdomain")
@@ -33,14 +33,14 @@ def _names(pod: Obj) -> list[str]:
 
 
 def hostname_of(pod: Obj) -> str:
-    name = _names(pod)[0 if pod["spec"].get("setHostnameAsFQDN") else -1]
+    name = _hostnames(pod)[0 if pod["spec"].get("setHostnameAsFQDN") else -1]
     if len(name) > 64:
-        raise NotRunnable(f"setHostnameAsFQDN: {name} is too long for a hostname (64 characters at most)")
+        raise ConfigError(f"setHostnameAsFQDN: {name} is too long for a hostname (64 characters at most)")
     return name
 
 
 def hosts_file(pod: Obj, ip: str) -> str:
-    lines = [*_STANDARD_HOSTS, "\t".join([ip, *_names(pod)])]
+    lines = [*_STANDARD_HOSTS, "\t".join([ip, *_hostnames(pod)])]
     if aliases := pod["spec"].get("hostAliases"):
         lines += ["", "# Entries added by HostAliases."]
         lines += ["\t".join([alias["ip"], *alias.get("hostnames", ())]) for alias in aliases]
@@ -68,14 +68,14 @@ def token_requests(volume: Obj) -> list[Obj]:
     return [source["serviceAccountToken"] for source in sources if "serviceAccountToken" in source]
 
 
-def projected_files(inputs: PodInputs, volume: Obj, token: Callable[[Obj], str]) -> dict[str, File]:
+def projected_files(inputs: PodInputs, volume: Obj, token: Callable[[Obj], str]) -> dict[str, FileProjection]:
     """The content of a volume of one of PROJECTED_KINDS, by relative path."""
     body = next(volume[kind] for kind in PROJECTED_KINDS if kind in volume)
     files = {}
     for source in body.get("sources", ()) if "projected" in volume else [volume]:
         for item, content in _items(inputs, source, token):
             mode = item.get("mode", body.get("defaultMode", 0o644))
-            files[_contained(item["path"])] = File(content, mode & 0o777)
+            files[_validate_path(item["path"])] = FileProjection(content, mode & 0o777)
     return files
 
 
@@ -96,12 +96,12 @@ def _items(inputs: PodInputs, source: Obj, token: Callable[[Obj], str]) -> Itera
             if item["key"] in entries:
                 yield item, entries[item["key"]]
             elif not optional:
-                raise NotRunnable(f'{resource.singular} "{name}" has no key "{item["key"]}"')
+                raise ConfigError(f'{resource.singular} "{name}" has no key "{item["key"]}"')
 
 
-def _contained(path: str) -> str:
+def _validate_path(path: str) -> str:
     """Validation refuses these too, but a file is never written on that promise alone."""
     parts = [part for part in path.split("/") if part not in ("", ".")]
     if not parts or path.startswith("/") or ".." in parts or parts[0].startswith("..") or "\0" in path:
-        raise NotRunnable(f"{path!r} is not a path inside the volume")
+        raise ConfigError(f"{path!r} is not a path inside the volume")
     return "/".join(parts)

@@ -14,12 +14,12 @@ from covey.api.pods import all_containers
 from covey.api.resources import PVCS, SERVICE_ACCOUNTS
 from covey.kubelet.container.environment import expand
 from covey.kubelet.dependencies import Machine
-from covey.kubelet.directories import shared_directory
-from covey.kubelet.pod.inputs import NotRunnable, PodInputs, service_account_of
-from covey.kubelet.volumes.atomic_writer import project
+from covey.kubelet.directories import make_shared_directory
+from covey.kubelet.pod.inputs import ConfigError, PodInputs, service_account_of
+from covey.kubelet.volumes.atomic_writer import write_payload
 from covey.kubelet.volumes.files import (
     PROJECTED_KINDS,
-    File,
+    FileProjection,
     hostname_of,
     hosts_file,
     projected_files,
@@ -37,18 +37,18 @@ _HOST_PATH_TYPES: dict[str, tuple[Callable[[int], bool], str]] = {
 }
 
 
-class Volumes:
-    def __init__(self, machine: Machine, pod: Obj) -> None:
-        self._machine = machine
-        self._disk = machine.storage.pod_on_disk(uid_of(pod))
-        self._memory = machine.storage.pod_in_memory(uid_of(pod))
+class VolumeManager:
+    def __init__(self, deps: Machine, pod: Obj) -> None:
+        self._deps = deps
+        self._pod_dir = deps.dirs.pod_dir(uid_of(pod))
+        self._tmpfs_dir = deps.dirs.pod_tmpfs_dir(uid_of(pod))
         self._security = pod["spec"].get("securityContext", {})
         group = self._security.get("fsGroup")
-        self._group: int | None = group if group is not None and group < machine.ids.gids else None
+        self._group: int | None = group if group is not None and group < deps.ids.gids else None
         mounted = {mount["name"] for c in all_containers(pod) for mount in c.get("volumeMounts", ())}
         self._volumes = [volume for volume in pod["spec"].get("volumes", ()) if volume["name"] in mounted]
         self._binds: dict[str, Bind] = {}
-        self._projected: dict[str, dict[str, File]] = {}
+        self._projected: dict[str, dict[str, FileProjection]] = {}
         self._tokens: dict[tuple[str, int], tuple[str, float]] = {}
 
     @property
@@ -59,17 +59,17 @@ class Volumes:
     def uses(self, directory: Path) -> bool:
         return any(bind.source == str(directory) for bind in self._binds.values())
 
-    def write_system_files(self, inputs: PodInputs) -> None:
+    def write_etc_files(self, inputs: PodInputs) -> None:
         pod = inputs.pod
-        shared_directory(self._memory / "shm", 0o1777)
+        make_shared_directory(self._tmpfs_dir / "shm", 0o1777)
         texts = {
             "hosts": hosts_file(pod, inputs.ip),
             "resolv.conf": resolv_conf(pod),
             "hostname": hostname_of(pod) + "\n",
         }
         for name, text in texts.items():
-            (self._memory / name).write_text(text)
-            (self._memory / name).chmod(0o644)
+            (self._tmpfs_dir / name).write_text(text)
+            (self._tmpfs_dir / name).chmod(0o644)
 
     async def sync(self, inputs: PodInputs) -> list[str]:
         """Set up what is missing and refresh what is projected. Returns a message for each failure."""
@@ -78,24 +78,24 @@ class Volumes:
             name = volume["name"]
             try:
                 if any(kind in volume for kind in PROJECTED_KINDS):
-                    self._binds[name] = await self._project(inputs, volume)
+                    self._binds[name] = await self._sync_projected(inputs, volume)
                 elif name not in self._binds:
                     self._binds[name] = await self._set_up(inputs, volume)
-            except (NotRunnable, ApiError, OSError) as error:
+            except (ConfigError, ApiError, OSError) as error:
                 problems.append(f'MountVolume.SetUp failed for volume "{name}" : {error}')
         return problems
 
     def binds(self, container: Obj, variables: Mapping[str, str], *, read_only_root: bool) -> dict[str, Bind]:
         """By path in the container."""
         names = ("hosts", "resolv.conf", "hostname")
-        binds = {f"/etc/{name}": Bind(str(self._memory / name), read_only_root) for name in names}
-        binds["/dev/shm"] = Bind(str(self._memory / "shm"))
+        binds = {f"/etc/{name}": Bind(str(self._tmpfs_dir / name), read_only_root) for name in names}
+        binds["/dev/shm"] = Bind(str(self._tmpfs_dir / "shm"))
         for mount in container.get("volumeMounts", ()):
             bind = self._binds[mount["name"]]
             if sub_path := mount.get("subPath") or expand(mount.get("subPathExpr", ""), variables):
-                bind = replace(bind, source=_inside(bind.source or "", sub_path))
+                bind = replace(bind, source=_resolve_sub_path(bind.source or "", sub_path))
             if mount.get("readOnly"):
-                own = is_under(bind.source or "", str(self._machine.storage.directory))
+                own = is_under(bind.source or "", str(self._deps.dirs.directory))
                 bind = replace(bind, read_only=True, sealed=not own)
             binds[os.path.normpath("/" + mount["mountPath"].lstrip("/"))] = bind
         return binds
@@ -106,24 +106,24 @@ class Volumes:
         if wanted := volume.get("persistentVolumeClaim"):
             claim = inputs.lookup(PVCS, wanted["claimName"])
             if claim is None:
-                raise NotRunnable(f'persistentvolumeclaim "{wanted["claimName"]}" not found')
-            directory = self._machine.storage.claim(claim)
+                raise ConfigError(f'persistentvolumeclaim "{wanted["claimName"]}" not found')
+            directory = self._deps.dirs.pvc_dir(claim)
         elif unknown := volume.keys() - {"name", "emptyDir", "ephemeral"}:
-            raise NotRunnable(f"covey cannot mount volumes of type {min(unknown)}")
+            raise ConfigError(f"covey cannot mount volumes of type {min(unknown)}")
         else:
             in_memory = volume.get("emptyDir", {}).get("medium") == "Memory"
-            directory = (self._memory if in_memory else self._disk) / "volumes" / volume["name"]
-        shared_directory(directory)
+            directory = (self._tmpfs_dir if in_memory else self._pod_dir) / "volumes" / volume["name"]
+        make_shared_directory(directory)
         if self._group is not None:
             lazy = self._security.get("fsGroupChangePolicy") == "OnRootMismatch"
             if not (lazy and directory.stat().st_gid == self._group):
-                await asyncio.to_thread(_give_to_group, directory, self._group)
+                await asyncio.to_thread(_set_volume_ownership, directory, self._group)
         return Bind(str(directory), read_only=bool(wanted and wanted.get("readOnly")))
 
     def _host_path(self, wanted: Obj) -> str:
         path, kind = Path(os.path.realpath(Path("/", wanted["path"]))), wanted.get("type", "")
-        if path.is_relative_to(self._machine.storage.directory):
-            raise NotRunnable(f"{wanted['path']} is in the cluster's own directory, which pods cannot see")
+        if path.is_relative_to(self._deps.dirs.directory):
+            raise ConfigError(f"{wanted['path']} is in the cluster's own directory, which pods cannot see")
         if not path.exists():
             if kind in ("", "DirectoryOrCreate"):
                 path.mkdir(0o755, parents=True)
@@ -132,21 +132,21 @@ class Volumes:
         if expected := _HOST_PATH_TYPES.get(kind.removesuffix("OrCreate")):
             matches, noun = expected
             if not (path.exists() and matches(path.stat().st_mode)):
-                raise NotRunnable(f"hostPath type check failed: {wanted['path']} is not a {noun}")
+                raise ConfigError(f"hostPath type check failed: {wanted['path']} is not a {noun}")
         return str(path)
 
-    async def _project(self, inputs: PodInputs, volume: Obj) -> Bind:
+    async def _sync_projected(self, inputs: PodInputs, volume: Obj) -> Bind:
         for request in token_requests(volume):
-            await self._renew_token(inputs.pod, _token_kind(request))
-        files = projected_files(inputs, volume, lambda request: self._tokens[_token_kind(request)][0])
-        directory = self._memory / "volumes" / volume["name"]
+            await self._renew_token(inputs.pod, _token_key(request))
+        files = projected_files(inputs, volume, lambda request: self._tokens[_token_key(request)][0])
+        directory = self._tmpfs_dir / "volumes" / volume["name"]
         if files != self._projected.get(volume["name"]):
-            project(directory, files, self._group)
+            write_payload(directory, files, self._group)
             self._projected[volume["name"]] = files
         return Bind(str(directory), read_only=True)
 
     async def _renew_token(self, pod: Obj, kind: tuple[str, int]) -> None:
-        context = self._machine.context
+        context = self._deps.context
         now, (audience, seconds) = context.now(), kind
         if kind in self._tokens and now < self._tokens[kind][1]:
             return
@@ -161,24 +161,24 @@ class Volumes:
         self._tokens[kind] = issued["token"], now + 0.8 * (parse_time(issued["expirationTimestamp"]) - now)
 
 
-def _token_kind(request: Obj) -> tuple[str, int]:
+def _token_key(request: Obj) -> tuple[str, int]:
     return request.get("audience", ""), request.get("expirationSeconds", 3600)
 
 
-def _inside(volume: str, sub_path: str) -> str:
+def _resolve_sub_path(volume: str, sub_path: str) -> str:
     """The real path of `sub_path`, made if it is missing, with the volume's own mode."""
     if "\0" in sub_path or sub_path.startswith("/") or ".." in sub_path.split("/"):
-        raise NotRunnable(f"subPath {sub_path!r} must be relative, and must not contain '..'")
+        raise ConfigError(f"subPath {sub_path!r} must be relative, and must not contain '..'")
     path = Path(os.path.realpath(Path(volume, sub_path)))
     if not path.is_relative_to(volume):
-        raise NotRunnable(f"subPath {sub_path!r} leads out of its volume")
+        raise ConfigError(f"subPath {sub_path!r} leads out of its volume")
     for directory in reversed([path, *path.parents]):
         if not directory.exists():
-            shared_directory(directory, stat.S_IMODE(os.stat(volume).st_mode))
+            make_shared_directory(directory, stat.S_IMODE(os.stat(volume).st_mode))
     return str(path)
 
 
-def _give_to_group(volume: Path, group: int) -> None:
+def _set_volume_ownership(volume: Path, group: int) -> None:
     for parent, _, files in os.walk(volume):
         for path in (parent, *(os.path.join(parent, name) for name in files)):
             try:

@@ -11,7 +11,7 @@ from pathlib import Path
 #: For each program, the words that run it inside a sandbox.
 Tools = Mapping[str, tuple[str, ...]]
 
-GUEST_DIRECTORY = "/dev/.covey"
+TOOLS_MOUNT_PATH = "/dev/.covey"
 _NAMES = ("env", "setpriv", "setsid")
 _LOADER = re.compile(r"ld(-|64\.|\.so)")
 
@@ -41,6 +41,6 @@ def pack_tools(directory: Path) -> Tools:
                 shutil.copyfile(source, directory / source.name)
                 (directory / source.name).chmod(0o755)
         loader = next((library.name for library in libraries if _LOADER.match(library.name)), None)
-        prefix = (f"{GUEST_DIRECTORY}/{loader}", "--library-path", GUEST_DIRECTORY) if loader else ()
-        tools[name] = (*prefix, f"{GUEST_DIRECTORY}/{name}")
+        prefix = (f"{TOOLS_MOUNT_PATH}/{loader}", "--library-path", TOOLS_MOUNT_PATH) if loader else ()
+        tools[name] = (*prefix, f"{TOOLS_MOUNT_PATH}/{name}")
     return tools

@@ -8,7 +8,7 @@ from pathlib import Path
 from covey.linux.syscalls import mount, unmount
 
 
-class Overlays:
+class OverlayMounts:
     """Each is mounted here only while its sandbox starts: bubblewrap's work grows with our mount table."""
 
     def __init__(self, directory: Path) -> None:

@@ -12,7 +12,7 @@ _HARMLESS = {
 _LOOKS, _BETWEEN_LOOKS = 4, 0.01
 
 
-async def is_shielded(pid: int, number: int, freeze: Callable[[bool], None]) -> bool:
+async def pid1_would_ignore(pid: int, number: int, freeze: Callable[[bool], None]) -> bool:
     """Whether the signal would end any other process, and do nothing to this one. If in doubt, False."""
     if number in _HARMLESS:
         return False

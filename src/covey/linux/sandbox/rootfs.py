@@ -28,7 +28,7 @@ def is_under(path: str, directory: str) -> bool:
     return path == directory or path.startswith(directory.rstrip("/") + "/")
 
 
-class Root:
+class RootFs:
     def __init__(self, base: Bind) -> None:
         self._binds = {"/": base}
 

@@ -15,10 +15,10 @@ import orjson
 from covey.linux.net.router import PodNetwork
 from covey.linux.process import Process
 from covey.linux.sandbox.host_tools import Tools, program
-from covey.linux.sandbox.pid1_signals import is_shielded
-from covey.linux.sandbox.rootfs import Bind, Root
+from covey.linux.sandbox.pid1_signals import pid1_would_ignore
+from covey.linux.sandbox.rootfs import Bind, RootFs
 from covey.linux.sandbox.stdio import Stdio, open_pipe
-from covey.linux.sandbox.user import User
+from covey.linux.sandbox.user import SandboxUser
 from covey.linux.syscalls import memfd_create, pidfd_open, pidfd_reap, pidfd_send_signal
 
 
@@ -27,13 +27,13 @@ class SandboxError(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Setting:
+class ProcessSpec:
     """What every process in a sandbox starts with."""
 
     env: Mapping[str, str]
     cwd: str
     hostname: str
-    user: User
+    user: SandboxUser
     tools: Tools
     read_only: bool = False
 
@@ -41,12 +41,12 @@ class Setting:
         """Loader variables are meant for the command, and would break the host programs that precede it."""
         return {name: value for name, value in self.env.items() if not name.startswith("LD_")}
 
-    def outer_words(self) -> list[str]:
+    def outer_argv(self) -> list[str]:
         options = self.user.group_options()
         return [program("setpriv"), *options, "--"] if options else []
 
-    def inner_words(self, command: Sequence[str], *, joining: bool) -> list[str]:
-        options = self.user.setpriv_options(joining=joining)
+    def inner_argv(self, command: Sequence[str], *, is_exec: bool) -> list[str]:
+        options = self.user.setpriv_options(is_exec=is_exec)
         held_back = [f"{name}={value}" for name, value in self.env.items() if name.startswith("LD_")]
         return [
             *([*self.tools["setpriv"], *options, "--"] if options else ()),
@@ -56,19 +56,19 @@ class Setting:
 
 
 class Sandbox:
-    def __init__(self, network: PodNetwork, setting: Setting, stdio: Stdio) -> None:
+    def __init__(self, network: PodNetwork, spec: ProcessSpec, stdio: Stdio) -> None:
         self.stdio = stdio
         self._network = network
-        self._setting = setting
+        self._spec = spec
         self._resources = ExitStack()
         self._command_pid = 0
         self._command: int | None = None  # a pidfd of the command, which is the sandbox's PID 1
         self._root = ""
         self._killed_for: int | None = None
-        self._joined: set[Process] = set()
+        self._exec_processes: set[Process] = set()
         self.paused = False
 
-    async def start(self, root: Root, command: Sequence[str]) -> None:
+    async def start(self, root: RootFs, command: Sequence[str]) -> None:
         """Returns once the command is running or has run. After an error, no process is left."""
         if problem := self._why_not_runnable(root, command):
             raise SandboxError(problem)
@@ -86,10 +86,10 @@ class Sandbox:
             await self.wait()
             if not isinstance(error, OSError):
                 raise
-            said = self.stdio.first_output.decode(errors="replace").strip()
-            if said.startswith("bwrap: execvp") and said.endswith(os.strerror(errno.ENOENT)):
-                said = f'exec: "{command[0]}": it exists, but its interpreter or loader does not'
-            raise SandboxError(said or str(error)) from None
+            output = self.stdio.first_output.decode(errors="replace").strip()
+            if output.startswith("bwrap: execvp") and output.endswith(os.strerror(errno.ENOENT)):
+                output = f'exec: "{command[0]}": it exists, but its interpreter or loader does not'
+            raise SandboxError(output or str(error)) from None
 
     async def wait(self) -> int:
         """The exit code, once every process is dead and all output is delivered. For one caller only."""
@@ -103,12 +103,14 @@ class Sandbox:
             self._command = None
         self._root = ""
         self._resources.close()
-        code = shell_code(code)
+        code = shell_exit_code(code)
         return 128 + self._killed_for if self._killed_for and code == 128 + signal.SIGKILL else code
 
     async def signal(self, number: int) -> None:
         """Signal the command alone. One with no handler ends, as it would if it were not PID 1."""
-        if self._command is not None and await is_shielded(self._command_pid, number, self._freeze_command):
+        if self._command is not None and await pid1_would_ignore(
+            self._command_pid, number, self._freeze_command
+        ):
             self._killed_for = number
             self.kill()
         else:
@@ -116,7 +118,7 @@ class Sandbox:
 
     def kill(self) -> None:
         self._signal_command(signal.SIGKILL)
-        self._wake_joined()
+        self._continue_exec_processes()
 
     def set_paused(self, paused: bool) -> None:
         if paused == self.paused:
@@ -128,7 +130,7 @@ class Sandbox:
                 self._signal_inside(pid, signal.SIGSTOP if paused else signal.SIGCONT)
             signalled |= fresh
             if not paused:
-                self._wake_joined()
+                self._continue_exec_processes()
                 break
 
     def path(self, inside: str) -> str:
@@ -137,41 +139,44 @@ class Sandbox:
             raise SandboxError("the container is not running")
         return f"{self._root}{inside}"
 
-    async def join(self, command: Sequence[str], stdio: Sequence[int], *, tty: bool) -> Process:
+    async def exec(self, command: Sequence[str], stdio: Sequence[int], *, tty: bool) -> Process:
         """Run another command inside. The process returned is its parent: see `signal_joined`."""
-        setting = self._setting
+        spec = self._spec
         if not self._root or self.paused:
             raise SandboxError("the container is paused" if self.paused else "the container is not running")
-        root = Root(Bind(self._root))
+        root = RootFs(Bind(self._root))
         if problem := self._why_not_runnable(root, command):
             raise SandboxError(problem)
         argv = [
-            *setting.outer_words(),
+            *spec.outer_argv(),
             *(program("nsenter"), f"--target={self._command_pid}", "-m", "-u", "-i", "-p"),
             # Not the command's own root and directory, which it may have changed.
-            *(f"--root={self._root}", f"--wd={root.locate(setting.cwd) or self._root}"),
-            *(("-U", "--preserve-credentials") if setting.user.nested else ()),
-            *("--", *setting.tools["setsid"], *(("--ctty",) if tty else ()), "--"),
-            *setting.inner_words(command, joining=True),
+            *(f"--root={self._root}", f"--wd={root.locate(spec.cwd) or self._root}"),
+            *(("-U", "--preserve-credentials") if spec.user.nested else ()),
+            *("--", *spec.tools["setsid"], *(("--ctty",) if tty else ()), "--"),
+            *spec.inner_argv(command, is_exec=True),
         ]
-        env = {**({"TERM": "xterm"} if tty else {}), **setting.outer_env()}
+        env = {**({"TERM": "xterm"} if tty else {}), **spec.outer_env()}
         process = await self._popen(argv, stdio, env=env)
-        self._joined = {process, *(other for other in self._joined if other.returncode is None)}
+        self._exec_processes = {
+            process,
+            *(other for other in self._exec_processes if other.returncode is None),
+        }
         return process
 
-    def _why_not_runnable(self, root: Root, command: Sequence[str]) -> str | None:
-        if not command or any("\0" in word for word in (*command, self._setting.cwd)):
+    def _why_not_runnable(self, root: RootFs, command: Sequence[str]) -> str | None:
+        if not command or any("\0" in word for word in (*command, self._spec.cwd)):
             return "the command is empty, or contains a NUL byte"
-        return root.why_not_runnable(command[0], self._setting.env.get("PATH", ""), self._setting.cwd)
+        return root.why_not_runnable(command[0], self._spec.env.get("PATH", ""), self._spec.cwd)
 
     async def _popen(self, argv: Sequence[str], stdio: Sequence[int], **options: object) -> Process:
-        streams = dict(zip(("stdin", "stdout", "stderr"), stdio, strict=True))
+        descriptors = dict(zip(("stdin", "stdout", "stderr"), stdio, strict=True))
         # A session of its own keeps Ctrl-C at covey's terminal from reaching it.
-        return await self._network.spawn(argv, **streams, **options, start_new_session=True, umask=0o022)
+        return await self._network.spawn(argv, **descriptors, **options, start_new_session=True, umask=0o022)
 
-    async def _spawn(self, root: Root, command: Sequence[str]) -> socket.socket:
+    async def _spawn(self, root: RootFs, command: Sequence[str]) -> socket.socket:
         """Start bubblewrap, which waits on the socket returned and closes it when the root is ready."""
-        setting = self._setting
+        spec = self._spec
         with ExitStack() as theirs:
             stdio = self.stdio.open(theirs)
             self._resources.callback(self.stdio.close)
@@ -180,20 +185,20 @@ class Sandbox:
             self._resources.enter_context(gate)
             passed = [status, theirs.enter_context(their_gate).fileno()]
             options = ["--json-status-fd", str(status), "--block-fd", str(their_gate.fileno())]
-            if setting.user.nested:
+            if spec.user.nested:
                 passed.append(_memory_file(theirs, b""))
                 options += ["--unshare-user", "--userns-block-fd", options[-1], "--info-fd", str(passed[-1])]
             # A terminal's session comes from setsid, which would fork if it led one already.
-            options += [*_options(setting, root), *(() if self.stdio.is_terminal else ("--new-session",))]
+            options += [*_options(spec, root), *(() if self.stdio.is_terminal else ("--new-session",))]
             if "\0" in "".join(options):
                 raise SandboxError("a path contains a NUL byte")
             # In a file, to keep `ps` readable.
             passed.append(_memory_file(theirs, os.fsencode("\0".join([*options, ""]))))
-            argv = [*setting.outer_words(), program("bwrap"), "--args", str(passed[-1]), "--"]
+            argv = [*spec.outer_argv(), program("bwrap"), "--args", str(passed[-1]), "--"]
             if self.stdio.is_terminal:
-                argv += [*setting.tools["setsid"], "--ctty", "--"]
-            argv += setting.inner_words(command, joining=False)
-            self._monitor = await self._popen(argv, stdio, env=setting.outer_env(), pass_fds=passed)
+                argv += [*spec.tools["setsid"], "--ctty", "--"]
+            argv += spec.inner_argv(command, is_exec=False)
+            self._monitor = await self._popen(argv, stdio, env=spec.outer_env(), pass_fds=passed)
         return gate
 
     async def _release(self, gate: socket.socket) -> None:
@@ -206,10 +211,10 @@ class Sandbox:
         self._command_pid = orjson.loads(report.partition(b"\n")[0])["child-pid"]
         self._command = pidfd_open(self._command_pid)
         self._resources.callback(os.close, self._command)
-        if self._setting.user.nested:
-            for name, text in self._setting.user.id_maps().items():
+        if self._spec.user.nested:
+            for name, text in self._spec.user.id_maps().items():
                 Path(f"/proc/{self._command_pid}/{name}").write_text(text)
-        gate.send(b"!!" if self._setting.user.nested else b"!")
+        gate.send(b"!!" if self._spec.user.nested else b"!")
         await readable(gate.fileno())
         self._hold_root()
         # The command is yet to be executed, which nothing announces.
@@ -257,13 +262,13 @@ class Sandbox:
                 stack.callback(os.close, process)
                 pidfd_send_signal(process, number)
 
-    def _wake_joined(self) -> None:
+    def _continue_exec_processes(self) -> None:
         # nsenter stops when its child does, and the sandbox cannot end until it has reaped that child.
-        for process in self._joined:
+        for process in self._exec_processes:
             process.signal(signal.SIGCONT)
 
 
-def signal_joined(parent: Process, number: int) -> None:
+def signal_exec_process(parent: Process, number: int) -> None:
     """Signal a joined command and its process group, sparing the nsenter that must reap it."""
     with suppress(OSError):
         if parent.returncode is None:
@@ -272,7 +277,7 @@ def signal_joined(parent: Process, number: int) -> None:
             parent.signal(signal.SIGCONT)
 
 
-def shell_code(returncode: int) -> int:
+def shell_exit_code(returncode: int) -> int:
     return returncode if returncode >= 0 else 128 - returncode
 
 
@@ -292,10 +297,10 @@ def _memory_file(owner: ExitStack, content: bytes) -> int:
     return descriptor
 
 
-def _options(setting: Setting, root: Root) -> list[str]:
+def _options(spec: ProcessSpec, root: RootFs) -> list[str]:
     return [
         *("--unshare-pid", "--unshare-ipc", "--unshare-uts", "--as-pid-1"),
-        *("--hostname", setting.hostname, "--chdir", setting.cwd),
-        *setting.user.bubblewrap_options(),
-        *root.arguments(read_only=setting.read_only),
+        *("--hostname", spec.hostname, "--chdir", spec.cwd),
+        *spec.user.bubblewrap_options(),
+        *root.arguments(read_only=spec.read_only),
     ]

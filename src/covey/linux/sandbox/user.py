@@ -9,7 +9,7 @@ _TO_SWITCH_USER = frozenset({"SETUID", "SETGID", "SETPCAP"})
 
 
 @dataclass(frozen=True, slots=True)
-class User:
+class SandboxUser:
     """An id is real where the cluster has it. Otherwise a nested user namespace gives its name to id 0."""
 
     identity: ProcessUser
@@ -58,10 +58,10 @@ class User:
             *(word for name in sorted(kept) for word in ("--cap-add", f"CAP_{name}")),
         ]
 
-    def setpriv_options(self, *, joining: bool) -> list[str]:
+    def setpriv_options(self, *, is_exec: bool) -> list[str]:
         """For a `setpriv` inside the sandbox; empty if bubblewrap has done it all."""
         uid = self.identity.uid
-        if not joining and (uid == 0 or self.nested):
+        if not is_exec and (uid == 0 or self.nested):
             return []
         if uid != 0 and self.nested:  # executing setpriv has already cost it every capability
             return ["--no-new-privs"]
