@@ -1,4 +1,4 @@
-"""A client attached to a container's own command, for `kubectl attach` and `kubectl run -i`."""
+"""Attaches a client to a container's main process, for `kubectl attach` and `kubectl run -i`."""
 
 from covey.client.pod_streams import Channel
 from covey.kubelet.notifier import Notifier
@@ -8,7 +8,7 @@ _MAX_UNREAD_BYTES = 256 << 10
 
 
 class AttachSession:
-    """Implements ExecSession. It sees output from now on, and leaving does not stop the command."""
+    """Implements ExecSession. It receives only new output, and closing it does not stop the container."""
 
     def __init__(self, stdio: Stdio, *, stdin: bool, stdin_once: bool) -> None:
         self._stdio = stdio
@@ -19,11 +19,11 @@ class AttachSession:
         stdio.listeners.add(self._on_output)
 
     async def write(self, data: bytes) -> None:
-        await self._stdio.write(data)
+        await self._stdio.stdin.write(data)
 
     async def close_stdin(self) -> None:
         if self._closes_stdin:
-            self._stdio.close_input()
+            self._stdio.stdin.close()
         else:
             await self.close()
 
@@ -38,12 +38,12 @@ class AttachSession:
         return (Channel.STDOUT, data) if data else None
 
     async def wait(self) -> int:
-        """Always 0: kubectl reads the exit code from the pod's status."""
+        """Returns 0, because kubectl reads the real exit code from the pod's status."""
         return 0
 
     async def close(self) -> None:
         if self._closes_stdin:
-            self._stdio.close_input()
+            self._stdio.stdin.close()
         self._stdio.listeners.discard(self._on_output)
         self._stdio.release(self._on_output)
         self._on_output(b"")

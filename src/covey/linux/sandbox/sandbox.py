@@ -1,4 +1,4 @@
-"""One container's processes, under bubblewrap."""
+"""Runs one container's processes under bubblewrap."""
 
 import asyncio
 import errno
@@ -28,7 +28,7 @@ class SandboxError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class ProcessSpec:
-    """What every process in a sandbox starts with."""
+    """The settings that every process in a sandbox starts with, like `process` in an OCI runtime spec."""
 
     env: Mapping[str, str]
     cwd: str
@@ -38,7 +38,7 @@ class ProcessSpec:
     read_only: bool = False
 
     def outer_env(self) -> dict[str, str]:
-        """Loader variables are meant for the command, and would break the host programs that precede it."""
+        """Returns the environment without LD_* variables, which would break the host's wrapper programs."""
         return {name: value for name, value in self.env.items() if not name.startswith("LD_")}
 
     def outer_argv(self) -> list[str]:
@@ -56,6 +56,8 @@ class ProcessSpec:
 
 
 class Sandbox:
+    """One container, like a containerd task. It is not the CRI's pod sandbox, which is `PodNetwork`."""
+
     def __init__(self, network: PodNetwork, spec: ProcessSpec, stdio: Stdio) -> None:
         self.stdio = stdio
         self._network = network
@@ -92,7 +94,7 @@ class Sandbox:
             raise SandboxError(output or str(error)) from None
 
     async def wait(self) -> int:
-        """The exit code, once every process is dead and all output is delivered. For one caller only."""
+        """Returns the exit code once every process has ended and all output is delivered. Call it once."""
         code = await self._monitor.wait()
         if self._command is not None:
             self.kill()
@@ -124,7 +126,7 @@ class Sandbox:
         if paused == self.paused:
             return
         self.paused, signalled = paused, set[str]()
-        # Again until none is new, since one may fork meanwhile.
+        # Repeat until no new process appears, since one may fork meanwhile.
         while fresh := self._pids() - signalled:
             for pid in fresh:
                 self._signal_inside(pid, signal.SIGSTOP if paused else signal.SIGCONT)
@@ -140,7 +142,7 @@ class Sandbox:
         return f"{self._root}{inside}"
 
     async def exec(self, command: Sequence[str], stdio: Sequence[int], *, tty: bool) -> Process:
-        """Run another command inside. The process returned is its parent: see `signal_joined`."""
+        """Runs another command inside, and returns its nsenter parent: see `signal_exec_process`."""
         spec = self._spec
         if not self._root or self.paused:
             raise SandboxError("the container is paused" if self.paused else "the container is not running")
@@ -177,23 +179,23 @@ class Sandbox:
     async def _spawn(self, root: RootFs, command: Sequence[str]) -> socket.socket:
         """Start bubblewrap, which waits on the socket returned and closes it when the root is ready."""
         spec = self._spec
-        with ExitStack() as theirs:
-            stdio = self.stdio.open(theirs)
+        with ExitStack() as child_fds:
+            stdio = self.stdio.open(child_fds)
             self._resources.callback(self.stdio.close)
-            self._status, status = open_pipe(self._resources, theirs)
-            gate, their_gate = socket.socketpair()
+            self._status, status = open_pipe(self._resources, child_fds)
+            gate, child_gate = socket.socketpair()
             self._resources.enter_context(gate)
-            passed = [status, theirs.enter_context(their_gate).fileno()]
-            options = ["--json-status-fd", str(status), "--block-fd", str(their_gate.fileno())]
+            passed = [status, child_fds.enter_context(child_gate).fileno()]
+            options = ["--json-status-fd", str(status), "--block-fd", str(child_gate.fileno())]
             if spec.user.nested:
-                passed.append(_memory_file(theirs, b""))
+                passed.append(_memory_file(child_fds, b""))
                 options += ["--unshare-user", "--userns-block-fd", options[-1], "--info-fd", str(passed[-1])]
             # A terminal's session comes from setsid, which would fork if it led one already.
             options += [*_options(spec, root), *(() if self.stdio.is_terminal else ("--new-session",))]
             if "\0" in "".join(options):
                 raise SandboxError("a path contains a NUL byte")
-            # In a file, to keep `ps` readable.
-            passed.append(_memory_file(theirs, os.fsencode("\0".join([*options, ""]))))
+            # The options go in a file, to keep `ps` readable.
+            passed.append(_memory_file(child_fds, os.fsencode("\0".join([*options, ""]))))
             argv = [*spec.outer_argv(), program("bwrap"), "--args", str(passed[-1]), "--"]
             if self.stdio.is_terminal:
                 argv += [*spec.tools["setsid"], "--ctty", "--"]
@@ -217,7 +219,7 @@ class Sandbox:
         gate.send(b"!!" if self._spec.user.nested else b"!")
         await readable(gate.fileno())
         self._hold_root()
-        # The command is yet to be executed, which nothing announces.
+        # Nothing announces that the command has been executed, so poll for it.
         pause = 0.001
         while self._monitor.returncode is None and not self._has_executed():
             await asyncio.sleep(pause := min(pause * 1.5, 0.05))
@@ -269,7 +271,7 @@ class Sandbox:
 
 
 def signal_exec_process(parent: Process, number: int) -> None:
-    """Signal a joined command and its process group, sparing the nsenter that must reap it."""
+    """Signals an exec'd command and its process group, but not the nsenter that must reap it."""
     with suppress(OSError):
         if parent.returncode is None:
             for child in map(int, Path(f"/proc/{parent.pid}/task/{parent.pid}/children").read_text().split()):
