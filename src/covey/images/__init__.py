@@ -1,1 +1,1 @@
-"""OCI images. Internal: nothing here is a stable interface."""
+"""Pulls, loads, caches and unpacks OCI images, as containerd does for a kubelet."""

@@ -1,4 +1,4 @@
-"""Loading images from `docker save` archives and OCI image layouts."""
+"""Imports `docker save` archives and OCI image layouts into the cache, like `ctr images import`."""
 
 import io
 import os
@@ -38,7 +38,7 @@ class _ArchivedImage(NamedTuple):
 
 
 class _ArchiveFiles:
-    """An archive's files, copied into a lease. Their names are only ever keys."""
+    """An archive's files, copied into a lease. Their names are used only as keys, never as paths."""
 
     def __init__(self, lease: Lease) -> None:
         self._lease = lease
@@ -81,7 +81,7 @@ class _ArchiveFiles:
 
 
 def load(cache: Cache, source: io.BufferedReader | Path, name: Reference | None = None) -> list[ImageRecord]:
-    """Add the images of an archive or a layout's directory. If one is unsound, none is added."""
+    """Adds the images of an archive or a layout's directory. If one is invalid, none is added."""
     with closing(Lease(cache)) as lease:
         contents = _ArchiveFiles(lease)
         if isinstance(source, Path):
@@ -131,7 +131,7 @@ def _read_layout(directory: Path, contents: _ArchiveFiles) -> None:
 
 
 def _images(contents: _ArchiveFiles) -> list[_ArchivedImage]:
-    if "manifest.json" in contents.names:  # where there are both, this one has the names
+    if "manifest.json" in contents.names:  # if index.json exists too, only this one has the tags
         with parsing("manifest.json"):
             return list(_docker_images(contents))
     if "index.json" in contents.names:
@@ -196,7 +196,7 @@ def _records(images: list[_ArchivedImage], name: Reference | None) -> list[Image
 
 
 def _verify(manifest: Manifest, contents: _ArchiveFiles) -> None:
-    """An old `docker save` archive has no other check on its layers than their digests once decompressed."""
+    """Checks each layer against its diff id, which is the only checksum in an old `docker save` archive."""
     config = parse_config(contents.document(manifest.config), manifest)
     for blob, diff_id in zip(manifest.layers, config.diff_ids, strict=True):
         path, digester = contents.path(blob), Digester(diff_id)

@@ -5,8 +5,9 @@
               names/    one record for each image name
               leases/   for each process: what it uses, and its unfinished work
 
-Everything is made inside a lease, verified, synced and then renamed into place, so what is in place is whole.
-A process pins a thing before it looks for it, and pruning spares whatever a living process has pinned.
+It is the counterpart of containerd's content store, image store and leases. Every file is written inside a
+lease, verified, synced and then renamed into place, so the cache never holds a partial file. A process pins a
+blob or layer before it looks for it, and pruning keeps whatever a running process has pinned.
 """
 
 import fcntl
@@ -39,11 +40,13 @@ FORMAT = "v1"
 
 @dataclass(frozen=True, slots=True)
 class ImageRecord:
+    """Maps an image's name to its manifest, like an entry in containerd's image store."""
+
     name: str
-    #: Of what the name pointed at, an index or a manifest. Empty if from `docker save`, which has neither.
+    #: The digest of the index or manifest. It is empty for a `docker save` archive, which has neither.
     digest: str
     manifest: Manifest
-    #: From an archive, so it cannot be pulled again.
+    #: True if it was loaded from an archive, and so cannot be pulled again.
     loaded: bool
     stored_at: float
 
@@ -57,7 +60,7 @@ def blob_name(digest: str) -> str:
 
 
 def layer_name(chain_id: str) -> str:
-    """Short, because an overlay's options must fit in a page."""
+    """Returns a layer's directory name. It is short because an overlay's options must fit in a page."""
     return chain_id.partition(":")[2][:32]
 
 
@@ -97,7 +100,7 @@ class Cache:
 
     @contextmanager
     def locked(self, *, exclusive: bool = False) -> Iterator[None]:
-        """Held only for moments: by pruning while it decides, and by others while they pin or name."""
+        """Briefly locks the cache: exclusively to prune or create a lease, shared to pin or save a record."""
         self.root.parent.mkdir(parents=True, exist_ok=True)
         self.root.mkdir(mode=0o700, exist_ok=True)  # layers hold set-id programs, and images may be private
         for directory in (self.blobs, self.layers, self.names, self.leases):
@@ -107,7 +110,7 @@ class Cache:
             yield
 
     def pins(self, lease: Path) -> set[str] | None:
-        """None if the lease's process has ended."""
+        """Returns the names that a lease has pinned, or None if its process has ended."""
         with suppress(FileNotFoundError, NotADirectoryError), open(lease / "pins", "rb") as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -120,7 +123,10 @@ class Cache:
 
 
 class Lease:
-    """One process's hold on the cache. The kernel ends it with the process, however that ends."""
+    """Protects what one process uses from pruning, like a containerd lease.
+
+    It is a file lock, so the kernel releases it however the process ends.
+    """
 
     def __init__(self, cache: Cache) -> None:
         self.cache = cache
@@ -153,14 +159,14 @@ class Lease:
         return self.directory / secrets.token_hex(8)
 
     def discard(self, path: Path) -> Path:
-        """Take something out of the cache at a stroke. It is removed with the lease."""
+        """Atomically moves a path out of the cache into the lease, with which it is later removed."""
         with suppress(FileNotFoundError):  # a lease may be closing
             os.rename(path, moved := self.temp_path())
         return moved
 
     @contextmanager
     def temp_file(self) -> Iterator[BinaryIO]:
-        """A file that vanishes unless it is published."""
+        """Opens a file that is removed afterwards, unless the caller has renamed it into the cache."""
         path = self.temp_path()
         try:
             with open(path, "w+b") as file:

@@ -1,4 +1,4 @@
-"""Reading a tar stream, whichever way it is compressed."""
+"""Reads tar streams that are plain, or compressed with gzip or zstd."""
 
 import gzip
 import io
@@ -10,12 +10,12 @@ from typing import IO, BinaryIO, cast
 import zstandard
 
 CHUNK_BYTES = 256 * 1024
-#: What reading a damaged stream raises.
+#: The exceptions that reading a corrupt stream can raise.
 CORRUPT_STREAM_ERRORS = (tarfile.TarError, gzip.BadGzipFile, zlib.error, zstandard.ZstdError, EOFError)
 
 
 def decompressed(file: io.BufferedReader) -> BinaryIO:
-    """Goes by the content, because media types are often wrong and archives have none."""
+    """Detects the compression from the content, because media types are often wrong or absent."""
     magic = file.peek(4)[:4]
     if magic.startswith(b"\x1f\x8b"):
         return cast(BinaryIO, gzip.GzipFile(fileobj=file))
@@ -26,7 +26,7 @@ def decompressed(file: io.BufferedReader) -> BinaryIO:
 
 
 def tar_entries(stream: BinaryIO) -> Iterator[tuple[tarfile.TarInfo, IO[bytes] | None]]:
-    """Each entry, with its content if it is a file. Names are as the archive gives them: not safe to use."""
+    """Yields each entry, with its content if it is a file. The names are unchecked and not safe to use."""
     with tarfile.open(fileobj=stream, mode="r|", bufsize=32 * 1024) as archive:
         while (entry := archive.next()) is not None:
             yield entry, archive.extractfile(entry) if entry.isreg() else None

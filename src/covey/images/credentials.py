@@ -1,4 +1,4 @@
-"""Credentials for a registry: from a pod's pull secrets, then from Docker's config.json."""
+"""Finds registry credentials in pull secrets and Docker's config.json, like upstream's credentialprovider."""
 
 import base64
 import os
@@ -36,7 +36,7 @@ class Credential:
 def credentials_from_secrets(
     secrets: Sequence[Obj], reference: Reference
 ) -> tuple[list[Credential], list[str]]:
-    """The logins that apply, and what is wrong with the Secrets that cannot be read."""
+    """Returns the credentials that match the image, and a message for each Secret that cannot be read."""
     credentials: list[Credential] = []
     problems = []
     for secret in secrets:
@@ -56,7 +56,7 @@ def credentials_from_secrets(
 
 
 def credentials_from_docker_config(reference: Reference) -> list[Credential]:
-    """Blocks while a credential helper runs."""
+    """Returns the matching credentials of Docker's config.json. It blocks while a credential helper runs."""
     path = Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker") / "config.json"
     try:
         config = orjson.loads(path.read_bytes())
@@ -73,14 +73,14 @@ def credentials_from_docker_config(reference: Reference) -> list[Credential]:
 
 
 def _split(key: str) -> tuple[str, str]:
-    """A configuration's key as host and path. Old ones are URLs that end in the API's version."""
+    """Splits a configuration's key into host and path. Old keys are URLs that end in the API's version."""
     host, _, path = key.rpartition("://")[2].partition("/")
     path = f"{path.strip('/')}/"
     return canonical_registry(host), (path[3:] if path.startswith(("v1/", "v2/")) else path).strip("/")
 
 
 def _key_matches(key: str, reference: Reference) -> bool:
-    """As the kubelet matches: a glob for each label of the host, the same port, and a prefix of the path."""
+    """Matches as the kubelet does: a glob for each label of the host, the same port, and a path prefix."""
     host, path = _split(key)
     (pattern, _, port), (name, _, wanted_port) = host.partition(":"), reference.registry.partition(":")
     globs, labels = pattern.split("."), name.split(".")

@@ -1,4 +1,4 @@
-"""Why an image is not there, in the words of a container's status."""
+"""The errors of pulling and loading images."""
 
 from covey.api.errors import CoveyError
 
@@ -8,6 +8,8 @@ INVALID_NAME = "InvalidImageName"
 
 
 class ImageError(CoveyError):
+    """An error for a container's status, where `reason` is the kubelet's waiting reason."""
+
     def __init__(self, reason: str, message: str) -> None:
         super().__init__(message)
         self.reason = reason
@@ -15,9 +17,9 @@ class ImageError(CoveyError):
 
 
 class BadImage(CoveyError):
-    """A cause, to which the caller adds the image's name."""
+    """An image cannot be fetched, read or unpacked. The caller adds the image's name to the message."""
 
 
 def sanitize(text: object, limit: int = 300) -> str:
-    """Text from a registry or an archive, fit for a status and a terminal."""
+    """Makes text from a registry or an archive short and printable, for a status or a terminal."""
     return "".join(c if c.isprintable() else "?" for c in " ".join(str(text)[:limit].split()))

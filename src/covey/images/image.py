@@ -1,4 +1,4 @@
-"""An image that is ready to run."""
+"""The description of an unpacked image, from which the kubelet starts a container."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,9 +6,9 @@ from pathlib import Path
 
 @dataclass(frozen=True, slots=True)
 class Image:
-    #: As a container's `imageID`: `repository@sha256:...`, or a bare digest if it came from `docker save`.
+    #: The container's `imageID`: `repository@sha256:...`, or a bare digest if it came from `docker save`.
     id: str
-    #: Lowest first, never empty and never repeated: lowerdirs for an overlay.
+    #: The overlay's lower directories, lowest first and without repeats. Only `image: host` has none.
     layers: tuple[Path, ...]
     entrypoint: tuple[str, ...] = ()
     cmd: tuple[str, ...] = ()

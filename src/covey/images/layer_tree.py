@@ -1,7 +1,7 @@
-"""One overlay layer under construction, above finished ones.
+"""Builds the directory tree of one overlay layer, on top of the layers already unpacked.
 
-No path from an archive reaches the kernel whole. Each is walked a name at a time, with links followed as if
-the image were the root, so every path that is written is made of real directories of this layer.
+A path from an archive is never passed to the kernel as it is. It is resolved one name at a time, with links
+followed as if the image were the root, so every path that is written consists of this layer's directories.
 """
 
 import os
@@ -31,15 +31,15 @@ class Directory(NamedTuple):
 
 class LayerTree:
     def __init__(self, root: str, lower: Sequence[str]) -> None:
-        """`lower` is lowest first."""
+        """`lower` lists the directories of the layers below, lowest first."""
         self._root = Directory(root, tuple(reversed(lower)))
         self._walked: dict[tuple[str, ...], Directory] = {}
-        #: To be set last: writing changes a directory's time, and its mode may forbid writing.
+        #: These are applied last, because writing changes a directory's time and its mode may forbid writing.
         self.directories: dict[str, Attributes] = {}
         self._make(root, self._root.below)
 
     def walk(self, names: tuple[str, ...]) -> Directory:
-        """The directory that `names` lead to in the image, made in this layer if need be."""
+        """Returns the directory that `names` lead to in the image, creating it in this layer if needed."""
         if known := self._walked.get(names):
             return known
         trail, ahead, links = [self._root], list(reversed(names)), 0
@@ -63,7 +63,7 @@ class LayerTree:
         return trail[-1]
 
     def find(self, parent: Directory, name: str) -> str | None:
-        """Where the image's entry is, in this layer or a lower one."""
+        """Returns the path of the image's entry of this name, in this layer or a lower one."""
         return _visible((parent.path, *parent.below), name)
 
     def directory(self, parent: Directory, name: str) -> Directory:
@@ -80,7 +80,7 @@ class LayerTree:
         return made
 
     def clear_path(self, parent: Directory, name: str) -> str:
-        """A path at which nothing is."""
+        """Removes this layer's entry of this name, if there is one, and returns its path."""
         path = f"{parent.path}/{name}"
         if kind := _kind(path):
             self._walked.clear()
@@ -108,7 +108,10 @@ class LayerTree:
             self._walked.clear()
 
     def hide_children(self, directory: Directory) -> None:
-        """One by one: the opaque attribute has no effect on a root, and not every filesystem can hold it."""
+        """Hides each lower entry with a whiteout of its own.
+
+        The opaque attribute is not used: it has no effect on a root, and not every filesystem can store it.
+        """
         for name in {name for lower in directory.below for name in os.listdir(lower)}:
             self.hide(directory, name)
 

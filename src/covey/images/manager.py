@@ -1,4 +1,4 @@
-"""From a name and a pull policy to an image that is ready to run."""
+"""Applies imagePullPolicy: finds an image in the cache or pulls it, then has it unpacked."""
 
 import asyncio
 import time
@@ -78,7 +78,7 @@ class ImageManager:
         secrets: Sequence[Obj],
         on_progress: Callable[[str], None],
     ) -> ImageRecord:
-        """Replicas ask together, so those that waited share the first one's result."""
+        """Pulls an image one request at a time. Requests that had to wait share the first one's result."""
         asked_at = time.monotonic()
         on_progress(f'Pulling image "{name}"')
         async with self._pulling[reference]:

@@ -1,4 +1,4 @@
-"""Indexes, manifests and image configurations, in OCI's formats and Docker's. Nothing in them is trusted."""
+"""Parses and validates image indexes, manifests and configurations, in OCI's formats and Docker's."""
 
 import hashlib
 import platform
@@ -41,6 +41,8 @@ _PLATFORMS = {
 
 
 class Descriptor(NamedTuple):
+    """Identifies a blob, like an OCI content descriptor without its media type."""
+
     digest: str
     size: int
 
@@ -95,7 +97,7 @@ def digest_of(data: bytes, like: str = "sha256:") -> str:
 
 
 def chain_ids(diff_ids: Sequence[str]) -> list[str]:
-    """For each layer, a digest of it and all below it."""
+    """Returns each layer's OCI ChainID, a digest of that layer and all those below it."""
     chain = list(diff_ids[:1])
     for diff_id in diff_ids[1:]:
         chain.append(digest_of(f"{chain[-1]} {diff_id}".encode()))
@@ -104,7 +106,7 @@ def chain_ids(diff_ids: Sequence[str]) -> list[str]:
 
 @contextmanager
 def parsing(what: str) -> Iterator[None]:
-    """Turns a document of the wrong shape into an error that names it."""
+    """Turns the exceptions from reading a malformed document into a BadImage that names the document."""
     try:
         yield
     except KeyError as error:
@@ -114,7 +116,7 @@ def parsing(what: str) -> Iterator[None]:
 
 
 def parse_manifest(data: bytes, machine: str = platform.machine()) -> Manifest | Descriptor:
-    """An image's manifest or, from an index, where to find the one for this machine."""
+    """Returns an image's manifest or, for an index, the descriptor of the entry for this platform."""
     with parsing("the manifest"):
         document = orjson.loads(data)
         if document["schemaVersion"] != 2:
@@ -169,7 +171,7 @@ def parse_config(data: bytes, manifest: Manifest) -> ImageConfig:
 
 
 def _select_platform(entries: list[Obj], runnable: Sequence[str]) -> Descriptor:
-    """The first entry of the best platform. One that names no platform fits any."""
+    """Returns the first entry of the best platform. An entry that names no platform fits any."""
     offered: dict[str, Obj] = {}
     for entry in entries:
         if entry.get("mediaType") in MANIFEST_TYPES:

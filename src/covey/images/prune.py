@@ -1,4 +1,4 @@
-"""Freeing the cache of what no running cluster uses."""
+"""Removes from the cache what no running cluster uses, for `covey image prune`."""
 
 from contextlib import closing, suppress
 
@@ -12,7 +12,7 @@ def in_use(record: ImageRecord, pinned: set[str]) -> bool:
 
 
 def prune(cache: Cache, *, loaded_too: bool) -> list[ImageRecord]:
-    """Remove unused images, and all that no remaining image or running process needs. Returns the images."""
+    """Removes unused images, then every blob and layer that nothing needs. Returns the removed images."""
     with closing(Lease(cache)) as lease, cache.locked(exclusive=True):
         pinned, records = cache.pinned(), cache.records()
         kept = [r for r in records if in_use(r, pinned) or (r.loaded and not loaded_too)]

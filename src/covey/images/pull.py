@@ -1,4 +1,4 @@
-"""Copying an image from a registry into the cache."""
+"""Downloads an image from a registry into the cache."""
 
 import asyncio
 import os

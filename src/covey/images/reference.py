@@ -1,4 +1,4 @@
-"""Image names, completed as container runtimes complete them."""
+"""Parses image references and fills in their defaults, like distribution's ParseNormalizedNamed."""
 
 import re
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The pull half of the OCI distribution protocol, with Docker's token authentication."""
+"""A client for the pull half of the OCI distribution protocol, with Docker's token authentication."""
 
 import asyncio
 import re
@@ -53,7 +53,7 @@ class Repository:
         await self._transport.close()
 
     async def current_digest(self) -> str | None:
-        """What the tag points at, if the registry says. Rate limits count only the fetching of a manifest."""
+        """Returns the tag's digest, if the registry gives it. It uses HEAD, which rate limits ignore."""
 
         async def attempt() -> str | None:
             with closing(
@@ -64,7 +64,7 @@ class Repository:
         return await _retrying(attempt)
 
     async def manifest(self, version: str) -> tuple[str, bytes]:
-        """The digest and the content."""
+        """Returns the digest and the content of the manifest with this tag or digest."""
 
         async def attempt() -> tuple[str, bytes]:
             response = await self._get(f"manifests/{version}", _ACCEPT)
@@ -83,7 +83,7 @@ class Repository:
         return await _retrying(attempt)
 
     async def download(self, blob: Descriptor, file: BinaryIO, on_size: Callable[[int], None]) -> None:
-        """Resumes after a cut. Returns only if `file` holds exactly the blob."""
+        """Downloads a blob, resuming after interruptions. On return, `file` holds exactly the blob."""
         digester = Digester(blob.digest)
 
         async def attempt() -> None:
@@ -166,7 +166,7 @@ class Repository:
         return self._credentials
 
     async def _token(self, challenge: str, credential: Credential | None) -> str | None:
-        """None if the token service refuses the login."""
+        """Returns an Authorization header, or None if the token service refuses the credential."""
         given = {name.lower(): quoted or bare for name, quoted, bare in _PARAMETER.findall(challenge)}
         with parsing("the registry's challenge"):
             realm = URL(given["realm"])

@@ -1,4 +1,4 @@
-"""The unpacked layers of a cached image, made when a cluster first needs them."""
+"""Unpacks a cached image's layers on first use, like containerd's overlayfs snapshotter."""
 
 import asyncio
 import errno
@@ -16,7 +16,7 @@ from covey.images.unpack import FileOwners, unpack
 from covey.linux.namespaces import remove_tree
 from covey.linux.syscalls import sync_filesystem
 
-#: A layer's files are one level down, because only their owner could move a root that an image gave away.
+#: A layer's files are in a subdirectory: an image may give its root to another uid, which blocks a rename.
 _FILES = "fs"
 
 
@@ -29,7 +29,10 @@ class Snapshotter:
     async def ensure(
         self, manifest: Manifest, config: ImageConfig, report: Callable[[str], None]
     ) -> list[Path]:
-        """Layers are named by chain, since what one unpacks to depends on those below it."""
+        """Returns the layers' directories, lowest first, unpacking any that are missing.
+
+        They are named by ChainID, because what a layer unpacks to depends on the layers below it.
+        """
         names = [layer_name(chain_id) for chain_id in chain_ids(config.diff_ids)]
         self._lease.pin(names)
         ready: list[Path] = []
@@ -59,7 +62,7 @@ class Snapshotter:
             os.rename(staging, snapshot)
         except OSError as error:
             if error.errno not in (errno.EEXIST, errno.ENOTEMPTY) or not snapshot.exists():
-                raise  # otherwise another cluster was quicker
+                raise  # in the other case, another cluster unpacked the layer first
         except BadImage:
             if not stop.is_set() and not _is_intact(archive, blob):
                 archive.unlink(missing_ok=True)

@@ -1,4 +1,7 @@
-"""Images for the node agent. Cheap to import: a cluster that runs no image pays for none of this."""
+"""The kubelet's entry point to images, like the CRI's ImageService.
+
+It imports the rest of the package on first use, so a cluster that runs no image never loads it.
+"""
 
 import os
 from collections.abc import Callable, Sequence
@@ -21,7 +24,7 @@ def default_cache() -> Path:
 
 
 class ImageStore:
-    """What it has handed out is safe from pruning until it is closed or dropped, or this process ends."""
+    """Images that it returns are safe from pruning until it is closed or dropped, or this process ends."""
 
     def __init__(self, cache: Path, offline: bool) -> None:
         self._directory, self._offline = cache, offline
@@ -34,7 +37,7 @@ class ImageStore:
         pull_secrets: Sequence[Obj],
         on_progress: Callable[[str], None],
     ) -> Image:
-        """The image, pulled if the policy says so. `pull_secrets` are Secret objects."""
+        """Returns the unpacked image, pulling it if the policy says so. `pull_secrets` are Secret objects."""
         from covey.images.manager import ImageManager
 
         try:

@@ -1,4 +1,4 @@
-"""HTTP for pulls: where a request may go, and what it may carry there."""
+"""The HTTP client for pulls. It restricts where requests may go and where credentials are sent."""
 
 import os
 import ssl
@@ -20,7 +20,7 @@ _MAX_REDIRECTS = 10
 
 
 class TransientError(BadImage):
-    """Worth another try, after `delay` if the server named one."""
+    """A failure that is worth retrying, after `delay` seconds if the server gave Retry-After."""
 
     def __init__(self, message: str, delay: float | None = None) -> None:
         super().__init__(message)
@@ -28,11 +28,11 @@ class TransientError(BadImage):
 
 
 class NotTlsError(BadImage):
-    pass
+    """The server did not answer with TLS."""
 
 
 def why_url_is_forbidden(url: URL, *, registry_is_loopback: bool, offline: bool) -> str | None:
-    """Applies to the registry, and equally to wherever it sends us for a token or a blob."""
+    """Returns why a pull may not request this URL, or None. It applies to redirects and token servers too."""
     local = is_loopback(url.host or "")
     if url.scheme not in ("http", "https") or not url.host:
         return "the registry named an address that is not an http or https URL"
@@ -90,7 +90,7 @@ class RegistryTransport:
                 if response.status not in (301, 302, 303, 307, 308) or "Location" not in response.headers:
                     return response
                 response.close()
-                # Kept as it is spelt, which a signature may cover.
+                # The location is not re-encoded, because it may be signed.
                 url = url.join(URL(response.headers["Location"], encoded=True))
         raise BadImage(f"more than {_MAX_REDIRECTS} redirects")
 
@@ -101,7 +101,7 @@ def same_origin(one: URL, other: URL) -> bool:
 
 @contextmanager
 def translate_network_errors(url: URL) -> Iterator[None]:
-    """Names the host alone, because the rest of a URL may be a signature."""
+    """Turns network errors into BadImage. Messages name only the host, as a URL may hold a signature."""
     host = sanitize(url.host_port_subcomponent)
     try:
         yield

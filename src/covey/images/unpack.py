@@ -1,4 +1,4 @@
-"""Turning a layer's archive into a directory for overlayfs."""
+"""Extracts a layer's archive into a directory for overlayfs, like containerd's archive.Apply."""
 
 import io
 import os
@@ -29,7 +29,7 @@ class FileOwners:
 
     uids: range
     gids: range
-    #: Differs between id maps, under which the same files would have other owners.
+    #: Identifies the id map, because a layer unpacked under another map has different owners.
     label: str
 
     @classmethod
@@ -73,7 +73,7 @@ def unpack(
     owners: FileOwners,
     stop: threading.Event,
 ) -> None:
-    """Make `target` the layer that `archive` describes above `lower`. A failure leaves it to be removed."""
+    """Extracts `archive` into `target`, on top of `lower`. After a failure the caller removes `target`."""
     tree, digester = LayerTree(str(target), list(map(str, lower))), Digester(diff_id)
     try:
         with open(archive, "rb") as file:
@@ -149,7 +149,7 @@ def _hard_link(tree: LayerTree, parent: Directory, name: str, target: tuple[str,
 
 
 def _set_attributes(path: str, attributes: Attributes, owners: FileOwners, *, is_link: bool = False) -> None:
-    # Even with a single id: a set-group-id cache would hand down a group that the cluster has no name for.
+    # This is needed even with a single id: a set-group-id cache would pass on a group that is not mapped.
     os.chown(path, *owners.nearest(attributes.uid, attributes.gid), follow_symlinks=False)
     if not is_link:
         os.chmod(path, attributes.mode)  # after chown, which clears set-id bits

@@ -1,1 +1,1 @@
-"""The node agent, which runs pods. Internal: nothing here is a stable interface."""
+"""The kubelet: runs the pods that are bound to the cluster's virtual nodes, and reports their status."""

@@ -1,4 +1,4 @@
-"""What all pods share."""
+"""The services that all pod workers share, like upstream's kubelet.Dependencies."""
 
 import asyncio
 import os
@@ -26,6 +26,8 @@ COMPONENT = "kubelet"
 
 
 class Machine:
+    """Holds the informers, the IP allocator, the image service and the other parts that every pod uses."""
+
     def __init__(
         self,
         context: Context,
@@ -45,7 +47,7 @@ class Machine:
         self.dirs = KubeletDirectories(config.directory)
         self.overlays = OverlayMounts(self.dirs.tmpfs / "roots")
         self.tools_directory = self.dirs.tmpfs / "tools"
-        #: Enough starts at once to fill the cores, and few enough that running pods' probes keep time.
+        #: Limits concurrent container starts: enough to fill the cores, but not to delay other pods' probes.
         self.start_slots = asyncio.Semaphore(4 * (os.cpu_count() or 1))
         self.reference_informers = {
             r: context.informers.of(r) for r in (CONFIG_MAPS, SECRETS, PVCS, SERVICE_ACCOUNTS)
@@ -54,6 +56,7 @@ class Machine:
 
     @cached_property
     def packed_tools(self) -> Tools:
+        """The host programs that containers of real images need, copied on first use."""
         return pack_tools(self.tools_directory)
 
     def inputs(self, pod: Obj, ip: str) -> PodInputs:
@@ -63,6 +66,7 @@ class Machine:
         return PodInputs(pod, ip, lookup, self._host_capacity)
 
     def services_for_env(self, pod: Obj) -> list[Obj]:
+        """Returns the Services that the pod gets environment variables for."""
         api = self._services.get(Key("default", "kubernetes"))
         linked = pod["spec"].get("enableServiceLinks", True)
         in_namespace = self._services.find(by_namespace, namespace_of(pod)) if linked else []
@@ -70,7 +74,7 @@ class Machine:
 
     @cached_property
     def _host_capacity(self) -> dict[str, str]:
-        """The real machine's, not a virtual node's: programs size their heaps and pools by these."""
+        """The host's capacity, not a virtual node's, because programs size their heaps and pools by it."""
         return {
             "cpu": str(len(os.sched_getaffinity(0))),
             "memory": str(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")),

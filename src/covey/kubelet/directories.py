@@ -1,8 +1,8 @@
-"""Where the agent keeps things.
+"""The kubelet's directories inside the cluster's directory, like upstream's /var/lib/kubelet.
 
-claims/v1/NAMESPACE_NAME_UID/   a claim's data
+claims/v1/NAMESPACE_NAME_UID/   a PersistentVolumeClaim's data
 pods/v1/UID/                    logs, emptyDirs and containers' writable layers
-run/                            a tmpfs that only the cluster sees: all that a restart may forget
+run/                            a tmpfs that only the cluster sees, for files that need not survive a restart
 """
 
 import asyncio
@@ -21,6 +21,8 @@ _FORMAT = "v1"
 
 
 class KubeletDirectories:
+    """Gives the paths of pods and claims, like the getters in upstream's kubelet_getters.go."""
+
     def __init__(self, directory: Path) -> None:
         self.directory = directory.resolve()
         self.tmpfs = self.directory / "run"
@@ -34,7 +36,7 @@ class KubeletDirectories:
 
     @cached_property
     def terminals(self) -> Path:
-        """A devpts mount of the cluster's own, for containers with `tty`."""
+        """The cluster's own devpts mount, from which containers with `tty` get their terminals."""
         path = self.tmpfs / "terminals"
         path.mkdir(exist_ok=True)
         mount("devpts", path, "devpts", Mount.NO_SUID | Mount.NO_EXEC, "newinstance,ptmxmode=0600")
@@ -50,13 +52,13 @@ class KubeletDirectories:
         return self._pvcs / f"{namespace_of(claim)}_{name_of(claim)[:128]}_{uid_of(claim)}"
 
     def orphaned_dirs(self, pods: Collection[Obj], claims: Collection[Obj]) -> list[Path]:
-        """What belongs to objects that went while covey was not looking."""
+        """Returns the directories of pods and claims that were deleted while covey was not running."""
         owned = {*(self.pod_dir(uid_of(pod)) for pod in pods), *map(self.pvc_dir, claims)}
         return [path for parent in (self._pods, self._pvcs) for path in parent.iterdir() if path not in owned]
 
 
 def make_shared_directory(path: Path, mode: int = 0o777) -> Path:
-    """Make a directory that any uid can write. One that exists keeps the mode that a pod gave it."""
+    """Creates a directory that any uid can write. An existing one keeps the mode that a pod gave it."""
     if not path.is_dir():
         path.mkdir(parents=True)
         path.chmod(mode)
@@ -64,6 +66,7 @@ def make_shared_directory(path: Path, mode: int = 0o777) -> Path:
 
 
 async def remove_directories(*directories: Path) -> None:
+    """Removes directory trees off the event loop. A failure is logged, not raised."""
     for directory in directories:
         try:
             if directory.exists():

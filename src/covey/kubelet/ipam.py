@@ -1,4 +1,4 @@
-"""Pod IPs, handed out in rotation so that a freed one is the last to come back."""
+"""Allocates pod IPs in rotation, like CNI's host-local plugin, so that a released IP is reused last."""
 
 from ipaddress import IPv4Address, IPv4Network
 
@@ -8,7 +8,7 @@ from covey.api.objects import Obj, uid_of
 from covey.api.pods import ip_of, is_finished
 
 _BASE = int(IPv4Network(POD_CIDR).network_address)
-_SIZE = 255 * 256  # the last /24 is for the guests of `covey run`
+_SIZE = 255 * 256  # the last /24 is reserved for the command of `covey run`
 
 
 class PodIPAllocator:
@@ -18,7 +18,7 @@ class PodIPAllocator:
         self._cursor = 0
 
     def resume(self, pod: Obj) -> None:
-        """Keep the address that a pod had before covey restarted."""
+        """Reserves the IP that a pod had before covey restarted."""
         ip = ip_of(pod)
         if not ip or is_finished(pod) or ip in self._taken or uid_of(pod) in self._by_uid:
             return
@@ -28,6 +28,7 @@ class PodIPAllocator:
             self._assign(uid_of(pod), ip)
 
     def allocate(self, uid: str) -> str:
+        """Returns the pod's IP, allocating one if it has none."""
         return self._by_uid.get(uid) or self._assign(uid, self._next_free())
 
     def release(self, uid: str) -> None:

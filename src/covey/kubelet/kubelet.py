@@ -1,4 +1,4 @@
-"""The node agent: runs the pods of every virtual node as sandboxed processes."""
+"""The kubelet: gives each bound pod a worker, and writes the pod's status to the API."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -27,6 +27,8 @@ from covey.reconcile.controller import Controller
 
 
 class Kubelet:
+    """One kubelet serves every virtual node. It does the work of upstream's syncLoop and status manager."""
+
     def __init__(
         self,
         context: Context,
@@ -40,13 +42,13 @@ class Kubelet:
         self._informer = context.informers.of(PODS)
         self._status_manager: Controller[Key] = Controller(context, COMPONENT, self._sync, workers=64)
         self._workers_by_uid: dict[str, PodWorker] = {}
-        #: The newest pod of each name, kept past its deletion until its files are gone.
+        #: The worker of the newest pod of each name. It stays after deletion until the pod's files are gone.
         self._workers_by_name: dict[Key, PodWorker] = {}
         self._workers_by_reference: dict[tuple[str, str, str], set[PodWorker]] = {}
         self._paused: frozenset[str] = frozenset()
         #: Pods whose stored status still says Ready from before covey restarted; None until that is known.
         self._stale_ready: set[str] | None = None
-        self._progress = Notifier()
+        self._notifier = Notifier()
         self._shutting_down = False
 
     async def run(self) -> None:
@@ -57,7 +59,7 @@ class Kubelet:
         self._stale_ready = {
             uid_of(pod) for pod in pods if node_of(pod) and is_ready(pod) and not is_finished(pod)
         }
-        self._progress.notify()
+        self._notifier.notify()
         for pod in pods:
             deps.ipam.resume(pod)
         async with asyncio.TaskGroup() as self._tasks:
@@ -69,11 +71,11 @@ class Kubelet:
             self._informer.on_change(self._on_pod)
 
     async def resumed(self) -> None:
-        """Wait until no pod claims to be Ready on the strength of a run that ended with covey."""
-        await self._progress.wait_until(lambda: self._stale_ready == set())
+        """Waits until every pod that was still marked Ready from before covey restarted is marked unready."""
+        await self._notifier.wait_until(lambda: self._stale_ready == set())
 
     async def stop(self, grace: float) -> None:
-        """End every process, without preStop hooks or a word to the API. The pods resume at the next `up`."""
+        """Stops every container without preStop hooks or status updates. The pods resume at the next `up`."""
         self._shutting_down = True
         workers = list(self._workers_by_uid.values())
         for worker in workers:
@@ -83,12 +85,13 @@ class Kubelet:
             await worker.wait_terminated()
 
     def set_paused(self, pod_uids: frozenset[str]) -> None:
+        """Freezes the processes of exactly these pods, and resumes those of all others."""
         changed, self._paused = self._paused ^ pod_uids, pod_uids
         for uid in changed & self._workers_by_uid.keys():
             self._workers_by_uid[uid].set_paused(uid in pod_uids)
 
     def kill(self, pod_uid: str) -> None:
-        """Its containers then restart as their policy says."""
+        """Kills the pod's containers, which then restart according to their restart policy."""
         if worker := self._workers_by_uid.get(pod_uid):
             worker.kill()
 
@@ -104,7 +107,7 @@ class Kubelet:
         uid = uid_of(new or old or {})
         if self._stale_ready and uid in self._stale_ready and not (new and is_ready(new)):
             self._stale_ready.remove(uid)
-            self._progress.notify()
+            self._notifier.notify()
         worker = self._workers_by_uid.get(uid)
         if new is None:
             if worker is not None:
@@ -129,7 +132,7 @@ class Kubelet:
         referenced = references(worker.state.pod)
         for reference in referenced:
             self._workers_by_reference.setdefault(reference, set()).add(worker)
-        await self._progress.wait_until(lambda: worker.uid not in (self._stale_ready or ()))
+        await self._notifier.wait_until(lambda: worker.uid not in (self._stale_ready or ()))
         await worker.run()
         for reference in referenced:
             self._workers_by_reference[reference].remove(worker)
@@ -140,6 +143,7 @@ class Kubelet:
             del self._workers_by_name[key]
 
     def _on_reference(self, resource: Resource, old: Obj | None, new: Obj | None) -> None:
+        """Tells workers that an object their pod refers to has changed, and removes a deleted PVC's data."""
         workers = list(self._workers_by_reference.get(reference_to(resource, new or old or {}), ()))
         for worker in workers:
             worker.on_reference_changed()
@@ -154,13 +158,14 @@ class Kubelet:
 
     def _on_node(self, old: Obj | None, new: Obj | None) -> None:
         if is_up(old) != is_up(new):
-            # Not from the informer: a pod that was deleted by force may still have processes.
+            # Uses the workers, not the informer, because a force-deleted pod may still have processes.
             name = name_of(new or old or {})
             for worker in self._workers_by_uid.values():
                 if node_of(worker.state.pod) == name:
                     worker.on_node_changed()
 
     def _sync(self, key: Key) -> Plan:
+        """Plans the pod's status update, and the final deletion of a terminating pod that has stopped."""
         pod = self._informer.get(key)
         worker = self._workers_by_uid.get(uid_of(pod)) if pod else None
         if pod is None or worker is None or self._shutting_down:

@@ -1,4 +1,4 @@
-"""Keeps the status of every virtual node."""
+"""Writes the status of every virtual node, like upstream's syncNodeStatus. `node_status` decides it."""
 
 import os
 
@@ -13,6 +13,7 @@ _GO_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
 def is_up(node: Obj | None) -> bool:
+    """Whether the node exists and its Ready condition is true."""
     return node is not None and has_condition(node, "Ready")
 
 

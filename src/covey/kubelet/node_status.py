@@ -1,4 +1,4 @@
-"""What a kubelet would report for a virtual node."""
+"""Decides a virtual node's labels and status, like the setters in upstream's pkg/kubelet/nodestatus."""
 
 from covey.api.names import HOSTNAME, ROUTER_IP
 from covey.api.nodes import READY
@@ -18,7 +18,10 @@ _INFO = {
 
 
 def plan_node(node: Obj, architecture: str, now: float) -> Plan:
-    """Labels first, so that no pod is placed on a node that lacks them. A Ready condition is left alone."""
+    """Adds the standard labels, or else fills in the status. An existing Ready condition is left alone.
+
+    Labels come first so that no pod is scheduled to a node that lacks them.
+    """
     standard = {HOSTNAME: name_of(node), "kubernetes.io/os": "linux", "kubernetes.io/arch": architecture}
     if len(name_of(node)) > 63:  # too long for a label's value
         del standard[HOSTNAME]

@@ -1,4 +1,4 @@
-"""Lets the tasks of one pod wait on its shared state."""
+"""A condition variable without a lock, with which tasks wait for shared state to change."""
 
 import asyncio
 import time
@@ -7,6 +7,8 @@ from contextlib import suppress
 
 
 class Notifier:
+    """Whoever changes the state calls `notify`, which wakes every waiting task."""
+
     def __init__(self) -> None:
         self.count = 0
         self._next = asyncio.Event()
@@ -17,20 +19,24 @@ class Notifier:
         event.set()
 
     async def wait(self, timeout: float | None = None) -> None:
+        """Waits for the next notification, or until the timeout."""
         event = self._next
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout):
                 await event.wait()
 
     async def wait_since(self, count: int, timeout: float | None = None) -> None:
-        """As `next`, unless something has changed since `count` was read."""
+        """Like `wait`, but returns at once if there was a notification since `count` was read."""
         if count == self.count:
             await self.wait(timeout)
 
     async def wait_until(
         self, condition: Callable[[], object], deadline: Callable[[], float] | None = None
     ) -> bool:
-        """False if the deadline, a monotonic time that may move, came first."""
+        """Waits until the condition holds, and returns False if the deadline comes first.
+
+        `deadline` returns a monotonic time. It is called again after each notification, so it may move.
+        """
         while not condition():
             left = deadline() - time.monotonic() if deadline else None
             if left is not None and left <= 0:

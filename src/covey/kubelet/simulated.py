@@ -1,4 +1,4 @@
-"""The agent of `--simulate`: pods get an IP and turn Ready, and nothing runs."""
+"""The kubelet of `--simulate`. Like KWOK, it gives pods an IP and marks them Ready, and runs nothing."""
 
 import asyncio
 

@@ -1,1 +1,1 @@
-"""Namespaces, links and processes. Internal: nothing here is a stable interface."""
+"""Linux namespaces, system calls, sandboxes and networking."""

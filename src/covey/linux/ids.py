@@ -1,4 +1,4 @@
-"""Which user and group ids a cluster has. Inside it the user is 0, and subordinate ids follow."""
+"""Finds the uids and gids that a cluster can map. Inside it the user is 0, and subordinate ids follow."""
 
 import os
 import pwd
@@ -50,7 +50,7 @@ def delegated_range(table: str, owners: tuple[str, ...]) -> IdRange | None:
 
 
 def subordinate_ranges() -> tuple[IdRange, IdRange] | None:
-    """The further uids and gids that this user can map, if any."""
+    """Returns the subordinate uids and gids that this user can map, or None if there are none."""
     if os.geteuid() == 0:
         have = current_id_map()
         own = IdRange(1, 1, _WANTED - 1)

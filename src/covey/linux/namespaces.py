@@ -1,4 +1,4 @@
-"""Entering the user, mount and PID namespaces that hold a cluster. Call these before any thread starts."""
+"""Enters the user, mount and PID namespaces that hold a cluster. Call these before any thread starts."""
 
 import os
 import shutil
@@ -23,7 +23,7 @@ def enter_user_namespace() -> None:
 
 
 def map_single_id(uid: IdRange, gid: IdRange) -> None:
-    """Fill whichever of this process's maps is still empty."""
+    """Writes this process's uid_map and gid_map, each only if it is still empty."""
     if not Path("/proc/self/uid_map").read_text():
         Path("/proc/self/uid_map").write_text(_lines([uid]))
     if not Path("/proc/self/gid_map").read_text():
@@ -89,7 +89,7 @@ def remove_tree(path: Path) -> None:
 def _remove_as_namespace_root(path: str) -> None:
     try:
         enter_user_namespace()
-    except OSError:  # without namespaces, only missing permissions can be mended
+    except OSError:  # without namespaces, only missing permissions can be fixed
         for parent, directories, _ in os.walk(path):
             for directory in (Path(parent, name) for name in directories):
                 with suppress(OSError):

@@ -22,7 +22,7 @@ class Process:
         return self.popen.returncode
 
     async def wait(self) -> int:
-        """The exit code, negative for a signal."""
+        """Waits for the process to exit. Returns its exit code, or minus the signal that ended it."""
         await self._ended.wait()
         return self.popen.returncode
 

@@ -1,4 +1,4 @@
-"""Naming a process so that a later one with the same pid is not mistaken for it."""
+"""Identifies a process by its pid and start time, so that a reused pid is not mistaken for it."""
 
 import os
 import select
@@ -48,7 +48,7 @@ class ProcessIdentity:
         return stat is not None and bool(int(stat[_FLAGS]) & _EXITING or int(stat[_PENDING_SIGNALS]) & killed)
 
     def open(self) -> int | None:
-        """A pidfd, which turns readable when the process ends. None if it is gone."""
+        """Returns a pidfd, which turns readable when the process ends, or None if the process is gone."""
         try:
             pidfd = pidfd_open(self.pid)
         except OSError:  # gone, or the pid is now some thread's
@@ -59,7 +59,10 @@ class ProcessIdentity:
         return pidfd
 
     def wait(self, timeout: float, after_sending: int = 0) -> bool:
-        """Whether it ended in time. The first process of a PID namespace ends after all the others."""
+        """Sends a signal, if one is given, and returns whether the process ended within the timeout.
+
+        The first process of a PID namespace ends only after all the others.
+        """
         if (pidfd := self.open()) is None:
             return True
         try:

@@ -1,4 +1,4 @@
-"""A namespace of a real cluster, and short ways to write pods."""
+"""Builders for pod manifests, and a helper that acts on the pods in one namespace of a running cluster."""
 
 import subprocess
 import warnings

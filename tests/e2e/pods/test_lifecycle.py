@@ -12,13 +12,13 @@ from tests.support.waiting import until
 
 
 @pytest.fixture
-def diary(tmp_path):
+def out_volume(tmp_path):
     """A host directory that containers see at /out."""
     tmp_path.chmod(0o777)
     return {"volumes": [{"name": "out", "hostPath": {"path": str(tmp_path)}}]}
 
 
-def noting(script, name="main", **fields):
+def sh_with_out_volume(script, name="main", **fields):
     return sh(script, name, volumeMounts=mounts(out="/out"), **fields)
 
 
@@ -28,10 +28,10 @@ def until_stopped(name):
     )
 
 
-def test_containers_start_in_order_and_sidecars_stop_last(ns, diary, tmp_path):
+def test_containers_start_in_order_and_sidecars_stop_last(ns, out_volume, tmp_path):
     def sidecar(name):
         probe = exec_action(f"grep -q 'start {name}' /out/log")
-        return noting(until_stopped(name), name, restartPolicy="Always", startupProbe=probe)
+        return sh_with_out_volume(until_stopped(name), name, restartPolicy="Always", startupProbe=probe)
 
     hooks = {
         "postStart": exec_action(
@@ -39,8 +39,10 @@ def test_containers_start_in_order_and_sidecars_stop_last(ns, diary, tmp_path):
         ),
         "preStop": exec_action("echo pre >> /out/log"),
     }
-    inits = [sidecar("a"), noting("echo init >> /out/log", "init"), sidecar("b")]
-    ns.start(pod(noting(until_stopped("main"), lifecycle=hooks), initContainers=inits, **diary))
+    inits = [sidecar("a"), sh_with_out_volume("echo init >> /out/log", "init"), sidecar("b")]
+    ns.start(
+        pod(sh_with_out_volume(until_stopped("main"), lifecycle=hooks), initContainers=inits, **out_volume)
+    )
     ns.delete()
     until(lambda: not ns.names())
     expected = ["start a", "init", "start b", "start main", "post", "pre", "stop main", "stop b", "stop a"]
@@ -89,9 +91,12 @@ def test_a_failed_init_container_fails_a_pod_that_never_restarts(ns):
     assert ns.status("state") == {"waiting": {"reason": "PodInitializing"}}
 
 
-def test_the_first_restart_is_at_once_and_the_next_backs_off(ns, diary):
+def test_the_first_restart_is_at_once_and_the_next_backs_off(ns, out_volume):
     ns.apply(
-        pod(noting("echo x >> /out/n; wc -l < /out/n; echo why > /dev/termination-log; exit 7"), **diary)
+        pod(
+            sh_with_out_volume("echo x >> /out/n; wc -l < /out/n; echo why > /dev/termination-log; exit 7"),
+            **out_volume,
+        )
     )
     assert ns.waiting_reason("back-off 10s") == "CrashLoopBackOff"
     last = ns.status("lastState", "terminated")
@@ -100,10 +105,10 @@ def test_the_first_restart_is_at_once_and_the_next_backs_off(ns, diary):
     assert ns.logs() == ns.logs(previous=True) == "2\n"
 
 
-def test_on_failure_retries_until_success(ns, diary):
+def test_on_failure_retries_until_success(ns, out_volume):
     script = "test -e /out/again && exit; touch /out/again; echo broke; exit 1"
-    container = noting(script, terminationMessagePolicy="FallbackToLogsOnError")
-    ns.apply(pod(container, restartPolicy="OnFailure", **diary))
+    container = sh_with_out_volume(script, terminationMessagePolicy="FallbackToLogsOnError")
+    ns.apply(pod(container, restartPolicy="OnFailure", **out_volume))
     assert ns.finished()["phase"] == "Succeeded"
     assert ns.status("lastState", "terminated", "message") == ns.logs(previous=True) == "broke\n"
 
@@ -182,10 +187,15 @@ def test_a_grpc_probe_asks_a_real_health_service(ns):
     until(lambda: any('status for service "absent"' in message for message in ns.events("Unhealthy")))
 
 
-def test_a_hung_liveness_probe_is_killed_and_restarts_the_container(ns, diary):
+def test_a_hung_liveness_probe_is_killed_and_restarts_the_container(ns, out_volume):
     probe = exec_action("test -e /out/again || { touch /out/again; sleep 600; }")
     ns.apply(
-        pod(noting("sleep 600", livenessProbe=probe | {"periodSeconds": 1, "failureThreshold": 1}), **diary)
+        pod(
+            sh_with_out_volume(
+                "sleep 600", livenessProbe=probe | {"periodSeconds": 1, "failureThreshold": 1}
+            ),
+            **out_volume,
+        )
     )
     until(lambda: ns.status("restartCount") == 1)
     assert ns.events("Unhealthy") == ["Liveness probe failed: timed out after 1s"]
@@ -201,7 +211,7 @@ def test_fast_probes_do_not_fail_a_slow_starter(ns):
     assert ns.status("restartCount") == 0
 
 
-def test_sleep_and_http_hooks_run_and_the_stop_signal_follows(ns, diary, tmp_path):
+def test_sleep_and_http_hooks_run_and_the_stop_signal_follows(ns, out_volume, tmp_path):
     serve = f"{sys.executable} -Sum http.server 80 2>> /out/log"
     lifecycle = {
         "postStart": {"sleep": {"seconds": 0}},
@@ -209,8 +219,8 @@ def test_sleep_and_http_hooks_run_and_the_stop_signal_follows(ns, diary, tmp_pat
         "stopSignal": "SIGUSR1",
     }
     script = f"trap 'echo USR1 >> /out/log; exit' USR1; {serve} & wait"
-    main = noting(script, lifecycle=lifecycle, readinessProbe={"tcpSocket": {"port": 80}})
-    ns.start(pod(main, os={"name": "linux"}, **diary))
+    main = sh_with_out_volume(script, lifecycle=lifecycle, readinessProbe={"tcpSocket": {"port": 80}})
+    ns.start(pod(main, os={"name": "linux"}, **out_volume))
     ns.delete()
     until(lambda: not ns.names())
     assert (tmp_path / "log").read_text().endswith('"GET /drain HTTP/1.1" 404 -\nUSR1\n')
@@ -241,8 +251,8 @@ def test_exec_has_stdin_an_exit_code_and_leaves_background_work_alive(ns):
         ns.exec("no-such-program")
 
 
-def test_a_pause_stops_every_process_and_a_paused_pod_can_still_be_deleted(ns, diary, tmp_path):
-    ns.start(pod(noting("sleep 600"), terminationGracePeriodSeconds=1, **diary))
+def test_a_pause_stops_every_process_and_a_paused_pod_can_still_be_deleted(ns, out_volume, tmp_path):
+    ns.start(pod(sh_with_out_volume("sleep 600"), terminationGracePeriodSeconds=1, **out_volume))
     marker = f"pause-{ns.namespace}-{tmp_path.name}"
     ns.sh(f"sh -c 'sleep 600; true' {marker} >/dev/null 2>&1 &")
     try:

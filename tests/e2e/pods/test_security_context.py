@@ -37,7 +37,7 @@ def image(request):
     return "host" if request.param == "host" else request.getfixturevalue("busybox")
 
 
-def both(ns, image, script, security, **spec):
+def output_of_command_and_exec(ns, image, script, security, **spec):
     """What the script prints as the container's command, which must be what it prints under exec."""
     volume = {"volumeMounts": mounts(v="/data")}
     container = sh(
@@ -77,27 +77,32 @@ def test_a_missing_image_is_named(ns, registry):
 @pytest.mark.parametrize("uid", [1234, 1_000_660_000])
 def test_a_user_other_than_root_has_no_capabilities(ns, image, uid):
     script = "id -u; id -g; grep CapEff /proc/self/status; touch /data/f; stat -c %u /data/f"
-    seen = both(ns, image, script, {"runAsUser": uid, "runAsGroup": uid + 1})
+    seen = output_of_command_and_exec(ns, image, script, {"runAsUser": uid, "runAsGroup": uid + 1})
     assert seen == [str(uid), str(uid + 1), "CapEff:", "0" * 16, str(uid)]
 
 
 def test_root_has_exactly_the_capabilities_asked_for(ns, image):
     security = {"runAsUser": 0, "capabilities": {"drop": ["ALL"], "add": ["CHOWN", "NET_RAW"]}}
-    assert both(ns, image, "grep CapEff /proc/self/status", security) == ["CapEff:", "0000000000002001"]
+    assert output_of_command_and_exec(ns, image, "grep CapEff /proc/self/status", security) == [
+        "CapEff:",
+        "0000000000002001",
+    ]
 
 
 @needs_ids
 def test_fs_group_owns_the_volumes(ns, image):
     groups = {"fsGroup": 2000, "supplementalGroups": [4000]}
     script = "id -G; touch /data/f; stat -c %g /data /data/f"
-    seen = both(ns, image, script, {"runAsUser": 1234, "runAsGroup": 3000}, securityContext=groups)
+    seen = output_of_command_and_exec(
+        ns, image, script, {"runAsUser": 1234, "runAsGroup": 3000}, securityContext=groups
+    )
     assert seen == ["3000", "2000", "4000", "2000", "2000"]
 
 
 @needs_ids
 def test_an_entry_point_can_chown_and_drop_privileges(ns, busybox):
     script = "chown app /data; su app -c 'id -u'; stat -c %U /data"
-    assert both(ns, busybox, script, {"runAsUser": 0}) == ["1000", "app"]
+    assert output_of_command_and_exec(ns, busybox, script, {"runAsUser": 0}) == ["1000", "app"]
 
 
 def test_exec_reaches_the_command_as_pid_1_and_starts_where_it_did(ns, image):
@@ -111,7 +116,7 @@ def test_exec_reaches_the_command_as_pid_1_and_starts_where_it_did(ns, image):
 
 def test_a_read_only_root_leaves_only_volumes_writable(ns, image):
     script = "for d in / /tmp /v /data; do touch $d/f 2>/dev/null && echo $d; done; true"
-    seen = both(ns, image, script, {"runAsUser": 0, "readOnlyRootFilesystem": True})
+    seen = output_of_command_and_exec(ns, image, script, {"runAsUser": 0, "readOnlyRootFilesystem": True})
     assert seen == (["/data"] if image == "host" else ["/v", "/data"])
 
 

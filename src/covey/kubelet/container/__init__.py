@@ -1,0 +1,1 @@
+"""Starts, restarts and stops one container, like upstream's pkg/kubelet/kuberuntime."""

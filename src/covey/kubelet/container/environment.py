@@ -1,4 +1,4 @@
-"""A container's variables and command line."""
+"""Computes a container's environment variables and command line, like upstream's makeEnvironmentVariables."""
 
 import os
 import re
@@ -11,12 +11,12 @@ _REFERENCE = re.compile(r"\$\$|\$\(([^)]*)\)")
 
 
 def expand(text: str, variables: Mapping[str, str]) -> str:
-    """`$(NAME)` becomes its value and `$$` becomes `$`. An unknown name, like `$(date)`, stays."""
+    """Replaces `$(NAME)` with its value and `$$` with `$`. An unknown name, like `$(date)`, is kept."""
     return _REFERENCE.sub(lambda m: "$" if m[1] is None else variables.get(m[1], m[0]), text)
 
 
 def service_env_vars(services: Iterable[Obj]) -> dict[str, str]:
-    """The Docker-link variables of each Service that has a cluster IP."""
+    """Returns the Docker-link variables of each Service that has a cluster IP, like envvars.FromServices."""
     variables: dict[str, str] = {}
     for service in services:
         ip, ports = service["spec"].get("clusterIP"), service["spec"].get("ports")
@@ -37,7 +37,7 @@ def service_env_vars(services: Iterable[Obj]) -> dict[str, str]:
 
 
 def make_environment(inputs: PodInputs, container: Obj, services: Iterable[Obj]) -> dict[str, str]:
-    """Service variables, then `envFrom`, then `env`; a later one wins, and can refer to earlier ones."""
+    """Applies Service variables, then `envFrom`, then `env`. Later ones win and can refer to earlier ones."""
     variables = service_env_vars(services)
     for source in container.get("envFrom", ()):
         for field, resource in ENV_SOURCES.items():

@@ -1,4 +1,4 @@
-"""`image: host`: the host's files, read-only, as a container's root."""
+"""Implements `image: host`, which gives a container the host's files, read-only, as its root filesystem."""
 
 import os
 import sys
@@ -16,18 +16,21 @@ _PRIVATE_DIRECTORIES = ("/tmp", "/run")
 
 
 def mapped_image(image: str, image_map: Iterable[tuple[str, str]]) -> str:
-    """The target of the first glob that matches."""
+    """Applies `--image`: returns the target of the first glob that matches, or else the image itself."""
     return next((target for glob, target in image_map if fnmatchcase(image, glob)), image)
 
 
 def host_image(search_path: str) -> Image:
-    # Not the user's HOME: it is read-only here, and its ~/.kube/config would outrank the pod's own account.
+    # The user's HOME is read-only here, and its ~/.kube/config would override the pod's ServiceAccount.
     variables = (f"PATH={search_path}", "HOME=/tmp")
     return Image(HOST_IMAGE, layers=(), env=variables)
 
 
 def host_root(cwd: Path, search_path: str, hidden: Path) -> RootFs:
-    """/tmp and /run are the container's own, but for the working directory and what PATH needs."""
+    """Returns the host's root with an empty /tmp and /run.
+
+    The working directory and whatever PATH needs stay visible even if they are under those two.
+    """
     root = RootFs(host_files("/"))
     root.mount_kernel_filesystems()
     for directory in _PRIVATE_DIRECTORIES:
@@ -58,7 +61,7 @@ def _needed_private_paths(cwd: Path, search_path: str) -> list[str]:
 
 
 def _python_environment_dirs(programs: Path) -> Iterator[str]:
-    """The virtualenv or conda environment that `programs` belongs to, and a virtualenv's base Python."""
+    """Yields the virtualenv or conda environment that holds `programs`, and a virtualenv's base Python."""
     prefix = programs.parent
     if os.path.isdir(prefix / "conda-meta"):
         yield str(prefix)

@@ -1,4 +1,4 @@
-"""Gets a container its image, and says so in its status and the pod's events."""
+"""Pulls a container's image with back-off, and reports progress in its status and in events."""
 
 import asyncio
 import time
@@ -20,7 +20,7 @@ _PROGRESS_SECONDS = 1.0
 
 
 async def ensure_image(state: PodState, container: Obj, set_waiting: Callable[[str, str], None]) -> Image:
-    """Tries until it succeeds or is cancelled."""
+    """Returns the container's image, retrying until it succeeds or is cancelled, like EnsureImageExists."""
     reference = mapped_image(container["image"], state.deps.config.image_map)
     if HOST_IMAGE in (container["image"], reference):
         return host_image(state.deps.config.host_path)
@@ -44,7 +44,7 @@ async def ensure_image(state: PodState, container: Obj, set_waiting: Callable[[s
 async def _pull(
     state: PodState, reference: str, container: Obj, set_waiting: Callable[[str, str], None]
 ) -> Image:
-    began, shown_at = time.monotonic(), None
+    started_at, shown_at = time.monotonic(), None
     policy = container.get("imagePullPolicy", "IfNotPresent")
     record = partial(state.record, container=container["name"])
 
@@ -60,12 +60,12 @@ async def _pull(
     if shown_at is None:
         record("Pulled", f'Container image "{reference}" already present on machine')
     else:
-        record("Pulled", f'Successfully pulled image "{reference}" in {time.monotonic() - began:.3f}s')
+        record("Pulled", f'Successfully pulled image "{reference}" in {time.monotonic() - started_at:.3f}s')
     return image
 
 
 def _pull_secrets(state: PodState) -> list[Obj]:
-    """The pod's own, or else its account's."""
+    """Returns the pod's imagePullSecrets or, if it names none, those of its ServiceAccount."""
     lookup = state.inputs().lookup
     account = lookup(SERVICE_ACCOUNTS, service_account_of(state.pod)) or {}
     named = state.pod["spec"].get("imagePullSecrets") or account.get("imagePullSecrets", ())

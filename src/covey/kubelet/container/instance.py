@@ -1,4 +1,4 @@
-"""One run of a container, from its start to its last process's end: hooks, probes and termination."""
+"""Supervises one running instance of a container: its lifecycle hooks, probes and graceful termination."""
 
 import asyncio
 import math
@@ -12,18 +12,23 @@ from covey.kubelet.probes.handlers import HandlerRunner
 from covey.kubelet.probes.timing import (
     ProbeKind,
     ProbeState,
-    after_probe,
     is_retrying_early,
     probe_schedule,
     should_report_failure,
+    state_after_probe,
 )
 from covey.linux.sandbox.sandbox import Sandbox
 
-#: What a container still gets between SIGTERM and SIGKILL when its preStop hook used up the grace period.
+#: The time between SIGTERM and SIGKILL when the preStop hook has used up the grace period, as upstream.
 _MINIMUM_GRACE_SECONDS = 2
 
 
 class ContainerInstance:
+    """Does the work of upstream's probe workers and killContainer. Each restart makes a new instance.
+
+    `probes.timing` decides when each probe runs and what its results mean.
+    """
+
     def __init__(
         self,
         state: PodState,
@@ -33,7 +38,7 @@ class ContainerInstance:
         set_probe_results: Callable[..., None],
         may_stop: Callable[[], bool],
     ) -> None:
-        """`report` takes `started` and `ready`. `may_stop` says when it is this container's turn."""
+        """`set_probe_results` takes `started` and `ready`. `may_stop` says when it is its turn to stop."""
         self.sandbox = sandbox
         self.container = container
         self.past_post_start = False
@@ -52,15 +57,16 @@ class ContainerInstance:
     def age(self) -> float:
         return time.monotonic() - self._started_at
 
-    def stop(self, grace: float, why: str, *, hooks: bool = True) -> None:
-        """A later call can only bring the end closer."""
-        if self._kill_at == math.inf and why:
-            self._record("Killing", why)
+    def stop(self, grace: float, message: str, *, hooks: bool = True) -> None:
+        """Begins graceful termination. A later call can shorten the grace period, but not extend it."""
+        if self._kill_at == math.inf and message:
+            self._record("Killing", message)
         self._kill_at = min(self._kill_at, time.monotonic() + grace)
         self._run_pre_stop &= hooks
         self._state.notifier.notify()
 
     async def wait(self) -> int:
+        """Runs the hooks and probes until the container exits, and returns its exit code."""
         async with asyncio.TaskGroup() as group:
             tasks = [
                 group.create_task(self._run_post_start_and_probes()),
@@ -88,7 +94,7 @@ class ContainerInstance:
         return None
 
     async def _probe_until(self, kind: ProbeKind, *results: bool) -> bool:
-        """Probe until the verdict is one of `verdicts`. Only readiness is probed during termination."""
+        """Probes until the outcome is one of `results`. Only readiness is probed during termination."""
         schedule = probe_schedule(self.container, kind, fast=self._state.deps.config.fast_probes)
         probe_state = ProbeState(schedule.first_at)
         while probe_state.passing not in results:
@@ -102,7 +108,7 @@ class ContainerInstance:
                 self._record(
                     "Unhealthy", message, warning=True, once=is_retrying_early(schedule, probe_state, at)
                 )
-            probe_state = after_probe(schedule, probe_state, passed=problem is None, at=at)
+            probe_state = state_after_probe(schedule, probe_state, passed=problem is None, at=at)
             if kind == "readiness":
                 self._set_probe_results(ready=bool(probe_state.passing))
         return bool(probe_state.passing)
@@ -122,6 +128,7 @@ class ContainerInstance:
         return problem is None
 
     async def _terminate_when_stopped(self) -> None:
+        """After `stop`, runs the preStop hook, sends the stop signal, and kills at the deadline."""
         notifier = self._state.notifier
         await notifier.wait_until(lambda: self._kill_at != math.inf)
         if self._kill_at > time.monotonic():
@@ -134,7 +141,7 @@ class ContainerInstance:
         self.sandbox.kill()
 
     async def _pre_stop(self) -> bool:
-        """False if the grace period ran out first."""
+        """Runs the preStop hook. Returns False if the grace period runs out first."""
         if not (self._run_pre_stop and dig(self.container, "lifecycle", "preStop")):
             return True
         hook = asyncio.create_task(self._run_hook("preStop"))

@@ -1,4 +1,4 @@
-"""The output of one run of a container, in the CRI's format: `TIME stdout F|P TEXT`, P for part of a line."""
+"""Keeps container logs in the CRI's format: `TIME stdout F|P TEXT`, where P marks a partial line."""
 
 import logging
 import os
@@ -27,7 +27,7 @@ def _timestamp(nanoseconds: int) -> bytes:
 
 
 class ContainerLog:
-    """Keeps the current file and the one before it."""
+    """The log of one container instance. Rotation keeps the current file and the one before it."""
 
     def __init__(self, path: Path, *, live: bool = False, rotate_at: int = ROTATE_AT) -> None:
         self._path = path

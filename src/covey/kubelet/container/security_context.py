@@ -1,4 +1,4 @@
-"""Who a container runs as, from its securityContext and its image."""
+"""Resolves a container's user, groups and capabilities from its securityContext and its image."""
 
 from covey.api.objects import Obj
 from covey.api.process_user import ALL_CAPABILITIES, DEFAULT_CAPABILITIES, ProcessUser
@@ -6,46 +6,47 @@ from covey.kubelet.pod.inputs import ConfigError
 
 
 def effective_security_context(pod: Obj, container: Obj) -> Obj:
+    """Merges the pod's securityContext with the container's, like DetermineEffectiveSecurityContext."""
     return {**pod["spec"].get("securityContext", {}), **container.get("securityContext", {})}
 
 
 def resolve_process_user(security: Obj, image_user: str, passwd: str, group: str) -> ProcessUser:
-    """`passwd` and `group` are the text of the image's files."""
+    """Returns who the container runs as. `passwd` and `group` are the text of those files in the image."""
     user, _, user_group = image_user.partition(":")
     if "runAsUser" in security:
         user, user_group = str(security["runAsUser"]), ""
     if security.get("runAsNonRoot"):
-        _verify_non_root(user, chosen="runAsUser" in security)
-    uid, account = _find("user", user or "0", _rows(passwd, 6))
+        _verify_non_root(user, from_run_as_user="runAsUser" in security)
+    uid, account = _look_up_id("user", user or "0", _parse_rows(passwd, 6))
     gid = int(account[3]) if account and account[3].isdecimal() else 0
     if "runAsGroup" in security or user_group:
-        gid, _ = _find("group", str(security.get("runAsGroup", user_group)), _rows(group, 4))
+        gid, _ = _look_up_id("group", str(security.get("runAsGroup", user_group)), _parse_rows(group, 4))
     groups = {*security.get("supplementalGroups", ()), security.get("fsGroup", gid)}
     if account and security.get("supplementalGroupsPolicy") != "Strict":
-        groups |= {int(row[2]) for row in _rows(group, 4) if account[0] in row[3].split(",")}
+        groups |= {int(row[2]) for row in _parse_rows(group, 4) if account[0] in row[3].split(",")}
     capabilities = _capabilities(security.get("capabilities", {}))
     home = (account[5] if account else "") or "/"
     return ProcessUser(uid, gid, tuple(sorted(groups - {gid})), capabilities, home)
 
 
-def _verify_non_root(user: str, *, chosen: bool) -> None:
+def _verify_non_root(user: str, *, from_run_as_user: bool) -> None:
     if user and not user.isdecimal():
         cause = f"image has non-numeric user ({user}), cannot verify user is non-root"
         raise ConfigError(f"container has runAsNonRoot and {cause}")
     if int(user or 0) == 0:
         raise ConfigError(
             "container's runAsUser breaks non-root policy"
-            if chosen
+            if from_run_as_user
             else "container has runAsNonRoot and image will run as root"
         )
 
 
-def _rows(table: str, width: int) -> list[list[str]]:
+def _parse_rows(table: str, width: int) -> list[list[str]]:
     rows = (line.split(":") for line in table.replace("\0", "").splitlines())
     return [row for row in rows if len(row) >= width and row[2].isdecimal()]
 
 
-def _find(what: str, name: str, rows: list[list[str]]) -> tuple[int, list[str] | None]:
+def _look_up_id(what: str, name: str, rows: list[list[str]]) -> tuple[int, list[str] | None]:
     if name.isdecimal():
         return int(name), next((row for row in rows if int(row[2]) == int(name)), None)
     for row in rows:

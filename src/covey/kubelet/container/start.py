@@ -1,4 +1,4 @@
-"""Turns a container's spec and image into a running sandbox."""
+"""Starts a container from its spec and image, like upstream's startContainer and generateContainerConfig."""
 
 import os
 import signal
@@ -30,13 +30,16 @@ _SOME_NON_ROOT_USER = "1000"
 
 
 def writable_dirs(deps: Machine, pod: Obj, container: Obj) -> tuple[Path, Path]:
-    """What one run of a container writes outside its volumes: on disk, and in memory."""
+    """Returns the directories, on disk and in tmpfs, for what a container writes outside its volumes."""
     pod_dirs = deps.dirs.pod_dir(uid_of(pod)), deps.dirs.pod_tmpfs_dir(uid_of(pod))
     return pod_dirs[0] / "containers" / container["name"], pod_dirs[1] / "containers" / container["name"]
 
 
 class ContainerStarter:
-    """Raises NotRunnable for what the user must mend, and OSError or SandboxError for a failed start."""
+    """Builds one container instance's root filesystem, user and environment, and starts its sandbox.
+
+    It raises ConfigError for what the user must fix, and OSError or SandboxError for a failed start.
+    """
 
     def __init__(
         self, deps: Machine, inputs: PodInputs, volumes: VolumeManager, container: Obj, image: Image
@@ -49,8 +52,8 @@ class ContainerStarter:
         self._on_host = not image.layers
         self._mapped_to_host = self._on_host and container["image"] != HOST_IMAGE
         self._security = effective_security_context(inputs.pod, container)
-        self._scratch = writable_dirs(deps, inputs.pod, container)
-        self._termination_log = self._scratch[1] / "termination-log"
+        self._writable_dirs = writable_dirs(deps, inputs.pod, container)
+        self._termination_log = self._writable_dirs[1] / "termination-log"
         self.lost_groups: list[int] = []
 
     async def start(self, network: PodNetwork, on_output: Callable[[bytes], None]) -> Sandbox:
@@ -113,7 +116,7 @@ class ContainerStarter:
         if self._on_host:
             yield host_root(deps.config.host_cwd, deps.config.host_path, deps.dirs.directory)
             return
-        with deps.overlays.mounted(self._image.layers, self._scratch) as merged:
+        with deps.overlays.mounted(self._image.layers, self._writable_dirs) as merged:
             root = RootFs(Bind(str(merged)))
             root.mount_kernel_filesystems()
             root.mount(TOOLS_MOUNT_PATH, Bind(str(deps.tools_directory), read_only=True))

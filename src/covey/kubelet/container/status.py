@@ -1,4 +1,4 @@
-"""Every transition of a ContainerStatus."""
+"""The transitions of a ContainerStatus, and the delays of CrashLoopBackOff."""
 
 from covey.api.objects import Obj, format_time
 from covey.kubelet.pod.status import container_status, exit_code_of, should_restart
@@ -7,14 +7,14 @@ _BACK_OFF_RESET_SECONDS = 600
 
 
 def waiting(status: Obj, reason: str, message: str = "") -> Obj:
-    """A run that has ended moves to `lastState`."""
+    """Sets the state to waiting. A terminated state moves to `lastState`."""
     last = status["state"] if "terminated" in status["state"] else status["lastState"]
     state = {"reason": reason, "message": message} if message else {"reason": reason}
     return {**status, "state": {"waiting": state}, "lastState": last, "ready": False, "started": False}
 
 
 def next_restart_count(status: Obj) -> int:
-    """The restart count of the run that a waiting container is waiting for."""
+    """Returns the restartCount that a waiting container will have when it next starts."""
     return int(status["restartCount"]) + bool(status["lastState"])
 
 
@@ -37,16 +37,17 @@ def terminated(status: Obj, exit_code: int, now: float, *, reason: str = "", mes
 
 
 def restart_cancelled(status: Obj) -> Obj:
-    """A container that was waiting to restart, and now never will, ends as its last run did."""
+    """Restores the last terminated state of a container that was waiting to restart and now never will."""
     if "waiting" in status["state"] and status["lastState"]:
         return {**status, "state": status["lastState"], "lastState": {}}
     return status
 
 
 def resumed(container: Obj, before: Obj | None, policy: str, reason: str, now: float, *, rerun: bool) -> Obj:
-    """Where a container stands when the agent first sees it. Whatever ran before covey stopped is dead.
+    """Returns a container's status when the kubelet first sees it, given the stored status `before`.
 
-    With `rerun`, a run that succeeded is repeated, as an init container's is in a new sandbox.
+    A container that was running when covey stopped counts as terminated. With `rerun`, one that succeeded
+    runs again, as an init container does in a new pod sandbox.
     """
     status = {**container_status(container, {"waiting": {"reason": reason}}), **(before or {})}
     if "running" in status["state"]:
@@ -58,16 +59,17 @@ def resumed(container: Obj, before: Obj | None, policy: str, reason: str, now: f
 
 
 def crash_count_after(crashes: int, ran_for: float) -> int:
+    """Counts one more exit. As upstream, a container that ran for ten minutes starts the count again."""
     return 1 if ran_for >= _BACK_OFF_RESET_SECONDS else crashes + 1
 
 
 def back_off_seconds(crashes: int) -> int:
-    """At once, then 10 s doubling to 5 minutes."""
+    """Returns the delay before a restart: none the first time, then 10 s doubling up to 5 minutes."""
     return min(300, 10 << min(crashes - 2, 5)) if crashes > 1 else 0
 
 
 def restart_count_for_logs(status: Obj, *, previous: bool) -> int | None:
-    """The restart count of the run whose output `kubectl logs` shows, if there is one."""
+    """Returns the restartCount of the instance whose output `kubectl logs` shows, if there is one."""
     count: int = status.get("restartCount", 0)
     if "waiting" in status["state"]:
         return count if status.get("lastState") else None

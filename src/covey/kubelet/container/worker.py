@@ -1,4 +1,4 @@
-"""One container of a pod, through all its restarts."""
+"""Runs one container of a pod through all its restarts."""
 
 import asyncio
 import time
@@ -27,6 +27,11 @@ _NO_SUBORDINATE_IDS = (
 
 
 class ContainerWorker:
+    """Pulls the image, starts instances, applies the restart policy, and holds the ContainerStatus.
+
+    Upstream makes these decisions in computePodActions and doBackOff.
+    """
+
     def __init__(self, state: PodState, spec: Obj, *, init: bool, may_stop: Callable[[], bool]) -> None:
         self.name: str = spec["name"]
         self.sidecar = init and is_sidecar(spec)
@@ -52,12 +57,12 @@ class ContainerWorker:
 
     @property
     def exit_code(self) -> int | None:
-        """Set once it has ended for good."""
+        """The exit code, or None while the container is running or may still start."""
         return exit_code_of(self.status)
 
     @property
     def blocks_next_container(self) -> bool:
-        """Containers start in order: each waits until the one before is past its postStart hook, or stuck."""
+        """Containers start in order: each blocks the next until its postStart hook ends or it fails."""
         return not (
             self._has_failed
             or self.exit_code is not None
@@ -86,7 +91,7 @@ class ContainerWorker:
             )
 
     async def run(self) -> None:
-        """Until it has ended for good, or the pod is stopping and it is dead."""
+        """Runs and restarts the container until it ends for good, or the pod stops and it has exited."""
         state = self._state
         while self.exit_code is None and not state.stopping:
             spec = self.spec
@@ -107,9 +112,9 @@ class ContainerWorker:
             self.status = status
             self._state.status_changed()
 
-    def _set_probe_results(self, **health: bool) -> None:
+    def _set_probe_results(self, **results: bool) -> None:
         if not self._runs_to_completion and "running" in self.status["state"]:
-            self._set_status({**self.status, **health})
+            self._set_status({**self.status, **results})
 
     def _image_changed(self, spec: Obj) -> bool:
         return bool(spec["image"] != self.spec["image"])
@@ -118,6 +123,7 @@ class ContainerWorker:
         return self._state.stopping or self._image_changed(spec)
 
     async def _ensure_image(self, spec: Obj) -> Image | None:
+        """Returns the image, or None if the pod stops or the container's image changes first."""
         notifier = self._state.notifier
         pull = asyncio.create_task(ensure_image(self._state, spec, self.set_waiting))
         pull.add_done_callback(lambda _: notifier.notify())
@@ -128,10 +134,10 @@ class ContainerWorker:
             pull.cancel()
 
     async def _run_instance(self, spec: Obj, image: Image) -> bool:
-        """False if it was no longer wanted before it could start."""
-        state, scratch = self._state, writable_dirs(self._state.deps, self._state.pod, spec)
+        """Starts an instance once it can, and waits for it to exit. Returns False if the start is aborted."""
+        state, directories = self._state, writable_dirs(self._state.deps, self._state.pod, spec)
         while await state.notifier.wait_until(lambda: state.node_up or self._should_abort(spec)):
-            await remove_directories(*scratch)
+            await remove_directories(*directories)
             seen = state.notifier.count
             try:
                 async with state.deps.start_slots:
@@ -151,18 +157,18 @@ class ContainerWorker:
         return False
 
     async def _start(self, starter: ContainerStarter, spec: Obj, image: Image) -> None:
-        state, number = self._state, transition.next_restart_count(self.status)
+        state, restart_count = self._state, transition.next_restart_count(self.status)
         assert state.network is not None
-        log, failure = ContainerLog(self._logs / f"{number}.log", live=True), None
+        log, failure = ContainerLog(self._logs / f"{restart_count}.log", live=True), None
         try:
             self._logs.mkdir(parents=True, exist_ok=True)
             sandbox = await starter.start(state.network, log.write)
-        except (SandboxError, OSError, ValueError) as error:  # the last for text that exec cannot take
+        except (SandboxError, OSError, ValueError) as error:  # ValueError: text that exec rejects
             failure = str(error)
-        self._live_log = number, log
-        self.log(number - 2).remove()
-        now, identity = state.deps.context.now(), f"covey://{uuid.uuid4().hex}"
-        self._set_status(transition.running(self.status, identity, spec["image"], image.id, now))
+        self._live_log = restart_count, log
+        self.log(restart_count - 2).remove()
+        now, container_id = state.deps.context.now(), f"covey://{uuid.uuid4().hex}"
+        self._set_status(transition.running(self.status, container_id, spec["image"], image.id, now))
         if failure is not None:
             log.close()
             self._record("Failed", f"Error: cannot start container {self.name}: {failure}", warning=True)
@@ -177,7 +183,7 @@ class ContainerWorker:
         )
         if starter.lost_groups:
             self._warn_of_missing_ids()
-        # Whatever befell the pod while the sandbox was starting.
+        # The pod may have been paused, stopped or updated while the sandbox was starting.
         sandbox.set_paused(state.paused)
         if state.stopping or not state.node_up:
             sandbox.kill()
@@ -203,7 +209,7 @@ class ContainerWorker:
         self._record_exit(transition.terminated(self.status, code, now, message=message), instance.container)
 
     def _record_exit(self, status: Obj, spec: Obj) -> None:
-        """In one step, so that a container that will restart never looks finished."""
+        """Records an exit in one step, so that a container that will restart never looks finished."""
         ended = status["state"]["terminated"]
         if self._image_changed(spec):
             self._crashes = 0

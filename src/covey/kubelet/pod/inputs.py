@@ -1,4 +1,4 @@
-"""What a pod reads from the API: its own fields, and the objects that it names."""
+"""Resolves what a pod reads from the API: the downward API, and the objects that its spec refers to."""
 
 import base64
 import math
@@ -21,20 +21,25 @@ ENV_KEY_SOURCES = {"configMapKeyRef": CONFIG_MAPS, "secretKeyRef": SECRETS}
 
 
 class ConfigError(CoveyError):
-    """Why a container cannot start as things stand. The message goes into the pod's status."""
+    """A container or volume cannot be set up as configured, like upstream's CreateContainerConfigError.
+
+    The message is shown in the pod's status.
+    """
 
 
 @dataclass(frozen=True, slots=True)
 class PodInputs:
+    """Supplies the values of a pod's environment variables and projected volumes."""
+
     pod: Obj
     ip: str
-    #: An object in the pod's namespace, by name.
+    #: Finds an object in the pod's namespace by name.
     lookup: Callable[[Resource, str], Obj | None]
-    #: What stands in for a limit that a container does not set.
+    #: The downward API reports these values for limits that a container does not set.
     allocatable: Mapping[str, str]
 
     def data(self, resource: Resource, name: str, *, optional: bool, binary: bool = True) -> dict[str, bytes]:
-        """The entries of a ConfigMap or a Secret."""
+        """Returns the entries of a ConfigMap or a Secret."""
         source = self.lookup(resource, name)
         if source is None:
             if optional:
@@ -47,7 +52,7 @@ class PodInputs:
         return entries | {key: base64.b64decode(value) for key, value in encoded.items()}
 
     def field(self, path: str) -> str:
-        """The value of a `fieldRef`."""
+        """Returns the value of a `fieldRef`."""
         if found := _SUBSCRIPT.fullmatch(path):
             return str(dig(self.pod, "metadata", found[1], found[2], default=""))
         if path in ("status.podIP", "status.podIPs"):
@@ -60,7 +65,7 @@ class PodInputs:
         return str(value)
 
     def resource(self, reference: Obj, own_container: str = "") -> str:
-        """The value of a `resourceFieldRef`, rounded up."""
+        """Returns the value of a `resourceFieldRef`, rounded up."""
         name = reference.get("containerName") or own_container
         container = next((c for c in all_containers(self.pod) if c["name"] == name), None)
         if container is None:
@@ -77,7 +82,7 @@ def service_account_of(pod: Obj) -> str:
 
 
 def references(pod: Obj) -> set[tuple[str, str, str]]:
-    """(resource id, namespace, name) of each object that the pod may wait for or follow."""
+    """Returns the (resource id, namespace, name) of each object that the pod's spec refers to."""
     namespace = namespace_of(pod)
     return {(resource.id, namespace, name) for resource, name in _referenced_objects(pod)}
 

@@ -1,4 +1,4 @@
-"""What the tasks of one pod share."""
+"""The state that a pod's worker shares with the workers of its containers."""
 
 from collections.abc import Callable
 
@@ -15,7 +15,7 @@ from covey.reconcile.actions import Record
 class PodState:
     def __init__(self, deps: Machine, pod: Obj, publish: Callable[[], None]) -> None:
         self.deps = deps
-        #: As last seen in the API.
+        #: The pod as last seen in the API.
         self.pod = pod
         self.notifier = Notifier()
         self.volumes = VolumeManager(deps, pod)
@@ -38,12 +38,14 @@ class PodState:
         return self.deps.inputs(self.pod, self.ip)
 
     def status_changed(self) -> None:
+        """Queues a status update, and wakes the pod's waiting tasks."""
         self._publish()
         self.notifier.notify()
 
     def record(
         self, reason: str, message: str, *, warning: bool = False, once: bool = False, container: str = ""
     ) -> None:
+        """Records an Event about the pod, or about one of its containers."""
         is_init = any(c["name"] == container for c in self.pod["spec"].get("initContainers", ()))
         path = container and f"spec.{'initContainers' if is_init else 'containers'}{{{container}}}"
         self.deps.context.events.record(COMPONENT, Record(self.pod, reason, message, warning, once, path))

@@ -1,4 +1,4 @@
-"""A pod's phase and conditions, derived from the statuses of its containers."""
+"""Derives a pod's phase and conditions from its containers, like upstream's generateAPIPodStatus."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +10,8 @@ from covey.api.pods import all_containers, is_finished, is_sidecar, phase_of
 
 @dataclass(frozen=True, slots=True)
 class RuntimePodStatus:
+    """What a pod's worker knows about the pod, like upstream's kubecontainer.PodStatus."""
+
     ip: str
     #: A ContainerStatus by name, for every container and init container.
     containers: Mapping[str, Obj]
@@ -21,6 +23,7 @@ class RuntimePodStatus:
 
 
 def should_restart(policy: str, exit_code: int) -> bool:
+    """Whether the restart policy restarts a container that exited with this code."""
     return policy == "Always" or (policy == "OnFailure" and exit_code != 0)
 
 
@@ -42,7 +45,7 @@ def container_status(container: Obj, state: Obj, *, ready: bool = False) -> Obj:
 
 
 def generate_pod_status(pod: Obj, runtime_status: RuntimePodStatus, now: float) -> Obj:
-    """The pod's status with the node's part of it replaced."""
+    """Returns the pod's status with the fields that the kubelet owns brought up to date."""
     spec, stamp = pod["spec"], format_time(now)
     status = {"startTime": stamp, **pod.get("status", {})}
     status |= {"hostIP": ROUTER_IP, "hostIPs": [{"ip": ROUTER_IP}]}
@@ -116,22 +119,26 @@ def _conditions(pod: Obj, runtime_status: RuntimePodStatus, phase: str) -> dict[
 
 
 def _true_unless(names: Sequence[str], reason: str, what: str) -> Obj:
+    """Returns a condition that is true if `names` is empty, and otherwise false and lists them."""
     if not names:
         return {"status": "True"}
     return {"status": "False", "reason": reason, "message": f"{what}: [{' '.join(names)}]"}
 
 
-def _merge_conditions(before: Sequence[Obj], ours: dict[str, Obj], stamp: str) -> list[Obj]:
-    """Other writers' conditions, then the node's. A transition time moves only with the status."""
+def _merge_conditions(before: Sequence[Obj], kubelet_conditions: dict[str, Obj], stamp: str) -> list[Obj]:
+    """Keeps other writers' conditions and appends the kubelet's.
+
+    A condition's lastTransitionTime changes only when its status does.
+    """
     since = {(c["type"], c["status"]): c.get("lastTransitionTime") for c in before}
-    return [c for c in before if c["type"] not in ours] + [
+    return [c for c in before if c["type"] not in kubelet_conditions] + [
         {"type": kind, **value, "lastTransitionTime": since.get((kind, value["status"])) or stamp}
-        for kind, value in ours.items()
+        for kind, value in kubelet_conditions.items()
     ]
 
 
 def simulated_status(pod: Obj, ip: str, *, node_up: bool, now: float) -> Obj:
-    """As if every init container had succeeded and every other container were running."""
+    """Returns the status of a pod whose init containers have succeeded and whose others are running."""
     since = pod.get("status", {}).get("startTime") or format_time(now)
     running = {"running": {"startedAt": since}}
     done = {"terminated": {"exitCode": 0, "reason": "Completed", "startedAt": since, "finishedAt": since}}

@@ -1,4 +1,4 @@
-"""One pod, from when it is bound to a node until its files are gone."""
+"""Runs one pod, from when it is bound to a node until its files are removed."""
 
 import asyncio
 import logging
@@ -18,17 +18,23 @@ from covey.kubelet.pod.status import RuntimePodStatus
 
 log = logging.getLogger(__name__)
 
-#: As a kubelet's, for a pod that was deleted by force.
+#: The grace period of a force-deleted pod, as upstream.
 _FORCED_GRACE_SECONDS = 2
 _RETRY_SECONDS = 5
 _DEADLINE_EXCEEDED = ("DeadlineExceeded", "Pod was active on the node longer than the specified deadline")
 
 
 class PodWorker:
+    """Sets up a pod's network and volumes, runs its containers in order, and cleans up after it.
+
+    It is the counterpart of upstream's pod worker, with SyncPod, SyncTerminatingPod and SyncTerminatedPod.
+    `predecessor` is the worker of the previous pod of the same name, and `publish` queues a status update.
+    """
+
     def __init__(self, deps: Machine, pod: Obj, predecessor: "PodWorker | None", publish: Callable[[], None]):
         self.state = state = PodState(deps, pod, publish)
         self.uid = uid_of(pod)
-        #: No process of this pod, or of an earlier one of its name, exists or ever will.
+        #: True once every process of this pod, and of earlier pods of its name, has ended and none can start.
         self.terminated = False
         self._predecessor = predecessor
         self._init_containers = [
@@ -55,6 +61,7 @@ class PodWorker:
         return RuntimePodStatus(self.state.ip, statuses, has_sandbox, self.terminated, failure)
 
     def update(self, pod: Obj) -> None:
+        """Takes in a new version of the pod from the API."""
         before, self.state.pod = self.state.pod["metadata"], pod
         if any(before.get(field) != pod["metadata"].get(field) for field in ("labels", "annotations")):
             self._volumes_need_sync.set()
@@ -69,7 +76,7 @@ class PodWorker:
         self.state.notifier.notify()
 
     def on_reference_changed(self) -> None:
-        """A ConfigMap, Secret, claim or account that the pod names has changed."""
+        """Is called when a ConfigMap, Secret, PVC or ServiceAccount that the pod refers to changes."""
         self._volumes_need_sync.set()
         self.state.notifier.notify()
 
@@ -79,10 +86,12 @@ class PodWorker:
         self.state.status_changed()
 
     def on_removed(self) -> None:
+        """Is called when the pod is gone from the API."""
         self._removed = True
         self.stop(min(_FORCED_GRACE_SECONDS, self.state.grace), hooks=False)
 
     def stop(self, grace: float, *, hooks: bool = True, quietly: bool = False) -> None:
+        """Begins graceful termination. `hooks` runs preStop hooks, and `quietly` omits the Killing events."""
         self.state.stopping = True
         for instance in self.instances:
             instance.stop(
@@ -103,6 +112,7 @@ class PodWorker:
         await self.state.notifier.wait_until(lambda: self.terminated)
 
     async def run(self) -> None:
+        """Runs the pod, and returns once it has terminated, is gone from the API and has no files left."""
         state, dirs = self.state, self.state.deps.dirs
         await self._wait_for_predecessor()
         try:
@@ -111,7 +121,7 @@ class PodWorker:
                 and await self._set_up()
             ):
                 await self._run_containers()
-        except Exception as error:  # one pod's trouble must not take the cluster down
+        except Exception as error:  # an error in one pod must not take the cluster down
             log.exception("running pod %s", state.pod["metadata"]["name"])
             self._failure = (
                 "InternalError",
@@ -124,11 +134,14 @@ class PodWorker:
         await remove_directories(dirs.pod_tmpfs_dir(self.uid))
         await state.notifier.wait_until(lambda: self._removed)
         await remove_directories(dirs.pod_dir(self.uid))
-        self._init_containers.clear()  # they refer back to this, and the collector seldom visits old objects
+        self._init_containers.clear()  # breaks a cycle that the garbage collector would be slow to free
         self.containers.clear()
 
     async def _wait_for_predecessor(self) -> None:
-        """At most one: not even a pod that is already stopping counts as dead before its predecessor."""
+        """Waits until the previous pod of this name has terminated, so that at most one runs at a time.
+
+        A pod that is already stopping waits too, because its own successor waits only for it.
+        """
         if (predecessor := self._predecessor) and not predecessor.terminated:
             self._set_waiting_message("waiting for the processes of the previous pod of this name to end")
             await predecessor.wait_terminated()
@@ -148,7 +161,7 @@ class PodWorker:
         state.status_changed()
 
     async def _set_up(self) -> bool:
-        """False if the pod was stopped first."""
+        """Sets up the network and volumes, retrying on failure. Returns False if the pod is stopped first."""
         state = self.state
         problems: list[str] = []
         while await state.notifier.wait_until(lambda: state.node_up or state.stopping) and not state.stopping:
@@ -164,6 +177,7 @@ class PodWorker:
         return False
 
     async def _set_up_network(self) -> list[str]:
+        """Gives the pod its IP and network namespace, like RunPodSandbox. Returns the error messages."""
         state = self.state
         try:
             if state.network is None:
@@ -185,10 +199,11 @@ class PodWorker:
         return problems
 
     async def _refresh_volumes(self) -> None:
+        """Rewrites projected volumes whenever their sources change or a token is due for renewal."""
         state = self.state
         while True:
             left = state.volumes.renew_at - state.deps.context.now()
-            # Capped, because timers stand still while a laptop sleeps and tokens do not.
+            # The wait is capped because timers stop while the host is suspended, but tokens still expire.
             pause = None if left == math.inf else min(max(left, _RETRY_SECONDS), 300)
             timer = pause and asyncio.get_running_loop().call_later(pause, self._volumes_need_sync.set)
             try:
@@ -199,10 +214,11 @@ class PodWorker:
             await self._sync_volumes()
 
     async def _run_containers(self) -> None:
+        """Runs the init containers one by one, then the app containers, and waits until all have ended."""
         state = self.state
 
-        async def until(holds: Callable[[ContainerWorker], bool], *containers: ContainerWorker) -> None:
-            await state.notifier.wait_until(lambda: state.stopping or all(map(holds, containers)))
+        async def until(condition: Callable[[ContainerWorker], bool], *containers: ContainerWorker) -> None:
+            await state.notifier.wait_until(lambda: state.stopping or all(map(condition, containers)))
 
         async with asyncio.TaskGroup() as group:
             refresher = group.create_task(self._refresh_volumes())
@@ -221,7 +237,7 @@ class PodWorker:
             refresher.cancel()
 
     def _is_turn_to_stop(self, index: int) -> bool:
-        """When the pod stops, sidecars outlast the containers that started after them."""
+        """Whether this init container may be stopped. Sidecars stop after the containers that follow them."""
         return not (self.state.stopping and any(c.instance for c in self.containers[index + 1 :]))
 
     def _set_waiting_message(self, message: str) -> None:
@@ -233,9 +249,9 @@ class PodWorker:
         if self._deadline is not None:
             self._deadline.cancel()
         pod = self.state.pod
-        seconds, began = pod["spec"].get("activeDeadlineSeconds"), dig(pod, "status", "startTime")
-        if seconds and began and not self.state.stopping:
-            left = parse_time(began) + seconds - self.state.deps.context.now()
+        seconds, started_at = pod["spec"].get("activeDeadlineSeconds"), dig(pod, "status", "startTime")
+        if seconds and started_at and not self.state.stopping:
+            left = parse_time(started_at) + seconds - self.state.deps.context.now()
             self._deadline = asyncio.get_running_loop().call_later(max(0, left), self._on_active_deadline)
 
     def _on_active_deadline(self) -> None:

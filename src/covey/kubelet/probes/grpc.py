@@ -1,4 +1,7 @@
-"""One call of grpc.health.v1.Health/Check over cleartext HTTP/2. A gRPC library would outweigh covey."""
+"""The gRPC probe: calls grpc.health.v1.Health/Check over cleartext HTTP/2.
+
+It is written by hand because a gRPC library would be larger than covey.
+"""
 
 import asyncio
 
@@ -19,7 +22,7 @@ _SERVING = b"\x08\x01"
 
 
 async def check(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, service: str) -> str | None:
-    """Why the service is not serving, or None."""
+    """Returns why the service is not serving, or None if it is."""
     name = service.encode()
     request = b"\x0a" + _varint(len(name)) + name if name else b""
     headers = b"".join(bytes([0, len(k)]) + k + bytes([len(v)]) + v for k, v in _REQUEST_HEADERS.items())

@@ -1,4 +1,4 @@
-"""The actions of probes and lifecycle hooks. Requests come from the node's side of the pod's link."""
+"""Runs the exec, httpGet, tcpSocket, grpc and sleep handlers of probes and lifecycle hooks."""
 
 import asyncio
 import os
@@ -34,13 +34,15 @@ class _HandlerError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class HandlerRunner:
+    """Combines upstream's prober and HandlerRunner. Requests come from the node's side of the pod's link."""
+
     container: Obj
     sandbox: Sandbox
     thread: NetworkThread
     ip: str
 
     async def probe(self, probe: Obj) -> str | None:
-        """Why it failed, or None."""
+        """Runs a probe once, within its timeoutSeconds. Returns why it failed, or None."""
         timeout = probe.get("timeoutSeconds", 1)
         try:
             async with asyncio.timeout(timeout):
@@ -49,6 +51,7 @@ class HandlerRunner:
             return f"timed out after {timeout}s"
 
     async def hook(self, hook: Obj) -> str | None:
+        """Runs a lifecycle hook. Returns why it failed, or None."""
         return await self._run_handler(hook, is_hook=True)
 
     async def _run_handler(self, handler: Obj, *, is_hook: bool) -> str | None:
@@ -58,7 +61,7 @@ class HandlerRunner:
                 await self._exec(command if is_hook else self._expanded(command))
             elif "httpGet" in handler:
                 code = await self._http(handler["httpGet"])
-                if not is_hook and not 200 <= code < 400:  # any answer satisfies a hook
+                if not is_hook and not 200 <= code < 400:  # a hook accepts any status code
                     return f"HTTP probe failed with statuscode: {code}"
             elif "tcpSocket" in handler:
                 async with self._connection(*self._address(handler["tcpSocket"]), tls=False):
@@ -123,7 +126,7 @@ class HandlerRunner:
             writer.transport.abort()
 
     async def _http(self, action: Obj) -> int:
-        """The status code, after redirects that stay on the same host."""
+        """Returns the status code, after following redirects that stay on the same host."""
         host, port = self._address(action)
         scheme, path = action.get("scheme", "HTTP").lower(), action.get("path", "").removeprefix("/")
         url = f"{scheme}://{host}:{port}/{path}"
@@ -183,7 +186,7 @@ async def _read_response(reader: asyncio.StreamReader) -> tuple[int, bytes]:
         code, head = int(status[1]), b""
         while (line := await reader.readline()).strip():
             head = (head + line)[:65536]
-    # Hanging up on a server that is still writing would fill its log with broken pipes.
+    # Read some of the body, because closing early would fill the server's log with broken pipes.
     length = _LENGTH.search(head)
     try:
         async with asyncio.timeout(_BODY_GRACE):
@@ -195,7 +198,7 @@ async def _read_response(reader: asyncio.StreamReader) -> tuple[int, bytes]:
 
 @cache
 def _unverified_tls() -> ssl.SSLContext:
-    """As a kubelet's: a probe asks whether the server answers, not who it is."""
+    """Returns a context that does not verify certificates, since upstream's HTTPS probes do not."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     return context

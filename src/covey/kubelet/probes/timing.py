@@ -1,4 +1,7 @@
-"""When to probe a container, and what the results add up to. Times are seconds since it started."""
+"""Decides when a probe runs and when its results change the outcome, like upstream's prober/worker.go.
+
+All times are seconds since the container started.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -15,12 +18,15 @@ _FAST_PERIOD_WHILE_READY = 1.0
 
 @dataclass(frozen=True, slots=True)
 class ProbeSchedule:
+    """A probe's delay, period and thresholds, adjusted for `--fast-probes`."""
+
+    #: When the first probe runs.
     first_at: float
     period: float
     period_while_passing: float
-    #: Until then, a probe that has never passed is retried early, and its failures are not counted.
+    #: Until this time, a probe that has never passed is retried early and its failures are not counted.
     early_retries_until: float
-    #: No failure is final before then.
+    #: Reaching the failure threshold before this time does not fail the probe.
     no_failure_before: float
     success_threshold: int
     failure_threshold: int
@@ -28,17 +34,21 @@ class ProbeSchedule:
 
 @dataclass(frozen=True, slots=True)
 class ProbeState:
+    """What the results of one probe have been so far."""
+
+    #: When the next probe runs.
     next_at: float
     #: None until a threshold is first reached.
     passing: bool | None = None
-    #: Equal results in a row: positive for successes, negative for failures.
+    #: Equal results in a row (upstream's resultRun): positive for successes, negative for failures.
     streak: int = 0
 
 
 def probe_schedule(container: Obj, kind: ProbeKind, *, fast: bool) -> ProbeSchedule:
-    """A container may turn ready sooner than under a kubelet, but is never killed sooner, even when `fast`.
+    """Returns the schedule of one of the container's probes.
 
-    A kubelet's first tick finds the container not yet running, so its first verdict comes after a period.
+    A container may become ready sooner than upstream, but is never killed sooner, even when `fast`.
+    Upstream's first tick finds the container not yet running, so its first result comes after one period.
     """
     probe = container[f"{kind}Probe"]
     delay, period = probe.get("initialDelaySeconds", 0), probe.get("periodSeconds", 10)
@@ -63,16 +73,22 @@ def probe_schedule(container: Obj, kind: ProbeKind, *, fast: bool) -> ProbeSched
 
 
 def is_retrying_early(schedule: ProbeSchedule, probe_state: ProbeState, at: float) -> bool:
+    """Whether the probe has never passed and is still being retried more often than its period."""
     return probe_state.passing is None and probe_state.streak == 0 and at < schedule.early_retries_until
 
 
 def should_report_failure(schedule: ProbeSchedule, probe_state: ProbeState, at: float) -> bool:
-    """Most containers fail their very first probes. One that goes on failing should not be silent."""
+    """Whether a failure gets an Unhealthy event.
+
+    Most containers fail their very first probes, so the first second of early retries is not reported.
+    """
     return not is_retrying_early(schedule, probe_state, at) or at >= schedule.first_at + _UNREPORTED_SECONDS
 
 
-def after_probe(schedule: ProbeSchedule, probe_state: ProbeState, *, passed: bool, at: float) -> ProbeState:
-    """The tally after a probe that began `at`."""
+def state_after_probe(
+    schedule: ProbeSchedule, probe_state: ProbeState, *, passed: bool, at: float
+) -> ProbeState:
+    """Returns the state after a probe that began at time `at`."""
     if not passed and is_retrying_early(schedule, probe_state, at):
         pause = min(max(_FIRST_RETRY_SECONDS, (at - schedule.first_at) / 3), schedule.period)
         return replace(probe_state, next_at=min(at + pause, schedule.early_retries_until))

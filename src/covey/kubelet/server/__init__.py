@@ -1,0 +1,1 @@
+"""Serves logs, exec, attach and port-forward, like upstream's pkg/kubelet/server."""

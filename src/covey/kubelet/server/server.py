@@ -1,4 +1,4 @@
-"""Logs, exec, attachments and port connections of the pods that the agent runs."""
+"""Serves the logs, exec, attach and port-forward requests that the API server passes to the kubelet."""
 
 import asyncio
 import os
@@ -18,7 +18,7 @@ from covey.linux.sandbox.sandbox import SandboxError
 
 
 class KubeletServer:
-    """Implements PodStreams."""
+    """Implements PodStreams. Unlike upstream's server, it is called in-process and not over HTTP."""
 
     def __init__(self, find: Callable[[Key], PodWorker]) -> None:
         self._find = find

@@ -1,0 +1,1 @@
+"""Sets up a pod's volumes and its files in /etc."""

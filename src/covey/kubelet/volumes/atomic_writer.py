@@ -1,5 +1,4 @@
-"""Writes a projected volume as a kubelet does, so that readers see each update whole and watchers of
-`..data` hear of it."""
+"""Writes a projected volume like upstream's AtomicWriter, so that readers never see a partial update."""
 
 import os
 import shutil
@@ -11,6 +10,7 @@ from covey.kubelet.volumes.files import FileProjection
 
 
 def write_payload(directory: Path, files: Mapping[str, FileProjection], group: int | None) -> None:
+    """Writes the files to a new timestamped directory, then swaps the `..data` link to point at it."""
     data, staged = directory / "..data", directory / "..data_tmp"
     previous = directory / data.readlink() if data.is_symlink() else None
     version = directory / time.strftime(f"..%Y_%m_%d_%H_%M_%S.{time.time_ns() % 10**9}", time.gmtime())

@@ -1,4 +1,4 @@
-"""The files that a pod is given: /etc/hosts, resolv.conf, and the volumes projected from the API."""
+"""Computes the contents of a pod's /etc/hosts, its /etc/resolv.conf and its projected volumes."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -26,7 +26,7 @@ class FileProjection(NamedTuple):
 
 
 def _hostnames(pod: Obj) -> list[str]:
-    """The fully qualified name, if the pod has a subdomain, then the short one."""
+    """Returns the pod's fully qualified name, if it has a subdomain, followed by its short hostname."""
     short = (pod["spec"].get("hostname") or name_of(pod))[:63].rstrip("-.")
     subdomain = pod["spec"].get("subdomain")
     return [f"{short}.{subdomain}.{namespace_of(pod)}.svc.{CLUSTER_DOMAIN}", short] if subdomain else [short]
@@ -48,7 +48,7 @@ def hosts_file(pod: Obj, ip: str) -> str:
 
 
 def resolv_conf(pod: Obj) -> str:
-    """The policy's settings, then `dnsConfig`. Under `Default`, cluster DNS stands in for the node's."""
+    """Applies `dnsPolicy`, then `dnsConfig`. Under `Default`, cluster DNS stands in for the node's."""
     policy, extra = pod["spec"].get("dnsPolicy", "ClusterFirst"), pod["spec"].get("dnsConfig", {})
     in_cluster = policy.startswith("ClusterFirst")
     domains = [f"{namespace_of(pod)}.svc.{CLUSTER_DOMAIN}", f"svc.{CLUSTER_DOMAIN}", CLUSTER_DOMAIN]
@@ -69,7 +69,7 @@ def token_requests(volume: Obj) -> list[Obj]:
 
 
 def projected_files(inputs: PodInputs, volume: Obj, token: Callable[[Obj], str]) -> dict[str, FileProjection]:
-    """The content of a volume of one of PROJECTED_KINDS, by relative path."""
+    """Returns the files of a volume of one of PROJECTED_KINDS, by relative path."""
     body = next(volume[kind] for kind in PROJECTED_KINDS if kind in volume)
     files = {}
     for source in body.get("sources", ()) if "projected" in volume else [volume]:
@@ -100,7 +100,7 @@ def _items(inputs: PodInputs, source: Obj, token: Callable[[Obj], str]) -> Itera
 
 
 def _validate_path(path: str) -> str:
-    """Validation refuses these too, but a file is never written on that promise alone."""
+    """Normalizes a path, and rejects one that leaves the volume even though API validation does too."""
     parts = [part for part in path.split("/") if part not in ("", ".")]
     if not parts or path.startswith("/") or ".." in parts or parts[0].startswith("..") or "\0" in path:
         raise ConfigError(f"{path!r} is not a path inside the volume")

@@ -1,4 +1,4 @@
-"""One pod's volumes."""
+"""Sets up a pod's volumes, and turns each container's volumeMounts into bind mounts."""
 
 import asyncio
 import math
@@ -38,6 +38,8 @@ _HOST_PATH_TYPES: dict[str, tuple[Callable[[int], bool], str]] = {
 
 
 class VolumeManager:
+    """Does the work of upstream's volume manager and volume plugins for one pod."""
+
     def __init__(self, deps: Machine, pod: Obj) -> None:
         self._deps = deps
         self._pod_dir = deps.dirs.pod_dir(uid_of(pod))
@@ -53,13 +55,14 @@ class VolumeManager:
 
     @property
     def renew_at(self) -> float:
-        """When the next token is due."""
+        """The time at which the next ServiceAccount token must be renewed."""
         return min((due for _, due in self._tokens.values()), default=math.inf)
 
     def uses(self, directory: Path) -> bool:
         return any(bind.source == str(directory) for bind in self._binds.values())
 
     def write_etc_files(self, inputs: PodInputs) -> None:
+        """Writes the pod's hosts, resolv.conf and hostname files, and creates its /dev/shm."""
         pod = inputs.pod
         make_shared_directory(self._tmpfs_dir / "shm", 0o1777)
         texts = {
@@ -72,7 +75,7 @@ class VolumeManager:
             (self._tmpfs_dir / name).chmod(0o644)
 
     async def sync(self, inputs: PodInputs) -> list[str]:
-        """Set up what is missing and refresh what is projected. Returns a message for each failure."""
+        """Sets up missing volumes and refreshes projected ones. Returns a message for each failure."""
         problems = []
         for volume in self._volumes:
             name = volume["name"]
@@ -86,7 +89,7 @@ class VolumeManager:
         return problems
 
     def binds(self, container: Obj, variables: Mapping[str, str], *, read_only_root: bool) -> dict[str, Bind]:
-        """By path in the container."""
+        """Returns the container's bind mounts by their path inside it, like upstream's makeMounts."""
         names = ("hosts", "resolv.conf", "hostname")
         binds = {f"/etc/{name}": Bind(str(self._tmpfs_dir / name), read_only_root) for name in names}
         binds["/dev/shm"] = Bind(str(self._tmpfs_dir / "shm"))
@@ -166,7 +169,7 @@ def _token_key(request: Obj) -> tuple[str, int]:
 
 
 def _resolve_sub_path(volume: str, sub_path: str) -> str:
-    """The real path of `sub_path`, made if it is missing, with the volume's own mode."""
+    """Returns the real path of `sub_path`. If it is missing, it is created with the volume's mode."""
     if "\0" in sub_path or sub_path.startswith("/") or ".." in sub_path.split("/"):
         raise ConfigError(f"subPath {sub_path!r} must be relative, and must not contain '..'")
     path = Path(os.path.realpath(Path(volume, sub_path)))
@@ -179,6 +182,7 @@ def _resolve_sub_path(volume: str, sub_path: str) -> str:
 
 
 def _set_volume_ownership(volume: Path, group: int) -> None:
+    """Applies fsGroup to every file in the volume."""
     for parent, _, files in os.walk(volume):
         for path in (parent, *(os.path.join(parent, name) for name in files)):
             try:

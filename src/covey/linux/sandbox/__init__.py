@@ -1,0 +1,1 @@
+"""The container runtime: runs one container's processes in their own namespaces."""

@@ -1,4 +1,4 @@
-"""The host programs that finish a process's set-up from inside its sandbox, where an image may have none."""
+"""Provides env, setpriv and setsid inside a sandbox. They come from the host, as an image may lack them."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
-#: For each program, the words that run it inside a sandbox.
+#: Maps a program's name to the arguments that run it inside a sandbox.
 Tools = Mapping[str, tuple[str, ...]]
 
 TOOLS_MOUNT_PATH = "/dev/.covey"
@@ -29,7 +29,7 @@ def host_tools() -> Tools:
 
 
 def pack_tools(directory: Path) -> Tools:
-    """Copy the programs, their libraries and the loader into `directory`, to mount at GUEST_DIRECTORY."""
+    """Copies the programs, their libraries and the loader into `directory`, to mount at TOOLS_MOUNT_PATH."""
     directory.mkdir(exist_ok=True)
     directory.chmod(0o755)
     tools = {}

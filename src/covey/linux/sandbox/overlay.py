@@ -1,4 +1,4 @@
-"""A writable root made of image layers."""
+"""Mounts an image's layers as a writable overlay filesystem."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ from covey.linux.syscalls import mount, unmount
 
 
 class OverlayMounts:
-    """Each is mounted here only while its sandbox starts: bubblewrap's work grows with our mount table."""
+    """Keeps each overlay mounted only while its sandbox starts, as bubblewrap slows with every mount."""
 
     def __init__(self, directory: Path) -> None:
         self._directory = directory
@@ -18,16 +18,16 @@ class OverlayMounts:
         self._made = 0
 
     @contextmanager
-    def mounted(self, layers: Sequence[Path], scratches: Sequence[Path]) -> Iterator[Path]:
+    def mounted(self, layers: Sequence[Path], writable_dirs: Sequence[Path]) -> Iterator[Path]:
         """Writes go to the first of `scratches` whose filesystem can hold them."""
         point = self._idle.pop() if self._idle else self._new_point()
         try:
-            for scratch in scratches:
+            for writable_dir in writable_dirs:
                 try:
-                    _mount(layers, scratch, point)
+                    _mount(layers, writable_dir, point)
                     break
                 except OSError:
-                    if scratch is scratches[-1]:
+                    if writable_dir is writable_dirs[-1]:
                         raise
             try:
                 yield point
@@ -43,10 +43,10 @@ class OverlayMounts:
         return point
 
 
-def _mount(layers: Sequence[Path], scratch: Path, point: Path) -> None:
+def _mount(layers: Sequence[Path], writable_dir: Path, point: Path) -> None:
     for name in ("upper", "work"):
-        (scratch / name).mkdir(parents=True)
-        (scratch / name).chmod(0o755)
+        (writable_dir / name).mkdir(parents=True)
+        (writable_dir / name).chmod(0o755)
     with ExitStack() as stack:
 
         def short(path: Path) -> str:
@@ -56,6 +56,6 @@ def _mount(layers: Sequence[Path], scratch: Path, point: Path) -> None:
             return f"/proc/self/fd/{descriptor}"
 
         lower = ":".join(short(layer) for layer in reversed(layers))
-        writable = f"upperdir={short(scratch / 'upper')},workdir={short(scratch / 'work')}"
+        writable = f"upperdir={short(writable_dir / 'upper')},workdir={short(writable_dir / 'work')}"
         # Without `volatile`, each container's end would sync the whole disk.
         mount("overlay", point, "overlay", options=f"lowerdir={lower},{writable},userxattr,volatile")

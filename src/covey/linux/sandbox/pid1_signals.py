@@ -1,4 +1,4 @@
-"""The kernel shields a PID namespace's first process from any signal that it makes no provision for."""
+"""Detects a signal that the kernel would drop because its target is PID 1 and has no handler for it."""
 
 import asyncio
 import signal
@@ -17,7 +17,7 @@ async def pid1_would_ignore(pid: int, number: int, freeze: Callable[[bool], None
     if number in _HARMLESS:
         return False
     try:
-        # More than once, since a shell blocks every signal while it forks.
+        # Check several times, since a shell blocks every signal while it forks.
         for _ in range(_LOOKS):
             if _is_in(_status(pid), number, "SigCgt", "SigIgn"):
                 return False
@@ -31,7 +31,10 @@ async def pid1_would_ignore(pid: int, number: int, freeze: Callable[[bool], None
 
 
 async def _frozen_status(pid: int, freeze: Callable[[bool], None]) -> dict[str, str] | None:
-    """An init such as tini shows nothing blocked while it is in sigwait(). Stopping it ends that call."""
+    """Reads the status while the process is stopped.
+
+    An init such as tini shows no blocked signals while it is in sigwait(), and stopping it ends that call.
+    """
     freeze(True)
     try:
         for attempt in range(7):

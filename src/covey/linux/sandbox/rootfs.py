@@ -1,4 +1,4 @@
-"""A sandbox's file tree: what is mounted where, what a path inside it means, and how bubblewrap builds it."""
+"""Describes a container's root filesystem: its mounts, how paths resolve, and bubblewrap's arguments."""
 
 import errno
 import os
@@ -16,7 +16,7 @@ class Bind:
     #: None for an empty directory in memory.
     source: str | None
     read_only: bool = False
-    #: The host's own files, in which not even a mount point may be made.
+    #: True for the host's own files, in which not even a mount point may be created.
     sealed: bool = False
 
 
@@ -94,7 +94,7 @@ class RootFs:
         return Path(outside).read_text(errors="replace") if outside and os.path.isfile(outside) else ""
 
     def why_not_runnable(self, command: str, search_path: str, cwd: str) -> str | None:
-        """What `execvp` would hold against `command`, in a container runtime's words."""
+        """Returns why `execvp` would fail for `command`, worded as runc words it, or None."""
         directories = [""] if "/" in command else search_path.split(":")
         for directory in directories:
             found = self.locate(join(cwd, directory, command))

@@ -1,4 +1,4 @@
-"""How a sandbox's processes come by their ids and capabilities."""
+"""Turns a container's user, groups and capabilities into options for bubblewrap and setpriv."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ _TO_SWITCH_USER = frozenset({"SETUID", "SETGID", "SETPCAP"})
 
 @dataclass(frozen=True, slots=True)
 class SandboxUser:
-    """An id is real where the cluster has it. Otherwise a nested user namespace gives its name to id 0."""
+    """Uses the real ids if the cluster has them. Otherwise a nested user namespace maps them to id 0."""
 
     identity: ProcessUser
     ids: IdMap
