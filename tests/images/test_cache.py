@@ -30,7 +30,7 @@ from tests.support.images import (
 
 LAYER = tar(file("hello", "world"))
 IMAGE = build(LAYER, Cmd=["hello"])
-#: Stands where a cluster stands: in a user namespace, holding an image until its input ends.
+#: A program that acts like a cluster: it enters a user namespace and holds an image until its input ends.
 USER = """
 import asyncio, json, sys
 from covey.images.store import ImageStore, default_cache

@@ -1,4 +1,4 @@
-"""What docker-registry cannot be made to do: tokens, redirects and faults, from servers on loopback."""
+"""Token authentication, redirects and faults, from fake registries on loopback."""
 
 import asyncio
 import base64
@@ -22,7 +22,7 @@ LAYER = IMAGE.contents()[IMAGE.layers[0]]
 PAIR = base64.b64encode(b"me:pass:word").decode()
 
 
-def honest(request):
+def correct_response(request):
     wanted = request.path.rpartition("/")[2]
     data = IMAGE.contents().get(wanted, IMAGE.manifest)
     if start := request.http_range.start:
@@ -43,7 +43,7 @@ async def serve():
             async def handle(request):
                 server.requests.append(request)
                 response = await handler(request)
-                return honest(request) if response is None else response
+                return correct_response(request) if response is None else response
 
             server = await stack.enter_async_context(RawTestServer(handle))
             server.requests, server.address = [], f"127.0.0.1:{server.port}"
@@ -68,7 +68,7 @@ def assert_no_trace(cache_directory):
     assert [path.name for path in cache.leases.glob("*/*")] == ["pins"]
 
 
-def guarded(accepts, uses=100):
+def with_token_auth(accepts, uses=100):
     """A registry with a token service. Each token is good for `uses` requests."""
     left = {}
 
@@ -107,13 +107,13 @@ def docker_config(tmp_path, **config):
 
 @pytest.mark.parametrize(("uses", "tokens"), [(100, 1), (1, 3)])
 async def test_anonymous_tokens_are_reused_and_renewed(serve, ensure, uses, tokens):
-    server = await serve(guarded(None, uses))
+    server = await serve(with_token_auth(None, uses))
     assert_whole(await ensure(server.image))
     assert sum(request.path == "/token" for request in server.requests) == tokens
 
 
 async def test_pull_secrets_are_tried_in_turn(serve, ensure):
-    server = await serve(guarded(f"Basic {PAIR}"))
+    server = await serve(with_token_auth(f"Basic {PAIR}"))
     wrong = secret("wrong", server.address, username="me", password="stale")
     broken = {**wrong, "metadata": {"name": "broken"}, "data": {".dockerconfigjson": "e30="}}
     with pytest.raises(ImageError, match=r"access denied: .* needs imagePullSecrets"):
@@ -130,7 +130,7 @@ async def test_pull_secrets_are_tried_in_turn(serve, ensure):
     ("entry", "accepts"), [({"auth": PAIR}, f"Basic {PAIR}"), ({"identitytoken": "r"}, "r")]
 )
 async def test_dockers_logins_are_used(serve, ensure, tmp_path, entry, accepts):
-    server = await serve(guarded(accepts))
+    server = await serve(with_token_auth(accepts))
     docker_config(tmp_path, auths={f"http://{server.address}/v1/": entry})
     assert_whole(await ensure(server.image))
 
@@ -155,7 +155,7 @@ async def test_a_credential_helper_answers_a_basic_challenge(serve, ensure, tmp_
 
 
 async def test_a_redirect_keeps_its_signature_and_drops_the_token(serve, ensure):
-    storage, check = await serve(nothing), guarded(None)
+    storage, check = await serve(nothing), with_token_auth(None)
 
     async def handler(request):
         if (refusal := await check(request)) is not None or "/blobs/" not in request.path:
@@ -172,7 +172,7 @@ async def test_a_redirect_keeps_its_signature_and_drops_the_token(serve, ensure)
 
 
 async def test_a_challenge_after_a_redirect_gets_no_login(serve, ensure):
-    storage = await serve(guarded(f"Basic {PAIR}"))
+    storage = await serve(with_token_auth(f"Basic {PAIR}"))
 
     async def handler(request):
         return web.Response(status=302, headers={"Location": f"http://{storage.address}{request.path}"})

@@ -10,9 +10,9 @@ KEY = Key("default", "p")
 
 async def test_a_node_comes_up_and_its_pod_turns_ready_follows_it_down_and_finishes_deleting(client):
     context = Context(client)
-    agent = SimulatedKubelet(context)
+    kubelet = SimulatedKubelet(context)
     pods = context.informers.of(PODS)
-    async with running(context, agent):
+    async with running(context, kubelet):
         spec = {"nodeName": "n", "containers": [{"name": "c", "image": "any"}]}
         await client.create(PODS, {"metadata": KEY._asdict(), "spec": spec})
         await client.create(
