@@ -38,7 +38,7 @@ class ContainerInstance:
         set_probe_results: Callable[..., None],
         may_stop: Callable[[], bool],
     ) -> None:
-        """`set_probe_results` takes `started` and `ready`. `may_stop` says when it is its turn to stop."""
+        """`set_probe_results` takes `started` and `ready`. The stop signal waits for `may_stop`."""
         self.sandbox = sandbox
         self.container = container
         self.past_post_start = False

@@ -76,7 +76,7 @@ class PodWorker:
         self.state.notifier.notify()
 
     def on_reference_changed(self) -> None:
-        """Is called when a ConfigMap, Secret, PVC or ServiceAccount that the pod refers to changes."""
+        """Reacts to a change in a ConfigMap, Secret, PVC or ServiceAccount that the pod refers to."""
         self._volumes_need_sync.set()
         self.state.notifier.notify()
 
@@ -86,7 +86,7 @@ class PodWorker:
         self.state.status_changed()
 
     def on_removed(self) -> None:
-        """Is called when the pod is gone from the API."""
+        """Stops the pod without hooks, because it is gone from the API."""
         self._removed = True
         self.stop(min(_FORCED_GRACE_SECONDS, self.state.grace), hooks=False)
 
@@ -214,7 +214,7 @@ class PodWorker:
             await self._sync_volumes()
 
     async def _run_containers(self) -> None:
-        """Runs the init containers one by one, then the app containers, and waits until all have ended."""
+        """Runs the init containers one by one, then the app containers, until all have ended."""
         state = self.state
 
         async def until(condition: Callable[[ContainerWorker], bool], *containers: ContainerWorker) -> None:

@@ -72,28 +72,26 @@ def probe_schedule(container: Obj, kind: ProbeKind, *, fast: bool) -> ProbeSched
     )
 
 
-def is_retrying_early(schedule: ProbeSchedule, probe_state: ProbeState, at: float) -> bool:
+def is_retrying_early(schedule: ProbeSchedule, state: ProbeState, at: float) -> bool:
     """Whether the probe has never passed and is still being retried more often than its period."""
-    return probe_state.passing is None and probe_state.streak == 0 and at < schedule.early_retries_until
+    return state.passing is None and state.streak == 0 and at < schedule.early_retries_until
 
 
-def should_report_failure(schedule: ProbeSchedule, probe_state: ProbeState, at: float) -> bool:
+def should_report_failure(schedule: ProbeSchedule, state: ProbeState, at: float) -> bool:
     """Whether a failure gets an Unhealthy event.
 
     Most containers fail their very first probes, so the first second of early retries is not reported.
     """
-    return not is_retrying_early(schedule, probe_state, at) or at >= schedule.first_at + _UNREPORTED_SECONDS
+    return not is_retrying_early(schedule, state, at) or at >= schedule.first_at + _UNREPORTED_SECONDS
 
 
-def state_after_probe(
-    schedule: ProbeSchedule, probe_state: ProbeState, *, passed: bool, at: float
-) -> ProbeState:
+def state_after_probe(schedule: ProbeSchedule, state: ProbeState, *, passed: bool, at: float) -> ProbeState:
     """Returns the state after a probe that began at time `at`."""
-    if not passed and is_retrying_early(schedule, probe_state, at):
+    if not passed and is_retrying_early(schedule, state, at):
         pause = min(max(_FIRST_RETRY_SECONDS, (at - schedule.first_at) / 3), schedule.period)
-        return replace(probe_state, next_at=min(at + pause, schedule.early_retries_until))
-    streak = max(probe_state.streak, 0) + 1 if passed else min(probe_state.streak, 0) - 1
-    passing = probe_state.passing
+        return replace(state, next_at=min(at + pause, schedule.early_retries_until))
+    streak = max(state.streak, 0) + 1 if passed else min(state.streak, 0) - 1
+    passing = state.passing
     if streak >= schedule.success_threshold:
         passing = True
     elif -streak >= schedule.failure_threshold and at >= schedule.no_failure_before:
