@@ -6,7 +6,7 @@ from typing import Protocol
 from covey.api.cluster_state import ClusterState
 from covey.api.objects import Obj
 from covey.api.resources import FAULTS, NODES, PODS
-from covey.faults.partition_rules import render
+from covey.faults.partition.nft_script import render
 from covey.faults.planner import Cut, Fault, FaultKind, active_faults, cuts, plan_faults, targeted_uids
 from covey.linux.net.network_thread import NetworkThread
 from covey.linux.net.nftables import NftError, run_nft

@@ -1,0 +1,1 @@
+"""The `partition` fault, which drops the traffic between two sets of pods."""
