@@ -1,23 +1,71 @@
-"""`fault`: break the cluster on purpose."""
+"""`covey fault`, which has a command for each kind of fault in `covey.faults.kinds`, and `heal`."""
 
-from typing import Annotated
+from collections.abc import Callable
+from functools import cached_property
+from inspect import Parameter, Signature
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
+from typer.core import TyperGroup
 
 from covey.cli import options
 from covey.cli.completion import complete_nodes, complete_pods
 from covey.cli.output import say
+from covey.cli.usage import Command
 from covey.embedded.directory import ClusterDirectory
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+if TYPE_CHECKING:
+    from covey.faults.command import FaultKind
 
-Side = Annotated[str, typer.Argument(autocompletion=complete_pods)]
-Namespace = Annotated[
-    str | None,
-    typer.Option(
-        "--namespace", "-n", metavar="NAME", help="[default: default for a name, all for a selector]"
-    ),
-]
+_COMPLETIONS = {"pod": complete_pods, "node": complete_nodes}
+
+
+class _FaultGroup(TyperGroup):
+    """Imports the kinds of fault when its commands are first read, so that other commands start no slower."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self._common_commands = vars(self).pop("commands")
+
+    @cached_property
+    def commands(self) -> dict[str, Any]:  # type: ignore[override]
+        from covey.faults.kinds import KINDS
+
+        kinds = typer.Typer(rich_markup_mode=None)
+        for name, kind in KINDS.items():
+            summary = kind.help.partition("\n")[0]
+            kinds.command(name, cls=Command, help=kind.help, short_help=summary)(_callback(kind))
+        return {**typer.main.get_group(kinds).commands, **self._common_commands}
+
+
+def _callback(kind: "FaultKind[Any]") -> Callable[..., None]:
+    """A function that runs the kind's command, with a signature from which Typer reads its parameters."""
+    parameters = {parameter.name: _for_typer(parameter) for parameter in kind.parameters}
+
+    def callback(dir: options.Dir, **given: Any) -> None:
+        from covey.embedded.connection import with_client
+        from covey.ops.faults import ClientInjector
+
+        values = {name: given[parameter.name] for name, parameter in parameters.items()}
+        say(with_client(ClusterDirectory.at(dir), lambda c: kind.command(ClientInjector(c), **values)))
+
+    directory = Parameter("dir", Parameter.KEYWORD_ONLY, default=None, annotation=options.Dir)
+    vars(callback)["__signature__"] = Signature([*parameters.values(), directory])
+    return callback
+
+
+def _for_typer(parameter: Parameter) -> Parameter:
+    from covey.faults.command import Argument
+
+    type_, declared = get_args(parameter.annotation)
+    if isinstance(declared, Argument):
+        argument = typer.Argument(autocompletion=_COMPLETIONS[declared.completes])
+        return parameter.replace(name=declared.name or parameter.name, annotation=Annotated[type_, argument])
+    option = typer.Option(*declared.flags, help=declared.help, metavar=declared.metavar)
+    return parameter.replace(annotation=Annotated[type_, option])
+
+
+app = typer.Typer(cls=_FaultGroup, no_args_is_help=True, rich_markup_mode=None)
 
 
 @app.callback()
@@ -32,52 +80,6 @@ def fault() -> None:
       covey fault partition topology.kubernetes.io/zone=zone-a topology.kubernetes.io/zone!=zone-a
       covey fault heal
     """
-
-
-@app.command()
-def partition(
-    a: Side,
-    b: Side,
-    one_way: Annotated[bool, typer.Option("--one-way", help="B still reaches A.")] = False,
-    namespace: Namespace = None,
-    dir: options.Dir = None,
-) -> None:
-    """Drop all traffic between A and B, until healed."""
-    from covey.embedded.connection import with_client
-    from covey.ops import faults
-
-    say(
-        with_client(ClusterDirectory.at(dir), lambda c: faults.partition(c, a, b, namespace, one_way=one_way))
-    )
-
-
-@app.command()
-def pause(a: Side, namespace: Namespace = None, dir: options.Dir = None) -> None:
-    """Freeze A's processes, until healed."""
-    from covey.embedded.connection import with_client
-    from covey.ops import faults
-
-    say(with_client(ClusterDirectory.at(dir), lambda client: faults.pause(client, a, namespace)))
-
-
-@app.command()
-def kill(a: Side, namespace: Namespace = None, dir: options.Dir = None) -> None:
-    """Kill A's processes at once. They restart as their pod's policy says."""
-    from covey.embedded.connection import with_client
-    from covey.ops import faults
-
-    say(with_client(ClusterDirectory.at(dir), lambda client: faults.kill(client, a, namespace)))
-
-
-@app.command()
-def node_down(
-    node: Annotated[str, typer.Argument(autocompletion=complete_nodes)], dir: options.Dir = None
-) -> None:
-    """Kill a node's processes and keep it NotReady, until healed. Its pods are replaced."""
-    from covey.embedded.connection import with_client
-    from covey.ops import faults
-
-    say(with_client(ClusterDirectory.at(dir), lambda client: faults.node_down(client, node)))
 
 
 @app.command()

@@ -1,1 +1,1 @@
-"""Faults on demand. Internal: nothing here is a stable interface."""
+"""Fault injection: a folder for each kind of fault, listed in kinds.py, and the agent that enforces them."""

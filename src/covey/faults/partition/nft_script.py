@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Sequence
 from ipaddress import IPv4Address
 
-from covey.faults.planner import Cut
+from covey.faults.partition.planner import Cut
 
 _TABLE = "ip covey_faults"
 
 
 def render(cuts: Sequence[Cut]) -> str:
-    """One transaction that replaces the table. A TCP connection goes the way that it was opened."""
+    """One transaction that replaces the table. A TCP connection counts as going from its client."""
     lines = [f"add table {_TABLE}", f"delete table {_TABLE}"]
     if not cuts:
         return "\n".join([*lines, ""])

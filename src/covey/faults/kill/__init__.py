@@ -1,0 +1,1 @@
+"""The `kill` fault, which kills the processes of pods once."""

@@ -1,0 +1,26 @@
+"""The list of the kinds of fault, which drives the agent, `covey fault` and `Cluster.faults`."""
+
+from typing import Any
+
+from covey.faults.command import FaultKind
+from covey.faults.kill.command import kill
+from covey.faults.node_down.command import node_down
+from covey.faults.partition.command import partition
+from covey.faults.pause.command import pause
+
+
+class FaultKinds:
+    """In the order in which they are enforced and shown in help.
+
+    The list is a class so that `Cluster.faults` inherits it, and type checkers see each method's signature.
+    """
+
+    partition = partition
+    pause = pause
+    kill = kill
+    node_down = node_down
+
+
+KINDS: dict[str, FaultKind[Any]] = {
+    kind.name: kind for kind in vars(FaultKinds).values() if isinstance(kind, FaultKind)
+}

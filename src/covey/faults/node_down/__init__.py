@@ -1,0 +1,1 @@
+"""The `node-down` fault, which keeps a node NotReady and deletes its pods."""

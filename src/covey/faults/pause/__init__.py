@@ -1,0 +1,1 @@
+"""The `pause` fault, which freezes the processes of pods."""

@@ -1,0 +1,84 @@
+"""The list of kinds: what each stores, and how it appears in Python and on the command line."""
+
+import inspect
+import subprocess
+import sys
+from pkgutil import iter_modules, resolve_name
+
+import pytest
+
+import covey.faults
+from covey.faults.enforcer import Enforcer
+from covey.faults.kill.planner import KillFault
+from covey.faults.kinds import KINDS
+from covey.faults.node_down.planner import NodeDownFault
+from covey.faults.partition.planner import PartitionFault
+from covey.faults.pause.planner import PauseFault
+from covey.faults.planner import read_fault
+from covey.faults.target import Target
+from covey.testing.faults import Faults
+
+POD = {"namespace": "default", "name": "db-0", "uid": "1"}
+SIDES = [{"namespace": "x", "pod": "db-0", "selector": ""}, {"namespace": "", "pod": "", "selector": "a=b"}]
+
+
+def test_every_folder_is_listed_and_its_enforcer_loads():
+    folders = {module.name for module in iter_modules(covey.faults.__path__) if module.ispkg}
+    assert folders == {name.replace("-", "_") for name in KINDS}
+    assert all(issubclass(resolve_name(kind.enforcer), Enforcer) for kind in KINDS.values() if kind.enforcer)
+
+
+@pytest.mark.parametrize(
+    ("built", "stored", "description"),
+    [
+        (
+            PartitionFault.spec(Target("x", pod="db-0"), Target("", selector="a=b"), one_way=True),
+            {"kind": "partition", "sides": SIDES, "oneWay": True},
+            "partition db-0 (in x) -x-> a=b",
+        ),
+        (PauseFault.spec([{"metadata": POD}]), {"kind": "pause", "pods": [POD]}, "pause db-0"),
+        (KillFault.spec([{"metadata": POD}]), {"kind": "kill", "pods": [POD]}, "kill db-0"),
+        (NodeDownFault.spec({"metadata": {"name": "n"}}), {"kind": "node-down", "node": "n"}, "node-down n"),
+    ],
+)
+def test_stored_specs(built, stored, description):
+    assert repr(built) == repr(stored), "the order of the keys matters, since the object's name is a hash"
+    assert str(read_fault({"spec": stored})) == description
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        None,
+        {"kind": "flood"},
+        {"kind": ["pause"]},
+        {"kind": "pause", "pods": ["db-0"]},
+        {"kind": "partition", "sides": SIDES[:1]},
+        {"kind": "partition", "sides": [SIDES[0], {"namespace": "", "selector": "a=b; c"}]},
+    ],
+)
+def test_a_malformed_spec_is_no_fault(spec):
+    assert read_fault({"spec": spec}) is None
+
+
+@pytest.mark.parametrize(
+    ("method", "parameters"),
+    [
+        ("partition", "a: str, b: str, *, one_way: bool = False, namespace: str | None = None"),
+        ("pause", "pods: str, *, namespace: str | None = None"),
+        ("kill", "pods: str, *, namespace: str | None = None"),
+        ("node_down", "node: str"),
+    ],
+)
+def test_python_signatures(method, parameters):
+    assert str(inspect.signature(getattr(Faults, method))) == f"(self, {parameters}) -> None"
+    assert str(inspect.signature(getattr(Faults(None), method))) == f"({parameters}) -> None"
+
+
+def test_the_main_help_imports_no_fault():
+    script = (
+        "import sys; from covey.cli.main import app; app(['--help'], standalone_mode=False);"
+        "sys.exit('covey.faults' in sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert "Break the cluster on purpose." in done.stdout
