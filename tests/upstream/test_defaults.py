@@ -13,7 +13,7 @@ from covey.client.kubeconfig import load_kubeconfig
 from covey.ops.manifest_files import read_manifests
 from tests.api.manifest import yaml_cases
 from tests.api.validation.cases import ACCEPTED, DRY, SharedVerdicts, short
-from tests.api.validation.custom_cases import DEFINITION, SharedSchemaVerdicts
+from tests.api.validation.custom_resource_cases import DEFINITION, SharedSchemaVerdicts
 from tests.api.validation.objects import RESOURCES, changed, make
 from tests.support.programs import program, public_manifests
 

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from covey.api.leaderworkerset_schema import LEADER_WORKER_SET_SCHEMA
+from covey.api.kinds.leaderworkerset.schema import LEADER_WORKER_SET_SCHEMA
 from covey.api.objects import Obj, clone
 from covey.api.resources import CRDS, FAULTS, LEADER_WORKER_SETS, Resource
 

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from covey.api.columns import duration
 from covey.api.objects import format_time
 from covey.api.resources import BUILT_IN, PODS, Resource
 from covey.apiserver.tables import table_of
-from covey.apiserver.tables.cells import duration
 from covey.apiserver.tables.jsonpath import find
 
 NOW = 1_000_000

@@ -4,7 +4,7 @@ A write goes through `conform` (shape and defaults), then the registry's own cha
 (meaning, immutability and Warnings). Code that reads a stored object may trust its shape.
 """
 
-from covey.api.validation.checks import check
-from covey.api.validation.conformance import conform
+from covey.api.validation.decode_object import conform
+from covey.api.validation.validate_object import check
 
 __all__ = ["check", "conform"]

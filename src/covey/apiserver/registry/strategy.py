@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
+from covey.api.kinds.job.validation import generated_labels
 from covey.api.objects import Obj, dig, format_time, is_same, labels_of, name_of, uid_of, with_metadata
 from covey.api.quantities import parse_quantity
 from covey.api.resources import DEPLOYMENTS, ENDPOINT_SLICES, JOBS, NAMESPACES, PODS, Resource
-from covey.api.validation.jobs import generated_labels
 
 _SERVER_OWNED = (
     "uid",

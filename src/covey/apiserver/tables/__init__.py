@@ -2,14 +2,18 @@
 
 from collections.abc import Iterable
 
+from covey.api.columns import CREATED_AT, NAME, Column
+from covey.api.kinds.job import columns as job
+from covey.api.kinds.node import columns as node
+from covey.api.kinds.persistentvolumeclaim import columns as persistentvolumeclaim
+from covey.api.kinds.pod import columns as pod
+from covey.api.kinds.service import columns as service
 from covey.api.objects import Obj
 from covey.api.resources import Resource
-from covey.apiserver.tables import cluster, network, pods, storage, workloads
-from covey.apiserver.tables.cells import CREATED_AT, NAME, Column
-from covey.apiserver.tables.custom import custom_columns
+from covey.apiserver.tables.custom_columns import custom_columns
 
 _API_VERSION = "meta.k8s.io/v1"
-_BY_KIND = pods.COLUMNS | workloads.COLUMNS | network.COLUMNS | storage.COLUMNS | cluster.COLUMNS
+_BY_KIND = pod.COLUMNS | job.COLUMNS | service.COLUMNS | persistentvolumeclaim.COLUMNS | node.COLUMNS
 
 
 def table_of(resource: Resource, objects: Iterable[Obj], now: float, include: str) -> Obj:

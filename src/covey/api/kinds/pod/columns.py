@@ -1,0 +1,99 @@
+"""A pod's row."""
+
+from covey.api.columns import AGE, NAME, NONE, Column, age, computed, listed, plain
+from covey.api.objects import Obj, condition_of, dig, has_condition, is_terminating
+from covey.api.pods import is_finished, is_ready, phase_of
+
+
+def _sidecars(pod: Obj) -> set[str]:
+    return {c["name"] for c in listed(pod, "spec", "initContainers") if c.get("restartPolicy") == "Always"}
+
+
+def _pending_init(pod: Obj) -> int | None:
+    """The position of the init container that the pod waits for."""
+    sidecars = _sidecars(pod)
+    for position, status in enumerate(listed(pod, "status", "initContainerStatuses")):
+        succeeded = dig(status, "state", "terminated", "exitCode") == 0
+        if not succeeded and not (status.get("name") in sidecars and status.get("started")):
+            return position
+    return None
+
+
+def _is_initializing(pod: Obj) -> bool:
+    return _pending_init(pod) is not None and not has_condition(pod, "Initialized")
+
+
+def _lasting_statuses(pod: Obj) -> list[Obj]:
+    sidecars = _sidecars(pod)
+    statuses = [s for s in listed(pod, "status", "initContainerStatuses") if s.get("name") in sidecars]
+    return statuses + listed(pod, "status", "containerStatuses")
+
+
+def _is_serving(status: Obj) -> bool:
+    return bool(status.get("ready")) and dig(status, "state", "running") is not None
+
+
+def _ready(pod: Obj) -> str:
+    total = len(listed(pod, "spec", "containers")) + len(_sidecars(pod))
+    return f"{sum(map(_is_serving, _lasting_statuses(pod)))}/{total}"
+
+
+def _trouble(status: Obj) -> str:
+    """Why a container is not running, if it says."""
+    ended = dig(status, "state", "terminated")
+    if ended is None:
+        return str(dig(status, "state", "waiting", "reason", default=""))
+    how = f"Signal:{ended['signal']}" if ended.get("signal") else f"ExitCode:{ended.get('exitCode', 0)}"
+    return ended.get("reason") or how
+
+
+def _status(pod: Obj) -> str:
+    if is_terminating(pod) and dig(pod, "status", "reason") == "NodeLost":
+        return "Unknown"
+    if is_terminating(pod) and not is_finished(pod):
+        return "Terminating"
+    reason = dig(pod, "status", "reason") or phase_of(pod)
+    if dig(condition_of(pod, "PodScheduled"), "reason") == "SchedulingGated":
+        reason = "SchedulingGated"
+    if (position := _pending_init(pod)) is not None:
+        trouble = _trouble(pod["status"]["initContainerStatuses"][position])
+        progress = f"{position}/{len(listed(pod, 'spec', 'initContainers'))}"
+        reason = f"Init:{progress if trouble in ('', 'PodInitializing') else trouble}"
+    return reason if _is_initializing(pod) else _container_reason(pod, reason)
+
+
+def _container_reason(pod: Obj, otherwise: str) -> str:
+    statuses = listed(pod, "status", "containerStatuses")
+    reason = next(filter(None, map(_trouble, statuses)), otherwise)
+    if reason == "Completed" and any(map(_is_serving, statuses)):
+        return "Running" if is_ready(pod) else "NotReady"
+    return reason
+
+
+def _restarts(pod: Obj, now: float) -> str:
+    initializing = _is_initializing(pod)
+    statuses = listed(pod, "status", "initContainerStatuses") if initializing else _lasting_statuses(pod)
+    count = sum(status.get("restartCount", 0) for status in statuses)
+    last = max((dig(s, "lastState", "terminated", "finishedAt", default="") for s in statuses), default="")
+    return f"{count} ({age(last, now)} ago)" if count and last else str(count)
+
+
+def _readiness_gates(pod: Obj) -> str:
+    gates = listed(pod, "spec", "readinessGates")
+    passed = sum(has_condition(pod, gate.get("conditionType")) for gate in gates)
+    return f"{passed}/{len(gates)}" if gates else NONE
+
+
+COLUMNS = {
+    "Pod": [
+        NAME,
+        computed("Ready", _ready),
+        computed("Status", _status),
+        Column("Restarts", _restarts),
+        AGE,
+        plain("IP", "status.podIP", NONE).wide(),
+        plain("Node", "spec.nodeName", NONE).wide(),
+        plain("Nominated Node", "status.nominatedNodeName", NONE).wide(),
+        computed("Readiness Gates", _readiness_gates).wide(),
+    ]
+}

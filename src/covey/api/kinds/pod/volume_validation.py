@@ -1,0 +1,156 @@
+"""Volumes and claims."""
+
+from covey.api.kinds.pod.downward_api_validation import FILE_FIELDS, check_field_ref, check_resource_ref
+from covey.api.objects import Obj, dig
+from covey.api.quantities import parse_quantity
+from covey.api.validation.formats import backstep_problem, projected_path_problem
+from covey.api.validation.metadata import (
+    check_labels_and_annotations,
+    check_selector,
+    label_name_problem,
+    subdomain_problem,
+)
+from covey.api.validation.report import Report, each
+from covey.api.validation.unsupported_fields import warn_of_claim
+
+_ACCESS_MODES = ("ReadOnlyMany", "ReadWriteMany", "ReadWriteOnce", "ReadWriteOncePod")
+_HOST_PATH_TYPES = (
+    "",
+    *("BlockDevice", "CharDevice", "Directory", "DirectoryOrCreate", "File", "FileOrCreate", "Socket"),
+)
+
+
+def check_volumes(spec: Obj, path: str, claims: frozenset[str], report: Report) -> set[str]:
+    """Returns the names that can be mounted. A claim template replaces the volume of its name."""
+    names: set[str] = set()
+    for volume, volume_path in each(spec, "volumes", path):
+        if volume["name"] in claims:
+            continue
+        report.needs(volume, "name", volume_path, label_name_problem)
+        report.distinct(names, volume["name"], f"{volume_path}.name")
+        kinds = [field for field in volume if field != "name"]
+        report.exactly_one(volume, kinds, volume_path, "volume type")
+        _check_source(kinds[0], volume[kinds[0]], f"{volume_path}.{kinds[0]}", report)
+    return names | claims
+
+
+def _check_source(kind: str, source: Obj, path: str, report: Report) -> None:
+    _check_mode(source, "defaultMode", path, report)
+    match kind:
+        case "configMap" | "secret":
+            report.needs(source, "name" if kind == "configMap" else "secretName", path)
+            _check_keys(source, path, report)
+        case "downwardAPI":
+            _check_downward_files(source, path, report)
+        case "projected":
+            _check_projected(source, path, report)
+        case "persistentVolumeClaim":
+            report.needs(source, "claimName", path)
+        case "hostPath":
+            report.needs(source, "path", path, backstep_problem)
+            report.choice(source, "type", path, _HOST_PATH_TYPES)
+        case "emptyDir" if source.get("sizeLimit", "").startswith("-"):
+            report.forbidden(f"{path}.sizeLimit", "SizeLimit field must be a valid resource quantity")
+        case "ephemeral" if "volumeClaimTemplate" in source:
+            _check_claim_spec(
+                source["volumeClaimTemplate"]["spec"], f"{path}.volumeClaimTemplate.spec", report
+            )
+        case "ephemeral":
+            report.required(f"{path}.volumeClaimTemplate")
+
+
+def _check_mode(parent: Obj, field: str, path: str, report: Report) -> None:
+    if not 0 <= parent.get(field, 0) <= 0o777:
+        detail = "must be a number between 0 and 0777 (octal), both inclusive"
+        report.invalid(f"{path}.{field}", parent[field], detail)
+
+
+def _check_keys(source: Obj, path: str, report: Report) -> None:
+    for item, item_path in each(source, "items", path):
+        report.needs(item, "key", item_path)
+        report.needs(item, "path", item_path, projected_path_problem)
+        _check_mode(item, "mode", item_path, report)
+
+
+def _check_downward_files(source: Obj, path: str, report: Report) -> None:
+    for item, item_path in each(source, "items", path):
+        report.needs(item, "path", item_path, projected_path_problem)
+        _check_mode(item, "mode", item_path, report)
+        report.exactly_one(item, ("fieldRef", "resourceFieldRef"), item_path, "fieldRef or resourceFieldRef")
+        if "fieldRef" in item:
+            check_field_ref(item["fieldRef"], f"{item_path}.fieldRef", FILE_FIELDS, report)
+        if "resourceFieldRef" in item:
+            report.needs(item["resourceFieldRef"], "containerName", f"{item_path}.resourceFieldRef")
+            check_resource_ref(item["resourceFieldRef"], f"{item_path}.resourceFieldRef", report)
+
+
+def _check_projected(projected: Obj, path: str, report: Report) -> None:
+    taken: set[str] = set()
+    for projection, projection_path in each(projected, "sources", path):
+        if len(projection) > 1:
+            report.forbidden(projection_path, "may not specify more than 1 volume type per source")
+        for kind, source in projection.items():
+            source_path = f"{projection_path}.{kind}"
+            if kind in ("configMap", "secret"):
+                report.needs(source, "name", source_path)
+                _check_keys(source, source_path, report)
+            elif kind == "downwardAPI":
+                _check_downward_files(source, source_path, report)
+            elif kind == "serviceAccountToken":
+                report.needs(source, "path", source_path, projected_path_problem)
+                report.between(source, "expirationSeconds", source_path, 600, 2**32)
+            for item in source.get("items", ()):
+                if item["path"] in taken:
+                    report.invalid(path, item["path"], "conflicting duplicate paths")
+                taken.add(item["path"])
+
+
+def _check_claim_spec(spec: Obj, path: str, report: Report) -> None:
+    modes = spec.get("accessModes", ())
+    if not modes:
+        report.required(f"{path}.accessModes", "at least 1 access mode is required")
+    for mode in modes:
+        report.choice({"accessModes": mode}, "accessModes", path, _ACCESS_MODES)
+    if "ReadWriteOncePod" in modes and len(set(modes)) > 1:
+        report.forbidden(f"{path}.accessModes", "may not use ReadWriteOncePod with other access modes")
+    size = dig(spec, "resources", "requests", "storage")
+    if size is None:
+        report.required(f"{path}.resources[storage]")
+    elif parse_quantity(size) <= 0:
+        report.invalid(f"{path}.resources[storage]", size, "must be greater than zero")
+    if spec.get("storageClassName"):
+        report.optional(spec, "storageClassName", path, subdomain_problem)
+    report.choice(spec, "volumeMode", path, ("Block", "Filesystem"))
+    check_selector(spec.get("selector", {}), f"{path}.selector", report)
+
+
+def check_claim_templates(parent: Obj, path: str, report: Report) -> frozenset[str]:
+    """Returns their names, which become the names of volumes."""
+    names: set[str] = set()
+    for claim, claim_path in each(parent, "volumeClaimTemplates", path):
+        meta = claim["metadata"]
+        report.needs(meta, "name", f"{claim_path}.metadata", label_name_problem)
+        report.distinct(names, meta.get("name", ""), f"{claim_path}.metadata.name")
+        check_labels_and_annotations(meta, f"{claim_path}.metadata", report)
+        _check_claim_spec(claim["spec"], f"{claim_path}.spec", report)
+        warn_of_claim(claim["spec"], f"{claim_path}.spec", report)
+    return frozenset(names)
+
+
+def check_claim(claim: Obj, old: Obj | None, report: Report) -> None:
+    spec = claim["spec"]
+    _check_claim_spec(spec, "spec", report)
+    warn_of_claim(spec, "spec", report)
+    if old is None and "volumeName" in spec:
+        report.warn("spec.volumeName", "covey binds no PersistentVolume; a claim is an empty directory")
+    if old is None or report.errors or spec == old["spec"]:
+        return
+    before, is_bound = old["spec"], dig(old, "status", "phase") == "Bound"
+    mutable = {field for field in ("volumeName", "storageClassName") if field not in before}
+    mutable |= {"resources", "volumeAttributesClassName"} if is_bound else set()
+    if any(spec.get(field) != before.get(field) for field in {*spec, *before} - mutable):
+        detail = "spec is immutable after creation except resources.requests and volumeAttributesClassName"
+        report.forbidden("spec", f"{detail} for bound claims")
+    size, previous = (parse_quantity(s["resources"]["requests"]["storage"]) for s in (spec, before))
+    if size < previous:
+        report.forbidden("spec.resources.requests.storage", "field can not be less than previous value")

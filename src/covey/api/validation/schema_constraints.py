@@ -1,0 +1,141 @@
+"""The keywords of a custom resource's schema that judge one value: types, enums, bounds and formats."""
+
+import binascii
+import ipaddress
+import operator
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from datetime import date
+from fractions import Fraction
+from typing import Any
+
+import orjson
+
+from covey.api.decoding.field_path import Path, json_type, spell
+from covey.api.decoding.scalars import parse_instant
+from covey.api.errors import FieldError
+from covey.api.objects import Obj, is_same
+
+Constraint = Callable[[Any, Path], FieldError | None]
+
+_NUMBERS = ("integer", "number")
+_POSIX_CLASSES = {"alpha": "a-zA-Z", "digit": "0-9", "alnum": "a-zA-Z0-9", "upper": "A-Z", "lower": "a-z"}
+_POSIX_CLASSES |= {"space": r"\s", "word": r"\w", "xdigit": "0-9a-fA-F"}
+_FORMATS: dict[str, Callable[[str], object]] = {  # each returns None or raises for a bad value
+    "date-time": lambda text: parse_instant(text.upper()),
+    "date": date.fromisoformat,
+    "byte": lambda text: binascii.a2b_base64(text, strict_mode=True),
+    "ipv4": ipaddress.IPv4Address,
+    "ipv6": ipaddress.IPv6Address,
+    "cidr": lambda text: ipaddress.ip_interface(text) if "/" in text else None,
+    "uuid": lambda text: re.fullmatch(r"(?i)[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", text),
+}
+_SIZES = (
+    ("minLength", "string", operator.ge, "should be at least {} chars long"),
+    ("maxLength", "string", operator.le, "may not be more than {} chars long"),
+    ("minItems", "array", operator.ge, "should have at least {} items"),
+    ("maxItems", "array", operator.le, "must have at most {} items"),
+    ("minProperties", "object", operator.ge, "should have at least {} properties"),
+    ("maxProperties", "object", operator.le, "must have at most {} properties"),
+)
+
+
+def violation(value: Any, path: Path, rule: str) -> FieldError:
+    return FieldError.invalid(spell(path), value, f"{spell(path)} in body {rule}".strip())
+
+
+def compile_pattern(pattern: str) -> re.Pattern[str] | None:
+    """Go's regular expression as Python's, or None where Python has no equivalent."""
+    pattern = re.sub(r"\[:(\w+):\]", lambda found: _POSIX_CLASSES.get(found[1], r"\p"), pattern)
+    # Python's `$` also matches before a final newline.
+    ends = {"$": "$" if "(?m" in pattern else r"\Z", r"\z": r"\Z"}
+    pattern = re.sub(r"\\.|\[(?:\\.|[^]\\])*\]|\$", lambda found: ends.get(found[0], found[0]), pattern)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return re.compile(pattern, re.ASCII)
+    except (re.error, OverflowError, RecursionError):
+        return None
+
+
+def type_constraint(schema: Obj) -> Constraint:
+    declared = schema.get("type", "")
+    wanted = "integer,string" if schema.get("x-kubernetes-int-or-string") else declared
+    accepted = _NUMBERS if wanted == "number" else wanted.split(",")
+
+    def constraint(value: Any, path: Path) -> FieldError | None:
+        found = json_type(value)
+        if not wanted or found in accepted:
+            return None
+        return violation(found, path, f'must be of type {wanted}: "{found}"')
+
+    return constraint
+
+
+def value_constraints(schema: Obj) -> Iterator[Constraint]:
+    if "enum" in schema:
+        yield _enum(tuple(schema["enum"]))
+    yield from _bounds(schema)
+    for keyword, kind, holds, rule in _SIZES:
+        if keyword in schema:
+            yield _size(kind, holds, schema[keyword], rule)
+    if "pattern" in schema and (pattern := compile_pattern(schema["pattern"])):
+        yield _rule(("string",), pattern.search, f"should match '{schema['pattern']}'")
+    if (name := schema.get("format")) in _FORMATS:
+        yield _rule(("string",), lambda text: _parses(_FORMATS[name], text), f"must be of type {name}")
+    if schema.get("x-kubernetes-list-type") in ("set", "map"):
+        yield _distinct(schema.get("x-kubernetes-list-map-keys", ()))
+
+
+def _bounds(schema: Obj) -> Iterator[Constraint]:
+    low, high, step = schema.get("minimum"), schema.get("maximum"), schema.get("multipleOf")
+    if low is not None and schema.get("exclusiveMinimum"):
+        yield _rule(_NUMBERS, lambda n: n > low, f"should be greater than {low}")
+    elif low is not None:
+        yield _rule(_NUMBERS, lambda n: n >= low, f"should be greater than or equal to {low}")
+    if high is not None and schema.get("exclusiveMaximum"):
+        yield _rule(_NUMBERS, lambda n: n < high, f"should be less than {high}")
+    elif high is not None:
+        yield _rule(_NUMBERS, lambda n: n <= high, f"should be less than or equal to {high}")
+    if step:
+        exact = Fraction(str(step))
+        yield _rule(_NUMBERS, lambda n: Fraction(str(n)) % exact == 0, f"should be a multiple of {step}")
+    if bits := {"int32": 32, "int64": 64}.get(schema.get("format", "")):
+        bound = 1 << bits - 1
+        yield _rule(("integer",), lambda n: -bound <= n < bound, f"must be of type int{bits}")
+
+
+def _rule(kinds: tuple[str, ...], holds: Callable[[Any], object], rule: str) -> Constraint:
+    return lambda v, path: violation(v, path, rule) if json_type(v) in kinds and not holds(v) else None
+
+
+def _size(kind: str, holds: Callable[[int, int], bool], limit: int, rule: str) -> Constraint:
+    return _rule((kind,), lambda value: holds(len(value), limit), rule.format(limit))
+
+
+def _enum(choices: tuple[Any, ...]) -> Constraint:
+    def constraint(value: Any, path: Path) -> FieldError | None:
+        is_listed = any(is_same(value, choice) for choice in choices)
+        return None if is_listed else FieldError.unsupported(spell(path), value, choices)
+
+    return constraint
+
+
+def _parses(parse: Callable[[str], object], text: str) -> bool:
+    try:
+        return parse(text) is not None
+    except ValueError:
+        return False
+
+
+def _distinct(keys: list[str]) -> Constraint:
+    def constraint(value: Any, path: Path) -> FieldError | None:
+        seen = set()
+        for index, item in enumerate(value if isinstance(value, list) else ()):
+            identity = {key: item.get(key) for key in keys} if keys and isinstance(item, dict) else item
+            if (encoded := orjson.dumps(identity, option=orjson.OPT_SORT_KEYS)) in seen:
+                return FieldError.duplicate(spell((path, index)), identity)
+            seen.add(encoded)
+        return None
+
+    return constraint
