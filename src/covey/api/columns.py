@@ -92,3 +92,25 @@ def age(timestamp: str | None, now: float) -> str:
 NAME = plain("Name", "metadata.name")._replace(format="name")
 AGE = Column("Age", lambda obj, now: age(obj["metadata"].get("creationTimestamp"), now))
 CREATED_AT = plain("Created At", "metadata.creationTimestamp")._replace(type="date")
+
+
+def count_column(name: str, *fields: str) -> Column:
+    return computed(name, lambda obj: sum(len(obj.get(field, ())) for field in fields), "integer")
+
+
+def container_columns(*spec: str) -> list[Column]:
+    def each(field: str, obj: Obj) -> str:
+        return joined((c.get(field, "") for c in listed(obj, *spec, "template", "spec", "containers")), "")
+
+    return [
+        computed("Containers", lambda obj: each("name", obj)).wide(),
+        computed("Images", lambda obj: each("image", obj)).wide(),
+    ]
+
+
+def selector_column(*spec: str) -> Column:
+    return computed("Selector", lambda obj: label_selector(dig(obj, *spec, "selector"))).wide()
+
+
+def ready_replicas(obj: Obj) -> str:
+    return f"{dig(obj, 'status', 'readyReplicas', default=0)}/{dig(obj, 'spec', 'replicas', default=0)}"

@@ -1,7 +1,7 @@
 """The resource table, which drives routes, discovery, selectors and columns."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from covey.api.objects import Obj
 
@@ -26,6 +26,10 @@ class Resource:
     custom: Obj | None = field(default=None, compare=False, repr=False)
     #: For a custom resource, its definition's `spec.names`.
     names: Obj = field(default_factory=dict, compare=False, repr=False)
+    #: Whether a built-in kind has `metadata.generation`. Custom resources always do.
+    has_generation: bool = field(default=False, compare=False)
+    #: Whether an update creates an object that does not exist, as upstream's AllowCreateOnUpdate.
+    create_on_update: bool = field(default=False, compare=False)
 
     @cached_property
     def id(self) -> str:
@@ -65,7 +69,14 @@ def _built_in(
     namespaced: bool = True,
     in_all: bool = False,
     acted_on: bool = True,
+    generation: bool = False,
+    create_on_update: bool = False,
 ) -> Resource:
+    """Adds a kind to BUILT_IN.
+
+    `short`, `sub` and `select` are its short names, subresources and selectable fields, separated by spaces.
+    `in_all` puts it in `kubectl get all`.
+    """
     group, _, version = api_version.rpartition("/")
     resource = Resource(
         group,
@@ -78,12 +89,15 @@ def _built_in(
         subresources=tuple(sub.split()),
         selectable=tuple(select.split()),
         acted_on=acted_on,
+        has_generation=generation,
+        create_on_update=create_on_update,
     )
     BUILT_IN.append(resource)
     return resource
 
 
-_RBAC = "rbac.authorization.k8s.io/v1"
+RBAC_GROUP = "rbac.authorization.k8s.io"
+_RBAC = f"{RBAC_GROUP}/v1"
 _ADMISSION = "admissionregistration.k8s.io/v1"
 _FLOW_CONTROL = "flowcontrol.apiserver.k8s.io/v1"
 _POD_SUBRESOURCES = "status binding eviction log exec attach portforward"
@@ -100,26 +114,43 @@ NAMESPACES = _built_in(
     "v1", "Namespace", "namespaces", "ns", "status finalize", "status.phase", namespaced=False
 )
 NODES = _built_in("v1", "Node", "nodes", "no", "status", "spec.unschedulable", namespaced=False)
-PODS = _built_in("v1", "Pod", "pods", "po", _POD_SUBRESOURCES, _POD_FIELDS, in_all=True)
-SERVICES = _built_in("v1", "Service", "services", "svc", "status", "spec.clusterIP spec.type", in_all=True)
-ENDPOINTS = _built_in("v1", "Endpoints", "endpoints", "ep")
+PODS = _built_in("v1", "Pod", "pods", "po", _POD_SUBRESOURCES, _POD_FIELDS, in_all=True, generation=True)
+SERVICES = _built_in(
+    "v1",
+    "Service",
+    "services",
+    "svc",
+    "status",
+    "spec.clusterIP spec.type",
+    in_all=True,
+    create_on_update=True,
+)
+ENDPOINTS = _built_in("v1", "Endpoints", "endpoints", "ep", create_on_update=True)
 CONFIG_MAPS = _built_in("v1", "ConfigMap", "configmaps", "cm")
 SECRETS = _built_in("v1", "Secret", "secrets", select="type")
 SERVICE_ACCOUNTS = _built_in("v1", "ServiceAccount", "serviceaccounts", "sa", "token")
-EVENTS = _built_in("v1", "Event", "events", "ev", select=_EVENT_FIELDS)
+EVENTS = _built_in("v1", "Event", "events", "ev", select=_EVENT_FIELDS, create_on_update=True)
 PVCS = _built_in("v1", "PersistentVolumeClaim", "persistentvolumeclaims", "pvc", "status")
-STATEFUL_SETS = _built_in("apps/v1", "StatefulSet", "statefulsets", "sts", "status scale", in_all=True)
-DEPLOYMENTS = _built_in("apps/v1", "Deployment", "deployments", "deploy", "status scale", in_all=True)
-REPLICA_SETS = _built_in("apps/v1", "ReplicaSet", "replicasets", "rs", "status scale", in_all=True)
+STATEFUL_SETS = _built_in(
+    "apps/v1", "StatefulSet", "statefulsets", "sts", "status scale", in_all=True, generation=True
+)
+DEPLOYMENTS = _built_in(
+    "apps/v1", "Deployment", "deployments", "deploy", "status scale", in_all=True, generation=True
+)
+REPLICA_SETS = _built_in(
+    "apps/v1", "ReplicaSet", "replicasets", "rs", "status scale", in_all=True, generation=True
+)
 REVISIONS = _built_in("apps/v1", "ControllerRevision", "controllerrevisions")
-JOBS = _built_in("batch/v1", "Job", "jobs", "", "status", "status.successful", in_all=True)
-PDBS = _built_in("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", "pdb", "status")
-ENDPOINT_SLICES = _built_in("discovery.k8s.io/v1", "EndpointSlice", "endpointslices")
-LEASES = _built_in("coordination.k8s.io/v1", "Lease", "leases")
-ROLES = _built_in(_RBAC, "Role", "roles")
-ROLE_BINDINGS = _built_in(_RBAC, "RoleBinding", "rolebindings")
-CLUSTER_ROLES = _built_in(_RBAC, "ClusterRole", "clusterroles", namespaced=False)
-CLUSTER_ROLE_BINDINGS = _built_in(_RBAC, "ClusterRoleBinding", "clusterrolebindings", namespaced=False)
+JOBS = _built_in("batch/v1", "Job", "jobs", "", "status", "status.successful", in_all=True, generation=True)
+PDBS = _built_in("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", "pdb", "status", generation=True)
+ENDPOINT_SLICES = _built_in("discovery.k8s.io/v1", "EndpointSlice", "endpointslices", generation=True)
+LEASES = _built_in("coordination.k8s.io/v1", "Lease", "leases", create_on_update=True)
+ROLES = _built_in(_RBAC, "Role", "roles", create_on_update=True)
+ROLE_BINDINGS = _built_in(_RBAC, "RoleBinding", "rolebindings", create_on_update=True)
+CLUSTER_ROLES = _built_in(_RBAC, "ClusterRole", "clusterroles", namespaced=False, create_on_update=True)
+CLUSTER_ROLE_BINDINGS = _built_in(
+    _RBAC, "ClusterRoleBinding", "clusterrolebindings", namespaced=False, create_on_update=True
+)
 CRDS = _built_in(
     "apiextensions.k8s.io/v1",
     "CustomResourceDefinition",
@@ -127,44 +158,75 @@ CRDS = _built_in(
     "crd crds",
     "status",
     namespaced=False,
+    generation=True,
 )
 
-for _api_version, _kind, _plural, _short, _sub, _namespaced in (
-    ("v1", "PersistentVolume", "persistentvolumes", "pv", "status", False),
-    ("v1", "LimitRange", "limitranges", "limits", "", True),
-    ("v1", "ResourceQuota", "resourcequotas", "quota", "status", True),
-    ("v1", "ReplicationController", "replicationcontrollers", "rc", "status", True),
-    ("v1", "PodTemplate", "podtemplates", "", "", True),
-    ("apps/v1", "DaemonSet", "daemonsets", "ds", "status", True),
-    ("batch/v1", "CronJob", "cronjobs", "cj", "status", True),
-    ("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", "hpa", "status", True),
-    ("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies", "netpol", "", True),
-    ("networking.k8s.io/v1", "Ingress", "ingresses", "ing", "status", True),
-    ("networking.k8s.io/v1", "IngressClass", "ingressclasses", "", "", False),
-    ("node.k8s.io/v1", "RuntimeClass", "runtimeclasses", "", "", False),
-    ("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", "pc", "", False),
-    ("storage.k8s.io/v1", "StorageClass", "storageclasses", "sc", "", False),
-    ("storage.k8s.io/v1", "CSIDriver", "csidrivers", "", "", False),
-    ("storage.k8s.io/v1", "VolumeAttributesClass", "volumeattributesclasses", "vac", "", False),
-    ("resource.k8s.io/v1", "DeviceClass", "deviceclasses", "", "", False),
-    ("resource.k8s.io/v1", "ResourceClaim", "resourceclaims", "", "status", True),
-    ("resource.k8s.io/v1", "ResourceClaimTemplate", "resourceclaimtemplates", "", "", True),
-    ("apiregistration.k8s.io/v1", "APIService", "apiservices", "", "status", False),
-    (_FLOW_CONTROL, "FlowSchema", "flowschemas", "", "status", False),
-    (_FLOW_CONTROL, "PriorityLevelConfiguration", "prioritylevelconfigurations", "", "status", False),
-    (_ADMISSION, "ValidatingAdmissionPolicy", "validatingadmissionpolicies", "", "status", False),
-    (_ADMISSION, "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", "", "", False),
-    *(
-        (_ADMISSION, _name, f"{_name.lower()}s", "", "", False)
-        for _name in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
-    ),
-):
-    _in_all = _kind in ("ReplicationController", "DaemonSet", "CronJob", "HorizontalPodAutoscaler")
-    _built_in(
-        _api_version, _kind, _plural, _short, _sub, namespaced=_namespaced, in_all=_in_all, acted_on=False
-    )
+# covey stores and serves these kinds, but no controller acts on them.
+_stored = partial(_built_in, acted_on=False)
+_stored("v1", "PersistentVolume", "persistentvolumes", "pv", "status", namespaced=False)
+_stored("v1", "LimitRange", "limitranges", "limits", create_on_update=True)
+_stored("v1", "ResourceQuota", "resourcequotas", "quota", "status")
+_stored("v1", "ReplicationController", "replicationcontrollers", "rc", "status", in_all=True, generation=True)
+_stored("v1", "PodTemplate", "podtemplates", generation=True)
+_stored("apps/v1", "DaemonSet", "daemonsets", "ds", "status", in_all=True, generation=True)
+_stored("batch/v1", "CronJob", "cronjobs", "cj", "status", in_all=True, generation=True)
+HPAS = _stored(
+    "autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", "hpa", "status", in_all=True
+)
+_stored("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies", "netpol", generation=True)
+_stored("networking.k8s.io/v1", "Ingress", "ingresses", "ing", "status", generation=True)
+_stored("networking.k8s.io/v1", "IngressClass", "ingressclasses", namespaced=False, generation=True)
+_stored("node.k8s.io/v1", "RuntimeClass", "runtimeclasses", namespaced=False)
+_stored("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", "pc", namespaced=False, generation=True)
+_stored("storage.k8s.io/v1", "StorageClass", "storageclasses", "sc", namespaced=False)
+_stored("storage.k8s.io/v1", "CSIDriver", "csidrivers", namespaced=False)
+_stored("storage.k8s.io/v1", "VolumeAttributesClass", "volumeattributesclasses", "vac", namespaced=False)
+_stored("resource.k8s.io/v1", "DeviceClass", "deviceclasses", namespaced=False, generation=True)
+_stored("resource.k8s.io/v1", "ResourceClaim", "resourceclaims", "", "status")
+_stored("resource.k8s.io/v1", "ResourceClaimTemplate", "resourceclaimtemplates")
+_stored("apiregistration.k8s.io/v1", "APIService", "apiservices", "", "status", namespaced=False)
+_stored(_FLOW_CONTROL, "FlowSchema", "flowschemas", "", "status", namespaced=False, generation=True)
+_stored(
+    _FLOW_CONTROL,
+    "PriorityLevelConfiguration",
+    "prioritylevelconfigurations",
+    "",
+    "status",
+    namespaced=False,
+    generation=True,
+)
+_stored(
+    _ADMISSION,
+    "ValidatingAdmissionPolicy",
+    "validatingadmissionpolicies",
+    "",
+    "status",
+    namespaced=False,
+    generation=True,
+)
+_stored(
+    _ADMISSION,
+    "ValidatingAdmissionPolicyBinding",
+    "validatingadmissionpolicybindings",
+    namespaced=False,
+    generation=True,
+)
+_stored(
+    _ADMISSION,
+    "MutatingWebhookConfiguration",
+    "mutatingwebhookconfigurations",
+    namespaced=False,
+    generation=True,
+)
+_stored(
+    _ADMISSION,
+    "ValidatingWebhookConfiguration",
+    "validatingwebhookconfigurations",
+    namespaced=False,
+    generation=True,
+)
 
-OLDER_AUTOSCALERS = next(replace(r, version="v1") for r in BUILT_IN if r.kind == "HorizontalPodAutoscaler")
+OLDER_AUTOSCALERS = replace(HPAS, version="v1")
 
 # Served through pre-installed CustomResourceDefinitions; these values only address them.
 LEADER_WORKER_SETS = Resource(

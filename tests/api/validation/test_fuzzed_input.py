@@ -10,6 +10,7 @@ from covey.api.errors import BadRequest, Invalid
 from covey.api.quantities import canonical_quantity, parse_quantity
 from covey.api.validation import check, conform
 from covey.api.verbs import FieldValidation
+from covey.apiserver.admission.chain import admit
 from tests.api.validation import cases, custom_resource_cases
 from tests.api.validation.objects import RESOURCES, make
 
@@ -60,7 +61,8 @@ def damaged(obj, chance):
 def admitted(resource, obj, old=None):
     sent = copy.deepcopy(obj)
     try:
-        stored = conform(resource, obj, FieldValidation.WARN, len, creating=old is None)
+        stored = conform(resource, obj, FieldValidation.WARN, len)
+        admit(resource, stored, creating=old is None)
         check(resource, stored, old, "", len)
     except (BadRequest, Invalid):
         stored = None

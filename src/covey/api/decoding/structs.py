@@ -11,7 +11,7 @@ from covey.api.decoding import scalars
 from covey.api.decoding.field_path import Mismatch, Path, refuse_deep
 from covey.api.decoding.scalars import Decoder, mismatch
 from covey.api.decoding.zero_values import ALWAYS_PRESENT, NEVER_FILLED, ZERO_DROPPED, ZERO_KEPT
-from covey.api.kinds.pod.defaults import DEFAULTS
+from covey.api.kinds.loader import defaults_of
 from covey.api.objects import Obj
 from covey.api.schema import definitions
 
@@ -132,7 +132,7 @@ def decoder(name: str) -> Decoder:
         field: (types[field].decode, _keeps_zero(owner, field, schema))
         for field, schema in properties.items()
     }
-    decode = _struct(fields, always, DEFAULTS.get(name.removeprefix("io.k8s.")))
+    decode = _struct(fields, always, defaults_of(name))
     return _bounded(decode) if owner == "CustomResourceValidation" else decode
 
 

@@ -9,32 +9,20 @@ from covey.api.decoding.field_path import Mismatch, Path, refuse_deep, spell
 from covey.api.decoding.scalars import mismatch
 from covey.api.decoding.structs import decoder
 from covey.api.errors import BadRequest, FieldError, invalid
-from covey.api.kinds.leaderworkerset.validation import conform_templates
+from covey.api.kinds.loader import validation_of
 from covey.api.objects import Obj
-from covey.api.resources import LEADER_WORKER_SETS, PODS, Resource
+from covey.api.resources import Resource
 from covey.api.schema import definition_names
 from covey.api.validation.report import MAX_REPORTED
 from covey.api.validation.structural_schema import Shape
 from covey.api.verbs import FieldValidation, Warn
-from covey.apiserver.admission.service_account import complete_pod, tolerate_node_trouble
 
 #: By resource: the schema last seen, and its compiled form.
 _shapes: dict[Resource, tuple[Obj, Shape]] = {}
 
 
-def conform(
-    resource: Resource,
-    obj: Obj,
-    validation: FieldValidation,
-    warn: Warn,
-    *,
-    creating: bool = False,
-    account: Obj | None = None,
-) -> Obj:
-    """`obj` as it will be stored. Raises BadRequest or Invalid, and never mutates.
-
-    `account` is the ServiceAccount of a pod being created, which may withhold its token or add pull secrets.
-    """
+def conform(resource: Resource, obj: Obj, validation: FieldValidation, warn: Warn) -> Obj:
+    """Returns a decoded and defaulted copy of `obj`. Raises BadRequest or Invalid."""
     unknown: list[Path] = []
     errors: list[FieldError] = []
     try:
@@ -51,10 +39,6 @@ def conform(
             warn(message)
     if errors:
         raise invalid(resource.group, resource.kind, result["metadata"].get("name", ""), errors)
-    if resource == PODS:
-        tolerate_node_trouble(result)
-        if creating:
-            complete_pod(result, account)
     return result
 
 
@@ -83,7 +67,8 @@ def _decode(resource: Resource, obj: Obj, unknown: list[Path], errors: list[Fiel
     shape = _shape(resource, version["schema"]["openAPIV3Schema"])
     result: Obj = shape.normalize(obj, None, unknown)
     errors += shape.errors(result)
-    return conform_templates(result, unknown) if resource == LEADER_WORKER_SETS and not errors else result
+    normalize = validation_of(resource).normalize
+    return normalize(result, unknown) if normalize and not errors else result
 
 
 def _shape(resource: Resource, schema: Obj) -> Shape:

@@ -1,52 +1,20 @@
 """What Kubernetes' admission plugins add to a new pod. Works in place, on a freshly decoded one."""
 
-from collections.abc import Iterator
 from zlib import crc32
 
-from covey.api.objects import Obj, dig
+from covey.api.objects import Obj
 
 TOKEN_VOLUME_PREFIX = "kube-api-access-"
 TOKEN_PATH = "/var/run/secrets/kubernetes.io/serviceaccount"
 
 
-def complete_pod(pod: Obj, account: Obj | None) -> None:
+def apply_service_account(pod: Obj, account: Obj | None) -> None:
     spec, account = pod["spec"], account or {}
     spec["serviceAccount"] = spec.setdefault("serviceAccountName", "default")
-    spec.setdefault("priority", 0)
-    spec.setdefault("preemptionPolicy", "PreemptLowerPriority")
     if "imagePullSecrets" in account:
         spec.setdefault("imagePullSecrets", account["imagePullSecrets"])
     if spec.get("automountServiceAccountToken", account.get("automountServiceAccountToken", True)):
         _mount_token(spec, pod["metadata"].get("name", ""))
-    for term in _pod_terms(spec):
-        _merge_label_keys(term, pod["metadata"].get("labels", {}))
-
-
-def tolerate_node_trouble(pod: Obj) -> None:
-    """Unlike the rest, this also applies to updates, so a manifest's own list can be applied again."""
-    tolerations = pod["spec"].setdefault("tolerations", [])
-    for key in ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"):
-        if not any(t.get("key", key) == key and t.get("effect") in (None, "NoExecute") for t in tolerations):
-            tolerations.append(
-                {"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
-            )
-
-
-def _pod_terms(spec: Obj) -> Iterator[Obj]:
-    yield from spec.get("topologySpreadConstraints", ())
-    for kind in ("podAffinity", "podAntiAffinity"):
-        affinity = dig(spec, "affinity", kind, default={})
-        yield from affinity.get("requiredDuringSchedulingIgnoredDuringExecution", ())
-        for preference in affinity.get("preferredDuringSchedulingIgnoredDuringExecution", ()):
-            yield preference["podAffinityTerm"]
-
-
-def _merge_label_keys(term: Obj, labels: Obj) -> None:
-    for field, operator in (("matchLabelKeys", "In"), ("mismatchLabelKeys", "NotIn")):
-        for key in term.get(field, ()):
-            if key in labels and "labelSelector" in term:
-                requirement = {"key": key, "operator": operator, "values": [labels[key]]}
-                term["labelSelector"].setdefault("matchExpressions", []).append(requirement)
 
 
 def _mount_token(spec: Obj, pod_name: str) -> None:

@@ -1,9 +1,9 @@
 """The ClusterRoles and bindings that every cluster starts with, for the kinds that covey serves."""
 
 from covey.api.objects import Obj
+from covey.api.resources import RBAC_GROUP
 from covey.apiserver.auth.tokens import AUTHENTICATED, MASTERS
 
-_GROUP = "rbac.authorization.k8s.io"
 _READ = "get list watch"
 _WRITE = "create delete deletecollection patch update"
 _WORKLOADS = {
@@ -45,11 +45,11 @@ def _paths(verb: str, paths: str) -> list[Obj]:
 
 def _object(kind: str, name: str, labels: dict[str, str], **fields: object) -> Obj:
     meta = {"name": name, "labels": {"kubernetes.io/bootstrapping": "rbac-defaults", **labels}}
-    return {"apiVersion": f"{_GROUP}/v1", "kind": kind, "metadata": meta, **fields}
+    return {"apiVersion": f"{RBAC_GROUP}/v1", "kind": kind, "metadata": meta, **fields}
 
 
 def _into(role: str) -> dict[str, str]:
-    return {f"{_GROUP}/aggregate-to-{role}": "true"}
+    return {f"{RBAC_GROUP}/aggregate-to-{role}": "true"}
 
 
 def cluster_roles() -> list[Obj]:
@@ -75,7 +75,7 @@ def cluster_roles() -> list[Obj]:
         + _rules(_WRITE, _WORKLOADS, _EDITORS_ONLY)
         + _rules("create", {"": "pods/eviction serviceaccounts/token"})
         + _rules("impersonate", {"": "serviceaccounts"}),
-        "admin": _rules(f"{_READ} {_WRITE}", {_GROUP: "rolebindings roles"})
+        "admin": _rules(f"{_READ} {_WRITE}", {RBAC_GROUP: "rolebindings roles"})
         + _rules("create", {"authorization.k8s.io": "localsubjectaccessreviews"}),
     }
     roles = [_object("ClusterRole", name, {}, rules=rules) for name, rules in plain.items()]
@@ -97,8 +97,8 @@ def cluster_role_bindings() -> list[Obj]:
             "ClusterRoleBinding",
             role,
             {},
-            subjects=[{"kind": "Group", "apiGroup": _GROUP, "name": group}],
-            roleRef={"apiGroup": _GROUP, "kind": "ClusterRole", "name": role},
+            subjects=[{"kind": "Group", "apiGroup": RBAC_GROUP, "name": group}],
+            roleRef={"apiGroup": RBAC_GROUP, "kind": "ClusterRole", "name": role},
         )
         for role, group in granted.items()
     ]

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from covey.api.kinds.horizontalpodautoscaler import conversion
+from covey.api.kinds.horizontalpodautoscaler import conversion as autoscalers
 from covey.api.objects import Obj
 from covey.api.resources import EVENTS, OLDER_AUTOSCALERS, Resource
 from covey.api.selectors import FieldSelector, Scope
@@ -40,7 +40,7 @@ def shown(resource: Resource, stored: Obj) -> Obj:
     if stored["apiVersion"] == resource.api_version:
         return stored
     if resource is OLDER_AUTOSCALERS:
-        return conversion.as_v1(stored)
+        return autoscalers.as_v1(stored)
     if resource is NEWER_EVENTS:
         stored = {"eventTime": None} | {_NEWER_NAMES.get(name, name): v for name, v in stored.items()}
     return {**stored, "apiVersion": resource.api_version}
@@ -49,7 +49,7 @@ def shown(resource: Resource, stored: Obj) -> Obj:
 def storable(resource: Resource, obj: Obj, before: Obj | None) -> Obj:
     """`before` is what is stored now."""
     if resource is OLDER_AUTOSCALERS:
-        return conversion.as_v2(obj, before)
+        return autoscalers.as_v2(obj, before)
     if resource is not NEWER_EVENTS:
         return obj
     renamed = {_CORE_NAMES.get(name, name): value for name, value in obj.items()}

@@ -22,6 +22,7 @@ from covey.api.resources import (
 from covey.api.resources import SERVICE_ACCOUNTS as ACCOUNTS
 from covey.api.validation import check, conform
 from covey.api.verbs import PLAIN_WRITE, PatchType, WriteOptions
+from covey.apiserver.admission.chain import admit
 from covey.apiserver.patch import apply_patch, differs_only_in_times, server_side_apply, track_update
 from covey.apiserver.registry import crd_status, deletion, strategy
 from covey.apiserver.registry.conversion import shown, storable, storage_id
@@ -32,10 +33,6 @@ from covey.store.store import Store, encode
 
 _NAME_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
 _MODIFIED = "the object has been modified; please apply your changes to the latest version and try again"
-_CREATED_BY_UPDATE = frozenset(
-    {"Endpoints", "Event", "Lease", "LimitRange", "Service"}
-    | {"Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"}
-)
 _PERMANENT = {
     NAMESPACES.id: ("default", "kube-system", "kube-public"),
     CRDS.id: (LEADER_WORKER_SETS.id, FAULTS.id),
@@ -86,7 +83,8 @@ class Registry:
         resource, options, now = write.resource, write.options, time.time()
         obj = _addressed(write, body)
         account = self.find(ACCOUNTS, _account_of(obj)) if resource is PODS else None
-        obj = conform(resource, obj, options.validation, write.warn, creating=True, account=account)
+        obj = conform(resource, obj, options.validation, write.warn)
+        admit(resource, obj, creating=True, account=account)
         if obj["metadata"].get("resourceVersion"):
             raise BadRequest("resourceVersion should not be set on objects to be created")
         obj = self._named(write, obj)
@@ -102,7 +100,7 @@ class Registry:
 
     def update(self, write: Write, body: Any) -> Obj:
         resource, proposed = write.resource, _addressed(write, body)
-        may_create = resource.custom is None and resource.kind in _CREATED_BY_UPDATE and not write.subresource
+        may_create = resource.create_on_update and not write.subresource
         if may_create and self.find(resource, write.key) is None and not proposed["metadata"].get("uid"):
             return self.create(write, with_metadata(proposed, resourceVersion=""))
         old = self.require(resource, write.key)
@@ -194,6 +192,7 @@ class Registry:
         trusted = subresource == "status" and not options.field_manager
         if not trusted:
             proposed = conform(resource, proposed, options.validation, write.warn)
+            admit(resource, proposed, creating=False)
         _check_is_current(resource, old, proposed)
         new = strategy.updated(resource, old, proposed, subresource)
         if tracked or "managedFields" not in new["metadata"]:

@@ -3,22 +3,17 @@
 from collections.abc import Iterable
 
 from covey.api.columns import CREATED_AT, NAME, Column
-from covey.api.kinds.job import columns as job
-from covey.api.kinds.node import columns as node
-from covey.api.kinds.persistentvolumeclaim import columns as persistentvolumeclaim
-from covey.api.kinds.pod import columns as pod
-from covey.api.kinds.service import columns as service
+from covey.api.kinds.loader import columns_of
 from covey.api.objects import Obj
 from covey.api.resources import Resource
 from covey.apiserver.tables.custom_columns import custom_columns
 
 _API_VERSION = "meta.k8s.io/v1"
-_BY_KIND = pod.COLUMNS | job.COLUMNS | service.COLUMNS | persistentvolumeclaim.COLUMNS | node.COLUMNS
 
 
 def table_of(resource: Resource, objects: Iterable[Obj], now: float, include: str) -> Obj:
     """`include` is the request's `includeObject`: None, Object or Metadata (the default)."""
-    columns = _columns_of(resource)
+    columns = _columns(resource)
     return {
         "kind": "Table",
         "apiVersion": _API_VERSION,
@@ -31,10 +26,10 @@ def table_of(resource: Resource, objects: Iterable[Obj], now: float, include: st
     }
 
 
-def _columns_of(resource: Resource) -> list[Column]:
+def _columns(resource: Resource) -> list[Column]:
     if resource.custom is not None:
         return custom_columns(resource.custom)
-    return _BY_KIND.get(resource.kind, [NAME, CREATED_AT])
+    return columns_of(resource) or [NAME, CREATED_AT]
 
 
 def _included(obj: Obj, include: str) -> Obj | None:

@@ -1,10 +1,11 @@
-"""CustomResourceDefinitions. A schema that passes here is one that `structural` can compile."""
+"""Validates CustomResourceDefinition objects."""
 
 import re
 from collections.abc import Iterator
 
 from covey.api.crds import preinstalled
 from covey.api.decoding.field_path import Mismatch, Path
+from covey.api.kinds.loader import Validation
 from covey.api.objects import Obj, annotations_of, dig, name_of
 from covey.api.resources import BUILT_IN
 from covey.api.validation.formats import service_name_problem
@@ -170,3 +171,6 @@ def _is_valid_default(node: Obj) -> bool:
         return not shape.errors(shape.normalize(node["default"], None, unknown)) and not unknown
     except Mismatch:
         return False
+
+
+VALIDATION = Validation(check_definition)

@@ -1,7 +1,9 @@
-"""Jobs and CronJobs."""
+"""Validates Job objects."""
 
 import re
 
+from covey.api.kinds.job.strategy import generated_labels
+from covey.api.kinds.loader import Validation
 from covey.api.kinds.pod.validation import check_template
 from covey.api.objects import Obj, name_of
 from covey.api.selectors import Selector
@@ -10,12 +12,6 @@ from covey.api.validation.report import Report, each
 from covey.api.validation.unsupported_fields import warn_of_job
 
 _INTERVAL = re.compile(r"([0-9]{1,10})(?:-([0-9]{1,10}))?")
-
-
-def check_cron_job(obj: Obj, _: Obj | None, report: Report) -> None:
-    report.needs(obj["spec"], "schedule", "spec")
-    template, path = obj["spec"]["jobTemplate"]["spec"]["template"], "spec.jobTemplate.spec.template"
-    check_template(template, path, report, restart_policies=("OnFailure", "Never"))
 
 
 def check_job(obj: Obj, old: Obj | None, report: Report) -> None:
@@ -41,11 +37,6 @@ def check_job(obj: Obj, old: Obj | None, report: Report) -> None:
     if old:
         _check_job_update(spec, old["spec"], report)
     warn_of_job(spec, report)
-
-
-def generated_labels(job: Obj) -> dict[str, str]:
-    own = {"controller-uid": job["metadata"].get("uid", ""), "job-name": name_of(job)}
-    return own | {f"batch.kubernetes.io/{key}": value for key, value in own.items()}
 
 
 def _check_generated_selector(job: Obj, report: Report) -> None:
@@ -141,3 +132,6 @@ def _indexes_problem(text: str, completions: int) -> str | None:
             return f"must be rising indexes and ranges below {completions}, such as 0,2-4"
         last = int(found[2] or found[1])
     return None
+
+
+VALIDATION = Validation(check_job)

@@ -1,18 +1,16 @@
-"""LeaderWorkerSet: what its CustomResourceDefinition cannot say."""
+"""Validates LeaderWorkerSet objects."""
 
 from covey.api.decoding.field_path import Mismatch, Path, steps
 from covey.api.decoding.structs import decoder
 from covey.api.errors import FieldError
+from covey.api.kinds.loader import Validation
+from covey.api.kinds.persistentvolumeclaim.validation import check_claim_templates
 from covey.api.kinds.pod.validation import check_template
-from covey.api.kinds.pod.volume_validation import check_claim_templates
-from covey.api.kinds.statefulset.validation import (
-    MAX_LABEL,
-    MAX_STATEFUL_SET_NAME,
-    check_burst,
-    check_count_or_percent,
-)
+from covey.api.kinds.statefulset.validation import MAX_LABEL, MAX_STATEFUL_SET_NAME, check_burst
 from covey.api.objects import Obj, annotations_of, dig, name_of, without_nulls
 from covey.api.quantities import scaled_count
+from covey.api.validation.formats import service_name_problem
+from covey.api.validation.int_or_percent import check_count_or_percent
 from covey.api.validation.metadata import key_problem
 from covey.api.validation.report import Report
 
@@ -152,3 +150,6 @@ def _check_templates(group: Obj, report: Report) -> None:
     for field in _POD_TEMPLATES:
         if field in templates:
             check_template(templates[field], f"{_GROUP}.{field}", report, claims=claims)
+
+
+VALIDATION = Validation(check_leader_worker_set, name=service_name_problem, normalize=conform_templates)

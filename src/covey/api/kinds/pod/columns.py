@@ -1,4 +1,4 @@
-"""A pod's row."""
+"""The columns that `kubectl get` prints for the Pod kind."""
 
 from covey.api.columns import AGE, NAME, NONE, Column, age, computed, listed, plain
 from covey.api.objects import Obj, condition_of, dig, has_condition, is_terminating
@@ -84,16 +84,14 @@ def _readiness_gates(pod: Obj) -> str:
     return f"{passed}/{len(gates)}" if gates else NONE
 
 
-COLUMNS = {
-    "Pod": [
-        NAME,
-        computed("Ready", _ready),
-        computed("Status", _status),
-        Column("Restarts", _restarts),
-        AGE,
-        plain("IP", "status.podIP", NONE).wide(),
-        plain("Node", "spec.nodeName", NONE).wide(),
-        plain("Nominated Node", "status.nominatedNodeName", NONE).wide(),
-        computed("Readiness Gates", _readiness_gates).wide(),
-    ]
-}
+COLUMNS = [
+    NAME,
+    computed("Ready", _ready),
+    computed("Status", _status),
+    Column("Restarts", _restarts),
+    AGE,
+    plain("IP", "status.podIP", NONE).wide(),
+    plain("Node", "spec.nodeName", NONE).wide(),
+    plain("Nominated Node", "status.nominatedNodeName", NONE).wide(),
+    computed("Readiness Gates", _readiness_gates).wide(),
+]

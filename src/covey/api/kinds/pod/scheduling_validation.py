@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from covey.api.objects import Obj
-from covey.api.validation.formats import cidr_problem
 from covey.api.validation.metadata import (
     check_labels,
     check_requirement,
@@ -16,7 +15,7 @@ from covey.api.validation.report import Report, each
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
-_EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
+TAINT_EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 
 
 def check_placement(spec: Obj, path: str, report: Report) -> None:
@@ -109,7 +108,7 @@ def _check_toleration(toleration: Obj, path: str, report: Report) -> None:
     report.optional(toleration, "key", path, key_problem)
     report.optional(toleration, "value", path, value_problem)
     report.choice(toleration, "operator", path, ("Equal", "Exists"))
-    report.choice(toleration, "effect", path, _EFFECTS)
+    report.choice(toleration, "effect", path, TAINT_EFFECTS)
     if "key" not in toleration and operator != "Exists":
         report.invalid(f"{path}.operator", operator, "operator must be Exists when `key` is empty")
     if "value" in toleration and operator == "Exists":
@@ -119,21 +118,3 @@ def _check_toleration(toleration: Obj, path: str, report: Report) -> None:
     if "tolerationSeconds" in toleration and toleration.get("effect") != "NoExecute":
         detail = "effect must be 'NoExecute' when `tolerationSeconds` is set"
         report.invalid(f"{path}.effect", toleration.get("effect", ""), detail)
-
-
-def check_capacity(status: Obj, report: Report) -> None:
-    for field in ("capacity", "allocatable"):
-        for name, amount in status.get(field, {}).items():
-            if str(amount).startswith("-"):
-                report.invalid(f"status.{field}.{name}", amount, "must be greater than or equal to 0")
-
-
-def check_node(node: Obj, _: Obj | None, report: Report) -> None:
-    check_capacity(node["status"], report)
-    report.optional(node["spec"], "podCIDR", "spec", cidr_problem)
-    seen: set[str] = set()
-    for taint, path in each(node["spec"], "taints", "spec"):
-        report.text(f"{path}.key", taint["key"], key_problem)
-        report.optional(taint, "value", path, value_problem)
-        report.choice(taint, "effect", path, _EFFECTS)
-        report.distinct(seen, f"{taint['key']}:{taint['effect']}", path)

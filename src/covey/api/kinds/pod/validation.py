@@ -1,7 +1,8 @@
-"""Pods and pod templates."""
+"""Validates Pod objects."""
 
 import re
 
+from covey.api.kinds.loader import Validation
 from covey.api.kinds.pod.container_validation import (
     check_container,
     check_init_container,
@@ -176,3 +177,14 @@ def _frozen_part(spec: Obj, mutable: set[str]) -> Obj:
     for field in ("containers", "initContainers"):
         frozen[field] = [{**container, "image": ""} for container in spec.get(field, ())]
     return frozen
+
+
+def _check_status(status: Obj, report: Report) -> None:
+    """Checks only the addresses, because DNS and the proxy rely on them."""
+    for field in ("podIP", "hostIP"):
+        report.optional(status, field, "status", ip_problem)
+        for entry, path in each(status, f"{field}s", "status"):
+            report.text(f"{path}.ip", entry["ip"], ip_problem)
+
+
+VALIDATION = Validation(check_pod, status=_check_status)

@@ -1,11 +1,10 @@
-"""Roles and their bindings."""
+"""Validates Role objects."""
 
+from covey.api.kinds.loader import Validation
 from covey.api.objects import Obj
 from covey.api.validation.formats import path_segment_problem
-from covey.api.validation.metadata import check_selector, subdomain_problem
+from covey.api.validation.metadata import check_selector
 from covey.api.validation.report import Report, each
-
-_GROUP = "rbac.authorization.k8s.io"
 
 
 def check_role(role: Obj, _: Obj | None, report: Report) -> None:
@@ -26,19 +25,4 @@ def check_role(role: Obj, _: Obj | None, report: Report) -> None:
         check_selector(selector, path, report)
 
 
-def check_binding(binding: Obj, old: Obj | None, report: Report) -> None:
-    reference, is_namespaced = binding["roleRef"], binding["kind"] == "RoleBinding"
-    report.choice(reference, "apiGroup", "roleRef", (_GROUP,))
-    report.choice(
-        reference, "kind", "roleRef", ("Role", "ClusterRole") if is_namespaced else ("ClusterRole",)
-    )
-    report.needs(reference, "name", "roleRef", path_segment_problem)
-    if old and reference != old["roleRef"]:
-        report.invalid("roleRef", reference, "cannot change roleRef")
-    for subject, path in each(binding, "subjects", ""):
-        is_account = subject["kind"] == "ServiceAccount"
-        report.choice(subject, "kind", path, ("ServiceAccount", "User", "Group"))
-        report.needs(subject, "name", path, subdomain_problem if is_account else None)
-        report.choice(subject, "apiGroup", path, ("",) if is_account else (_GROUP,))
-        if is_account and not is_namespaced:
-            report.needs(subject, "namespace", path)
+VALIDATION = Validation(check_role, name=path_segment_problem)

@@ -1,14 +1,14 @@
-"""ConfigMaps and Secrets."""
+"""Validates Secret objects."""
 
 from base64 import b64decode
 
 import orjson
 
+from covey.api.kinds.configmap.validation import check_data, decoded_size
+from covey.api.kinds.loader import Validation
 from covey.api.objects import Obj, annotations_of
-from covey.api.validation.formats import config_key_problem
 from covey.api.validation.report import Report
 
-MAX_DATA_BYTES = 1024 * 1024
 _ACCOUNT_NAME = "kubernetes.io/service-account.name"
 _JSON_KEYS = {"kubernetes.io/dockercfg": ".dockercfg", "kubernetes.io/dockerconfigjson": ".dockerconfigjson"}
 _REQUIRED_KEYS = {
@@ -18,17 +18,9 @@ _REQUIRED_KEYS = {
 }
 
 
-def check_config_map(obj: Obj, old: Obj | None, report: Report) -> None:
-    text, binary = obj.get("data", {}), obj.get("binaryData", {})
-    size = sum(len(value.encode()) for value in text.values()) + _decoded_size(binary)
-    _check_data(obj, old, ("data", "binaryData"), size, report)
-    for key in text.keys() & binary.keys():
-        report.invalid(f"data[{key}]", key, "duplicate of key present in binaryData")
-
-
 def check_secret(obj: Obj, old: Obj | None, report: Report) -> None:
     data, kind = obj.get("data", {}), obj["type"]
-    _check_data(obj, old, ("data",), _decoded_size(data), report)
+    check_data(obj, old, ("data",), decoded_size(data), report)
     if old:
         report.immutable(obj, old, "type", "")
     for key in _REQUIRED_KEYS.get(kind, ()):
@@ -44,10 +36,6 @@ def check_secret(obj: Obj, old: Obj | None, report: Report) -> None:
         report.warn("type", "covey puts no token in this Secret; use `kubectl create token`")
 
 
-def _decoded_size(encoded: dict[str, str]) -> int:
-    return sum(len(value.rstrip("=")) * 3 // 4 for value in encoded.values())
-
-
 def _is_json_object(data: bytes) -> bool:
     try:
         return isinstance(orjson.loads(data), dict)
@@ -55,13 +43,4 @@ def _is_json_object(data: bytes) -> bool:
         return False
 
 
-def _check_data(obj: Obj, old: Obj | None, fields: tuple[str, ...], size: int, report: Report) -> None:
-    for field in fields:
-        for key in obj.get(field, ()):
-            report.text(f"{field}[{key[:253]}]", key, config_key_problem)
-    if size > MAX_DATA_BYTES:
-        report.too_long("data", MAX_DATA_BYTES)
-    if old and old.get("immutable"):
-        for field in ("immutable", *fields):
-            if obj.get(field) != old.get(field):
-                report.forbidden(field, "field is immutable when `immutable` is set")
+VALIDATION = Validation(check_secret)

@@ -1,10 +1,11 @@
-"""Services, Endpoints and EndpointSlices. Their values end up in DNS answers and nftables rules."""
+"""Validates Service objects."""
 
 from covey.api.affinity_annotations import parse_keys, parse_min_endpoints
+from covey.api.kinds.loader import Validation
 from covey.api.kinds.pod.container_validation import PROTOCOLS
 from covey.api.names import AFFINITY, AFFINITY_MIN_ENDPOINTS, TOLERATE_UNREADY
 from covey.api.objects import Obj, annotations_of
-from covey.api.validation.formats import cidr_problem, endpoint_ip_problem, port_problem
+from covey.api.validation.formats import cidr_problem, endpoint_ip_problem, port_problem, service_name_problem
 from covey.api.validation.metadata import check_labels, key_problem, label_name_problem, subdomain_problem
 from covey.api.validation.report import Report, each
 from covey.api.validation.unsupported_fields import warn_of_service
@@ -18,7 +19,6 @@ _CHOICES = {
     "ipFamilyPolicy": ("PreferDualStack", "RequireDualStack", "SingleStack"),
     "trafficDistribution": ("PreferClose", "PreferSameZone", "PreferSameNode"),
 }
-_MAX_ENDPOINTS = 1000
 
 
 def check_service(service: Obj, old: Obj | None, report: Report) -> None:
@@ -65,7 +65,7 @@ def _check_cluster_ip(spec: Obj, old: Obj | None, report: Report) -> None:
 def _check_ports(spec: Obj, report: Report) -> None:
     numbers: set[str] = set()
     node_ports: set[str] = set()
-    for port, path in _named_ports(spec, "spec", report):
+    for port, path in check_named_ports(spec, "spec", report):
         report.text(f"{path}.targetPort", port["targetPort"], port_problem)
         report.distinct(numbers, f"{port['port']}/{port['protocol']}", path)
         if "nodePort" in port:
@@ -75,7 +75,7 @@ def _check_ports(spec: Obj, report: Report) -> None:
                 report.forbidden(f"{path}.nodePort", "may not be used when `type` is 'ClusterIP'")
 
 
-def _named_ports(
+def check_named_ports(
     parent: Obj, path: str, report: Report, *, names_optional: bool = False
 ) -> list[tuple[Obj, str]]:
     """Checks what the ports of all three kinds have in common."""
@@ -134,43 +134,4 @@ def _check_annotations(service: Obj, report: Report) -> None:
         report.warn(f"metadata.annotations[{TOLERATE_UNREADY}]", message)
 
 
-def check_endpoints(endpoints: Obj, _: Obj | None, report: Report) -> None:
-    for subset, path in each(endpoints, "subsets", ""):
-        addresses = [*each(subset, "addresses", path), *each(subset, "notReadyAddresses", path)]
-        if not addresses:
-            report.required(path, "must specify `addresses` or `notReadyAddresses`")
-        for address, address_path in addresses:
-            report.text(f"{address_path}.ip", address["ip"], endpoint_ip_problem)
-            _check_endpoint_names(address, address_path, report)
-        _named_ports(subset, path, report)
-
-
-def check_endpoint_slice(obj: Obj, old: Obj | None, report: Report) -> None:
-    family = obj["addressType"]
-    report.choice(obj, "addressType", "", ("FQDN", "IPv4", "IPv6"))
-    if old:
-        report.immutable(obj, old, "addressType", "")
-    if len(obj["endpoints"]) > _MAX_ENDPOINTS:
-        report.invalid("endpoints", len(obj["endpoints"]), f"must have at most {_MAX_ENDPOINTS} items")
-    # A slice is rewritten whole for each pod that changes, so addresses already checked are skipped.
-    known = {address for endpoint in (old or {}).get("endpoints", ()) for address in endpoint["addresses"]}
-    for endpoint, path in each(obj, "endpoints", ""):
-        if not endpoint["addresses"]:
-            report.required(f"{path}.addresses", "must contain at least 1 address")
-        for index, address in enumerate(endpoint["addresses"]):
-            if address not in known and (problem := _address_problem(address, family)):
-                report.invalid(f"{path}.addresses[{index}]", address, problem)
-        _check_endpoint_names(endpoint, path, report)
-    _named_ports(obj, "", report, names_optional=True)
-
-
-def _address_problem(address: str, family: str) -> str | None:
-    if family == "FQDN":
-        return subdomain_problem(address.removesuffix("."))
-    is_of_family = (":" in address) == (family == "IPv6")
-    return endpoint_ip_problem(address) if is_of_family else f"must be an {family} address"
-
-
-def _check_endpoint_names(endpoint: Obj, path: str, report: Report) -> None:
-    report.optional(endpoint, "hostname", path, label_name_problem)
-    report.optional(endpoint, "nodeName", path, subdomain_problem)
+VALIDATION = Validation(check_service, name=service_name_problem)

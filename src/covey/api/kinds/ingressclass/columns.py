@@ -1,0 +1,20 @@
+"""The columns that `kubectl get` prints for the IngressClass kind."""
+
+from covey.api.columns import AGE, NAME, NONE, computed, plain
+from covey.api.objects import Obj, dig
+
+
+def _class_parameters(ingress_class: Obj) -> str:
+    found = dig(ingress_class, "spec", "parameters")
+    if not found:
+        return NONE
+    group = f".{found['apiGroup']}" if "apiGroup" in found else ""
+    return f"{found.get('kind', '')}{group}/{found.get('name', '')}"
+
+
+COLUMNS = [
+    NAME,
+    plain("Controller", "spec.controller"),
+    computed("Parameters", _class_parameters),
+    AGE,
+]

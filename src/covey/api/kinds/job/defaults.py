@@ -1,0 +1,28 @@
+"""Sets Kubernetes' defaults for the Job kind."""
+
+from covey.api.decoding.defaulting import default_fields
+from covey.api.objects import Obj
+
+
+def _job(job: Obj) -> None:
+    """On the Job, because the template in a CronJob gets none of these."""
+    spec = job["spec"]
+    if "parallelism" not in spec:
+        default_fields(completions=1, parallelism=1)(spec)
+    default_fields(
+        backoffLimit=2**31 - 1 if "backoffLimitPerIndex" in spec else 6,
+        podReplacementPolicy="Failed" if "podFailurePolicy" in spec else "TerminatingOrFailed",
+        completionMode="NonIndexed",
+        suspend=False,
+        manualSelector=False,
+    )(spec)
+
+
+def _condition_pattern(pattern: Obj) -> None:
+    pattern["status"] = pattern["status"] or "True"
+
+
+DEFAULTS = {
+    "api.batch.v1.Job": _job,
+    "api.batch.v1.PodFailurePolicyOnPodConditionsPattern": _condition_pattern,
+}

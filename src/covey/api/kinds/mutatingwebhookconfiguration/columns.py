@@ -1,0 +1,5 @@
+"""The columns that `kubectl get` prints for the MutatingWebhookConfiguration kind."""
+
+from covey.api.columns import AGE, NAME, count_column
+
+COLUMNS = [NAME, count_column("Webhooks", "webhooks"), AGE]

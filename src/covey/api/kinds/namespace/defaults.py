@@ -1,0 +1,16 @@
+"""Sets Kubernetes' defaults for the Namespace kind."""
+
+from covey.api.decoding.defaulting import default_fields
+from covey.api.objects import Obj
+
+
+def _namespace(namespace: Obj) -> None:
+    meta = namespace["metadata"]
+    if "name" in meta:
+        meta.setdefault("labels", {})["kubernetes.io/metadata.name"] = meta["name"]
+
+
+DEFAULTS = {
+    "api.core.v1.Namespace": _namespace,
+    "api.core.v1.NamespaceStatus": default_fields(phase="Active"),
+}

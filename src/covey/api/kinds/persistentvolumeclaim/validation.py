@@ -1,0 +1,69 @@
+"""Validates PersistentVolumeClaim objects."""
+
+from covey.api.kinds.loader import Validation
+from covey.api.objects import Obj, dig
+from covey.api.quantities import parse_quantity
+from covey.api.validation.metadata import (
+    check_labels_and_annotations,
+    check_selector,
+    label_name_problem,
+    subdomain_problem,
+)
+from covey.api.validation.report import Report, each
+from covey.api.validation.unsupported_fields import warn_of_claim
+
+_ACCESS_MODES = ("ReadOnlyMany", "ReadWriteMany", "ReadWriteOnce", "ReadWriteOncePod")
+
+
+def check_claim_spec(spec: Obj, path: str, report: Report) -> None:
+    modes = spec.get("accessModes", ())
+    if not modes:
+        report.required(f"{path}.accessModes", "at least 1 access mode is required")
+    for mode in modes:
+        report.choice({"accessModes": mode}, "accessModes", path, _ACCESS_MODES)
+    if "ReadWriteOncePod" in modes and len(set(modes)) > 1:
+        report.forbidden(f"{path}.accessModes", "may not use ReadWriteOncePod with other access modes")
+    size = dig(spec, "resources", "requests", "storage")
+    if size is None:
+        report.required(f"{path}.resources[storage]")
+    elif parse_quantity(size) <= 0:
+        report.invalid(f"{path}.resources[storage]", size, "must be greater than zero")
+    if spec.get("storageClassName"):
+        report.optional(spec, "storageClassName", path, subdomain_problem)
+    report.choice(spec, "volumeMode", path, ("Block", "Filesystem"))
+    check_selector(spec.get("selector", {}), f"{path}.selector", report)
+
+
+def check_claim_templates(parent: Obj, path: str, report: Report) -> frozenset[str]:
+    """Returns their names, which become the names of volumes."""
+    names: set[str] = set()
+    for claim, claim_path in each(parent, "volumeClaimTemplates", path):
+        meta = claim["metadata"]
+        report.needs(meta, "name", f"{claim_path}.metadata", label_name_problem)
+        report.distinct(names, meta.get("name", ""), f"{claim_path}.metadata.name")
+        check_labels_and_annotations(meta, f"{claim_path}.metadata", report)
+        check_claim_spec(claim["spec"], f"{claim_path}.spec", report)
+        warn_of_claim(claim["spec"], f"{claim_path}.spec", report)
+    return frozenset(names)
+
+
+def check_claim(claim: Obj, old: Obj | None, report: Report) -> None:
+    spec = claim["spec"]
+    check_claim_spec(spec, "spec", report)
+    warn_of_claim(spec, "spec", report)
+    if old is None and "volumeName" in spec:
+        report.warn("spec.volumeName", "covey binds no PersistentVolume; a claim is an empty directory")
+    if old is None or report.errors or spec == old["spec"]:
+        return
+    before, is_bound = old["spec"], dig(old, "status", "phase") == "Bound"
+    mutable = {field for field in ("volumeName", "storageClassName") if field not in before}
+    mutable |= {"resources", "volumeAttributesClassName"} if is_bound else set()
+    if any(spec.get(field) != before.get(field) for field in {*spec, *before} - mutable):
+        detail = "spec is immutable after creation except resources.requests and volumeAttributesClassName"
+        report.forbidden("spec", f"{detail} for bound claims")
+    size, previous = (parse_quantity(s["resources"]["requests"]["storage"]) for s in (spec, before))
+    if size < previous:
+        report.forbidden("spec.resources.requests.storage", "field can not be less than previous value")
+
+
+VALIDATION = Validation(check_claim)

@@ -1,0 +1,29 @@
+"""Validates RoleBinding objects."""
+
+from covey.api.kinds.loader import Validation
+from covey.api.objects import Obj
+from covey.api.resources import RBAC_GROUP
+from covey.api.validation.formats import path_segment_problem
+from covey.api.validation.metadata import subdomain_problem
+from covey.api.validation.report import Report, each
+
+
+def check_binding(binding: Obj, old: Obj | None, report: Report) -> None:
+    reference, is_namespaced = binding["roleRef"], binding["kind"] == "RoleBinding"
+    report.choice(reference, "apiGroup", "roleRef", (RBAC_GROUP,))
+    report.choice(
+        reference, "kind", "roleRef", ("Role", "ClusterRole") if is_namespaced else ("ClusterRole",)
+    )
+    report.needs(reference, "name", "roleRef", path_segment_problem)
+    if old and reference != old["roleRef"]:
+        report.invalid("roleRef", reference, "cannot change roleRef")
+    for subject, path in each(binding, "subjects", ""):
+        is_account = subject["kind"] == "ServiceAccount"
+        report.choice(subject, "kind", path, ("ServiceAccount", "User", "Group"))
+        report.needs(subject, "name", path, subdomain_problem if is_account else None)
+        report.choice(subject, "apiGroup", path, ("",) if is_account else (RBAC_GROUP,))
+        if is_account and not is_namespaced:
+            report.needs(subject, "namespace", path)
+
+
+VALIDATION = Validation(check_binding, name=path_segment_problem)
