@@ -1,4 +1,4 @@
-"""Admission against the real thing: the same verdicts, the same defaults, the same reading of YAML."""
+"""Compares covey's validation, defaults and YAML parsing with those of kube-apiserver and kubectl."""
 
 import json
 import re
@@ -12,8 +12,8 @@ from covey.client.http import HttpClient
 from covey.client.kubeconfig import load_kubeconfig
 from covey.ops.manifest_files import read_manifests
 from tests.api.manifest import yaml_cases
-from tests.api.validation.cases import ACCEPTED, DRY, SharedVerdicts, short
-from tests.api.validation.custom_resource_cases import DEFINITION, SharedSchemaVerdicts
+from tests.api.validation.cases import ACCEPTED, DRY, SharedValidationTests, short
+from tests.api.validation.custom_resource_cases import DEFINITION, SharedCustomResourceTests
 from tests.api.validation.objects import RESOURCES, changed, make
 from tests.support.programs import program, public_manifests
 
@@ -43,13 +43,13 @@ async def upstream(prepared):
         yield client
 
 
-class TestCustomResources(SharedSchemaVerdicts):
+class TestCustomResources(SharedCustomResourceTests):
     @pytest.fixture
     def client(self, upstream):
         return upstream
 
 
-class TestBuiltInKinds(SharedVerdicts):
+class TestBuiltInKinds(SharedValidationTests):
     @pytest.fixture
     def client(self, upstream):
         return upstream

@@ -1,1 +1,1 @@
-"""Kubernetes objects as plain values. Internal: nothing here is a stable interface."""
+"""Kubernetes objects as plain values: their kinds, decoding, defaults and validation. Does no I/O."""

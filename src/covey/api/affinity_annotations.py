@@ -31,7 +31,7 @@ def parse_min_endpoints(text: str) -> int:
 
 
 def affinity_of(service: Obj) -> Affinity | None:
-    """Raises ValueError for a bad value, which only real Kubernetes lets through."""
+    """Parses the annotations. Raises ValueError for a bad value, which only real Kubernetes would store."""
     annotations = annotations_of(service)
     if AFFINITY not in annotations:
         return None

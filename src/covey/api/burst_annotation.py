@@ -1,4 +1,4 @@
-"""The `covey/burst` annotation."""
+"""Parses the `covey/burst` annotation, which says how many pods of a set may start at once."""
 
 import re
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ class Burst:
 
 
 def burst_of(obj: Obj) -> Burst | None:
-    """Raises ValueError for a bad value, which only real Kubernetes lets through."""
+    """Parses the annotation. Raises ValueError for a bad value, which only real Kubernetes would store."""
     annotations = annotations_of(obj)
     text = annotations.get(BURST, annotations.get(BURST_ALPHA))
     return None if text is None else Burst(text)

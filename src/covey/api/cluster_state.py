@@ -1,4 +1,4 @@
-"""The cluster at one moment, as `wait`, `why` and `status` read it."""
+"""A snapshot of the cluster's objects, which `wait`, `why` and `status` read."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
@@ -24,7 +24,7 @@ class ClusterState:
         return self._by_controller.get(uid_of(owner), ())
 
     def pods_of(self, owner: Obj) -> list[Obj]:
-        """Pods at any depth: a Deployment's through its ReplicaSets, workers through their leaders."""
+        """Returns the pods that `owner` controls, directly or through ReplicaSets or leader pods."""
         found: dict[str, Obj] = {}
         pending = list(self.children(owner))
         for child in pending:
@@ -46,5 +46,5 @@ class ClusterState:
 
 
 def natural_order(key: Key) -> tuple[str, list[str]]:
-    """web-2 before web-10."""
+    """Returns a sort key that puts web-2 before web-10."""
     return key.namespace, [part.zfill(10) if part.isdigit() else part for part in key.name.split("-")]

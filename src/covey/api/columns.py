@@ -1,4 +1,4 @@
-"""Columns, and the ways of writing a cell that several kinds share."""
+"""Builds the columns that `kubectl get` prints, and formats the cells that several kinds share."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -24,33 +24,33 @@ class Column(NamedTuple):
         return self._replace(priority=1)
 
 
-def computed(name: str, cell: Callable[[Obj], Any], type: str = "string") -> Column:
+def computed_column(name: str, cell: Callable[[Obj], Any], type: str = "string") -> Column:
     return Column(name, lambda obj, _: cell(obj), type=type)
 
 
-def plain(name: str, path: str, default: Any = "") -> Column:
-    """The value at a dotted path. The default gives the column its type."""
+def field_column(name: str, path: str, default: Any = "") -> Column:
+    """Returns a column that shows the value at a dotted path. The default sets the column's type."""
     steps, kind = path.split("."), {bool: "boolean", int: "integer"}.get(type(default), "string")
     return Column(name, lambda obj, _: dig(obj, *steps, default=default), type=kind)
 
 
-def listed(obj: Obj, *path: str) -> list[Any]:
+def list_at(obj: Obj, *path: str) -> list[Any]:
     return dig(obj, *path) or []
 
 
-def joined(words: Iterable[str], empty: str = NONE) -> str:
+def join_commas(words: Iterable[str], empty: str = NONE) -> str:
     return ",".join(words) or empty
 
 
-def first_few(words: Sequence[str], empty: str) -> str:
-    return joined(words[:3], empty) + (f" + {len(words) - 3} more..." if len(words) > 3 else "")
+def join_first_three(words: Sequence[str], empty: str) -> str:
+    return join_commas(words[:3], empty) + (f" + {len(words) - 3} more..." if len(words) > 3 else "")
 
 
-def label_list(labels: Obj | None) -> str:
-    return joined(sorted(f"{key}={value}" for key, value in (labels or {}).items()))
+def format_labels(labels: Obj | None) -> str:
+    return join_commas(sorted(f"{key}={value}" for key, value in (labels or {}).items()))
 
 
-def label_selector(spec: Obj | None, empty: str = NONE) -> str:
+def format_label_selector(spec: Obj | None, empty: str = NONE) -> str:
     try:
         return str(Selector.from_spec(spec or {})) or empty
     except (KeyError, ValueError):
@@ -72,7 +72,7 @@ _PRECISION = (
 
 
 def duration(span: float) -> str:
-    """`45s`, `5m10s`, `3h`"""
+    """Formats seconds as `45s`, `5m10s` or `3h`, as upstream's HumanDuration does."""
     if span <= -2:
         return "<invalid>"
     seconds = max(int(span), 0)
@@ -89,27 +89,32 @@ def age(timestamp: str | None, now: float) -> str:
         return "<invalid>"
 
 
-NAME = plain("Name", "metadata.name")._replace(format="name")
+NAME = field_column("Name", "metadata.name")._replace(format="name")
 AGE = Column("Age", lambda obj, now: age(obj["metadata"].get("creationTimestamp"), now))
-CREATED_AT = plain("Created At", "metadata.creationTimestamp")._replace(type="date")
+CREATED_AT = field_column("Created At", "metadata.creationTimestamp")._replace(type="date")
 
 
 def count_column(name: str, *fields: str) -> Column:
-    return computed(name, lambda obj: sum(len(obj.get(field, ())) for field in fields), "integer")
+    """Returns a column that counts the entries of these top-level fields."""
+    return computed_column(name, lambda obj: sum(len(obj.get(field, ())) for field in fields), "integer")
 
 
 def container_columns(*spec: str) -> list[Column]:
+    """Returns the Containers and Images columns for the pod template in the spec at this path."""
+
     def each(field: str, obj: Obj) -> str:
-        return joined((c.get(field, "") for c in listed(obj, *spec, "template", "spec", "containers")), "")
+        return join_commas(
+            (c.get(field, "") for c in list_at(obj, *spec, "template", "spec", "containers")), ""
+        )
 
     return [
-        computed("Containers", lambda obj: each("name", obj)).wide(),
-        computed("Images", lambda obj: each("image", obj)).wide(),
+        computed_column("Containers", lambda obj: each("name", obj)).wide(),
+        computed_column("Images", lambda obj: each("image", obj)).wide(),
     ]
 
 
 def selector_column(*spec: str) -> Column:
-    return computed("Selector", lambda obj: label_selector(dig(obj, *spec, "selector"))).wide()
+    return computed_column("Selector", lambda obj: format_label_selector(dig(obj, *spec, "selector"))).wide()
 
 
 def ready_replicas(obj: Obj) -> str:

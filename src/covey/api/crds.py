@@ -28,7 +28,7 @@ def _definition(resource: Resource, schema: Obj, subresources: Obj, columns: lis
 
 
 def leader_worker_set_crd() -> Obj:
-    """The same definition serves embedded covey and real Kubernetes."""
+    """Returns the definition that both embedded covey and real Kubernetes use."""
     scale = {
         "specReplicasPath": ".spec.replicas",
         "statusReplicasPath": ".status.replicas",
@@ -57,7 +57,7 @@ def preinstalled() -> list[Obj]:
 
 
 def resources_of(crd: Obj) -> list[Resource]:
-    """The served versions, the storage version first."""
+    """Returns a Resource for each served version, with the storage version first."""
     spec, names = crd["spec"], crd["spec"]["names"]
     return [
         Resource(
@@ -81,7 +81,7 @@ def resources_of(crd: Obj) -> list[Resource]:
 
 
 def deprecation_of(resource: Resource) -> str | None:
-    """What to tell those who use a deprecated version of a custom resource."""
+    """Returns the warning for a deprecated version of a custom resource, or None."""
     if resource.custom is None or not resource.custom.get("deprecated"):
         return None
     return (
@@ -90,7 +90,7 @@ def deprecation_of(resource: Resource) -> str | None:
 
 
 def served_version(resource: Resource) -> Obj | None:
-    """A custom resource's entry in `spec.versions`, also for the constants that only address one."""
+    """Returns a custom resource's entry in `spec.versions`. LEADER_WORKER_SETS and FAULTS work too."""
     return resource.custom or _preinstalled_versions().get(resource)
 
 

@@ -23,7 +23,7 @@ def endpoints_of(slice_: Obj | None) -> list[Obj]:
 
 
 def ready_endpoints(slice_: Obj) -> Iterator[Obj]:
-    """One that does not say counts as ready."""
+    """Yields the ready endpoints. An endpoint without a `ready` condition counts as ready."""
     return (e for e in endpoints_of(slice_) if dig(e, "conditions", "ready", default=True))
 
 

@@ -1,4 +1,4 @@
-"""API failures, worded as Kubernetes words them, and their Status form."""
+"""API errors and their Status objects, with the wording of apimachinery's `api/errors`."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -96,7 +96,7 @@ class Unavailable(ApiError):
 
 @dataclass(frozen=True, slots=True)
 class FieldError:
-    """One cause of an Invalid status."""
+    """One cause of an Invalid status, as upstream's field.Error."""
 
     field: str
     reason: str
@@ -107,7 +107,7 @@ class FieldError:
 
     @classmethod
     def invalid(cls, field: str, value: Any, detail: str) -> "FieldError":
-        return cls(field, "FieldValueInvalid", f"Invalid value: {_shown(value)}: {detail}")
+        return cls(field, "FieldValueInvalid", f"Invalid value: {_format_value(value)}: {detail}")
 
     @classmethod
     def required(cls, field: str, detail: str = "") -> "FieldError":
@@ -119,16 +119,16 @@ class FieldError:
 
     @classmethod
     def duplicate(cls, field: str, value: Any) -> "FieldError":
-        return cls(field, "FieldValueDuplicate", f"Duplicate value: {_shown(value)}")
+        return cls(field, "FieldValueDuplicate", f"Duplicate value: {_format_value(value)}")
 
     @classmethod
     def unsupported(cls, field: str, value: Any, supported: tuple[Any, ...]) -> "FieldError":
-        choices = ", ".join(map(_shown, supported))
-        message = f"Unsupported value: {_shown(value)}: supported values: {choices}"
+        choices = ", ".join(map(_format_value, supported))
+        message = f"Unsupported value: {_format_value(value)}: supported values: {choices}"
         return cls(field, "FieldValueNotSupported", message)
 
 
-def _shown(value: Any) -> str:
+def _format_value(value: Any) -> str:
     text = orjson.dumps(value).decode()
     return text if len(text) <= 300 else f"{text[:300]}..."
 

@@ -1,4 +1,4 @@
-"""Labels and annotations. They are upstream's, except for the last two."""
+"""The labels and annotations of a LeaderWorkerSet's objects. All but the last two are upstream's."""
 
 _PREFIX = "leaderworkerset.sigs.k8s.io"
 
@@ -17,7 +17,7 @@ EXCLUSIVE = f"{_PREFIX}/exclusive-topology"
 SUBGROUP_EXCLUSIVE = f"{_PREFIX}/subgroup-exclusive-topology"
 RECREATE_AFTER_START = f"{_PREFIX}/experimental-recreate-group-after-start"
 
-#: On a leader whose group has been complete: a worker that is missing now was lost, not yet to be made.
+#: On a leader whose group was once complete, so that a missing worker counts as lost.
 ASSEMBLED = "covey/assembled"
 #: On a revision: the lowest group that its rollout has reached. Lower ones restart from the old revision.
 REACHED = "covey/reached-group"

@@ -1,4 +1,4 @@
-"""API objects are plain JSON values that nobody mutates once stored. These read and derive them."""
+"""Helpers that read and copy API objects, which are plain JSON values and are never mutated once stored."""
 
 import time
 from collections.abc import Mapping
@@ -55,7 +55,7 @@ def is_terminating(obj: Obj) -> bool:
 
 
 def dig(value: Any, *path: str, default: Any = None) -> Any:
-    """The value at `path`, or `default` where a step is missing or null."""
+    """Returns the value at `path`, or `default` if a step is missing or null."""
     for step in path:
         if not isinstance(value, dict) or (value := value.get(step)) is None:
             return default
@@ -67,7 +67,7 @@ def clone(value: _Json) -> _Json:
 
 
 def is_same(one: Any, other: Any) -> bool:
-    """`==` takes `true` for 1 and `false` for 0, and a field without a type may hold either."""
+    """Compares JSON values deeply. Unlike `==`, it tells `true` from 1 and `false` from 0."""
     return one == other and _booleans_agree(one, other)
 
 
@@ -92,7 +92,7 @@ def with_metadata(obj: Obj, **fields: Any) -> Obj:
 
 
 def controller_of(obj: Obj) -> Obj | None:
-    """The owner reference that manages this object."""
+    """Returns the owner reference that has `controller: true`, as upstream's GetControllerOf does."""
     for reference in obj["metadata"].get("ownerReferences") or ():
         if reference.get("controller"):
             return reference  # type: ignore[no-any-return]
@@ -141,7 +141,10 @@ def has_condition(obj: Obj, kind: str) -> bool:
 
 
 def set_condition(conditions: list[Obj] | None, condition: Obj, now: float) -> list[Obj]:
-    """`conditions` with this one in its type's place. The transition time moves only with the status."""
+    """Returns `conditions` with this one added or replaced, as upstream's SetStatusCondition does.
+
+    `lastTransitionTime` changes only when the status does.
+    """
     conditions = conditions or []
     before = next((c for c in conditions if c["type"] == condition["type"]), None)
     steady = before is not None and before["status"] == condition["status"]

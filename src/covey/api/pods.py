@@ -1,4 +1,4 @@
-"""Questions about a pod that several controllers ask."""
+"""Reads the fields of a Pod that several components need."""
 
 from covey.api.names import DEFAULT_CONTAINER
 from covey.api.objects import (
@@ -33,7 +33,7 @@ def is_ready(pod: Obj) -> bool:
 
 
 def available_at(pod: Obj, min_ready_seconds: int) -> float | None:
-    """When the pod counts as available, or None while it is unready or terminating."""
+    """Returns the time at which the pod is available, or None while it is unready or terminating."""
     ready = condition_of(pod, "Ready")
     if ready is None or ready["status"] != "True" or is_terminating(pod):
         return None
@@ -42,13 +42,13 @@ def available_at(pod: Obj, min_ready_seconds: int) -> float | None:
 
 
 def container_statuses(pod: Obj) -> list[Obj]:
-    """Init containers first."""
+    """Returns the statuses of the init containers, and then those of the regular containers."""
     status = pod.get("status") or {}
     return [*(status.get("initContainerStatuses") or ()), *(status.get("containerStatuses") or ())]
 
 
 def default_container(pod: Obj) -> str:
-    """As kubectl chooses: the one that the annotation names, if there is such a one, and else the first."""
+    """Returns the container that kubectl would pick: the one that the annotation names, or else the first."""
     spec = pod["spec"]
     names: list[str] = [each["name"] for each in (*spec["containers"], *spec.get("initContainers", ()))]
     named = annotations_of(pod).get(DEFAULT_CONTAINER, "")
@@ -56,7 +56,7 @@ def default_container(pod: Obj) -> str:
 
 
 def all_containers(pod: Obj) -> list[Obj]:
-    """Init containers first."""
+    """Returns the init containers, and then the regular containers."""
     return [*pod["spec"].get("initContainers", ()), *pod["spec"]["containers"]]
 
 

@@ -29,7 +29,7 @@ def parse_quantity(value: str | float) -> Fraction:
 
 @lru_cache(maxsize=256)
 def canonical_quantity(value: str | float) -> str:
-    """As Kubernetes writes it back: a whole number with the largest suffix of the same family."""
+    """Formats a quantity as Kubernetes does: a whole number with the largest suffix of the same family."""
     _, exponent, suffix = _split(str(value)).groups()
     amount = parse_quantity(value)
     sign, nanos = "-" if amount < 0 else "", math.ceil(abs(amount) * 10**9)
@@ -45,7 +45,7 @@ def canonical_quantity(value: str | float) -> str:
 
 
 def scaled_count(value: int | str, total: int, *, round_up: bool) -> int:
-    """An IntOrString such as `2` or `25%`, out of `total`."""
+    """Resolves `2` or `25%` against `total`, as upstream's GetScaledValueFromIntOrPercent does."""
     if isinstance(value, int):
         return value
     if not re.fullmatch(r"[0-9]{1,9}%", value):

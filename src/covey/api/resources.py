@@ -1,4 +1,4 @@
-"""The resource table, which drives routes, discovery, selectors and columns."""
+"""The list of built-in kinds, which drives routes and discovery. Their rules are in `covey.api.kinds`."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -33,7 +33,7 @@ class Resource:
 
     @cached_property
     def id(self) -> str:
-        """`statefulsets.apps`: the same for every version."""
+        """The GroupResource, such as `statefulsets.apps`. It is the same for every version."""
         return f"{self.plural}.{self.group}" if self.group else self.plural
 
     @cached_property
@@ -228,7 +228,7 @@ _stored(
 
 OLDER_AUTOSCALERS = replace(HPAS, version="v1")
 
-# Served through pre-installed CustomResourceDefinitions; these values only address them.
+# Served through pre-installed CustomResourceDefinitions; these constants carry no schema.
 LEADER_WORKER_SETS = Resource(
     "leaderworkerset.x-k8s.io",
     "v1",

@@ -42,11 +42,11 @@ class Requirement(NamedTuple):
         return have > bound if op is Op.GREATER else have < bound
 
     def __str__(self) -> str:
-        one, many = _SPELLING[self.op]
+        one, many = _FORMATS[self.op]
         return (one if len(self.values) == 1 else many).format(self.key, ",".join(self.values))
 
 
-_SPELLING = {  # with one value, and otherwise
+_FORMATS = {  # with one value, and otherwise
     Op.IN: ("{}={}", "{} in ({})"),
     Op.NOT_IN: ("{}!={}", "{} notin ({})"),
     Op.EXISTS: ("{}", "{}"),
@@ -58,7 +58,7 @@ _SPELLING = {  # with one value, and otherwise
 
 @dataclass(frozen=True, slots=True)
 class Selector:
-    """A conjunction over labels. The empty one matches everything."""
+    """A label selector: all its requirements must hold. The empty selector matches everything."""
 
     requirements: tuple[Requirement, ...] = ()
 
@@ -72,7 +72,7 @@ class Selector:
 
     @classmethod
     def from_spec(cls, spec: Obj) -> "Selector":
-        """From a LabelSelector: `matchLabels` and `matchExpressions`."""
+        """Converts a LabelSelector, as upstream's LabelSelectorAsSelector does."""
         equal = cls.from_map(spec.get("matchLabels") or {}).requirements
         expressions = (
             Requirement(term["key"], Op(term["operator"]), tuple(term.get("values") or ()))
@@ -157,7 +157,7 @@ _PATHS = {"status.successful": "status.succeeded", "source": "source.component"}
 
 
 def field_value(obj: Obj, field: str) -> str:
-    """A field as selectors see it: always text, and empty when unset."""
+    """Returns a field as a field selector sees it: as text, and empty when unset."""
     value = dig(obj, *field.split("."))
     if field in _PATHS and obj["apiVersion"] in ("v1", "batch/v1"):
         value = dig(obj, *_PATHS[field].split("."))

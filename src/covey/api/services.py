@@ -22,7 +22,7 @@ class Port(NamedTuple):
 
 
 def read_ports(holder: Obj) -> tuple[Port, ...]:
-    """Those of an EndpointSlice, or of a subset of Endpoints."""
+    """Returns the ports of an EndpointSlice, or of one subset of an Endpoints object."""
     return tuple(
         Port(p.get("name") or "", p.get("protocol") or "TCP", p.get("port") or 0, p.get("appProtocol") or "")
         for p in holder.get("ports") or ()
@@ -30,7 +30,7 @@ def read_ports(holder: Obj) -> tuple[Port, ...]:
 
 
 def selector_of(service: Obj | None) -> dict[str, str]:
-    """Empty for a Service whose endpoints do not come from pods."""
+    """Returns the pod selector, which is empty if the Service's endpoints do not come from pods."""
     spec = service.get("spec", {}) if service else {}
     return {} if spec.get("type") == "ExternalName" else spec.get("selector") or {}
 
@@ -45,7 +45,7 @@ def publishes_unready(service: Obj) -> bool:
 
 
 def target_port(pod: Obj, service_port: Obj) -> int | None:
-    """None where the pod has no port of that name and protocol."""
+    """Resolves `targetPort` on a pod, as upstream's FindPort does. Returns None if no port has that name."""
     target = service_port.get("targetPort") or service_port["port"]
     if isinstance(target, int):
         return target

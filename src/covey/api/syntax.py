@@ -1,4 +1,4 @@
-"""The syntax of names and labels. Each check returns what is wrong, or None."""
+"""Validates the syntax of names and labels. Each function returns the error, or None."""
 
 import re
 

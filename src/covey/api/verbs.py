@@ -29,7 +29,7 @@ class Propagation(StrEnum):
 
 
 class FieldValidation(StrEnum):
-    """What an unknown field earns."""
+    """The `fieldValidation` parameter: how a write treats unknown fields."""
 
     IGNORE = "Ignore"
     WARN = "Warn"

@@ -1,4 +1,4 @@
-"""Verdicts that covey and kube-apiserver share. tests/upstream holds the real one to the same tables."""
+"""Objects that covey and kube-apiserver both accept or refuse. tests/upstream runs them on the latter."""
 # ruff: noqa: E501 (a row a line)
 
 from itertools import count
@@ -278,7 +278,7 @@ def short(value):
     return str(value)[:60]
 
 
-class SharedVerdicts:
+class SharedValidationTests:
     """Needs a fixture `client`."""
 
     @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""How a custom resource's schema shapes and judges it, on covey and on kube-apiserver alike."""
+"""Pruning, defaulting and validation of custom resources, on both covey and kube-apiserver."""
 # ruff: noqa: E501 (a row a line)
 
 import pytest
@@ -83,7 +83,7 @@ def widget(spec):
     }
 
 
-class SharedSchemaVerdicts:
+class SharedCustomResourceTests:
     """Needs a fixture `client` whose server has DEFINITION."""
 
     @pytest.mark.parametrize(("written", "stored", "unknown"), SHAPED, ids=short)

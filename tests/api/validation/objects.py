@@ -1,4 +1,4 @@
-"""The least object of each kind that is accepted, and a short way to vary it."""
+"""A minimal valid object of each kind, and a short way to vary it."""
 
 import copy
 import re

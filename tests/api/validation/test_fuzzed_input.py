@@ -1,4 +1,4 @@
-"""Whatever is sent, admission accepts it or raises a 4xx, and leaves the sender's object alone."""
+"""Decoding and validation accept any input or raise a 4xx error, and never mutate the input."""
 
 import copy
 import random

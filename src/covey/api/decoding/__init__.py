@@ -1,0 +1,1 @@
+"""Decodes built-in kinds by their schemas, as Kubernetes' Go types do."""

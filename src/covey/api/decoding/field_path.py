@@ -1,4 +1,4 @@
-"""Where a value sits in an object. A path is a chain, so that text is built only for a message."""
+"""The path of a field, as upstream's field.Path. It is a linked list, formatted only for a message."""
 
 from typing import Any, TypeAlias
 
@@ -7,15 +7,15 @@ from covey.api.objects import MAX_DEPTH, is_deeper_than
 Path: TypeAlias = "tuple[Path, str | int] | None"
 
 
-class Mismatch(Exception):
+class DecodeError(Exception):
     """A value that cannot be read as its field's type."""
 
     def __init__(self, path: Path, cause: str) -> None:
-        super().__init__(f"{spell(path)}: {cause}" if path else cause)
-        self.field, self.cause = spell(path), cause
+        super().__init__(f"{format_path(path)}: {cause}" if path else cause)
+        self.field, self.cause = format_path(path), cause
 
 
-def steps(path: Path) -> list[str | int]:
+def path_steps(path: Path) -> list[str | int]:
     found = []
     while path is not None:
         path, step = path
@@ -23,8 +23,8 @@ def steps(path: Path) -> list[str | int]:
     return found[::-1]
 
 
-def spell(path: Path) -> str:
-    return "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in steps(path)).removeprefix(".")
+def format_path(path: Path) -> str:
+    return "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in path_steps(path)).removeprefix(".")
 
 
 def json_type(value: Any) -> str:
@@ -42,7 +42,7 @@ def json_type(value: Any) -> str:
     return "null" if value is None else "object"
 
 
-def refuse_deep(value: Any, path: Path, limit: int = MAX_DEPTH) -> None:
-    """For the values that no schema bounds."""
-    if is_deeper_than(value, limit - len(steps(path))):
-        raise Mismatch(path, f"nested more than {limit} levels deep")
+def check_depth(value: Any, path: Path, limit: int = MAX_DEPTH) -> None:
+    """Raises DecodeError if a value nests too deeply. Use it where no schema limits the depth."""
+    if is_deeper_than(value, limit - len(path_steps(path))):
+        raise DecodeError(path, f"nested more than {limit} levels deep")

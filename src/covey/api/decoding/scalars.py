@@ -1,4 +1,4 @@
-"""Decoders for the leaves of built-in kinds. Each returns the canonical value or raises Mismatch."""
+"""Decoders for scalar fields. Each returns the canonical value or raises DecodeError."""
 
 import binascii
 import re
@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
-from covey.api.decoding.field_path import Mismatch, Path, json_type, refuse_deep
+from covey.api.decoding.field_path import DecodeError, Path, check_depth, json_type
 from covey.api.objects import MAX_DEPTH
 from covey.api.quantities import canonical_quantity
 
@@ -16,27 +16,27 @@ Decoder = Callable[[Any, Path, list[Path]], Any]
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)", re.ASCII)
 
 
-def mismatch(value: Any, path: Path, wanted: str) -> Mismatch:
+def type_error(value: Any, path: Path, wanted: str) -> DecodeError:
     shown = f"number {value}" if json_type(value) in ("integer", "number") else json_type(value)
     hint = " (quote it)" if wanted == "string" and isinstance(value, int | float) else ""
-    return Mismatch(path, f"cannot unmarshal {shown} into a field of type {wanted}{hint}")
+    return DecodeError(path, f"cannot unmarshal {shown} into a field of type {wanted}{hint}")
 
 
 def string(value: Any, path: Path, _: list[Path]) -> str:
     if not isinstance(value, str):
-        raise mismatch(value, path, "string")
+        raise type_error(value, path, "string")
     return str(value)
 
 
 def boolean(value: Any, path: Path, _: list[Path]) -> bool:
     if not isinstance(value, bool):
-        raise mismatch(value, path, "boolean")
+        raise type_error(value, path, "boolean")
     return value
 
 
 def number(value: Any, path: Path, _: list[Path]) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float):
-        raise mismatch(value, path, "number")
+        raise type_error(value, path, "number")
     return value
 
 
@@ -45,7 +45,7 @@ def _integer(bits: int) -> Decoder:
 
     def decode(value: Any, path: Path, _: list[Path]) -> int:
         if isinstance(value, bool) or not isinstance(value, int) or not -bound <= value < bound:
-            raise mismatch(value, path, f"int{bits}")
+            raise type_error(value, path, f"int{bits}")
         return value
 
     return decode
@@ -60,11 +60,11 @@ def int_or_string(value: Any, path: Path, unknown: list[Path]) -> Any:
 
 def quantity(value: Any, path: Path, _: list[Path]) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | float):
-        raise mismatch(value, path, "quantity")
+        raise type_error(value, path, "quantity")
     try:
         return canonical_quantity(value)
     except ValueError as error:
-        raise Mismatch(path, str(error)) from None
+        raise DecodeError(path, str(error)) from None
 
 
 def base64(value: Any, path: Path, unknown: list[Path]) -> str:
@@ -72,40 +72,40 @@ def base64(value: Any, path: Path, unknown: list[Path]) -> str:
     try:
         data = binascii.a2b_base64(text, strict_mode=True)
     except ValueError:
-        raise Mismatch(path, "illegal base64 data") from None
+        raise DecodeError(path, "illegal base64 data") from None
     return binascii.b2a_base64(data, newline=False).decode()
 
 
-def parse_instant(text: str) -> datetime | None:
+def parse_rfc3339(text: str) -> datetime | None:
     try:
         return datetime.fromisoformat(text).astimezone(UTC) if _RFC_3339.fullmatch(text) else None
     except (ValueError, OverflowError):
         return None
 
 
-def _instant(precision: str) -> Decoder:
+def _time_decoder(precision: str) -> Decoder:
     def decode(value: Any, path: Path, unknown: list[Path]) -> str:
-        instant = parse_instant(string(value, path, unknown))
+        instant = parse_rfc3339(string(value, path, unknown))
         if instant is None:
-            raise Mismatch(path, f"cannot parse {value[:40]!r} as a time such as 2006-01-02T15:04:05Z")
+            raise DecodeError(path, f"cannot parse {value[:40]!r} as a time such as 2006-01-02T15:04:05Z")
         if precision == "microseconds" and not re.search(r"\.\d{6}\D", value):
-            raise Mismatch(path, f"cannot parse {value!r} as a time such as 2006-01-02T15:04:05.000000Z")
+            raise DecodeError(path, f"cannot parse {value!r} as a time such as 2006-01-02T15:04:05.000000Z")
         return instant.isoformat(timespec=precision).replace("+00:00", "Z")
 
     return decode
 
 
-time, micro_time = _instant("seconds"), _instant("microseconds")
+time, micro_time = _time_decoder("seconds"), _time_decoder("microseconds")
 
 
-def anything(value: Any, path: Path, _: list[Path]) -> Any:
-    refuse_deep(value, path)
+def raw_json(value: Any, path: Path, _: list[Path]) -> Any:
+    check_depth(value, path)
     return value
 
 
 def field_set(value: Any, path: Path, _: list[Path]) -> Any:
-    """`fieldsV1` mirrors the whole object from a few levels down, so it may be that much deeper."""
+    """Decodes `fieldsV1`, which mirrors the whole object from a few levels down and so may nest deeper."""
     if not isinstance(value, dict):
-        raise mismatch(value, path, "object")
-    refuse_deep(value, path, MAX_DEPTH + 10)
+        raise type_error(value, path, "object")
+    check_depth(value, path, MAX_DEPTH + 10)
     return value

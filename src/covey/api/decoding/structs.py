@@ -8,8 +8,8 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from covey.api.decoding import scalars
-from covey.api.decoding.field_path import Mismatch, Path, refuse_deep
-from covey.api.decoding.scalars import Decoder, mismatch
+from covey.api.decoding.field_path import DecodeError, Path, check_depth
+from covey.api.decoding.scalars import Decoder, type_error
 from covey.api.decoding.zero_values import ALWAYS_PRESENT, NEVER_FILLED, ZERO_DROPPED, ZERO_KEPT
 from covey.api.kinds.loader import defaults_of
 from covey.api.objects import Obj
@@ -39,11 +39,11 @@ _NAMED = {
     "Time": _Type(scalars.time, None),
     "MicroTime": _Type(scalars.micro_time, None),
     "FieldsV1": _Type(scalars.field_set, None),
-    "RawExtension": _Type(scalars.anything, None),
-    "JSON": _Type(scalars.anything, None),
+    "RawExtension": _Type(scalars.raw_json, None),
+    "JSON": _Type(scalars.raw_json, None),
     "JSONSchemaPropsOrArray": _Type(_json_schema, None),
     "JSONSchemaPropsOrBool": _Type(_json_schema_or_bool, None),
-    "JSONSchemaPropsOrStringArray": _Type(scalars.anything, None),
+    "JSONSchemaPropsOrStringArray": _Type(scalars.raw_json, None),
 }
 _PRIMITIVE = {  # by format, else by type
     "string": _Type(scalars.string, ""),
@@ -63,7 +63,7 @@ def _type_name(schema: Obj) -> str:
 def _type_of(schema: Obj) -> _Type:
     if "$ref" in schema:
         name = schema["$ref"].rpartition("/")[2]
-        return _NAMED.get(name.rpartition(".")[2]) or _Type(_lazily(name), {})
+        return _NAMED.get(name.rpartition(".")[2]) or _Type(_lazy_decoder(name), {})
     if "items" in schema:
         return _Type(_list_of(_type_of(schema["items"])), [])
     if "additionalProperties" in schema:
@@ -71,7 +71,7 @@ def _type_of(schema: Obj) -> _Type:
     return _PRIMITIVE[schema.get("format") or _type_name(schema)]
 
 
-def _lazily(name: str) -> Decoder:
+def _lazy_decoder(name: str) -> Decoder:
     return lambda value, path, unknown: decoder(name)(value, path, unknown)
 
 
@@ -80,9 +80,9 @@ def _list_of(item_type: _Type) -> Decoder:
 
     def decode(value: Any, path: Path, unknown: list[Path]) -> list[Any]:
         if not isinstance(value, list | tuple):
-            raise mismatch(value, path, "array")
+            raise type_error(value, path, "array")
         if len(value) > MAX_ITEMS:
-            raise Mismatch(path, f"must have at most {MAX_ITEMS} items")
+            raise DecodeError(path, f"must have at most {MAX_ITEMS} items")
         return [decode_item(zero if v is None else v, (path, i), unknown) for i, v in enumerate(value)]
 
     return decode
@@ -94,7 +94,7 @@ def _map_of(item_type: _Type) -> Decoder:
 
     def decode(value: Any, path: Path, unknown: list[Path]) -> Obj:
         if not isinstance(value, dict):
-            raise mismatch(value, path, "object")
+            raise type_error(value, path, "object")
         return {
             key: v if type(v) is plain else decode_item(zero if v is None else v, (path, key), unknown)
             for key, v in value.items()
@@ -123,7 +123,7 @@ def _always_present(owner: str, definition: Obj) -> list[str]:
 
 @cache
 def decoder(name: str) -> Decoder:
-    """The decoder of the struct with this name in `definitions`."""
+    """Returns the decoder of the struct that has this name in the schemas."""
     definition, owner = definitions()[name], name.rpartition(".")[2]
     properties = definition.get("properties", {})
     types = {field: _type_of(schema) for field, schema in properties.items()}
@@ -133,7 +133,7 @@ def decoder(name: str) -> Decoder:
         for field, schema in properties.items()
     }
     decode = _struct(fields, always, defaults_of(name))
-    return _bounded(decode) if owner == "CustomResourceValidation" else decode
+    return _with_depth_limit(decode) if owner == "CustomResourceValidation" else decode
 
 
 def _struct(
@@ -145,7 +145,7 @@ def _struct(
 
     def decode(value: Any, path: Path, unknown: list[Path]) -> Obj:
         if not isinstance(value, dict):
-            raise mismatch(value, path, "object")
+            raise type_error(value, path, "object")
         result = {}
         for key, item in value.items():
             field = fields.get(key)
@@ -167,11 +167,11 @@ def _struct(
     return decode
 
 
-def _bounded(decode: Decoder) -> Decoder:
-    """For the one type that contains itself, a CustomResourceDefinition's schema."""
+def _with_depth_limit(decode: Decoder) -> Decoder:
+    """Adds a depth limit to the decoder of the only recursive type, a CustomResourceDefinition's schema."""
 
     def checked(value: Any, path: Path, unknown: list[Path]) -> Any:
-        refuse_deep(value, path)
+        check_depth(value, path)
         return decode(value, path, unknown)
 
     return checked

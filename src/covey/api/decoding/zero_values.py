@@ -1,4 +1,4 @@
-"""What Kubernetes' Go types know about empty values and its JSON schemas do not say."""
+"""Which fields of Kubernetes' Go types are pointers or `omitempty`. The JSON schemas do not say."""
 
 
 def _fields(**by_type: str) -> frozenset[tuple[str, str]]:

@@ -1,0 +1,1 @@
+"""Reads and writes manifest files as kubectl does."""

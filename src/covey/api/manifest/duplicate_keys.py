@@ -6,27 +6,27 @@ from typing import Any
 
 import orjson
 
-MAX_REPEATED = 100  # that one body is told of
+MAX_REPEATED = 100  # the most that are reported for one body
 _ESCAPED_COLON = re.compile(rb"\\u003[aA]")
 
 
 def repeated_keys(data: bytes, value: Any) -> Iterator[str]:
-    """Their paths, such as `spec.ports[0].name`. `value` is what `data` parses to."""
+    """Yields the path of each duplicate key, such as `spec.ports[0].name`. `value` is `data`, parsed."""
     try:
-        # Every key brings a colon, so a body that lost none needs no second, slower parse.
+        # Each key has a colon, so if parsing lost no colon there is no duplicate to look for.
         if data.count(b":") == orjson.dumps(value).count(b":") and not _ESCAPED_COLON.search(data):
             return
-    except orjson.JSONEncodeError:  # nested too deeply, which admission refuses
+    except orjson.JSONEncodeError:  # nested too deeply, which decoding refuses
         return
     import json
 
-    yield from _within(json.loads(data, object_pairs_hook=tuple), "")
+    yield from _duplicates_in(json.loads(data, object_pairs_hook=tuple), "")
 
 
-def _within(value: Any, path: str) -> Iterator[str]:
+def _duplicates_in(value: Any, path: str) -> Iterator[str]:
     if isinstance(value, list):
         for index, item in enumerate(value):
-            yield from _within(item, f"{path}[{index}]")
+            yield from _duplicates_in(item, f"{path}[{index}]")
     elif isinstance(value, tuple):
         seen = set()
         for key, item in value:
@@ -34,4 +34,4 @@ def _within(value: Any, path: str) -> Iterator[str]:
             if key in seen:
                 yield inner
             seen.add(key)
-            yield from _within(item, inner)
+            yield from _duplicates_in(item, inner)

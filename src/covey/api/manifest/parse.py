@@ -31,13 +31,13 @@ class Document:
         return f"{self.source}, document {self.index}" + (f", item {self.item}" if self.item else "")
 
 
-class _Unreadable(Exception):
+class _ParseError(Exception):
     def __init__(self, cause: str, line: int) -> None:
         super().__init__(f"line {line}: {cause}")
 
 
 def parse_manifests(data: bytes, source: str) -> list[Document]:
-    """Raises CoveyError, which names the document and the cause."""
+    """Returns the objects in a file. Raises CoveyError, which names the document and the cause."""
     documents: list[Document] = []
     index = 1
     try:
@@ -45,19 +45,19 @@ def parse_manifests(data: bytes, source: str) -> list[Document]:
             if value is not None:
                 documents += _objects(value, source, index)
                 index += 1
-    except _Unreadable as error:
+    except _ParseError as error:
         raise CoveyError(f"{source}, document {index}, {error}") from None
     return documents
 
 
 def parse_yaml(data: bytes, repeated: list[str] | None = None) -> Any:
-    """One request body, which may be JSON. Raises BadRequest. `repeated` collects YAML's repeated keys."""
+    """Parses a YAML or JSON request body, or raises BadRequest. `repeated` collects duplicate YAML keys."""
     try:
         value = orjson.loads(data)
     except orjson.JSONDecodeError:
         try:
             return _yaml(_decode(data), 1, repeated)
-        except _Unreadable as error:
+        except _ParseError as error:
             raise BadRequest(f"error decoding YAML: {error}") from None
     if is_deeper_than(value, MAX_DEPTH):
         raise BadRequest(f"error decoding YAML: nested more than {MAX_DEPTH} levels deep")
@@ -70,18 +70,18 @@ def _decode(data: bytes) -> str:
 
 
 def _values(text: str) -> Iterator[Any]:
-    """A stream of JSON objects, which may turn out to be YAML until its second one has been read."""
+    """Yields each document. As in kubectl, text that starts as JSON may prove YAML until two values parse."""
     position, count = 0, 0
     is_json = text.lstrip().startswith("{")
     while is_json and (start := _skip_space(text, position)) < len(text):
         try:
             value, end = _json(text, start)
-        except _Unreadable as not_json:
+        except _ParseError as not_json:
             if count > 1:
                 raise
             try:
                 yield from _yaml_values(text, position)
-            except _Unreadable:
+            except _ParseError:
                 raise not_json from None
             return
         yield value
@@ -105,16 +105,16 @@ def _json(text: str, start: int) -> tuple[Any, int]:
         if is_deeper_than(value, MAX_DEPTH):
             raise RecursionError
     except json.JSONDecodeError as error:
-        raise _Unreadable(f"invalid JSON: {error.msg}", error.lineno) from None
+        raise _ParseError(f"invalid JSON: {error.msg}", error.lineno) from None
     except (ValueError, OverflowError, RecursionError) as error:
         cause = f"nested more than {MAX_DEPTH} levels deep" if isinstance(error, RecursionError) else error
-        raise _Unreadable(f"invalid JSON: {cause}", text.count("\n", 0, start) + 1) from None
+        raise _ParseError(f"invalid JSON: {cause}", text.count("\n", 0, start) + 1) from None
     # Half of a surrogate pair cannot be stored as UTF-8.
     return json.loads(re.sub("[\ud800-\udfff]", "\ufffd", json.dumps(value, ensure_ascii=False))), end
 
 
 def _yaml_values(text: str, start: int) -> Iterator[Any]:
-    """kubectl cuts at every line that starts with `---`, before any YAML parser sees the text."""
+    """Yields each YAML document. As kubectl does, it splits at every `---` line before parsing."""
     line = text.count("\n", 0, start) + 1
     text = text[start:].replace("\r\n", "\n").removesuffix("\n") + "\n"
     position = 0
@@ -123,7 +123,7 @@ def _yaml_values(text: str, start: int) -> Iterator[Any]:
         yield _yaml(document, line)
         line += document.count("\n")
         if (rest := separator[1].strip()) and not rest.startswith("#"):
-            raise _Unreadable(f"only a comment may follow the separator ---, not {rest[:40]!r}", line)
+            raise _ParseError(f"only a comment may follow the separator ---, not {rest[:40]!r}", line)
         position, line = separator.end(), line + 1
     yield _yaml(text[position:], line)
 
@@ -137,7 +137,7 @@ def _yaml(text: str, first_line: int, repeated: list[str] | None = None) -> Any:
     try:
         return read_yaml(text.removeprefix("\ufeff"), repeated)
     except YamlError as error:
-        raise _Unreadable(str(error), first_line + error.line) from None
+        raise _ParseError(str(error), first_line + error.line) from None
 
 
 def _objects(value: Any, source: str, index: int) -> list[Document]:
@@ -158,7 +158,7 @@ def _is_list(value: Any) -> bool:
 
 
 def _items(listing: Obj) -> Iterator[Any]:
-    """The items of a typed list, such as a PodList, may leave out their own type."""
+    """Yields the items of a List. Those of a typed list, such as a PodList, may omit their type."""
     for item in listing.get("items") or ():
         if isinstance(item, dict) and not item.get("kind") and not item.get("apiVersion"):
             item = {**item, "apiVersion": listing["apiVersion"], "kind": listing["kind"].removesuffix("List")}

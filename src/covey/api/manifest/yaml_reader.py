@@ -31,7 +31,7 @@ class _Anchored(NamedTuple):
 
 
 def read_yaml(text: str, repeated: list[str] | None = None) -> Any:
-    """Raises YamlError. `repeated` collects the keys that a map has twice."""
+    """Parses one document, or raises YamlError. `repeated` collects duplicate keys."""
     for _ in range(_MAX_ESCAPED_QUOTES):
         try:
             builder = _Builder(text)
@@ -54,7 +54,7 @@ def read_yaml(text: str, repeated: list[str] | None = None) -> Any:
 
 
 def _hint(text: str, position: int) -> str:
-    """libyaml's messages do not name the characters that editors and web pages slip in."""
+    """Returns advice about a tab, backtick or no-break space, which libyaml's messages do not name."""
     character = text[position : position + 1]
     if character == "\t":
         return "; indent with spaces, not tabs"
@@ -179,7 +179,7 @@ def _is_merge(event: Any) -> bool:
 
 
 def _merge(mapping: Obj, sources: Any) -> None:
-    """Unlike YAML's own rule, a merge overwrites the keys that come before it."""
+    """Applies a `<<` merge as kubectl does: unlike standard YAML, it overwrites earlier keys."""
     for source in reversed(sources) if isinstance(sources, list) else [sources]:
         if not isinstance(source, dict):
             raise ValueError("map merge requires map or sequence of maps as the value")

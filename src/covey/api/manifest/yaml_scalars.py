@@ -1,4 +1,4 @@
-"""What kubectl makes of a YAML scalar: its own mix of YAML 1.1 and 1.2, then a trip through JSON."""
+"""Resolves YAML scalars as kubectl does: by a mix of YAML 1.1 and 1.2, and then a conversion to JSON."""
 
 import binascii
 import math
@@ -28,7 +28,7 @@ _TAGGED_TYPES = {"bool": (bool,), "int": (int,), "float": (int, float), "null": 
 
 
 def resolve(text: str, tag: str | None, *, plain: bool) -> Scalar:
-    """Raises ValueError where the text does not fit its tag."""
+    """Returns a scalar's value. Raises ValueError if the text does not fit its tag."""
     if tag is None:
         return _plain(text) if plain else text
     name = tag.removeprefix(_STANDARD) if tag.startswith(_STANDARD) else ""
@@ -62,7 +62,7 @@ def _plain(text: str) -> Scalar:
 
 
 def as_value(scalar: Scalar) -> Scalar:
-    """JSON has one kind of number, and kubectl reads it as an int64 wherever it can."""
+    """Converts a scalar to JSON as kubectl does, which reads a number as an int64 wherever it can."""
     if isinstance(scalar, float):
         if not math.isfinite(scalar):
             raise ValueError(f"JSON cannot hold the number {scalar}; quote it if it is text")

@@ -17,7 +17,7 @@ class _Dumper(yaml.SafeDumper):
         return True
 
     def write_double_quoted(self, text: str, split: bool = True) -> None:
-        """Text that holds an invisible character is spelled in ASCII, and so cannot act on a terminal."""
+        """Escapes text that holds an unprintable character, so that it cannot control a terminal."""
         self.allow_unicode = text.isprintable()
         super().write_double_quoted(text, split)
         self.allow_unicode = True
@@ -28,7 +28,7 @@ def _represent_text(dumper: _Dumper, text: str) -> yaml.Node:
 
 
 def _style(text: str) -> str | None:
-    """None leaves it to PyYAML, which quotes what YAML's syntax needs quoted."""
+    """Returns the quoting style for a string, or None to let PyYAML choose."""
     if not text.replace("\n", "").isprintable():
         return '"'
     if "\n" in text:

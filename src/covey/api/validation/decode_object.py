@@ -1,12 +1,15 @@
-"""Gives an object the shape that its schema and Kubernetes' defaults say."""
+"""Decodes an object by its schema, prunes its unknown fields and sets its defaults.
+
+This is the first step of a write. Admission, the strategy and validation follow, and may trust its types.
+"""
 
 from typing import Any
 
 import orjson
 
 from covey.api.crds import served_version
-from covey.api.decoding.field_path import Mismatch, Path, refuse_deep, spell
-from covey.api.decoding.scalars import mismatch
+from covey.api.decoding.field_path import DecodeError, Path, check_depth, format_path
+from covey.api.decoding.scalars import type_error
 from covey.api.decoding.structs import decoder
 from covey.api.errors import BadRequest, FieldError, invalid
 from covey.api.kinds.loader import validation_of
@@ -14,11 +17,11 @@ from covey.api.objects import Obj
 from covey.api.resources import Resource
 from covey.api.schema import definition_names
 from covey.api.validation.report import MAX_REPORTED
-from covey.api.validation.structural_schema import Shape
+from covey.api.validation.structural_schema import StructuralSchema
 from covey.api.verbs import FieldValidation, Warn
 
 #: By resource: the schema last seen, and its compiled form.
-_shapes: dict[Resource, tuple[Obj, Shape]] = {}
+_compiled_schemas: dict[Resource, tuple[Obj, StructuralSchema]] = {}
 
 
 def conform(resource: Resource, obj: Obj, validation: FieldValidation, warn: Warn) -> Obj:
@@ -27,14 +30,15 @@ def conform(resource: Resource, obj: Obj, validation: FieldValidation, warn: War
     errors: list[FieldError] = []
     try:
         result = _decode(resource, _with_type(resource, obj), unknown, errors)
-    except Mismatch as error:
-        raise _unreadable(resource, str(error)) from None
+    except DecodeError as error:
+        raise _bad_request(resource, str(error)) from None
     if unknown and validation is not FieldValidation.IGNORE:
         found = [
-            f"unknown field {orjson.dumps(spell(path)[:256]).decode()}" for path in unknown[:MAX_REPORTED]
+            f"unknown field {orjson.dumps(format_path(path)[:256]).decode()}"
+            for path in unknown[:MAX_REPORTED]
         ]
         if validation is FieldValidation.STRICT:
-            raise _unreadable(resource, f"strict decoding error: {', '.join(found)}")
+            raise _bad_request(resource, f"strict decoding error: {', '.join(found)}")
         for message in found:
             warn(message)
     if errors:
@@ -42,19 +46,19 @@ def conform(resource: Resource, obj: Obj, validation: FieldValidation, warn: War
     return result
 
 
-def _unreadable(resource: Resource, cause: str) -> BadRequest:
+def _bad_request(resource: Resource, cause: str) -> BadRequest:
     kind = resource.kind
     return BadRequest(f'{kind} in version "{resource.version}" cannot be handled as a {kind}: {cause}')
 
 
 def _with_type(resource: Resource, obj: Any) -> Obj:
-    """A body may leave out its apiVersion and kind, but not give others."""
+    """Fills in apiVersion and kind. A body may omit them, but may not name another type."""
     if not isinstance(obj, dict):
-        raise mismatch(obj, None, "object")
+        raise type_error(obj, None, "object")
     expected = {"apiVersion": resource.api_version, "kind": resource.kind}
     for field, value in expected.items():
         if obj.get(field) not in (value, "", None):
-            raise Mismatch((None, field), f'does not match the expected "{value}"')
+            raise DecodeError((None, field), f'does not match the expected "{value}"')
     return {**expected, "metadata": {}, **obj, **expected}
 
 
@@ -63,16 +67,16 @@ def _decode(resource: Resource, obj: Obj, unknown: list[Path], errors: list[Fiel
     if version is None:
         name = definition_names()[resource.group, resource.version, resource.kind]
         return decoder(name)(obj, None, unknown)  # type: ignore[no-any-return]
-    refuse_deep({**obj, "metadata": None}, None)
-    shape = _shape(resource, version["schema"]["openAPIV3Schema"])
-    result: Obj = shape.normalize(obj, None, unknown)
-    errors += shape.errors(result)
+    check_depth({**obj, "metadata": None}, None)
+    compiled = _compiled_schema(resource, version["schema"]["openAPIV3Schema"])
+    result: Obj = compiled.normalize(obj, None, unknown)
+    errors += compiled.errors(result)
     normalize = validation_of(resource).normalize
     return normalize(result, unknown) if normalize and not errors else result
 
 
-def _shape(resource: Resource, schema: Obj) -> Shape:
-    known = _shapes.get(resource)
+def _compiled_schema(resource: Resource, schema: Obj) -> StructuralSchema:
+    known = _compiled_schemas.get(resource)
     if known is None or known[0] is not schema:
-        known = _shapes[resource] = (schema, Shape(schema, is_resource=True))
+        known = _compiled_schemas[resource] = (schema, StructuralSchema(schema, is_resource=True))
     return known[1]

@@ -1,4 +1,4 @@
-"""The syntax of keys, paths, ports and addresses. Each check returns what is wrong, or None."""
+"""Validates the syntax of keys, paths, ports and addresses. Each function returns the error, or None."""
 
 import re
 from functools import lru_cache
@@ -14,7 +14,7 @@ _LONGEST_IP = 45
 _HEADER = re.compile(r"[-A-Za-z0-9]+")
 
 
-def service_name_problem(name: str) -> str | None:
+def dns1035_label_problem(name: str) -> str | None:
     if len(name) > 63 or (name[:1].isalpha() and not dns_label_problem(name)):
         return dns_label_problem(name)
     return (
@@ -30,7 +30,7 @@ def path_segment_problem(name: str) -> str | None:
 
 
 def config_key_problem(key: str) -> str | None:
-    """A key becomes a file's name, beside the `..data` link of its volume."""
+    """Checks a ConfigMap or Secret key, which becomes a file name beside its volume's `..data` link."""
     if len(key) > 253:
         return "must be no more than 253 characters"
     if not _CONFIG_KEY.fullmatch(key):
@@ -46,7 +46,7 @@ def variable_name_problem(name: str) -> str | None:
 
 
 def nul_problem(text: str) -> str | None:
-    """The kernel takes no such path or argument."""
+    """Refuses NUL, which the kernel accepts in no path or argument."""
     return "must not contain a NUL character" if "\0" in text else None
 
 
@@ -99,12 +99,12 @@ def ip_problem(text: str) -> str | None:
 
 
 def endpoint_ip_problem(text: str) -> str | None:
-    """Traffic must not be steered to a node's own or link-local addresses."""
-    return _steering_problem(text) if len(text) <= _LONGEST_IP else ip_problem(text)
+    """Refuses loopback, link-local and unspecified addresses, as upstream's ValidateEndpointIP does."""
+    return _special_ip_problem(text) if len(text) <= _LONGEST_IP else ip_problem(text)
 
 
 @lru_cache(maxsize=8192)  # an Endpoints object is rewritten whole for each pod that changes
-def _steering_problem(text: str) -> str | None:
+def _special_ip_problem(text: str) -> str | None:
     if problem := ip_problem(text):
         return problem
     address = ip_address(text)

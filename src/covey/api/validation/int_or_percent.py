@@ -1,4 +1,4 @@
-"""TODO"""
+"""Validates fields that hold a count or a percentage, such as `maxUnavailable`."""
 
 import re
 
@@ -8,10 +8,12 @@ from covey.api.validation.report import Report
 _ZERO = re.compile(r"0+%?")
 
 
-def check_count_or_percent(parent: Obj, field: str, path: str, report: Report, *, cap: bool = True) -> None:
+def validate_count_or_percent(
+    parent: Obj, field: str, path: str, report: Report, *, cap: bool = True
+) -> None:
     value = parent.get(field, 0)
     if isinstance(value, int):
-        report.at_least(parent, field, path)
+        report.check_minimum(parent, field, path)
     elif not re.fullmatch(r"[0-9]{1,9}%", value):
         report.invalid(
             f"{path}.{field}", value, "a valid percent string must be a numeric string followed by '%'"

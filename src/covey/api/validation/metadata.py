@@ -1,4 +1,4 @@
-"""Names, labels, annotations, owners and label selectors."""
+"""Validates names, labels, annotations, owner references, finalizers and label selectors."""
 
 from functools import lru_cache
 
@@ -10,8 +10,8 @@ from covey.api.validation.report import Report, Syntax, each
 MAX_ANNOTATION_BYTES = 256 * 1024
 
 
-def _remembered(syntax: Syntax) -> Syntax:
-    """The same few keys and values come back on every pod. Long texts are not worth keeping."""
+def _cached(syntax: Syntax) -> Syntax:
+    """Caches the results for short strings, because the same keys and values recur on every pod."""
     cached = lru_cache(maxsize=1024)(syntax)
     return lambda text: cached(text) if len(text) < 128 else syntax(text)
 
@@ -24,13 +24,13 @@ def _dns_label_problem(name: str) -> str | None:
     )
 
 
-key_problem = _remembered(label_key_problem)
-value_problem = _remembered(label_value_problem)
-label_name_problem = _remembered(_dns_label_problem)
-subdomain_problem = _remembered(dns_subdomain_problem)
+key_problem = _cached(label_key_problem)
+value_problem = _cached(label_value_problem)
+label_name_problem = _cached(_dns_label_problem)
+subdomain_problem = _cached(dns_subdomain_problem)
 
 
-def check_labels(labels: dict[str, str], path: str, report: Report) -> None:
+def validate_labels(labels: dict[str, str], path: str, report: Report) -> None:
     for key, value in labels.items():
         if problem := key_problem(key):
             report.invalid(path, key, problem)
@@ -38,8 +38,8 @@ def check_labels(labels: dict[str, str], path: str, report: Report) -> None:
             report.invalid(path, value, problem)
 
 
-def check_labels_and_annotations(meta: Obj, path: str, report: Report) -> None:
-    check_labels(meta.get("labels", {}), f"{path}.labels", report)
+def validate_labels_and_annotations(meta: Obj, path: str, report: Report) -> None:
+    validate_labels(meta.get("labels", {}), f"{path}.labels", report)
     size = 0
     for key, value in meta.get("annotations", {}).items():
         if problem := key_problem(key.lower()):
@@ -49,35 +49,35 @@ def check_labels_and_annotations(meta: Obj, path: str, report: Report) -> None:
         report.too_long(f"{path}.annotations", MAX_ANNOTATION_BYTES)
 
 
-def check_metadata(meta: Obj, old: Obj | None, name_syntax: Syntax, report: Report) -> None:
+def validate_metadata(meta: Obj, old: Obj | None, name_syntax: Syntax, report: Report) -> None:
     if old is None:
         if meta.get("name"):
-            report.text("metadata.name", meta["name"], name_syntax)
+            report.check_syntax("metadata.name", meta["name"], name_syntax)
         else:
             report.required("metadata.name", "name or generateName is required")
         if meta.get("namespace"):
-            report.text("metadata.namespace", meta["namespace"], label_name_problem)
-    check_labels_and_annotations(meta, "metadata", report)
-    _check_owners(meta, report)
+            report.check_syntax("metadata.namespace", meta["namespace"], label_name_problem)
+    validate_labels_and_annotations(meta, "metadata", report)
+    _validate_owners(meta, report)
     if "finalizers" in meta:
-        _check_finalizers(meta["finalizers"], old, report)
+        _validate_finalizers(meta["finalizers"], old, report)
 
 
-def _check_owners(meta: Obj, report: Report) -> None:
+def _validate_owners(meta: Obj, report: Report) -> None:
     controllers = 0
     for owner, path in each(meta, "ownerReferences", "metadata"):
         for field in ("apiVersion", "kind", "name", "uid"):
-            report.needs(owner, field, path)
+            report.check_required(owner, field, path)
         controllers += owner.get("controller", False)
     if controllers > 1:
         detail = "Only one reference can have Controller set to true"
         report.invalid("metadata.ownerReferences", meta["ownerReferences"], detail)
 
 
-def _check_finalizers(finalizers: list[str], old: Obj | None, report: Report) -> None:
+def _validate_finalizers(finalizers: list[str], old: Obj | None, report: Report) -> None:
     path = "metadata.finalizers"
     for finalizer in finalizers:
-        report.text(path, finalizer, key_problem)
+        report.check_syntax(path, finalizer, key_problem)
     if "orphan" in finalizers and "foregroundDeletion" in finalizers:
         report.invalid(path, finalizers, "finalizer orphan and foregroundDeletion cannot be both set")
     if old and "deletionTimestamp" in old and (added := set(finalizers) - set(old.get("finalizers", ()))):
@@ -85,8 +85,8 @@ def _check_finalizers(finalizers: list[str], old: Obj | None, report: Report) ->
         report.forbidden(path, f"{detail} {sorted(added)}")
 
 
-def check_finalizer_domains(meta: Obj, report: Report) -> None:
-    """Kubernetes asks this of its core kinds only."""
+def validate_finalizer_domains(meta: Obj, report: Report) -> None:
+    """Requires finalizers to be standard or to have a domain. Kubernetes does so only for core kinds."""
     for finalizer, path in each(meta, "finalizers", "metadata"):
         if "/" not in finalizer and finalizer not in ("kubernetes", "orphan", "foregroundDeletion"):
             report.invalid(
@@ -94,12 +94,12 @@ def check_finalizer_domains(meta: Obj, report: Report) -> None:
             )
 
 
-def check_requirement(term: Obj, path: str, report: Report, *, ordering: bool = False) -> None:
-    """One of `matchExpressions`. Only node selectors allow the ordering operators."""
+def validate_requirement(term: Obj, path: str, report: Report, *, ordering: bool = False) -> None:
+    """Validates one entry of `matchExpressions`. `ordering` allows Gt and Lt, for node selectors."""
     operator, values = term["operator"], term.get("values", ())
-    report.text(f"{path}.key", term["key"], key_problem)
+    report.check_syntax(f"{path}.key", term["key"], key_problem)
     for value, value_path in each(term, "values", path):
-        report.text(value_path, value, value_problem)
+        report.check_syntax(value_path, value, value_problem)
     if operator in ("In", "NotIn"):
         if not values:
             report.required(f"{path}.values", "must be specified when `operator` is 'In' or 'NotIn'")
@@ -116,16 +116,16 @@ def check_requirement(term: Obj, path: str, report: Report, *, ordering: bool = 
         report.invalid(f"{path}.operator", operator, "not a valid selector operator")
 
 
-def check_selector(selector: Obj, path: str, report: Report) -> None:
-    check_labels(selector.get("matchLabels", {}), f"{path}.matchLabels", report)
+def validate_selector(selector: Obj, path: str, report: Report) -> None:
+    validate_labels(selector.get("matchLabels", {}), f"{path}.matchLabels", report)
     for term, term_path in each(selector, "matchExpressions", path):
-        check_requirement(term, term_path, report)
+        validate_requirement(term, term_path, report)
 
 
-def check_template_selector(spec: Obj, noun: str, report: Report) -> None:
-    """A workload's selector must pick out the pods that its template makes."""
+def validate_template_selector(spec: Obj, noun: str, report: Report) -> None:
+    """Requires a workload's selector to match the labels of its pod template."""
     before = len(report.errors)
-    check_selector(spec.get("selector", {}), "spec.selector", report)
+    validate_selector(spec.get("selector", {}), "spec.selector", report)
     labels = spec["template"]["metadata"].get("labels", {})
     if "selector" not in spec:
         report.required("spec.selector")

@@ -1,4 +1,4 @@
-"""Collects what is wrong with one object, in Kubernetes' words."""
+"""Collects the errors and warnings about one object, as upstream's field.ErrorList does."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from covey.api.errors import FieldError
 from covey.api.objects import Obj, is_same
 
-#: A message lists at most this many errors or unknown fields, and a write earns at most this many Warnings.
+#: A message lists at most this many errors or unknown fields, and a write gets at most this many Warnings.
 MAX_REPORTED = 100
 
 #: Returns what is wrong with a value, or None.
@@ -14,19 +14,19 @@ Syntax = Callable[[Any], str | None]
 
 
 def each(parent: Obj, field: str, path: str) -> Sequence[tuple[Any, str]]:
-    """The items of an optional list, with their paths."""
+    """Returns the items of an optional list, each with its field path."""
     if field not in parent:
         return ()
     path = _join(path, field)
     return [(item, f"{path}[{index}]") for index, item in enumerate(parent[field])]
 
 
-class Full(Exception):
-    """The report holds enough errors; looking for more would only cost time and memory."""
+class ReportFull(Exception):
+    """Raised to stop validation once the report holds MAX_REPORTED errors."""
 
 
 class Report:
-    """Methods that take a parent and a field let an absent field pass, unless they say otherwise."""
+    """Errors and warnings. Methods that take a parent and a field accept its absence, unless noted."""
 
     def __init__(self) -> None:
         self.errors: list[FieldError] = []
@@ -35,7 +35,7 @@ class Report:
     def add(self, error: FieldError) -> None:
         self.errors.append(error)
         if len(self.errors) == MAX_REPORTED:
-            raise Full
+            raise ReportFull
 
     def warn(self, path: str, message: str) -> None:
         if len(self.warnings) < MAX_REPORTED:
@@ -56,46 +56,46 @@ class Report:
     def not_found(self, path: str, name: str) -> None:
         self.add(FieldError(path, "FieldValueNotFound", f'Not found: "{name[:300]}"'))
 
-    def text(self, path: str, value: Any, syntax: Syntax) -> None:
+    def check_syntax(self, path: str, value: Any, syntax: Syntax) -> None:
         if problem := syntax(value):
             self.invalid(path, value, problem)
 
-    def optional(self, parent: Obj, field: str, path: str, syntax: Syntax) -> None:
+    def check_optional(self, parent: Obj, field: str, path: str, syntax: Syntax) -> None:
         if field in parent and (problem := syntax(parent[field])):
             self.invalid(_join(path, field), parent[field], problem)
 
-    def needs(self, parent: Obj, field: str, path: str, syntax: Syntax | None = None) -> None:
-        """The field must be set and not empty."""
+    def check_required(self, parent: Obj, field: str, path: str, syntax: Syntax | None = None) -> None:
+        """Requires the field to be set and not empty."""
         if not parent.get(field):
             self.required(_join(path, field))
         elif syntax and (problem := syntax(parent[field])):
             self.invalid(_join(path, field), parent[field], problem)
 
-    def choice(self, parent: Obj, field: str, path: str, choices: tuple[str, ...]) -> None:
+    def check_enum(self, parent: Obj, field: str, path: str, choices: tuple[str, ...]) -> None:
         if field in parent and parent[field] not in choices:
             self.add(FieldError.unsupported(_join(path, field), parent[field], choices))
 
-    def at_least(self, parent: Obj, field: str, path: str, low: int = 0) -> None:
+    def check_minimum(self, parent: Obj, field: str, path: str, low: int = 0) -> None:
         if parent.get(field, low) < low:
             self.invalid(_join(path, field), parent[field], f"must be greater than or equal to {low}")
 
-    def between(self, parent: Obj, field: str, path: str, low: int, high: int) -> None:
+    def check_range(self, parent: Obj, field: str, path: str, low: int, high: int) -> None:
         if field in parent and not low <= parent[field] <= high:
             self.invalid(_join(path, field), parent[field], f"must be between {low} and {high}, inclusive")
 
-    def distinct(self, seen: set[Any], value: Any, path: str) -> None:
+    def check_unique(self, seen: set[Any], value: Any, path: str) -> None:
         if value in seen:
             self.add(FieldError.duplicate(path, value))
         seen.add(value)
 
-    def exactly_one(self, parent: Obj, fields: Iterable[str], path: str, noun: str) -> None:
+    def check_exactly_one(self, parent: Obj, fields: Iterable[str], path: str, noun: str) -> None:
         present = [field for field in fields if field in parent]
         if not present:
             self.required(path, f"must specify a {noun}")
         for field in present[1:]:
             self.forbidden(f"{path}.{field}", f"may not specify more than 1 {noun}")
 
-    def immutable(self, new: Obj, old: Obj, field: str, path: str) -> None:
+    def check_immutable(self, new: Obj, old: Obj, field: str, path: str) -> None:
         if not is_same(new.get(field), old.get(field)):
             self.invalid(_join(path, field), new.get(field), "field is immutable")
 

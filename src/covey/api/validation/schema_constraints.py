@@ -1,4 +1,4 @@
-"""The keywords of a custom resource's schema that judge one value: types, enums, bounds and formats."""
+"""The keywords of a custom resource's schema that constrain one value: types, enums, bounds and formats."""
 
 import binascii
 import ipaddress
@@ -12,8 +12,8 @@ from typing import Any
 
 import orjson
 
-from covey.api.decoding.field_path import Path, json_type, spell
-from covey.api.decoding.scalars import parse_instant
+from covey.api.decoding.field_path import Path, format_path, json_type
+from covey.api.decoding.scalars import parse_rfc3339
 from covey.api.errors import FieldError
 from covey.api.objects import Obj, is_same
 
@@ -23,7 +23,7 @@ _NUMBERS = ("integer", "number")
 _POSIX_CLASSES = {"alpha": "a-zA-Z", "digit": "0-9", "alnum": "a-zA-Z0-9", "upper": "A-Z", "lower": "a-z"}
 _POSIX_CLASSES |= {"space": r"\s", "word": r"\w", "xdigit": "0-9a-fA-F"}
 _FORMATS: dict[str, Callable[[str], object]] = {  # each returns None or raises for a bad value
-    "date-time": lambda text: parse_instant(text.upper()),
+    "date-time": lambda text: parse_rfc3339(text.upper()),
     "date": date.fromisoformat,
     "byte": lambda text: binascii.a2b_base64(text, strict_mode=True),
     "ipv4": ipaddress.IPv4Address,
@@ -42,11 +42,11 @@ _SIZES = (
 
 
 def violation(value: Any, path: Path, rule: str) -> FieldError:
-    return FieldError.invalid(spell(path), value, f"{spell(path)} in body {rule}".strip())
+    return FieldError.invalid(format_path(path), value, f"{format_path(path)} in body {rule}".strip())
 
 
 def compile_pattern(pattern: str) -> re.Pattern[str] | None:
-    """Go's regular expression as Python's, or None where Python has no equivalent."""
+    """Compiles a Go regular expression, or returns None if Python has no equivalent."""
     pattern = re.sub(r"\[:(\w+):\]", lambda found: _POSIX_CLASSES.get(found[1], r"\p"), pattern)
     # Python's `$` also matches before a final newline.
     ends = {"$": "$" if "(?m" in pattern else r"\Z", r"\z": r"\Z"}
@@ -116,7 +116,7 @@ def _size(kind: str, holds: Callable[[int, int], bool], limit: int, rule: str) -
 def _enum(choices: tuple[Any, ...]) -> Constraint:
     def constraint(value: Any, path: Path) -> FieldError | None:
         is_listed = any(is_same(value, choice) for choice in choices)
-        return None if is_listed else FieldError.unsupported(spell(path), value, choices)
+        return None if is_listed else FieldError.unsupported(format_path(path), value, choices)
 
     return constraint
 
@@ -134,7 +134,7 @@ def _distinct(keys: list[str]) -> Constraint:
         for index, item in enumerate(value if isinstance(value, list) else ()):
             identity = {key: item.get(key) for key in keys} if keys and isinstance(item, dict) else item
             if (encoded := orjson.dumps(identity, option=orjson.OPT_SORT_KEYS)) in seen:
-                return FieldError.duplicate(spell((path, index)), identity)
+                return FieldError.duplicate(format_path((path, index)), identity)
             seen.add(encoded)
         return None
 

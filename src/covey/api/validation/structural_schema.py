@@ -5,12 +5,12 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from covey.api.decoding.field_path import Path, spell
+from covey.api.decoding.field_path import Path, format_path
 from covey.api.decoding.structs import decoder
 from covey.api.errors import FieldError
 from covey.api.objects import Obj, clone
 from covey.api.schema import OBJECT_META
-from covey.api.validation.report import Full, Report
+from covey.api.validation.report import Report, ReportFull
 from covey.api.validation.schema_constraints import Constraint, type_constraint, value_constraints, violation
 
 _JUNCTORS: dict[str, tuple[Callable[[list[bool]], bool], str]] = {
@@ -21,27 +21,27 @@ _JUNCTORS: dict[str, tuple[Callable[[list[bool]], bool], str]] = {
 }
 
 
-class Shape:
-    """One node of a schema. Its children and constraints are compiled when a value first reaches them."""
+class StructuralSchema:
+    """One node of a structural schema. Its children and constraints are compiled on first use."""
 
     def __init__(self, schema: Obj, *, is_resource: bool = False) -> None:
         self._schema = schema
         self._is_resource = is_resource or schema.get("x-kubernetes-embedded-resource", False)
-        self._is_open = schema.get("x-kubernetes-preserve-unknown-fields", False)
+        self._preserves_unknown_fields = schema.get("x-kubernetes-preserve-unknown-fields", False)
         self._is_nullable = schema.get("nullable", False)
 
     @cached_property
-    def _properties(self) -> dict[str, "Shape"]:
-        return {name: Shape(schema) for name, schema in self._schema.get("properties", {}).items()}
+    def _properties(self) -> dict[str, "StructuralSchema"]:
+        return {name: StructuralSchema(schema) for name, schema in self._schema.get("properties", {}).items()}
 
     @cached_property
-    def _others(self) -> "Shape | None":
+    def _additional_properties(self) -> "StructuralSchema | None":
         schema = self._schema.get("additionalProperties", False)
-        return _ANYTHING if schema is True else None if schema is False else Shape(schema)
+        return _ANY_VALUE if schema is True else None if schema is False else StructuralSchema(schema)
 
     @cached_property
-    def _items(self) -> "Shape":
-        return Shape(self._schema["items"]) if "items" in self._schema else _ANYTHING
+    def _items(self) -> "StructuralSchema":
+        return StructuralSchema(self._schema["items"]) if "items" in self._schema else _ANY_VALUE
 
     @cached_property
     def _defaults(self) -> Obj:
@@ -61,8 +61,8 @@ class Shape:
         return [*value_constraints(self._schema), *junctors]
 
     def normalize(self, value: Any, path: Path, unknown: list[Path]) -> Any:
-        """`value` with defaults, and without the unknown fields and nulls that the schema does not allow."""
-        if self is _ANYTHING:
+        """Returns `value` with defaults set, and with unknown fields and disallowed nulls pruned."""
+        if self is _ANY_VALUE:
             return value
         if value is None:
             return None if self._is_nullable else clone(self._schema.get("default"))
@@ -77,15 +77,19 @@ class Shape:
     def _normalize_object(self, value: Obj, path: Path, unknown: list[Path]) -> Obj:
         result = {}
         for key, item in value.items():
-            shape = self._properties.get(key) or self._others or (_ANYTHING if self._is_open else None)
+            compiled = (
+                self._properties.get(key)
+                or self._additional_properties
+                or (_ANY_VALUE if self._preserves_unknown_fields else None)
+            )
             if self._is_resource and key == "metadata":
                 result[key] = decoder(OBJECT_META)({} if item is None else item, (path, key), unknown)
             elif self._is_resource and key in ("apiVersion", "kind"):
                 result[key] = item
-            elif shape is None:
+            elif compiled is None:
                 unknown.append((path, key))
-            elif item is not None or shape._is_nullable:
-                result[key] = shape.normalize(item, (path, key), unknown)
+            elif item is not None or compiled._is_nullable:
+                result[key] = compiled.normalize(item, (path, key), unknown)
         for key, default in self._defaults.items():
             if key not in result:
                 result[key] = self._properties[key].normalize(clone(default), (path, key), [])
@@ -93,12 +97,12 @@ class Shape:
 
     def errors(self, value: Any) -> list[FieldError]:
         report = Report()
-        with suppress(Full):
+        with suppress(ReportFull):
             self._validate(value, None, report)
         return report.errors
 
     def _validate(self, value: Any, path: Path, report: Report) -> None:
-        if self is _ANYTHING or (value is None and self._is_nullable):
+        if self is _ANY_VALUE or (value is None and self._is_nullable):
             return
         if error := self._has_type(value, path):
             report.add(error)
@@ -114,19 +118,19 @@ class Shape:
 
     def _validate_object(self, value: Obj, path: Path, report: Report) -> None:
         for key, item in value.items():
-            if shape := self._properties.get(key) or self._others:
-                shape._validate(item, (path, key), report)
+            if compiled := self._properties.get(key) or self._additional_properties:
+                compiled._validate(item, (path, key), report)
         for key in self._schema.get("required", ()):
             if key not in value:
-                report.required(spell((path, key)))
+                report.required(format_path((path, key)))
 
 
-_ANYTHING = Shape({"nullable": True})
+_ANY_VALUE = StructuralSchema({"nullable": True})
 
 
 def _junctor(keyword: str, schemas: Any) -> Constraint:
     holds, rule = _JUNCTORS[keyword]
-    shapes = [Shape(schema) for schema in ([schemas] if keyword == "not" else schemas)]
+    alternatives = [StructuralSchema(schema) for schema in ([schemas] if keyword == "not" else schemas)]
     return lambda value, path: (
-        None if holds([not s.errors(value) for s in shapes]) else violation(value, path, rule)
+        None if holds([not s.errors(value) for s in alternatives]) else violation(value, path, rule)
     )

@@ -98,12 +98,12 @@ def _warn(rules: dict[str, _Rule], parent: Obj, path: str, report: Report) -> No
             report.warn(f"{path}.{field}", rules[field].message)
 
 
-def warn_of_pod(spec: Obj, path: str, report: Report) -> None:
+def warn_about_pod(spec: Obj, path: str, report: Report) -> None:
     _warn(_POD, spec, path, report)
     _warn(_SECURITY, spec["securityContext"], f"{path}.securityContext", report)
     for field in ("initContainers", "containers"):
         for container, container_path in each(spec, field, path):
-            _warn_of_container(container, container_path, report)
+            _warn_about_container(container, container_path, report)
             if "restartPolicy" in container and (field, container["restartPolicy"]) != (
                 "initContainers",
                 "Always",
@@ -112,10 +112,10 @@ def warn_of_pod(spec: Obj, path: str, report: Report) -> None:
                     f"{container_path}.restartPolicy", "only Always on an init container has an effect"
                 )
     for volume, volume_path in each(spec, "volumes", path):
-        _warn_of_volume(volume, volume_path, report)
+        _warn_about_volume(volume, volume_path, report)
 
 
-def _warn_of_container(container: Obj, path: str, report: Report) -> None:
+def _warn_about_container(container: Obj, path: str, report: Report) -> None:
     _warn(_CONTAINER, container, path, report)
     _warn(_SECURITY, container.get("securityContext", {}), f"{path}.securityContext", report)
     # The scheduler does count extended resources, whose names have a domain.
@@ -133,7 +133,7 @@ def _warn_of_container(container: Obj, path: str, report: Report) -> None:
     _warn(_LIFECYCLE, container.get("lifecycle", {}), f"{path}.lifecycle", report)
 
 
-def _warn_of_volume(volume: Obj, path: str, report: Report) -> None:
+def _warn_about_volume(volume: Obj, path: str, report: Report) -> None:
     for kind, source in volume.items():
         if kind == "emptyDir":
             _warn(_EMPTY_DIR, source, f"{path}.{kind}", report)
@@ -146,15 +146,15 @@ def _warn_of_volume(volume: Obj, path: str, report: Report) -> None:
             report.warn(f"{path}.{kind}", "covey cannot mount this type of volume, so the pod will not start")
 
 
-def warn_of_claim(spec: Obj, path: str, report: Report) -> None:
+def warn_about_claim(spec: Obj, path: str, report: Report) -> None:
     _warn(_CLAIM, spec, path, report)
 
 
-def warn_of_job(spec: Obj, report: Report) -> None:
+def warn_about_job(spec: Obj, report: Report) -> None:
     _warn(_JOB, spec, "spec", report)
 
 
-def warn_of_service(service: Obj, report: Report) -> None:
+def warn_about_service(service: Obj, report: Report) -> None:
     spec = service["spec"]
     _warn(_SERVICE, spec, "spec", report)
     if spec.get("clusterIP") == "None":
@@ -168,8 +168,8 @@ def warn_of_service(service: Obj, report: Report) -> None:
             report.warn(f"metadata.annotations[{key}]", "covey sets no hints; use spec.trafficDistribution")
 
 
-def warn_of_annotations(meta: Obj, path: str, kind: str, report: Report) -> None:
-    """A misspelt or misplaced annotation would otherwise do nothing, in silence."""
+def warn_about_annotations(meta: Obj, path: str, kind: str, report: Report) -> None:
+    """Warns about a misspelt or misplaced covey annotation, which would otherwise be ignored silently."""
     for key in meta.get("annotations", ()):
         if key in _ANNOTATIONS and kind not in _ANNOTATIONS[key]:
             readers = " or ".join(_ANNOTATIONS[key])

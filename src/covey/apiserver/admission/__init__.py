@@ -1,0 +1,1 @@
+"""The mutating admission plugins, which run between decoding and validation."""

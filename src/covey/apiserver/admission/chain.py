@@ -1,4 +1,4 @@
-"""TODO"""
+"""Runs the admission plugins in order."""
 
 from covey.api.objects import Obj
 from covey.api.resources import PODS, Resource

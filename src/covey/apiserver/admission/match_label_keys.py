@@ -1,4 +1,4 @@
-"""TODO"""
+"""Merges `matchLabelKeys` and `mismatchLabelKeys` into a new pod's affinity and spread selectors."""
 
 from collections.abc import Iterator
 
@@ -11,6 +11,7 @@ def merge_label_keys(pod: Obj) -> None:
 
 
 def _pod_terms(spec: Obj) -> Iterator[Obj]:
+    """Yields each topology spread constraint and pod affinity term."""
     yield from spec.get("topologySpreadConstraints", ())
     for kind in ("podAffinity", "podAntiAffinity"):
         affinity = dig(spec, "affinity", kind, default={})

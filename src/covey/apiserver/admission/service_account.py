@@ -1,4 +1,4 @@
-"""What Kubernetes' admission plugins add to a new pod. Works in place, on a freshly decoded one."""
+"""The ServiceAccount admission plugin: gives a new pod its account, pull secrets and token volume."""
 
 from zlib import crc32
 

@@ -1,4 +1,4 @@
-"""The ClusterRoles and bindings that every cluster starts with, for the kinds that covey serves."""
+"""The ClusterRoles and bindings that every cluster starts with, as upstream's bootstrappolicy."""
 
 from covey.api.objects import Obj
 from covey.api.resources import RBAC_GROUP
@@ -39,7 +39,7 @@ def _rules(verbs: str, *tables: dict[str, str]) -> list[Obj]:
     ]
 
 
-def _paths(verb: str, paths: str) -> list[Obj]:
+def _non_resource_rules(verb: str, paths: str) -> list[Obj]:
     return [{"verbs": [verb], "nonResourceURLs": paths.split()}]
 
 
@@ -48,14 +48,14 @@ def _object(kind: str, name: str, labels: dict[str, str], **fields: object) -> O
     return {"apiVersion": f"{RBAC_GROUP}/v1", "kind": kind, "metadata": meta, **fields}
 
 
-def _into(role: str) -> dict[str, str]:
+def _aggregate_to(role: str) -> dict[str, str]:
     return {f"{RBAC_GROUP}/aggregate-to-{role}": "true"}
 
 
 def cluster_roles() -> list[Obj]:
     plain = {
-        "cluster-admin": _rules("*", {"*": "*"}) + _paths("*", "*"),
-        "system:discovery": _paths(
+        "cluster-admin": _rules("*", {"*": "*"}) + _non_resource_rules("*", "*"),
+        "system:discovery": _non_resource_rules(
             "get", "/api /api/* /apis /apis/* /healthz /livez /openapi /openapi/* /readyz /version /version/"
         ),
         "system:basic-user": _rules(
@@ -67,9 +67,9 @@ def cluster_roles() -> list[Obj]:
             "create",
             {"authentication.k8s.io": "tokenreviews", "authorization.k8s.io": "subjectaccessreviews"},
         ),
-        "system:monitoring": _paths("get", "/healthz /livez /metrics /readyz"),
+        "system:monitoring": _non_resource_rules("get", "/healthz /livez /metrics /readyz"),
     }
-    parts = {
+    aggregated_rules = {
         "view": _rules(_READ, _WORKLOADS, _READ_ONLY),
         "edit": _rules(_READ, _EDITORS_ONLY)
         + _rules(_WRITE, _WORKLOADS, _EDITORS_ONLY)
@@ -79,10 +79,17 @@ def cluster_roles() -> list[Obj]:
         + _rules("create", {"authorization.k8s.io": "localsubjectaccessreviews"}),
     }
     roles = [_object("ClusterRole", name, {}, rules=rules) for name, rules in plain.items()]
-    for name, labels in (("view", _into("edit")), ("edit", _into("admin")), ("admin", {})):
-        roles.append(_object("ClusterRole", f"system:aggregate-to-{name}", _into(name), rules=parts[name]))
-        gathered = {"clusterRoleSelectors": [{"matchLabels": _into(name)}]}
-        roles.append(_object("ClusterRole", name, labels, aggregationRule=gathered))
+    for name, labels in (("view", _aggregate_to("edit")), ("edit", _aggregate_to("admin")), ("admin", {})):
+        roles.append(
+            _object(
+                "ClusterRole",
+                f"system:aggregate-to-{name}",
+                _aggregate_to(name),
+                rules=aggregated_rules[name],
+            )
+        )
+        aggregation = {"clusterRoleSelectors": [{"matchLabels": _aggregate_to(name)}]}
+        roles.append(_object("ClusterRole", name, labels, aggregationRule=aggregation))
     return roles
 
 

@@ -1,4 +1,4 @@
-"""One stored object, shown in each version that serves it."""
+"""Converts objects between the stored version and the other served versions."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ from covey.api.objects import Obj
 from covey.api.resources import EVENTS, OLDER_AUTOSCALERS, Resource
 from covey.api.selectors import FieldSelector, Scope
 
-_CORE_NAMES = {
+_TO_CORE_FIELDS = {
     "regarding": "involvedObject",
     "note": "message",
     "reportingController": "reportingComponent",
@@ -16,7 +16,7 @@ _CORE_NAMES = {
     "deprecatedLastTimestamp": "lastTimestamp",
     "deprecatedCount": "count",
 }
-_NEWER_NAMES = {core: newer for newer, core in _CORE_NAMES.items()}
+_FROM_CORE_FIELDS = {core: newer for newer, core in _TO_CORE_FIELDS.items()}
 
 
 def _rename_field(field: str, names: dict[str, str]) -> str:
@@ -27,7 +27,9 @@ def _rename_field(field: str, names: dict[str, str]) -> str:
 NEWER_EVENTS = replace(
     EVENTS,
     group="events.k8s.io",
-    selectable=tuple(_rename_field(field, _NEWER_NAMES) for field in EVENTS.selectable if field != "source"),
+    selectable=tuple(
+        _rename_field(field, _FROM_CORE_FIELDS) for field in EVENTS.selectable if field != "source"
+    ),
 )
 
 
@@ -36,30 +38,31 @@ def storage_id(resource: Resource) -> str:
 
 
 def shown(resource: Resource, stored: Obj) -> Obj:
-    """Versions of a custom resource differ in `apiVersion` alone."""
+    """Converts a stored object to the version of `resource`. Custom versions differ only in `apiVersion`."""
     if stored["apiVersion"] == resource.api_version:
         return stored
     if resource is OLDER_AUTOSCALERS:
         return autoscalers.as_v1(stored)
     if resource is NEWER_EVENTS:
-        stored = {"eventTime": None} | {_NEWER_NAMES.get(name, name): v for name, v in stored.items()}
+        stored = {"eventTime": None} | {_FROM_CORE_FIELDS.get(name, name): v for name, v in stored.items()}
     return {**stored, "apiVersion": resource.api_version}
 
 
-def storable(resource: Resource, obj: Obj, before: Obj | None) -> Obj:
-    """`before` is what is stored now."""
+def to_storage_version(resource: Resource, obj: Obj, before: Obj | None) -> Obj:
+    """Converts an object to the stored version. `before` is the object that is stored now."""
     if resource is OLDER_AUTOSCALERS:
         return autoscalers.as_v2(obj, before)
     if resource is not NEWER_EVENTS:
         return obj
-    renamed = {_CORE_NAMES.get(name, name): value for name, value in obj.items()}
+    renamed = {_TO_CORE_FIELDS.get(name, name): value for name, value in obj.items()}
     return {"involvedObject": {}, "source": {}, **renamed, "apiVersion": EVENTS.api_version}
 
 
 def stored_scope(resource: Resource, scope: Scope) -> Scope:
+    """Converts the namespace and field selector of a list or watch to those of the stored version."""
     if not resource.namespaced and scope.namespace:
         return replace(scope, namespace="")
     if resource is not NEWER_EVENTS:
         return scope
-    terms = (term._replace(field=_rename_field(term.field, _CORE_NAMES)) for term in scope.fields.terms)
+    terms = (term._replace(field=_rename_field(term.field, _TO_CORE_FIELDS)) for term in scope.fields.terms)
     return replace(scope, fields=FieldSelector(tuple(sorted(terms))))

@@ -1,4 +1,4 @@
-"""A CustomResourceDefinition's status, which here is settled in the write itself. Pure."""
+"""Computes a CustomResourceDefinition's status during the write. Upstream uses controllers for this."""
 
 from collections.abc import Iterable
 
@@ -25,17 +25,17 @@ def _name_conflict(crd: Obj, served: Iterable[Resource]) -> tuple[str, str] | No
 def with_status(crd: Obj, served: Iterable[Resource], now: float) -> Obj:
     status, conflict = crd.get("status", {}), _name_conflict(crd, served)
     if conflict:
-        verdicts = [("NamesAccepted", "False", conflict[0], f'"{conflict[1]}" is already in use')]
+        wanted = [("NamesAccepted", "False", conflict[0], f'"{conflict[1]}" is already in use')]
         if not has_condition(crd, "Established"):
-            verdicts.append(("Established", "False", "NotAccepted", "not all names are accepted"))
+            wanted.append(("Established", "False", "NotAccepted", "not all names are accepted"))
     else:
-        verdicts = [
+        wanted = [
             ("NamesAccepted", "True", "NoConflicts", "no conflicts found"),
             ("Established", "True", "InitialNamesAccepted", "the initial names have been accepted"),
         ]
     conditions = status.get("conditions")
-    for verdict in verdicts:
-        condition = dict(zip(("type", "status", "reason", "message"), verdict, strict=True))
+    for fields in wanted:
+        condition = dict(zip(("type", "status", "reason", "message"), fields, strict=True))
         conditions = set_condition(conditions, condition, now)
     names = status.get("acceptedNames", {"plural": "", "kind": ""}) if conflict else crd["spec"]["names"]
     storage = [version["name"] for version in dig(crd, "spec", "versions") if version.get("storage")]

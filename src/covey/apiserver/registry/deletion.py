@@ -1,4 +1,4 @@
-"""What a delete does to an object: remove it, or mark it and wait. Pure."""
+"""Decides whether a delete removes an object or marks it as terminating, as upstream's BeforeDelete does."""
 
 from dataclasses import dataclass
 
@@ -34,8 +34,8 @@ def check_preconditions(resource: Resource, obj: Obj, options: DeleteOptions) ->
             )
 
 
-def marked(resource: Resource, obj: Obj, options: DeleteOptions, now: float) -> Obj:
-    """`obj` as terminating. A second delete can shorten the grace period, never lengthen it."""
+def mark_terminating(resource: Resource, obj: Obj, options: DeleteOptions, now: float) -> Obj:
+    """Returns `obj` as terminating. A second delete can shorten the grace period, never lengthen it."""
     meta = {name: value for name, value in obj["metadata"].items() if name != "finalizers"}
     if finalizers := _finalizers(resource, obj, options.propagation):
         meta["finalizers"] = finalizers

@@ -49,12 +49,14 @@ def evict(registry: Registry, write: Write, body: Any) -> Obj:
     check_preconditions(PODS, pod, options)
     if not (is_finished(pod) or phase_of(pod) == "Pending" or is_terminating(pod)):
         budgets = [
-            b for b in registry.store.latest_in(PDBS.id, Scope(write.key.namespace)) if _covers(b, pod)
+            b
+            for b in registry.store.latest_in(PDBS.id, Scope(write.key.namespace))
+            if _budget_selects(b, pod)
         ]
         if len(budgets) > 1:
             raise ApiError("This pod has more than one PodDisruptionBudget, which eviction does not support.")
-        if budgets and not _goes_free(budgets[0], pod):
-            registry.save(PDBS, budgets[0], _charged(budgets[0], pod), options.dry_run)
+        if budgets and not _is_exempt_from_budget(budgets[0], pod):
+            registry.save(PDBS, budgets[0], _check_and_decrement(budgets[0], pod), options.dry_run)
     if not is_terminating(pod):
         registry.save(PODS, pod, _with_condition(pod, _EVICTED), options.dry_run)
     registry.delete(PODS, write.key, replace(options, if_revision=None))
@@ -66,13 +68,13 @@ def _with_condition(pod: Obj, condition: Obj) -> Obj:
     return {**pod, "status": {**pod["status"], "conditions": conditions}}
 
 
-def _covers(budget: Obj, pod: Obj) -> bool:
+def _budget_selects(budget: Obj, pod: Obj) -> bool:
     selector = dig(budget, "spec", "selector")
     return selector is not None and Selector.from_spec(selector).matches(labels_of(pod))
 
 
-def _goes_free(budget: Obj, pod: Obj) -> bool:
-    """An unready pod costs the budget nothing, if the rest are healthy or the budget says so."""
+def _is_exempt_from_budget(budget: Obj, pod: Obj) -> bool:
+    """Whether an eviction leaves the budget alone: the pod is unready, and the policy allows evicting it."""
     status = budget["status"]
     healthy = status.get("currentHealthy", 0) >= status.get("desiredHealthy", 0) > 0
     return not is_ready(pod) and (
@@ -80,7 +82,8 @@ def _goes_free(budget: Obj, pod: Obj) -> bool:
     )
 
 
-def _charged(budget: Obj, pod: Obj) -> Obj:
+def _check_and_decrement(budget: Obj, pod: Obj) -> Obj:
+    """Returns the budget with one disruption used, or raises 429, as upstream's checkAndDecrement does."""
     status = budget["status"]
     if status.get("observedGeneration", 0) < budget["metadata"]["generation"]:
         why = "is still being processed by the server."

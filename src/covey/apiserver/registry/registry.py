@@ -1,4 +1,7 @@
-"""The write verbs. Each runs to its end without yielding, so it is atomic; the caller awaits the commit."""
+"""Implements create, update, patch and delete, as upstream's generic registry Store does.
+
+Each verb runs without yielding to the event loop, so it is atomic. The caller awaits the commit.
+"""
 
 import random
 import time
@@ -16,16 +19,16 @@ from covey.api.resources import (
     LEADER_WORKER_SETS,
     NAMESPACES,
     PODS,
+    SERVICE_ACCOUNTS,
     SERVICES,
     Resource,
 )
-from covey.api.resources import SERVICE_ACCOUNTS as ACCOUNTS
 from covey.api.validation import check, conform
 from covey.api.verbs import PLAIN_WRITE, PatchType, WriteOptions
 from covey.apiserver.admission.chain import admit
 from covey.apiserver.patch import apply_patch, differs_only_in_times, server_side_apply, track_update
 from covey.apiserver.registry import crd_status, deletion, strategy
-from covey.apiserver.registry.conversion import shown, storable, storage_id
+from covey.apiserver.registry.conversion import shown, storage_id, to_storage_version
 from covey.apiserver.registry.deletion import DeleteOptions
 from covey.apiserver.registry.served_resources import ServedResources
 from covey.apiserver.registry.service_allocator import Allocator
@@ -33,18 +36,18 @@ from covey.store.store import Store, encode
 
 _NAME_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
 _MODIFIED = "the object has been modified; please apply your changes to the latest version and try again"
-_PERMANENT = {
+_UNDELETABLE = {
     NAMESPACES.id: ("default", "kube-system", "kube-public"),
     CRDS.id: (LEADER_WORKER_SETS.id, FAULTS.id),
 }
 
-#: Sees (old, new) before a write is staged, and may raise.
+#: Called with (old, new) before a write is staged. It raises to refuse the write.
 Guard = Callable[[Obj | None, Obj], None]
 
 
 @dataclass(slots=True)
 class Write:
-    """Where a write goes and how. `key.name` is empty for a create."""
+    """The target and options of one write request. `key.name` is empty for a create."""
 
     resource: Resource
     key: Key
@@ -62,14 +65,14 @@ class Registry:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.catalog = ServedResources()
-        #: By resource: what to bring up to date, in the same commit, after each write to it.
+        #: By resource id: a hook that runs after each write to it, in the same commit.
         self.reactions: dict[str, Callable[[Registry], None]] = {}
         self._allocator = Allocator()
         store.follow(CRDS.id, self.catalog.on_definition)
         store.follow(SERVICES.id, self._allocator.on_service)
 
     def find(self, resource: Resource, key: Key) -> Obj | None:
-        """As the next write will find it."""
+        """Returns the latest version of an object, including writes that are staged but not committed."""
         obj = self.store.latest(storage_id(resource), key)
         return obj and shown(resource, obj)
 
@@ -81,25 +84,25 @@ class Registry:
 
     def create(self, write: Write, body: Any, *, tracked: bool = False) -> Obj:
         resource, options, now = write.resource, write.options, time.time()
-        obj = _addressed(write, body)
-        account = self.find(ACCOUNTS, _account_of(obj)) if resource is PODS else None
+        obj = _with_request_identity(write, body)
+        account = self.find(SERVICE_ACCOUNTS, _account_of(obj)) if resource is PODS else None
         obj = conform(resource, obj, options.validation, write.warn)
         admit(resource, obj, creating=True, account=account)
         if obj["metadata"].get("resourceVersion"):
             raise BadRequest("resourceVersion should not be set on objects to be created")
-        obj = self._named(write, obj)
-        self._check_surroundings(resource, obj)
+        obj = self._with_generated_name(write, obj)
+        self._check_create_allowed(resource, obj)
         if options.field_manager and not tracked:
             obj = track_update(resource, None, obj, options.field_manager, "", now)
         obj = strategy.created(resource, obj, str(uuid.uuid4()), now)
-        obj = self._admitted(write, None, obj)
+        obj = self._allocate_and_validate(write, None, obj)
         if self.find(resource, key_of(obj)) is not None:
             raise errors.already_exists(resource.id, name_of(obj))
         write.created = True
         return self.save(resource, None, obj, options.dry_run)
 
     def update(self, write: Write, body: Any) -> Obj:
-        resource, proposed = write.resource, _addressed(write, body)
+        resource, proposed = write.resource, _with_request_identity(write, body)
         may_create = resource.create_on_update and not write.subresource
         if may_create and self.find(resource, write.key) is None and not proposed["metadata"].get("uid"):
             return self.create(write, with_metadata(proposed, resourceVersion=""))
@@ -115,27 +118,29 @@ class Registry:
         if kind is PatchType.APPLY:
             return self._apply(write, patch)
         old = self.require(write.resource, write.key)
-        patched = _addressed(write, apply_patch(write.resource, old, patch, kind))
+        patched = _with_request_identity(write, apply_patch(write.resource, old, patch, kind))
         if (uid := patched["metadata"].get("uid")) and uid != uid_of(old):  # in an update, it is a Conflict
             problem = FieldError.invalid("metadata.uid", uid, "field is immutable")
             raise errors.invalid(write.resource.group, write.resource.kind, write.key.name, [problem])
         return self._replace(write, old, patched)
 
     def delete(self, resource: Resource, key: Key, options: DeleteOptions) -> tuple[Obj, bool]:
-        """The object's last state, and whether it is gone."""
+        """Returns the object's last state, and whether it was removed."""
         old = self.require(resource, key)
-        if key.name in _PERMANENT.get(resource.id, ()):
+        if key.name in _UNDELETABLE.get(resource.id, ()):
             why = "this namespace may not be deleted" if resource is NAMESPACES else "it is part of covey"
             raise forbidden(resource, key.name, why)
         deletion.check_preconditions(resource, old, options)
-        new = self.save(resource, old, deletion.marked(resource, old, options, time.time()), options.dry_run)
+        new = self.save(
+            resource, old, deletion.mark_terminating(resource, old, options, time.time()), options.dry_run
+        )
         if resource is CRDS and not options.dry_run:
-            self._release_definition(key.name)
+            self._finalize_crd(key.name)
         gone = deletion.is_removable(resource, new)
         return old if gone and resource is not PODS else new, gone
 
     def save(self, resource: Resource, old: Obj | None, new: Obj, dry_run: bool = False) -> Obj:
-        """Stage `new` as it is, or its removal if nothing holds it any more."""
+        """Stages `new` without validation, or removes it if it is terminating and nothing delays that."""
         if is_same(new, old):
             return new
         if dry_run:
@@ -144,26 +149,27 @@ class Registry:
         if deletion.is_removable(resource, new):
             self.store.remove(storage_id(resource), key_of(new))
             if resource.custom is not None:
-                self._release_definition(resource.id)
+                self._finalize_crd(resource.id)
         else:
             place = storage_id(resource)
-            stored = storable(resource, new, self.store.latest(place, key_of(new)))
+            stored = to_storage_version(resource, new, self.store.latest(place, key_of(new)))
             new = shown(resource, self.store.put(place, stored))
         if react := self.reactions.get(resource.id):
             react(self)
         return new
 
     def clear_definition(self, name: str, keys: Iterable[Key]) -> None:
-        """Delete objects of a terminating CustomResourceDefinition. It goes with the last of them."""
+        """Deletes objects of a terminating CustomResourceDefinition, and then the definition itself."""
         if (crd := self.find(CRDS, Key("", name))) is None or not is_terminating(crd):
             return
         for obj in filter(None, (self.store.latest(name, key) for key in keys)):
             group, _, version = obj["apiVersion"].partition("/")
             resource = Resource(group, version, obj["kind"], name.partition(".")[0])
-            self.save(resource, obj, deletion.marked(resource, obj, DeleteOptions(), time.time()))
-        self._release_definition(name)
+            self.save(resource, obj, deletion.mark_terminating(resource, obj, DeleteOptions(), time.time()))
+        self._finalize_crd(name)
 
-    def _release_definition(self, name: str) -> None:
+    def _finalize_crd(self, name: str) -> None:
+        """Removes the cleanup finalizer from a terminating CustomResourceDefinition that has no objects."""
         crd = self.find(CRDS, Key("", name))
         if crd and is_terminating(crd) and not self.store.latest_count(name):
             left = [f for f in crd["metadata"].get("finalizers", ()) if f != crd_status.CLEANUP_FINALIZER]
@@ -177,13 +183,13 @@ class Registry:
         if isinstance(body, dict) and not (body.get("apiVersion") and body.get("kind")):
             raise BadRequest("an apply patch must set apiVersion and kind")
         old = self.require(resource, write.key) if write.subresource else self.find(resource, write.key)
-        applied, manager = _addressed(write, body), options.field_manager
+        applied, manager = _with_request_identity(write, body), options.field_manager
         merged = server_side_apply(
             resource, old, applied, manager, options.force, write.subresource, time.time()
         )
         if old is None:
             return self.create(write, with_metadata(merged, resourceVersion=""), tracked=True)
-        _check_is_current(resource, old, applied)
+        _check_update_preconditions(resource, old, applied)
         return self._replace(write, old, merged, tracked=True)
 
     def _replace(self, write: Write, old: Obj, proposed: Obj, *, tracked: bool = False) -> Obj:
@@ -193,22 +199,23 @@ class Registry:
         if not trusted:
             proposed = conform(resource, proposed, options.validation, write.warn)
             admit(resource, proposed, creating=False)
-        _check_is_current(resource, old, proposed)
-        new = strategy.updated(resource, old, proposed, subresource)
+        _check_update_preconditions(resource, old, proposed)
+        new = strategy.before_update(resource, old, proposed, subresource)
         if tracked or "managedFields" not in new["metadata"]:
             managed = (proposed if tracked else old)["metadata"].get("managedFields")
             new = with_metadata(new, managedFields=managed) if managed else new
         if options.field_manager and not tracked:
             new = track_update(resource, old, new, options.field_manager, subresource, time.time())
         if not trusted:
-            new = self._admitted(write, old, new)
+            new = self._allocate_and_validate(write, old, new)
         if options.field_manager and differs_only_in_times(old, new):
             return old
         if subresource != "status":
             new = strategy.with_generation(resource, old, new)
         return self.save(resource, old, new, options.dry_run)
 
-    def _admitted(self, write: Write, old: Obj | None, new: Obj) -> Obj:
+    def _allocate_and_validate(self, write: Write, old: Obj | None, new: Obj) -> Obj:
+        """Allocates a Service's addresses, validates the object, and runs the write's guard."""
         resource = write.resource
         if resource is SERVICES and write.subresource != "status":
             new = self._allocator.assign(new, old)
@@ -219,7 +226,8 @@ class Registry:
             write.guard(old, new)
         return new
 
-    def _named(self, write: Write, obj: Obj) -> Obj:
+    def _with_generated_name(self, write: Write, obj: Obj) -> Obj:
+        """Returns the object with a name, made from `generateName` if it has none."""
         resource, meta = write.resource, obj["metadata"]
         if meta.get("name"):
             return obj
@@ -232,7 +240,8 @@ class Registry:
                 break
         return with_metadata(obj, name=name)
 
-    def _check_surroundings(self, resource: Resource, obj: Obj) -> None:
+    def _check_create_allowed(self, resource: Resource, obj: Obj) -> None:
+        """Refuses a create if its namespace or CRD is terminating, or its ServiceAccount is missing."""
         namespace, name = key_of(obj)
         if resource.namespaced and is_terminating(self.require(NAMESPACES, Key("", namespace))):
             why = f"unable to create new content in namespace {namespace} because it is being terminated"
@@ -245,7 +254,7 @@ class Registry:
             raise MethodNotAllowed("create not allowed while custom resource definition is terminating")
         if resource is PODS:
             account = _account_of(obj)
-            if account.name != "default" and self.find(ACCOUNTS, account) is None:
+            if account.name != "default" and self.find(SERVICE_ACCOUNTS, account) is None:
                 why = f'error looking up service account {account}: serviceaccount "{account.name}" not found'
                 raise forbidden(resource, name, why)
 
@@ -261,8 +270,8 @@ def _account_of(pod: Obj) -> Key:
     return Key(pod["metadata"]["namespace"], str(name))
 
 
-def _addressed(write: Write, body: Any) -> Obj:
-    """The body with the type and namespace of its URL, which it may omit but not contradict."""
+def _with_request_identity(write: Write, body: Any) -> Obj:
+    """Returns the body with the type and namespace of its URL, which it may omit but not contradict."""
     resource, (namespace, name) = write.resource, write.key
     if not isinstance(body, dict):
         raise BadRequest(f"the body must be a {resource.kind} object")
@@ -288,7 +297,7 @@ def _addressed(write: Write, body: Any) -> Obj:
     return {**body, "apiVersion": resource.api_version, "kind": resource.kind, "metadata": meta}
 
 
-def _check_is_current(resource: Resource, old: Obj, proposed: Obj) -> None:
+def _check_update_preconditions(resource: Resource, old: Obj, proposed: Obj) -> None:
     meta = proposed["metadata"]
     if (uid := meta.get("uid")) and uid != uid_of(old):
         cause = f"Precondition failed: UID in precondition: {uid}, UID in object meta: {uid_of(old)}"

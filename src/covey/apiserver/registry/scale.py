@@ -1,4 +1,4 @@
-"""The `scale` subresource: a small view of a workload's replica count."""
+"""The `scale` subresource, which reads and writes a workload's replica count."""
 
 from typing import Any
 

@@ -40,7 +40,7 @@ class ServedResources:
         return resource
 
     def resolve(self, address: Resource) -> Resource:
-        """The served resource, with its schema, that `address` names."""
+        """Returns the served resource, with its schema, for the group, version and plural of `address`."""
         return self.find(address.group, address.version, address.plural)
 
     def served(self) -> list[Resource]:
@@ -53,6 +53,7 @@ class ServedResources:
         return [*BUILT_IN, *custom]
 
     def on_definition(self, old: Obj | None, new: Obj | None) -> None:
+        """Updates the served resources when a CustomResourceDefinition changes."""
         for resource in self._custom.pop(name_of(old), ()) if old else ():
             del self._served[resource.group, resource.version, resource.plural]
         if new and has_condition(new, "Established") and (served := resources_of(new)):

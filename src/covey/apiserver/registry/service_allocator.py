@@ -1,4 +1,4 @@
-"""Cluster IPs and node ports. What is taken follows the stored Services, so nothing can leak."""
+"""Allocates cluster IPs and node ports. Those in use are derived from stored Services, so none can leak."""
 
 import random
 from collections.abc import Collection
@@ -17,7 +17,7 @@ _IP_FIELDS = ("clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy")
 
 
 class _Pool:
-    """The lowest `static` values go last, since those are the ones that people ask for by number."""
+    """A range of values. As upstream, the lowest `static` ones are allocated last, as users ask for those."""
 
     def __init__(self, values: range, static: int, what: str) -> None:
         self.values = values
@@ -26,7 +26,7 @@ class _Pool:
         self._what = what
 
     def pick(self, avoid: Collection[int] = ()) -> int:
-        """Random probes stay flat as the pool fills, and do not hand a freed value straight back."""
+        """Picks at random, which stays fast as the pool fills and rarely reuses a freed value."""
         for band in self._bands:
             for _ in range(32):
                 if (value := random.choice(band)) not in self.owners and value not in avoid:
@@ -65,10 +65,10 @@ class Allocator:
                 pool.owners.update(dict.fromkeys(held(new["spec"]), key_of(new)))
 
     def assign(self, service: Obj, old: Obj | None) -> Obj:
-        """The Service with all that it needs. Nothing counts as taken until it is staged."""
+        """Returns the Service with its cluster IP and node ports. They are reserved once it is staged."""
         spec = dict(service.get("spec", {}))
         if old is not None:
-            _carry_over(spec, old["spec"])
+            _keep_allocated_values(spec, old["spec"])
             if spec.get("type") != "LoadBalancer" == old["spec"].get("type"):
                 service = {**service, "status": {"loadBalancer": {}}}
         key = key_of(service)
@@ -82,28 +82,34 @@ class Allocator:
         if not ip and spec.get("clusterIPs"):
             detail = "must be empty when `clusterIP` is not specified"
             return FieldError.invalid("spec.clusterIPs", spec["clusterIPs"], detail)
-        unselective = ip == "None" and not spec.get("selector")
-        if not unselective and "IPv6" in spec.get("ipFamilies", ()):
+        headless_selectorless = ip == "None" and not spec.get("selector")
+        if not headless_selectorless and "IPv6" in spec.get("ipFamilies", ()):
             position = spec["ipFamilies"].index("IPv6")
             return FieldError.invalid(
                 f"spec.ipFamilies[{position}]", "IPv6", "not configured on this cluster"
             )
-        if not unselective and spec.get("ipFamilyPolicy") == "RequireDualStack":
+        if not headless_selectorless and spec.get("ipFamilyPolicy") == "RequireDualStack":
             detail = "this cluster is not configured for dual-stack services"
             return FieldError.invalid("spec.ipFamilyPolicy", "RequireDualStack", detail)
         if not ip:
             ip = str(IPv4Address(self._addresses.pick(self._reserved)))
-        elif ip != "None" and not (old and "clusterIP" in old["spec"]) and (why := self._refusal(ip, key)):
+        elif (
+            ip != "None"
+            and not (old and "clusterIP" in old["spec"])
+            and (why := self._ip_unavailable_reason(ip, key))
+        ):
             return FieldError.invalid("spec.clusterIPs", [ip], f"failed to allocate IP {ip}: {why}")
         spec["clusterIP"] = ip
         spec.setdefault("clusterIPs", [ip])
-        policy = spec.setdefault("ipFamilyPolicy", "RequireDualStack" if unselective else "SingleStack")
+        policy = spec.setdefault(
+            "ipFamilyPolicy", "RequireDualStack" if headless_selectorless else "SingleStack"
+        )
         spec.setdefault(
-            "ipFamilies", ["IPv4", "IPv6"] if unselective and policy != "SingleStack" else ["IPv4"]
+            "ipFamilies", ["IPv4", "IPv6"] if headless_selectorless and policy != "SingleStack" else ["IPv4"]
         )
         return None
 
-    def _refusal(self, ip: str, key: Key) -> str | None:
+    def _ip_unavailable_reason(self, ip: str, key: Key) -> str | None:
         try:
             address = int(IPv4Address(ip))
         except ValueError:
@@ -139,8 +145,11 @@ class Allocator:
         return None
 
 
-def _carry_over(spec: Obj, old: Obj) -> None:
-    """Keep what was allocated where the update leaves it out, and drop what its new type has no use for."""
+def _keep_allocated_values(spec: Obj, old: Obj) -> None:
+    """Keeps allocated values that an update omits, and drops those that the new type does not use.
+
+    Upstream's counterparts are patchAllocatedValues and dropTypeDependentFields.
+    """
     kind, was = spec.get("type"), old.get("type")
     spec |= {
         name: old[name] for name in (*_IP_FIELDS, "healthCheckNodePort") if name in old and not spec.get(name)
@@ -154,13 +163,13 @@ def _carry_over(spec: Obj, old: Obj) -> None:
         (internal, ("externalTrafficPolicy",)),
     ):
         for name in names if useless else ():
-            if spec.get(name) == old.get(name):  # a value that the update changed is left to be judged
+            if spec.get(name) == old.get(name):  # a value that the update changed is left for validation
                 spec.pop(name, None)
     if was in _WITH_NODE_PORTS and "ports" in spec:
-        spec["ports"] = _carried_ports(spec, old)
+        spec["ports"] = _keep_node_ports(spec, old)
 
 
-def _carried_ports(spec: Obj, old: Obj) -> list[Obj]:
+def _keep_node_ports(spec: Obj, old: Obj) -> list[Obj]:
     ports: list[Obj] = spec["ports"]
     named = _node_ports_of(spec)
     if spec.get("type") not in _WITH_NODE_PORTS:

@@ -1,4 +1,7 @@
-"""What the server itself sets on an object when it is created or updated. Pure."""
+"""Sets the fields that the server owns, as upstream's BeforeCreate and BeforeUpdate do.
+
+What is particular to a kind is in its own `strategy.py`, under `covey.api.kinds`.
+"""
 
 from covey.api.kinds.loader import strategy_of
 from covey.api.kinds.namespace.strategy import with_spec_finalizers
@@ -16,6 +19,7 @@ _SERVER_OWNED = (
 
 
 def created(resource: Resource, obj: Obj, uid: str, now: float) -> Obj:
+    """Returns a new object with its UID, creation time, generation and initial status."""
     meta = {name: value for name, value in obj["metadata"].items() if name not in _SERVER_OWNED}
     meta["uid"], meta["creationTimestamp"] = uid, format_time(now)
     if resource.custom is not None or resource.has_generation:
@@ -29,8 +33,8 @@ def created(resource: Resource, obj: Obj, uid: str, now: float) -> Obj:
     return strategy.prepare_for_create(obj)
 
 
-def updated(resource: Resource, old: Obj, proposed: Obj, subresource: str) -> Obj:
-    """The parts of `proposed` that a write to this subresource may change, and the rest from `old`."""
+def before_update(resource: Resource, old: Obj, proposed: Obj, subresource: str) -> Obj:
+    """Returns what a write to this subresource may change from `proposed`, and the rest from `old`."""
     if subresource == "status":
         new = _with_field(
             old, "status", proposed.get("status") if resource.custom else proposed.get("status") or {}
@@ -48,13 +52,15 @@ def updated(resource: Resource, old: Obj, proposed: Obj, subresource: str) -> Ob
 
 
 def with_generation(resource: Resource, old: Obj, new: Obj) -> Obj:
+    """Returns `new`, with its generation raised if its desired state has changed."""
     generation = old["metadata"].get("generation")
-    if generation is None or is_same(_intent(resource, old), _intent(resource, new)):
+    if generation is None or is_same(_desired_state(resource, old), _desired_state(resource, new)):
         return new
     return with_metadata(new, generation=generation + 1)
 
 
-def _intent(resource: Resource, obj: Obj) -> Obj:
+def _desired_state(resource: Resource, obj: Obj) -> Obj:
+    """Returns the fields whose change raises the generation."""
     skipped = ("metadata", "status") if "status" in resource.subresources else ("metadata",)
     intent = {name: value for name, value in obj.items() if name not in skipped}
     if field := strategy_of(resource).generation_metadata:

@@ -1,4 +1,4 @@
-"""Tables: the columns that `kubectl get` prints."""
+"""Converts objects to the Table that `kubectl get` prints, as upstream's TableConvertor does."""
 
 from collections.abc import Iterable
 
@@ -12,7 +12,7 @@ _API_VERSION = "meta.k8s.io/v1"
 
 
 def table_of(resource: Resource, objects: Iterable[Obj], now: float, include: str) -> Obj:
-    """`include` is the request's `includeObject`: None, Object or Metadata (the default)."""
+    """Returns a Table. `include` is the request's `includeObject`: None, Object or Metadata (the default)."""
     columns = _columns(resource)
     return {
         "kind": "Table",

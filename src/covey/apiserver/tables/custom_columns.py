@@ -1,4 +1,4 @@
-"""Columns that a CustomResourceDefinition declares."""
+"""The `additionalPrinterColumns` of a CustomResourceDefinition."""
 
 from typing import Any
 
@@ -27,7 +27,7 @@ def _column(declared: Obj) -> Column:
 
 
 def _cell(value: Any, kind: str, now: float) -> Any:
-    """None where the value is missing or of another type."""
+    """Returns the cell for a value, or None if the value is missing or of another type."""
     match kind, value:
         case ("string", str()) | ("boolean", bool()):
             return value

@@ -8,10 +8,10 @@ from covey.api.validation.report import Report
 MAX_DATA_BYTES = 1024 * 1024
 
 
-def check_config_map(obj: Obj, old: Obj | None, report: Report) -> None:
+def validate_config_map(obj: Obj, old: Obj | None, report: Report) -> None:
     text, binary = obj.get("data", {}), obj.get("binaryData", {})
     size = sum(len(value.encode()) for value in text.values()) + decoded_size(binary)
-    check_data(obj, old, ("data", "binaryData"), size, report)
+    validate_data(obj, old, ("data", "binaryData"), size, report)
     for key in text.keys() & binary.keys():
         report.invalid(f"data[{key}]", key, "duplicate of key present in binaryData")
 
@@ -20,10 +20,10 @@ def decoded_size(encoded: dict[str, str]) -> int:
     return sum(len(value.rstrip("=")) * 3 // 4 for value in encoded.values())
 
 
-def check_data(obj: Obj, old: Obj | None, fields: tuple[str, ...], size: int, report: Report) -> None:
+def validate_data(obj: Obj, old: Obj | None, fields: tuple[str, ...], size: int, report: Report) -> None:
     for field in fields:
         for key in obj.get(field, ()):
-            report.text(f"{field}[{key[:253]}]", key, config_key_problem)
+            report.check_syntax(f"{field}[{key[:253]}]", key, config_key_problem)
     if size > MAX_DATA_BYTES:
         report.too_long("data", MAX_DATA_BYTES)
     if old and old.get("immutable"):
@@ -32,4 +32,4 @@ def check_data(obj: Obj, old: Obj | None, fields: tuple[str, ...], size: int, re
                 report.forbidden(field, "field is immutable when `immutable` is set")
 
 
-VALIDATION = Validation(check_config_map)
+VALIDATION = Validation(validate_config_map)

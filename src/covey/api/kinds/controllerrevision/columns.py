@@ -1,6 +1,6 @@
 """The columns that `kubectl get` prints for the ControllerRevision kind."""
 
-from covey.api.columns import AGE, NAME, NONE, computed, plain
+from covey.api.columns import AGE, NAME, NONE, computed_column, field_column
 from covey.api.objects import Obj, controller_of
 
 
@@ -12,4 +12,4 @@ def _controller(revision: Obj) -> str:
     return f"{owner.get('kind', '').lower()}{group and '.'}{group}/{owner.get('name', '')}"
 
 
-COLUMNS = [NAME, computed("Controller", _controller), plain("Revision", "revision", 0), AGE]
+COLUMNS = [NAME, computed_column("Controller", _controller), field_column("Revision", "revision", 0), AGE]

@@ -5,11 +5,11 @@ from covey.api.objects import Obj
 from covey.api.validation.report import Report
 
 
-def check_revision(obj: Obj, old: Obj | None, report: Report) -> None:
-    report.needs(obj, "data", "")
-    report.at_least(obj, "revision", "")
+def validate_controller_revision(obj: Obj, old: Obj | None, report: Report) -> None:
+    report.check_required(obj, "data", "")
+    report.check_minimum(obj, "revision", "")
     if old:
-        report.immutable(obj, old, "data", "")
+        report.check_immutable(obj, old, "data", "")
 
 
-VALIDATION = Validation(check_revision)
+VALIDATION = Validation(validate_controller_revision)

@@ -7,10 +7,10 @@ from covey.api.columns import (
     UNSET,
     Column,
     age,
-    computed,
+    computed_column,
     container_columns,
-    listed,
-    plain,
+    field_column,
+    list_at,
     selector_column,
 )
 from covey.api.objects import Obj, dig
@@ -23,10 +23,10 @@ def _last_schedule(cron_job: Obj, now: float) -> str:
 
 COLUMNS = [
     NAME,
-    plain("Schedule", "spec.schedule"),
-    plain("Timezone", "spec.timeZone", NONE),
-    computed("Suspend", lambda obj: str(dig(obj, "spec", "suspend", default=UNSET)), "boolean"),
-    computed("Active", lambda obj: len(listed(obj, "status", "active")), "integer"),
+    field_column("Schedule", "spec.schedule"),
+    field_column("Timezone", "spec.timeZone", NONE),
+    computed_column("Suspend", lambda obj: str(dig(obj, "spec", "suspend", default=UNSET)), "boolean"),
+    computed_column("Active", lambda obj: len(list_at(obj, "status", "active")), "integer"),
     Column("Last Schedule", _last_schedule),
     AGE,
     *container_columns("spec", "jobTemplate", "spec"),

@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 
 from covey.api.crds import preinstalled
-from covey.api.decoding.field_path import Mismatch, Path
+from covey.api.decoding.field_path import DecodeError, Path
 from covey.api.kinds.loader import Validation
 from covey.api.objects import Obj, annotations_of, dig, name_of
 from covey.api.resources import BUILT_IN
-from covey.api.validation.formats import service_name_problem
+from covey.api.validation.formats import dns1035_label_problem
 from covey.api.validation.metadata import subdomain_problem
 from covey.api.validation.report import Report, each
 from covey.api.validation.schema_constraints import compile_pattern
-from covey.api.validation.structural_schema import Shape
+from covey.api.validation.structural_schema import StructuralSchema
 
 _TYPES = ("array", "boolean", "integer", "number", "object", "string")
 _UNSUPPORTED_KEYWORDS = (
@@ -29,35 +29,35 @@ _JUNCTORS = ("allOf", "anyOf", "oneOf")
 _SIMPLE_PATH = re.compile(r"(\.[^.\[\]]+)+")
 
 
-def check_definition(crd: Obj, old: Obj | None, report: Report) -> None:
+def validate_crd(crd: Obj, old: Obj | None, report: Report) -> None:
     spec = crd["spec"]
-    _check_names(crd, report)
-    report.choice(spec, "scope", "spec", ("Cluster", "Namespaced"))
+    _validate_names(crd, report)
+    report.check_enum(spec, "scope", "spec", ("Cluster", "Namespaced"))
     if spec.get("preserveUnknownFields"):
         detail = "cannot set to true, set x-kubernetes-preserve-unknown-fields to true in the schema instead"
         report.invalid("spec.preserveUnknownFields", True, detail)
     if sum(version["storage"] for version in spec["versions"]) != 1:
         names = [version["name"] for version in spec["versions"]]
         report.invalid("spec.versions", names, "must have exactly one version marked as storage version")
-    report.choice(spec["conversion"], "strategy", "spec.conversion", ("None", "Webhook"))
+    report.check_enum(spec["conversion"], "strategy", "spec.conversion", ("None", "Webhook"))
     if spec["conversion"]["strategy"] == "Webhook":
         report.warn("spec.conversion", "covey calls no webhook; versions differ only in their apiVersion")
     own = next((known for known in preinstalled() if name_of(known) == name_of(crd)), None)
     seen: set[str] = set()
     for version, path in each(spec, "versions", "spec"):
-        report.distinct(seen, version["name"], f"{path}.name")
-        _check_version(version, path, report)
+        report.check_unique(seen, version["name"], f"{path}.name")
+        _validate_version(version, path, report)
     if old is None:
         return
-    report.immutable(spec, old["spec"], "scope", "spec")
-    report.immutable(spec["names"], old["spec"]["names"], "kind", "spec.names")
+    report.check_immutable(spec, old["spec"], "scope", "spec")
+    report.check_immutable(spec["names"], old["spec"]["names"], "kind", "spec.names")
     if own and spec["versions"] != old["spec"]["versions"] and spec["versions"] != own["spec"]["versions"]:
         report.forbidden("spec.versions", "this definition is built into covey, whose controllers rely on it")
 
 
-def _check_names(crd: Obj, report: Report) -> None:
+def _validate_names(crd: Obj, report: Report) -> None:
     group, names = crd["spec"]["group"], crd["spec"]["names"]
-    report.needs(crd["spec"], "group", "spec", subdomain_problem)
+    report.check_required(crd["spec"], "group", "spec", subdomain_problem)
     if group and "." not in group:
         report.invalid("spec.group", group, "should be a domain with at least one dot")
     if name_of(crd) != f"{names['plural']}.{group}":
@@ -68,35 +68,39 @@ def _check_names(crd: Obj, report: Report) -> None:
         )
     if any(resource.id == name_of(crd) for resource in BUILT_IN):
         report.invalid("metadata.name", name_of(crd), "is a built-in resource")
-    report.needs(names, "plural", "spec.names", service_name_problem)
-    report.optional(names, "singular", "spec.names", service_name_problem)
+    report.check_required(names, "plural", "spec.names", dns1035_label_problem)
+    report.check_optional(names, "singular", "spec.names", dns1035_label_problem)
     for field in ("kind", "listKind"):
-        report.needs(names, field, "spec.names", lambda kind: service_name_problem(kind.lower()))
+        report.check_required(names, field, "spec.names", lambda kind: dns1035_label_problem(kind.lower()))
     for field in ("shortNames", "categories"):
         for name, path in each(names, field, "spec.names"):
-            report.text(path, name, service_name_problem)
+            report.check_syntax(path, name, dns1035_label_problem)
 
 
-def _check_version(version: Obj, path: str, report: Report) -> None:
-    report.text(f"{path}.name", version["name"], service_name_problem)
+def _validate_version(version: Obj, path: str, report: Report) -> None:
+    report.check_syntax(f"{path}.name", version["name"], dns1035_label_problem)
     for column, column_path in each(version, "additionalPrinterColumns", path):
-        report.needs(column, "name", column_path)
-        report.choice(column, "type", column_path, ("boolean", "date", "integer", "number", "string"))
-        report.needs(
+        report.check_required(column, "name", column_path)
+        report.check_enum(column, "type", column_path, ("boolean", "date", "integer", "number", "string"))
+        report.check_required(
             column, "jsonPath", column_path, lambda text: None if text[0] == "." else "must start with a dot"
         )
     for field, field_path in each(version, "selectableFields", path):
-        report.needs(field, "jsonPath", field_path, lambda text: _path_problem(text, "."))
+        report.check_required(field, "jsonPath", field_path, lambda text: _path_problem(text, "."))
     if scale := dig(version, "subresources", "scale"):
         scale_path = f"{path}.subresources.scale"
-        report.needs(scale, "specReplicasPath", scale_path, lambda text: _path_problem(text, ".spec."))
-        report.needs(scale, "statusReplicasPath", scale_path, lambda text: _path_problem(text, ".status."))
-        report.optional(scale, "labelSelectorPath", scale_path, lambda text: _path_problem(text, "."))
+        report.check_required(
+            scale, "specReplicasPath", scale_path, lambda text: _path_problem(text, ".spec.")
+        )
+        report.check_required(
+            scale, "statusReplicasPath", scale_path, lambda text: _path_problem(text, ".status.")
+        )
+        report.check_optional(scale, "labelSelectorPath", scale_path, lambda text: _path_problem(text, "."))
     schema, path = dig(version, "schema", "openAPIV3Schema"), f"{path}.schema.openAPIV3Schema"
     if schema is None:
         report.required(path, "schemas are required")
     else:
-        _check_schema(schema, path, report)
+        _validate_schema(schema, path, report)
 
 
 def _path_problem(text: str, prefix: str) -> str | None:
@@ -105,7 +109,7 @@ def _path_problem(text: str, prefix: str) -> str | None:
 
 
 def _nodes(schema: Obj, path: str, is_structural: bool = True) -> Iterator[tuple[Obj, str, bool]]:
-    """Nodes under allOf, anyOf, oneOf and not only constrain values, so they need no type."""
+    """Yields each node, its path and whether it needs a type. Those under anyOf and the like do not."""
     yield schema, path, is_structural
     for name, child in schema.get("properties", {}).items():
         yield from _nodes(child, f"{path}.properties[{name}]", is_structural)
@@ -117,12 +121,12 @@ def _nodes(schema: Obj, path: str, is_structural: bool = True) -> Iterator[tuple
             yield from _nodes(child, child_path, False)
 
 
-def _check_schema(root: Obj, root_path: str, report: Report) -> None:
+def _validate_schema(root: Obj, root_path: str, report: Report) -> None:
     if root.get("type", "object") != "object":
         report.invalid(f"{root_path}.type", root["type"], "must be object at the root")
     nodes = list(_nodes(root, root_path))
     for node, path, is_structural in nodes:
-        _check_node(node, path, report)
+        _validate_node(node, path, report)
         is_untyped = node.get("x-kubernetes-int-or-string") or node.get(
             "x-kubernetes-preserve-unknown-fields"
         )
@@ -135,10 +139,10 @@ def _check_schema(root: Obj, root_path: str, report: Report) -> None:
         report.warn(root_path, f"covey does not evaluate CEL rules (x-kubernetes-validations); found {rules}")
 
 
-def _check_node(node: Obj, path: str, report: Report) -> None:
-    report.choice(node, "type", path, _TYPES)
-    report.choice(node, "x-kubernetes-list-type", path, ("atomic", "set", "map"))
-    report.choice(node, "x-kubernetes-map-type", path, ("atomic", "granular"))
+def _validate_node(node: Obj, path: str, report: Report) -> None:
+    report.check_enum(node, "type", path, _TYPES)
+    report.check_enum(node, "x-kubernetes-list-type", path, ("atomic", "set", "map"))
+    report.check_enum(node, "x-kubernetes-map-type", path, ("atomic", "granular"))
     for keyword in _UNSUPPORTED_KEYWORDS:
         if keyword in node:
             report.forbidden(f"{path}.{keyword}", f"{keyword} is not supported")
@@ -153,7 +157,7 @@ def _check_node(node: Obj, path: str, report: Report) -> None:
             f"{path}.additionalProperties", "additionalProperties and properties are mutual exclusive"
         )
     if node.get("x-kubernetes-list-type") == "map":
-        report.needs(node, "x-kubernetes-list-map-keys", path)
+        report.check_required(node, "x-kubernetes-list-map-keys", path)
         if dig(node, "items", "type") != "object":
             report.invalid(
                 f"{path}.items.type", dig(node, "items", "type"), "must be object in a list of type map"
@@ -165,12 +169,12 @@ def _check_node(node: Obj, path: str, report: Report) -> None:
 
 
 def _is_valid_default(node: Obj) -> bool:
-    shape = Shape(node)
+    compiled = StructuralSchema(node)
     unknown: list[Path] = []
     try:
-        return not shape.errors(shape.normalize(node["default"], None, unknown)) and not unknown
-    except Mismatch:
+        return not compiled.errors(compiled.normalize(node["default"], None, unknown)) and not unknown
+    except DecodeError:
         return False
 
 
-VALIDATION = Validation(check_definition)
+VALIDATION = Validation(validate_crd)

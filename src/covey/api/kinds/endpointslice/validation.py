@@ -1,8 +1,8 @@
 """Validates EndpointSlice objects."""
 
-from covey.api.kinds.endpoints.validation import check_endpoint_names
+from covey.api.kinds.endpoints.validation import validate_endpoint_names
 from covey.api.kinds.loader import Validation
-from covey.api.kinds.service.validation import check_named_ports
+from covey.api.kinds.service.validation import validate_named_ports
 from covey.api.objects import Obj
 from covey.api.validation.formats import endpoint_ip_problem
 from covey.api.validation.metadata import subdomain_problem
@@ -11,11 +11,11 @@ from covey.api.validation.report import Report, each
 _MAX_ENDPOINTS = 1000
 
 
-def check_endpoint_slice(obj: Obj, old: Obj | None, report: Report) -> None:
+def validate_endpoint_slice(obj: Obj, old: Obj | None, report: Report) -> None:
     family = obj["addressType"]
-    report.choice(obj, "addressType", "", ("FQDN", "IPv4", "IPv6"))
+    report.check_enum(obj, "addressType", "", ("FQDN", "IPv4", "IPv6"))
     if old:
-        report.immutable(obj, old, "addressType", "")
+        report.check_immutable(obj, old, "addressType", "")
     if len(obj["endpoints"]) > _MAX_ENDPOINTS:
         report.invalid("endpoints", len(obj["endpoints"]), f"must have at most {_MAX_ENDPOINTS} items")
     # A slice is rewritten whole for each pod that changes, so addresses already checked are skipped.
@@ -26,8 +26,8 @@ def check_endpoint_slice(obj: Obj, old: Obj | None, report: Report) -> None:
         for index, address in enumerate(endpoint["addresses"]):
             if address not in known and (problem := _address_problem(address, family)):
                 report.invalid(f"{path}.addresses[{index}]", address, problem)
-        check_endpoint_names(endpoint, path, report)
-    check_named_ports(obj, "", report, names_optional=True)
+        validate_endpoint_names(endpoint, path, report)
+    validate_named_ports(obj, "", report, names_optional=True)
 
 
 def _address_problem(address: str, family: str) -> str | None:
@@ -37,4 +37,4 @@ def _address_problem(address: str, family: str) -> str | None:
     return endpoint_ip_problem(address) if is_of_family else f"must be an {family} address"
 
 
-VALIDATION = Validation(check_endpoint_slice)
+VALIDATION = Validation(validate_endpoint_slice)

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from covey.api.columns import NAME, Column, age, computed, plain
+from covey.api.columns import NAME, Column, age, computed_column, field_column
 from covey.api.objects import Obj, dig
 
 
 def _first(event: Obj, *paths: str) -> Any:
-    """Events have older and newer fields for the same fact."""
+    """Returns the first of these fields that is set. Events have older and newer fields for the same fact."""
     return next(filter(None, (dig(event, *path.split(".")) for path in paths)), "")
 
 
@@ -28,13 +28,13 @@ def _event_source(event: Obj) -> str:
 
 COLUMNS = [
     Column("Last Seen", lambda event, now: age(_first(event, *_LAST_SEEN), now)),
-    plain("Type", "type"),
-    plain("Reason", "reason"),
-    computed("Object", _event_object),
-    plain("Subobject", "involvedObject.fieldPath").wide(),
-    computed("Source", _event_source).wide(),
-    computed("Message", lambda event: event.get("message", "").strip()),
+    field_column("Type", "type"),
+    field_column("Reason", "reason"),
+    computed_column("Object", _event_object),
+    field_column("Subobject", "involvedObject.fieldPath").wide(),
+    computed_column("Source", _event_source).wide(),
+    computed_column("Message", lambda event: event.get("message", "").strip()),
     Column("First Seen", lambda event, now: age(_first(event, *_FIRST_SEEN), now)).wide(),
-    computed("Count", lambda event: _first(event, "series.count", "count") or 1).wide(),
+    computed_column("Count", lambda event: _first(event, "series.count", "count") or 1).wide(),
     NAME.wide(),
 ]

@@ -1,6 +1,6 @@
 """The columns that `kubectl get` prints for the HorizontalPodAutoscaler kind."""
 
-from covey.api.columns import AGE, NAME, NONE, UNKNOWN, UNSET, computed, listed, plain
+from covey.api.columns import AGE, NAME, NONE, UNKNOWN, UNSET, computed_column, field_column, list_at
 from covey.api.objects import Obj, dig
 
 
@@ -18,8 +18,8 @@ def _metric(wanted: Obj, observed: Obj | None) -> str:
 
 
 def _targets(autoscaler: Obj) -> str:
-    wanted = listed(autoscaler, "spec", "metrics")
-    observed = dict(enumerate(listed(autoscaler, "status", "currentMetrics")))
+    wanted = list_at(autoscaler, "spec", "metrics")
+    observed = dict(enumerate(list_at(autoscaler, "status", "currentMetrics")))
     shown = ", ".join(_metric(metric, observed.get(place)) for place, metric in enumerate(wanted[:2]))
     return f"{shown} + {len(wanted) - 2} more..." if len(wanted) > 2 else shown or NONE
 
@@ -31,10 +31,10 @@ def _reference(autoscaler: Obj) -> str:
 
 COLUMNS = [
     NAME,
-    computed("Reference", _reference),
-    computed("Targets", _targets),
-    computed("MinPods", lambda obj: str(dig(obj, "spec", "minReplicas", default=UNSET))),
-    plain("MaxPods", "spec.maxReplicas", 0),
-    plain("Replicas", "status.currentReplicas", 0),
+    computed_column("Reference", _reference),
+    computed_column("Targets", _targets),
+    computed_column("MinPods", lambda obj: str(dig(obj, "spec", "minReplicas", default=UNSET))),
+    field_column("MaxPods", "spec.maxReplicas", 0),
+    field_column("Replicas", "status.currentReplicas", 0),
     AGE,
 ]

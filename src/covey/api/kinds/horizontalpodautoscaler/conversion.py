@@ -1,4 +1,4 @@
-"""A HorizontalPodAutoscaler in `autoscaling/v1`, which sees one metric of what `autoscaling/v2` stores."""
+"""Converts between `autoscaling/v2`, which is stored, and `autoscaling/v1`, which has only a CPU target."""
 
 from covey.api.objects import Obj, dig
 
@@ -22,7 +22,7 @@ def as_v1(stored: Obj) -> Obj:
 
 
 def as_v2(obj: Obj, before: Obj | None) -> Obj:
-    """What v1 cannot say stays as it was `before`."""
+    """Converts to v2. Fields that v1 cannot express keep their values from the stored object, `before`."""
     spec, status = (dig(before, part, default={}) for part in ("spec", "status"))
     metrics = spec.get("metrics", [])
     if before is None or obj["spec"].get(_TARGET) != as_v1(before)["spec"].get(_TARGET):

@@ -1,6 +1,6 @@
 """The columns that `kubectl get` prints for the IngressClass kind."""
 
-from covey.api.columns import AGE, NAME, NONE, computed, plain
+from covey.api.columns import AGE, NAME, NONE, computed_column, field_column
 from covey.api.objects import Obj, dig
 
 
@@ -14,7 +14,7 @@ def _class_parameters(ingress_class: Obj) -> str:
 
 COLUMNS = [
     NAME,
-    plain("Controller", "spec.controller"),
-    computed("Parameters", _class_parameters),
+    field_column("Controller", "spec.controller"),
+    computed_column("Parameters", _class_parameters),
     AGE,
 ]

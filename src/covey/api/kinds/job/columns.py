@@ -1,6 +1,6 @@
 """The columns that `kubectl get` prints for the Job kind."""
 
-from covey.api.columns import AGE, NAME, Column, age, computed, container_columns, selector_column
+from covey.api.columns import AGE, NAME, Column, age, computed_column, container_columns, selector_column
 from covey.api.objects import Obj, dig, has_condition, is_terminating, parse_time
 
 
@@ -27,8 +27,8 @@ def _job_duration(job: Obj, now: float) -> str:
 
 COLUMNS = [
     NAME,
-    computed("Status", _job_status),
-    computed("Completions", _job_completions),
+    computed_column("Status", _job_status),
+    computed_column("Completions", _job_completions),
     Column("Duration", _job_duration),
     AGE,
     *container_columns("spec"),

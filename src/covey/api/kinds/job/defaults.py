@@ -5,7 +5,7 @@ from covey.api.objects import Obj
 
 
 def _job(job: Obj) -> None:
-    """On the Job, because the template in a CronJob gets none of these."""
+    """Sets defaults on the Job and not on JobSpec, because a CronJob's template gets none of them."""
     spec = job["spec"]
     if "parallelism" not in spec:
         default_fields(completions=1, parallelism=1)(spec)

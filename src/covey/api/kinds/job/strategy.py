@@ -10,6 +10,7 @@ def generated_labels(job: Obj) -> dict[str, str]:
 
 
 def _with_generated_selector(job: Obj) -> Obj:
+    """Adds the selector and labels that tie pods to this Job, as upstream's generateSelector does."""
     spec = job.get("spec", {})
     if spec.get("manualSelector"):
         return job

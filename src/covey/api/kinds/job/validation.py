@@ -4,42 +4,42 @@ import re
 
 from covey.api.kinds.job.strategy import generated_labels
 from covey.api.kinds.loader import Validation
-from covey.api.kinds.pod.validation import check_template
+from covey.api.kinds.pod.validation import validate_pod_template
 from covey.api.objects import Obj, name_of
 from covey.api.selectors import Selector
-from covey.api.validation.metadata import check_template_selector, key_problem, label_name_problem
+from covey.api.validation.metadata import key_problem, label_name_problem, validate_template_selector
 from covey.api.validation.report import Report, each
-from covey.api.validation.unsupported_fields import warn_of_job
+from covey.api.validation.unsupported_fields import warn_about_job
 
 _INTERVAL = re.compile(r"([0-9]{1,10})(?:-([0-9]{1,10}))?")
 
 
-def check_job(obj: Obj, old: Obj | None, report: Report) -> None:
+def validate_job(obj: Obj, old: Obj | None, report: Report) -> None:
     spec = obj["spec"]
     for field in (
         *("parallelism", "completions", "activeDeadlineSeconds", "backoffLimit"),
         *("ttlSecondsAfterFinished", "backoffLimitPerIndex", "maxFailedIndexes"),
     ):
-        report.at_least(spec, field, "spec")
-    report.choice(spec, "completionMode", "spec", ("NonIndexed", "Indexed"))
-    report.choice(spec, "podReplacementPolicy", "spec", ("Failed", "TerminatingOrFailed"))
-    check_template_selector(spec, "job", report)
+        report.check_minimum(spec, field, "spec")
+    report.check_enum(spec, "completionMode", "spec", ("NonIndexed", "Indexed"))
+    report.check_enum(spec, "podReplacementPolicy", "spec", ("Failed", "TerminatingOrFailed"))
+    validate_template_selector(spec, "job", report)
     if old is None and not spec["manualSelector"] and not report.errors:
-        _check_generated_selector(obj, report)
-    check_template(spec["template"], "spec.template", report, restart_policies=("OnFailure", "Never"))
+        _validate_generated_selector(obj, report)
+    validate_pod_template(spec["template"], "spec.template", report, restart_policies=("OnFailure", "Never"))
     if spec["completionMode"] == "Indexed":
-        _check_indexed(obj, report)
+        _validate_indexed(obj, report)
     else:
         for field in sorted({"backoffLimitPerIndex", "maxFailedIndexes", "successPolicy"} & spec.keys()):
             report.invalid(f"spec.{field}", spec[field], "requires indexed completion mode")
     if "podFailurePolicy" in spec:
-        _check_failure_policy(spec, report)
+        _validate_failure_policy(spec, report)
     if old:
-        _check_job_update(spec, old["spec"], report)
-    warn_of_job(spec, report)
+        _validate_job_update(spec, old["spec"], report)
+    warn_about_job(spec, report)
 
 
-def _check_generated_selector(job: Obj, report: Report) -> None:
+def _validate_generated_selector(job: Obj, report: Report) -> None:
     spec, own = job["spec"], generated_labels(job)
     labels = spec["template"]["metadata"].get("labels", {})
     for key, value in own.items():
@@ -49,13 +49,13 @@ def _check_generated_selector(job: Obj, report: Report) -> None:
         report.invalid("spec.selector", spec["selector"], "`selector` not auto-generated")
 
 
-def _check_indexed(job: Obj, report: Report) -> None:
+def _validate_indexed(job: Obj, report: Report) -> None:
     spec = job["spec"]
-    report.between(spec, "parallelism", "spec", 0, 100_000)
+    report.check_range(spec, "parallelism", "spec", 0, 100_000)
     if "maxFailedIndexes" in spec and "backoffLimitPerIndex" not in spec:
         report.required("spec.backoffLimitPerIndex", "when maxFailedIndexes is specified")
     if "successPolicy" in spec:
-        _check_success_policy(spec, report)
+        _validate_success_policy(spec, report)
     if "completions" not in spec:
         report.required("spec.completions", "when completion mode is Indexed")
     elif problem := label_name_problem(last := f"{name_of(job)}-{max(spec['completions'] - 1, 0)}"):
@@ -64,7 +64,7 @@ def _check_indexed(job: Obj, report: Report) -> None:
         )
 
 
-def _check_job_update(spec: Obj, old: Obj, report: Report) -> None:
+def _validate_job_update(spec: Obj, old: Obj, report: Report) -> None:
     frozen = [
         "selector",
         "completionMode",
@@ -76,52 +76,57 @@ def _check_job_update(spec: Obj, old: Obj, report: Report) -> None:
     if not (spec["completionMode"] == "Indexed" and spec.get("completions") == spec["parallelism"]):
         frozen.append("completions")
     for field in frozen:
-        report.immutable(spec, old, field, "spec")
-    if not (old["suspend"] and _unplaced(spec["template"]) == _unplaced(old["template"])):
-        report.immutable(spec, old, "template", "spec")
+        report.check_immutable(spec, old, field, "spec")
+    if not (
+        old["suspend"]
+        and _without_scheduling_fields(spec["template"]) == _without_scheduling_fields(old["template"])
+    ):
+        report.check_immutable(spec, old, "template", "spec")
 
 
-def _unplaced(template: Obj) -> Obj:
-    """A suspended Job may still be told where to run."""
+def _without_scheduling_fields(template: Obj) -> Obj:
+    """Returns the pod spec without its scheduling fields, which may change while a Job is suspended."""
     return {
         **template["spec"],
         **dict.fromkeys(("nodeSelector", "affinity", "tolerations", "schedulingGates")),
     }
 
 
-def _check_failure_policy(spec: Obj, report: Report) -> None:
+def _validate_failure_policy(spec: Obj, report: Report) -> None:
     pod = spec["template"]["spec"]
     if pod["restartPolicy"] != "Never":
         detail = 'only "Never" is supported when podFailurePolicy is specified'
         report.invalid("spec.template.spec.restartPolicy", pod["restartPolicy"], detail)
-    report.choice(spec, "podReplacementPolicy", "spec", ("Failed",))
+    report.check_enum(spec, "podReplacementPolicy", "spec", ("Failed",))
     containers = tuple(
         container["name"] for container in (*pod["containers"], *pod.get("initContainers", ()))
     )
     for rule, path in each(spec["podFailurePolicy"], "rules", "spec.podFailurePolicy"):
-        report.choice(rule, "action", path, ("Count", "FailIndex", "FailJob", "Ignore"))
+        report.check_enum(rule, "action", path, ("Count", "FailIndex", "FailJob", "Ignore"))
         if rule["action"] == "FailIndex" and "backoffLimitPerIndex" not in spec:
             report.invalid(f"{path}.action", "FailIndex", "requires the backoffLimitPerIndex to be set")
-        report.exactly_one(rule, ("onExitCodes", "onPodConditions"), path, "requirement")
+        report.check_exactly_one(rule, ("onExitCodes", "onPodConditions"), path, "requirement")
         if codes := rule.get("onExitCodes"):
-            report.choice(codes, "operator", f"{path}.onExitCodes", ("In", "NotIn"))
-            report.choice(codes, "containerName", f"{path}.onExitCodes", containers)
-            report.needs(codes, "values", f"{path}.onExitCodes")
+            report.check_enum(codes, "operator", f"{path}.onExitCodes", ("In", "NotIn"))
+            report.check_enum(codes, "containerName", f"{path}.onExitCodes", containers)
+            report.check_required(codes, "values", f"{path}.onExitCodes")
             if codes["operator"] == "In" and 0 in codes["values"]:
                 report.invalid(f"{path}.onExitCodes.values", 0, "must not be 0 for the In operator")
         for pattern, pattern_path in each(rule, "onPodConditions", path):
-            report.needs(pattern, "type", pattern_path, key_problem)
-            report.choice(pattern, "status", pattern_path, ("False", "True", "Unknown"))
+            report.check_required(pattern, "type", pattern_path, key_problem)
+            report.check_enum(pattern, "status", pattern_path, ("False", "True", "Unknown"))
 
 
-def _check_success_policy(spec: Obj, report: Report) -> None:
+def _validate_success_policy(spec: Obj, report: Report) -> None:
     completions = spec.get("completions", 0)
-    report.needs(spec["successPolicy"], "rules", "spec.successPolicy")
+    report.check_required(spec["successPolicy"], "rules", "spec.successPolicy")
     for rule, path in each(spec["successPolicy"], "rules", "spec.successPolicy"):
         if not rule:
             report.required(path, "at least one of succeededCount or succeededIndexes must be specified")
-        report.between(rule, "succeededCount", path, 0, completions)
-        report.optional(rule, "succeededIndexes", path, lambda text: _indexes_problem(text, completions))
+        report.check_range(rule, "succeededCount", path, 0, completions)
+        report.check_optional(
+            rule, "succeededIndexes", path, lambda text: _indexes_problem(text, completions)
+        )
 
 
 def _indexes_problem(text: str, completions: int) -> str | None:
@@ -134,4 +139,4 @@ def _indexes_problem(text: str, completions: int) -> str | None:
     return None
 
 
-VALIDATION = Validation(check_job)
+VALIDATION = Validation(validate_job)

@@ -1,7 +1,7 @@
 """The OpenAPI schema of a LeaderWorkerSet.
 
-On real Kubernetes no webhook stands behind it, so it carries every default, and CEL rules for what the
-controller could not survive. Templates are left open, which keeps it at a few kilobytes.
+On real Kubernetes covey runs no webhook, so the schema holds every default, and CEL rules that refuse what
+the controller cannot handle. It leaves the templates open, which keeps it to a few kilobytes.
 """
 
 from typing import Any

@@ -1,16 +1,17 @@
-"""Validates LeaderWorkerSet objects."""
+"""Validates what a LeaderWorkerSet's schema cannot express, as upstream's webhook does."""
 
-from covey.api.decoding.field_path import Mismatch, Path, steps
+from covey.api.decoding.field_path import DecodeError, Path, path_steps
 from covey.api.decoding.structs import decoder
 from covey.api.errors import FieldError
 from covey.api.kinds.loader import Validation
-from covey.api.kinds.persistentvolumeclaim.validation import check_claim_templates
-from covey.api.kinds.pod.validation import check_template
-from covey.api.kinds.statefulset.validation import MAX_LABEL, MAX_STATEFUL_SET_NAME, check_burst
+from covey.api.kinds.persistentvolumeclaim.validation import validate_claim_templates
+from covey.api.kinds.pod.validation import validate_pod_template
+from covey.api.kinds.statefulset.validation import MAX_LABEL, MAX_STATEFUL_SET_NAME, validate_burst
+from covey.api.lws_keys import EXCLUSIVE, SUBGROUP_EXCLUSIVE
 from covey.api.objects import Obj, annotations_of, dig, name_of, without_nulls
 from covey.api.quantities import scaled_count
-from covey.api.validation.formats import service_name_problem
-from covey.api.validation.int_or_percent import check_count_or_percent
+from covey.api.validation.formats import dns1035_label_problem
+from covey.api.validation.int_or_percent import validate_count_or_percent
 from covey.api.validation.metadata import key_problem
 from covey.api.validation.report import Report
 
@@ -18,12 +19,10 @@ _POD_TEMPLATE = "io.k8s.api.core.v1.PodTemplateSpec"
 _CLAIM = "io.k8s.api.core.v1.PersistentVolumeClaim"
 _POD_TEMPLATES = ("leaderTemplate", "workerTemplate")
 _GROUP = "spec.leaderWorkerTemplate"
-_EXCLUSIVE = "leaderworkerset.sigs.k8s.io/exclusive-topology"
-_SUBGROUP_EXCLUSIVE = "leaderworkerset.sigs.k8s.io/subgroup-exclusive-topology"
 
 
 def _decode_templates(group: Obj, unknown: list[Path]) -> Obj:
-    """The pod and claim templates, with defaults."""
+    """Returns the pod and claim templates, decoded and defaulted."""
     path: Path = ((None, "spec"), "leaderWorkerTemplate")
     pods = {
         field: decoder(_POD_TEMPLATE)(group[field], (path, field), unknown)
@@ -37,13 +36,13 @@ def _decode_templates(group: Obj, unknown: list[Path]) -> Obj:
     return {**pods, "volumeClaimTemplates": claims}
 
 
-def conform_templates(lws: Obj, unknown: list[Path]) -> Obj:
-    """Holds the templates to the schemas of pods and claims. As upstream, they get no defaults."""
+def _prune_templates(lws: Obj, unknown: list[Path]) -> Obj:
+    """Prunes unknown fields from the pod and claim templates. As upstream, they get no defaults."""
     group = without_nulls(lws["spec"]["leaderWorkerTemplate"])
     found: list[Path] = []
     _decode_templates(group, found)
-    for stray in found:
-        *parents, last = steps(stray)[2:]
+    for field_path in found:
+        *parents, last = path_steps(field_path)[2:]
         parent = group
         for step in parents:
             parent = parent[step]
@@ -54,30 +53,30 @@ def conform_templates(lws: Obj, unknown: list[Path]) -> Obj:
     return {**lws, "spec": {**lws["spec"], "leaderWorkerTemplate": group}}
 
 
-def check_leader_worker_set(lws: Obj, old: Obj | None, report: Report) -> None:
-    """On real Kubernetes the controller also asks this of objects that covey never conformed."""
+def validate_leader_worker_set(lws: Obj, old: Obj | None, report: Report) -> None:
+    """Validates a LeaderWorkerSet. On real Kubernetes the controller calls this on undefaulted objects."""
     spec, group = lws["spec"], {"size": 1, **lws["spec"]["leaderWorkerTemplate"]}
     replicas, size = spec.get("replicas", 1), group["size"]
     if replicas * size >= 2**31:
         detail = f"the product of replicas and worker replicas must not exceed {2**31 - 1}"
         report.invalid("spec.replicas", replicas, detail)
     rolling, before = (dig(o, "spec", "rolloutStrategy", "rollingUpdateConfiguration") for o in (lws, old))
-    surge = _check_rollout(rolling or {}, replicas, report, unchanged=rolling == before)
-    _check_name(name_of(lws), max(replicas + min(surge, replicas), 1), size, report)
-    check_burst(lws, report)
-    _check_topologies(lws, report)
-    _check_subgroups(group, old and old["spec"]["leaderWorkerTemplate"], report)
-    _check_templates(group, report)
+    surge = _validate_rollout(rolling or {}, replicas, report, unchanged=rolling == before)
+    _validate_name(name_of(lws), max(replicas + min(surge, replicas), 1), size, report)
+    validate_burst(lws, report)
+    _validate_topologies(lws, report)
+    _validate_subgroups(group, old and old["spec"]["leaderWorkerTemplate"], report)
+    _validate_templates(group, report)
 
 
-def _check_rollout(rolling: Obj, replicas: int, report: Report, *, unchanged: bool) -> int:
+def _validate_rollout(rolling: Obj, replicas: int, report: Report, *, unchanged: bool) -> int:
     """Returns the number of surge groups.
 
     Scaling down can round a percentage to 0. Upstream lets that happen, since its webhook never sees a scale.
     """
     path, before = "spec.rolloutStrategy.rollingUpdateConfiguration", len(report.errors)
     for field in ("maxSurge", "maxUnavailable"):
-        check_count_or_percent(rolling, field, path, report)
+        validate_count_or_percent(rolling, field, path, report)
     if len(report.errors) > before:
         return 0
     surge, unavailable = (
@@ -93,8 +92,8 @@ def _check_rollout(rolling: Obj, replicas: int, report: Report, *, unchanged: bo
     return surge
 
 
-def _check_name(name: str, groups: int, size: int, report: Report) -> None:
-    """The last worker of the last surge group has the longest name, which is also its hostname."""
+def _validate_name(name: str, groups: int, size: int, report: Report) -> None:
+    """Checks that the longest pod name, that of the last surge group's last worker, is a valid hostname."""
     leader = f"{name}-{groups - 1}"
     longest = f"{leader}-{size - 1}" if size > 1 else leader
     if len(longest) > MAX_LABEL:
@@ -108,48 +107,48 @@ def _check_name(name: str, groups: int, size: int, report: Report) -> None:
         report.warn("metadata.name", f"runs under covey, but is too long for upstream's controller, {why}")
 
 
-def _check_topologies(lws: Obj, report: Report) -> None:
+def _validate_topologies(lws: Obj, report: Report) -> None:
     annotations = annotations_of(lws)
-    for key in (_EXCLUSIVE, _SUBGROUP_EXCLUSIVE):
+    for key in (EXCLUSIVE, SUBGROUP_EXCLUSIVE):
         if key in annotations:
-            report.text(f"metadata.annotations[{key}]", annotations[key], key_problem)
-    if _SUBGROUP_EXCLUSIVE in annotations and "subGroupPolicy" not in lws["spec"]["leaderWorkerTemplate"]:
+            report.check_syntax(f"metadata.annotations[{key}]", annotations[key], key_problem)
+    if SUBGROUP_EXCLUSIVE in annotations and "subGroupPolicy" not in lws["spec"]["leaderWorkerTemplate"]:
         detail = "cannot have subgroup-exclusive-topology without subGroupSize set"
+        report.invalid(f"metadata.annotations[{SUBGROUP_EXCLUSIVE}]", annotations[SUBGROUP_EXCLUSIVE], detail)
+
+
+def _validate_subgroups(group: Obj, old: Obj | None, report: Report) -> None:
+    path, size = f"{_GROUP}.subGroupPolicy.subGroupSize", group["size"]
+    subgroup_size, previous = (dig(g, "subGroupPolicy", "subGroupSize") for g in (group, old))
+    if old and subgroup_size != previous:
+        if previous is None:
+            report.invalid(path, subgroup_size, "cannot enable subGroupSize after the lws is already created")
+        elif subgroup_size is None:
+            report.invalid(path, previous, "cannot remove subGroupSize after enabled")
+        else:
+            report.invalid(path, subgroup_size, "field is immutable")
+    if subgroup_size is None:
+        return
+    if subgroup_size > size:
+        report.invalid(path, subgroup_size, "subGroupSize cannot be larger than size")
+    elif size % subgroup_size and (size - 1) % subgroup_size:
+        report.invalid(path, subgroup_size, "size or size - 1 must be divisible by subGroupSize")
+    elif group["subGroupPolicy"].get("subGroupPolicyType") == "LeaderExcluded" and (size - 1) % subgroup_size:
         report.invalid(
-            f"metadata.annotations[{_SUBGROUP_EXCLUSIVE}]", annotations[_SUBGROUP_EXCLUSIVE], detail
+            path, subgroup_size, "size-1 must be divisible by subGroupSize when using LeaderExcluded"
         )
 
 
-def _check_subgroups(group: Obj, old: Obj | None, report: Report) -> None:
-    path, size = f"{_GROUP}.subGroupPolicy.subGroupSize", group["size"]
-    each, previous = (dig(g, "subGroupPolicy", "subGroupSize") for g in (group, old))
-    if old and each != previous:
-        if previous is None:
-            report.invalid(path, each, "cannot enable subGroupSize after the lws is already created")
-        elif each is None:
-            report.invalid(path, previous, "cannot remove subGroupSize after enabled")
-        else:
-            report.invalid(path, each, "field is immutable")
-    if each is None:
-        return
-    if each > size:
-        report.invalid(path, each, "subGroupSize cannot be larger than size")
-    elif size % each and (size - 1) % each:
-        report.invalid(path, each, "size or size - 1 must be divisible by subGroupSize")
-    elif group["subGroupPolicy"].get("subGroupPolicyType") == "LeaderExcluded" and (size - 1) % each:
-        report.invalid(path, each, "size-1 must be divisible by subGroupSize when using LeaderExcluded")
-
-
-def _check_templates(group: Obj, report: Report) -> None:
+def _validate_templates(group: Obj, report: Report) -> None:
     try:
         templates = _decode_templates(group, [])
-    except Mismatch as error:
+    except DecodeError as error:
         report.add(FieldError(error.field, "FieldValueTypeInvalid", error.cause))
         return
-    claims = check_claim_templates(templates, _GROUP, report)
+    claims = validate_claim_templates(templates, _GROUP, report)
     for field in _POD_TEMPLATES:
         if field in templates:
-            check_template(templates[field], f"{_GROUP}.{field}", report, claims=claims)
+            validate_pod_template(templates[field], f"{_GROUP}.{field}", report, claims=claims)
 
 
-VALIDATION = Validation(check_leader_worker_set, name=service_name_problem, normalize=conform_templates)
+VALIDATION = Validation(validate_leader_worker_set, name=dns1035_label_problem, normalize=_prune_templates)

@@ -1,5 +1,5 @@
 """The columns that `kubectl get` prints for the Lease kind."""
 
-from covey.api.columns import AGE, NAME, plain
+from covey.api.columns import AGE, NAME, field_column
 
-COLUMNS = [NAME, plain("Holder", "spec.holderIdentity"), AGE]
+COLUMNS = [NAME, field_column("Holder", "spec.holderIdentity"), AGE]

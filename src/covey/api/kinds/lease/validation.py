@@ -5,9 +5,9 @@ from covey.api.objects import Obj
 from covey.api.validation.report import Report
 
 
-def check_lease(lease: Obj, _: Obj | None, report: Report) -> None:
-    report.at_least(lease["spec"], "leaseDurationSeconds", "spec", 1)
-    report.at_least(lease["spec"], "leaseTransitions", "spec")
+def validate_lease(lease: Obj, _: Obj | None, report: Report) -> None:
+    report.check_minimum(lease["spec"], "leaseDurationSeconds", "spec", 1)
+    report.check_minimum(lease["spec"], "leaseTransitions", "spec")
 
 
-VALIDATION = Validation(check_lease)
+VALIDATION = Validation(validate_lease)

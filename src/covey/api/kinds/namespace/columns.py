@@ -1,5 +1,5 @@
 """The columns that `kubectl get` prints for the Namespace kind."""
 
-from covey.api.columns import AGE, NAME, plain
+from covey.api.columns import AGE, NAME, field_column
 
-COLUMNS = [NAME, plain("Status", "status.phase"), AGE]
+COLUMNS = [NAME, field_column("Status", "status.phase"), AGE]

@@ -1,6 +1,16 @@
 """The columns that `kubectl get` prints for the Node kind."""
 
-from covey.api.columns import AGE, NAME, NONE, UNKNOWN, Column, computed, joined, listed, plain
+from covey.api.columns import (
+    AGE,
+    NAME,
+    NONE,
+    UNKNOWN,
+    Column,
+    computed_column,
+    field_column,
+    join_commas,
+    list_at,
+)
 from covey.api.objects import Obj, condition_of, dig, labels_of
 
 _ROLE = "node-role.kubernetes.io/"
@@ -15,26 +25,26 @@ def _node_status(node: Obj) -> str:
 def _node_roles(node: Obj) -> str:
     labels = labels_of(node)
     roles = {key.removeprefix(_ROLE) for key in labels if key.startswith(_ROLE)}
-    return joined(sorted((roles | {labels.get("kubernetes.io/role", "")}) - {""}))
+    return join_commas(sorted((roles | {labels.get("kubernetes.io/role", "")}) - {""}))
 
 
 def _node_address(node: Obj, kind: str) -> str:
-    addresses = listed(node, "status", "addresses")
+    addresses = list_at(node, "status", "addresses")
     return next((entry.get("address", "") for entry in addresses if entry.get("type") == kind), NONE)
 
 
 def _node_info(name: str, field: str) -> Column:
-    return computed(name, lambda node: dig(node, "status", "nodeInfo", field) or UNKNOWN).wide()
+    return computed_column(name, lambda node: dig(node, "status", "nodeInfo", field) or UNKNOWN).wide()
 
 
 COLUMNS = [
     NAME,
-    computed("Status", _node_status),
-    computed("Roles", _node_roles),
+    computed_column("Status", _node_status),
+    computed_column("Roles", _node_roles),
     AGE,
-    plain("Version", "status.nodeInfo.kubeletVersion"),
-    computed("Internal-IP", lambda node: _node_address(node, "InternalIP")).wide(),
-    computed("External-IP", lambda node: _node_address(node, "ExternalIP")).wide(),
+    field_column("Version", "status.nodeInfo.kubeletVersion"),
+    computed_column("Internal-IP", lambda node: _node_address(node, "InternalIP")).wide(),
+    computed_column("External-IP", lambda node: _node_address(node, "ExternalIP")).wide(),
     _node_info("OS-Image", "osImage"),
     _node_info("Kernel-Version", "kernelVersion"),
     _node_info("Container-Runtime", "containerRuntimeVersion"),

@@ -1,6 +1,6 @@
 """The columns that `kubectl get` prints for the PersistentVolume kind."""
 
-from covey.api.columns import AGE, NAME, computed, plain
+from covey.api.columns import AGE, NAME, computed_column, field_column
 from covey.api.kinds.persistentvolumeclaim.columns import CLASS_COLUMNS, VOLUME_MODE, access_modes, phase
 from covey.api.objects import Obj, dig
 
@@ -12,13 +12,13 @@ def _claim(volume: Obj) -> str:
 
 COLUMNS = [
     NAME,
-    plain("Capacity", "spec.capacity.storage", "0"),
-    computed("Access Modes", lambda obj: access_modes(obj, "spec")),
-    plain("Reclaim Policy", "spec.persistentVolumeReclaimPolicy"),
-    computed("Status", phase),
-    computed("Claim", _claim),
+    field_column("Capacity", "spec.capacity.storage", "0"),
+    computed_column("Access Modes", lambda obj: access_modes(obj, "spec")),
+    field_column("Reclaim Policy", "spec.persistentVolumeReclaimPolicy"),
+    computed_column("Status", phase),
+    computed_column("Claim", _claim),
     *CLASS_COLUMNS,
-    plain("Reason", "status.reason"),
+    field_column("Reason", "status.reason"),
     AGE,
     VOLUME_MODE,
 ]

@@ -1,14 +1,14 @@
 """The columns that `kubectl get` prints for the PersistentVolumeClaim kind."""
 
-from covey.api.columns import AGE, NAME, UNSET, computed, joined, listed, plain
+from covey.api.columns import AGE, NAME, UNSET, computed_column, field_column, join_commas, list_at
 from covey.api.objects import Obj, annotations_of, dig, is_terminating
 
 _MODES = {"ReadWriteOnce": "RWO", "ReadOnlyMany": "ROX", "ReadWriteMany": "RWX", "ReadWriteOncePod": "RWOP"}
 
 
 def access_modes(obj: Obj, section: str) -> str:
-    modes = listed(obj, section, "accessModes")
-    return joined((short for mode, short in _MODES.items() if mode in modes), "")
+    modes = list_at(obj, section, "accessModes")
+    return join_commas((short for mode, short in _MODES.items() if mode in modes), "")
 
 
 def phase(obj: Obj) -> str:
@@ -25,17 +25,17 @@ def _if_bound(claim: Obj, text: str) -> str:
 
 
 CLASS_COLUMNS = [
-    computed("StorageClass", _storage_class),
-    plain("VolumeAttributesClass", "spec.volumeAttributesClassName", UNSET),
+    computed_column("StorageClass", _storage_class),
+    field_column("VolumeAttributesClass", "spec.volumeAttributesClassName", UNSET),
 ]
-VOLUME_MODE = plain("VolumeMode", "spec.volumeMode", UNSET).wide()
+VOLUME_MODE = field_column("VolumeMode", "spec.volumeMode", UNSET).wide()
 
 COLUMNS = [
     NAME,
-    computed("Status", phase),
-    plain("Volume", "spec.volumeName"),
-    computed("Capacity", lambda obj: _if_bound(obj, dig(obj, "status", "capacity", "storage") or "0")),
-    computed("Access Modes", lambda obj: _if_bound(obj, access_modes(obj, "status"))),
+    computed_column("Status", phase),
+    field_column("Volume", "spec.volumeName"),
+    computed_column("Capacity", lambda obj: _if_bound(obj, dig(obj, "status", "capacity", "storage") or "0")),
+    computed_column("Access Modes", lambda obj: _if_bound(obj, access_modes(obj, "status"))),
     *CLASS_COLUMNS,
     AGE,
     VOLUME_MODE,

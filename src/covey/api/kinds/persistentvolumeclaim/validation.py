@@ -4,23 +4,23 @@ from covey.api.kinds.loader import Validation
 from covey.api.objects import Obj, dig
 from covey.api.quantities import parse_quantity
 from covey.api.validation.metadata import (
-    check_labels_and_annotations,
-    check_selector,
     label_name_problem,
     subdomain_problem,
+    validate_labels_and_annotations,
+    validate_selector,
 )
 from covey.api.validation.report import Report, each
-from covey.api.validation.unsupported_fields import warn_of_claim
+from covey.api.validation.unsupported_fields import warn_about_claim
 
 _ACCESS_MODES = ("ReadOnlyMany", "ReadWriteMany", "ReadWriteOnce", "ReadWriteOncePod")
 
 
-def check_claim_spec(spec: Obj, path: str, report: Report) -> None:
+def validate_claim_spec(spec: Obj, path: str, report: Report) -> None:
     modes = spec.get("accessModes", ())
     if not modes:
         report.required(f"{path}.accessModes", "at least 1 access mode is required")
     for mode in modes:
-        report.choice({"accessModes": mode}, "accessModes", path, _ACCESS_MODES)
+        report.check_enum({"accessModes": mode}, "accessModes", path, _ACCESS_MODES)
     if "ReadWriteOncePod" in modes and len(set(modes)) > 1:
         report.forbidden(f"{path}.accessModes", "may not use ReadWriteOncePod with other access modes")
     size = dig(spec, "resources", "requests", "storage")
@@ -29,28 +29,28 @@ def check_claim_spec(spec: Obj, path: str, report: Report) -> None:
     elif parse_quantity(size) <= 0:
         report.invalid(f"{path}.resources[storage]", size, "must be greater than zero")
     if spec.get("storageClassName"):
-        report.optional(spec, "storageClassName", path, subdomain_problem)
-    report.choice(spec, "volumeMode", path, ("Block", "Filesystem"))
-    check_selector(spec.get("selector", {}), f"{path}.selector", report)
+        report.check_optional(spec, "storageClassName", path, subdomain_problem)
+    report.check_enum(spec, "volumeMode", path, ("Block", "Filesystem"))
+    validate_selector(spec.get("selector", {}), f"{path}.selector", report)
 
 
-def check_claim_templates(parent: Obj, path: str, report: Report) -> frozenset[str]:
-    """Returns their names, which become the names of volumes."""
+def validate_claim_templates(parent: Obj, path: str, report: Report) -> frozenset[str]:
+    """Validates `volumeClaimTemplates` and returns their names, which become volume names."""
     names: set[str] = set()
     for claim, claim_path in each(parent, "volumeClaimTemplates", path):
         meta = claim["metadata"]
-        report.needs(meta, "name", f"{claim_path}.metadata", label_name_problem)
-        report.distinct(names, meta.get("name", ""), f"{claim_path}.metadata.name")
-        check_labels_and_annotations(meta, f"{claim_path}.metadata", report)
-        check_claim_spec(claim["spec"], f"{claim_path}.spec", report)
-        warn_of_claim(claim["spec"], f"{claim_path}.spec", report)
+        report.check_required(meta, "name", f"{claim_path}.metadata", label_name_problem)
+        report.check_unique(names, meta.get("name", ""), f"{claim_path}.metadata.name")
+        validate_labels_and_annotations(meta, f"{claim_path}.metadata", report)
+        validate_claim_spec(claim["spec"], f"{claim_path}.spec", report)
+        warn_about_claim(claim["spec"], f"{claim_path}.spec", report)
     return frozenset(names)
 
 
-def check_claim(claim: Obj, old: Obj | None, report: Report) -> None:
+def validate_claim(claim: Obj, old: Obj | None, report: Report) -> None:
     spec = claim["spec"]
-    check_claim_spec(spec, "spec", report)
-    warn_of_claim(spec, "spec", report)
+    validate_claim_spec(spec, "spec", report)
+    warn_about_claim(spec, "spec", report)
     if old is None and "volumeName" in spec:
         report.warn("spec.volumeName", "covey binds no PersistentVolume; a claim is an empty directory")
     if old is None or report.errors or spec == old["spec"]:
@@ -66,4 +66,4 @@ def check_claim(claim: Obj, old: Obj | None, report: Report) -> None:
         report.forbidden("spec.resources.requests.storage", "field can not be less than previous value")
 
 
-VALIDATION = Validation(check_claim)
+VALIDATION = Validation(validate_claim)

@@ -23,7 +23,7 @@ def _container(container: Obj) -> None:
 
 
 def _resources(resources: Obj) -> None:
-    """Nothing finer than a thousandth is kept."""
+    """Rounds each quantity up to a thousandth."""
     for amounts in (resources.get("limits", {}), resources.get("requests", {})):
         for name, amount in amounts.items():
             if amount.endswith(("u", "n")):
@@ -51,7 +51,7 @@ def _pod_spec(spec: Obj) -> None:
 
 
 def _pod(pod: Obj) -> None:
-    """What pods get and their templates do not."""
+    """Sets the defaults that apply to pods but not to pod templates."""
     spec = pod["spec"]
     spec.setdefault("enableServiceLinks", True)
     if spec["terminationGracePeriodSeconds"] < 0:

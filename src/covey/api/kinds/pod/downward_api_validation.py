@@ -1,4 +1,4 @@
-"""References from a variable or a file to the pod's own fields and resources."""
+"""Validates the downward API: `fieldRef` and `resourceFieldRef`."""
 
 import re
 
@@ -24,18 +24,18 @@ _RESOURCES = tuple(
 _BYTE_DIVISORS = ("1", "1k", *(f"1{unit}" for unit in "MGTPE"), *(f"1{unit}i" for unit in "KMGTPE"))
 
 
-def check_field_ref(reference: Obj, path: str, supported: tuple[str, ...], report: Report) -> None:
-    report.choice(reference, "apiVersion", path, ("v1",))
+def validate_field_ref(reference: Obj, path: str, supported: tuple[str, ...], report: Report) -> None:
+    report.check_enum(reference, "apiVersion", path, ("v1",))
     if found := _SUBSCRIPT.fullmatch(reference["fieldPath"]):
-        report.text(path, found[2] if found[1] == "labels" else found[2].lower(), key_problem)
+        report.check_syntax(path, found[2] if found[1] == "labels" else found[2].lower(), key_problem)
     else:
-        report.choice(reference, "fieldPath", path, supported)
+        report.check_enum(reference, "fieldPath", path, supported)
 
 
-def check_resource_ref(reference: Obj, path: str, report: Report) -> None:
+def validate_resource_ref(reference: Obj, path: str, report: Report) -> None:
     resource, divisor = reference["resource"], reference["divisor"]
     if not resource.startswith(("limits.hugepages-", "requests.hugepages-")):
-        report.choice(reference, "resource", path, _RESOURCES)
+        report.check_enum(reference, "resource", path, _RESOURCES)
     divisors = ("1m", "1") if resource.endswith(".cpu") else _BYTE_DIVISORS
     if divisor != "0" and divisor not in divisors:
         detail = f"only divisor's values {', '.join(divisors)} are supported with this resource"

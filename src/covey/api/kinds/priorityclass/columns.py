@@ -1,11 +1,11 @@
 """The columns that `kubectl get` prints for the PriorityClass kind."""
 
-from covey.api.columns import AGE, NAME, plain
+from covey.api.columns import AGE, NAME, field_column
 
 COLUMNS = [
     NAME,
-    plain("Value", "value", 0),
-    plain("Global-Default", "globalDefault", False),
+    field_column("Value", "value", 0),
+    field_column("Global-Default", "globalDefault", False),
     AGE,
-    plain("PreemptionPolicy", "preemptionPolicy"),
+    field_column("PreemptionPolicy", "preemptionPolicy"),
 ]

@@ -1,12 +1,12 @@
 """The columns that `kubectl get` prints for the ReplicaSet kind."""
 
-from covey.api.columns import AGE, NAME, container_columns, plain, selector_column
+from covey.api.columns import AGE, NAME, container_columns, field_column, selector_column
 
 REPLICA_COLUMNS = [
     NAME,
-    plain("Desired", "spec.replicas", 0),
-    plain("Current", "status.replicas", 0),
-    plain("Ready", "status.readyReplicas", 0),
+    field_column("Desired", "spec.replicas", 0),
+    field_column("Current", "status.replicas", 0),
+    field_column("Ready", "status.readyReplicas", 0),
     AGE,
     *container_columns("spec"),
 ]

@@ -1,6 +1,6 @@
 """The columns that `kubectl get` prints for the ResourceQuota kind."""
 
-from covey.api.columns import AGE, NAME, computed
+from covey.api.columns import AGE, NAME, computed_column
 from covey.api.objects import Obj, dig
 
 
@@ -12,7 +12,7 @@ def _quota(quota: Obj, *, limits: bool) -> str:
 
 COLUMNS = [
     NAME,
-    computed("Request", lambda quota: _quota(quota, limits=False)),
-    computed("Limit", lambda quota: _quota(quota, limits=True)),
+    computed_column("Request", lambda quota: _quota(quota, limits=False)),
+    computed_column("Limit", lambda quota: _quota(quota, limits=True)),
     AGE,
 ]

@@ -3,11 +3,11 @@
 from covey.api.kinds.loader import Validation
 from covey.api.objects import Obj
 from covey.api.validation.formats import path_segment_problem
-from covey.api.validation.metadata import check_selector
+from covey.api.validation.metadata import validate_selector
 from covey.api.validation.report import Report, each
 
 
-def check_role(role: Obj, _: Obj | None, report: Report) -> None:
+def validate_role(role: Obj, _: Obj | None, report: Report) -> None:
     for rule, path in each(role, "rules", ""):
         if not rule["verbs"]:
             report.required(f"{path}.verbs", "verbs must contain at least one value")
@@ -22,7 +22,7 @@ def check_role(role: Obj, _: Obj | None, report: Report) -> None:
             detail = "rules cannot apply to both regular resources and non-resource URLs"
             report.invalid(f"{path}.nonResourceURLs", rule["nonResourceURLs"], detail)
     for selector, path in each(role.get("aggregationRule", {}), "clusterRoleSelectors", "aggregationRule"):
-        check_selector(selector, path, report)
+        validate_selector(selector, path, report)
 
 
-VALIDATION = Validation(check_role, name=path_segment_problem)
+VALIDATION = Validation(validate_role, name=path_segment_problem)

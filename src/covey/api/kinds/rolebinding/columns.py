@@ -1,25 +1,25 @@
 """The columns that `kubectl get` prints for the RoleBinding kind."""
 
-from covey.api.columns import AGE, NAME, Column, computed, listed
+from covey.api.columns import AGE, NAME, Column, computed_column, list_at
 from covey.api.objects import Obj, dig
 
 
 def _subjects(name: str, kind: str) -> Column:
-    def spell(subject: Obj) -> str:
+    def format_subject(subject: Obj) -> str:
         scope = f"{subject.get('namespace', '')}/" if kind == "ServiceAccount" else ""
         return f"{scope}{subject.get('name', '')}"
 
     def cell(binding: Obj) -> str:
         return ", ".join(
-            spell(subject) for subject in listed(binding, "subjects") if subject.get("kind") == kind
+            format_subject(subject) for subject in list_at(binding, "subjects") if subject.get("kind") == kind
         )
 
-    return computed(name, cell).wide()
+    return computed_column(name, cell).wide()
 
 
 COLUMNS = [
     NAME,
-    computed("Role", lambda obj: f"{dig(obj, 'roleRef', 'kind')}/{dig(obj, 'roleRef', 'name')}"),
+    computed_column("Role", lambda obj: f"{dig(obj, 'roleRef', 'kind')}/{dig(obj, 'roleRef', 'name')}"),
     AGE,
     _subjects("Users", "User"),
     _subjects("Groups", "Group"),

@@ -8,22 +8,22 @@ from covey.api.validation.metadata import subdomain_problem
 from covey.api.validation.report import Report, each
 
 
-def check_binding(binding: Obj, old: Obj | None, report: Report) -> None:
+def validate_role_binding(binding: Obj, old: Obj | None, report: Report) -> None:
     reference, is_namespaced = binding["roleRef"], binding["kind"] == "RoleBinding"
-    report.choice(reference, "apiGroup", "roleRef", (RBAC_GROUP,))
-    report.choice(
+    report.check_enum(reference, "apiGroup", "roleRef", (RBAC_GROUP,))
+    report.check_enum(
         reference, "kind", "roleRef", ("Role", "ClusterRole") if is_namespaced else ("ClusterRole",)
     )
-    report.needs(reference, "name", "roleRef", path_segment_problem)
+    report.check_required(reference, "name", "roleRef", path_segment_problem)
     if old and reference != old["roleRef"]:
         report.invalid("roleRef", reference, "cannot change roleRef")
     for subject, path in each(binding, "subjects", ""):
         is_account = subject["kind"] == "ServiceAccount"
-        report.choice(subject, "kind", path, ("ServiceAccount", "User", "Group"))
-        report.needs(subject, "name", path, subdomain_problem if is_account else None)
-        report.choice(subject, "apiGroup", path, ("",) if is_account else (RBAC_GROUP,))
+        report.check_enum(subject, "kind", path, ("ServiceAccount", "User", "Group"))
+        report.check_required(subject, "name", path, subdomain_problem if is_account else None)
+        report.check_enum(subject, "apiGroup", path, ("",) if is_account else (RBAC_GROUP,))
         if is_account and not is_namespaced:
-            report.needs(subject, "namespace", path)
+            report.check_required(subject, "namespace", path)
 
 
-VALIDATION = Validation(check_binding, name=path_segment_problem)
+VALIDATION = Validation(validate_role_binding, name=path_segment_problem)

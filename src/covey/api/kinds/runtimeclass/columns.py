@@ -1,5 +1,5 @@
 """The columns that `kubectl get` prints for the RuntimeClass kind."""
 
-from covey.api.columns import AGE, NAME, plain
+from covey.api.columns import AGE, NAME, field_column
 
-COLUMNS = [NAME, plain("Handler", "handler"), AGE]
+COLUMNS = [NAME, field_column("Handler", "handler"), AGE]

@@ -1,5 +1,10 @@
 """The columns that `kubectl get` prints for the Scale kind."""
 
-from covey.api.columns import AGE, NAME, plain
+from covey.api.columns import AGE, NAME, field_column
 
-COLUMNS = [NAME, plain("Desired", "spec.replicas", 0), plain("Available", "status.replicas", 0), AGE]
+COLUMNS = [
+    NAME,
+    field_column("Desired", "spec.replicas", 0),
+    field_column("Available", "status.replicas", 0),
+    AGE,
+]

@@ -4,7 +4,7 @@ from base64 import b64decode
 
 import orjson
 
-from covey.api.kinds.configmap.validation import check_data, decoded_size
+from covey.api.kinds.configmap.validation import decoded_size, validate_data
 from covey.api.kinds.loader import Validation
 from covey.api.objects import Obj, annotations_of
 from covey.api.validation.report import Report
@@ -18,11 +18,11 @@ _REQUIRED_KEYS = {
 }
 
 
-def check_secret(obj: Obj, old: Obj | None, report: Report) -> None:
+def validate_secret(obj: Obj, old: Obj | None, report: Report) -> None:
     data, kind = obj.get("data", {}), obj["type"]
-    check_data(obj, old, ("data",), decoded_size(data), report)
+    validate_data(obj, old, ("data",), decoded_size(data), report)
     if old:
-        report.immutable(obj, old, "type", "")
+        report.check_immutable(obj, old, "type", "")
     for key in _REQUIRED_KEYS.get(kind, ()):
         if key not in data or (key == "ssh-privatekey" and not data[key]):
             report.required(f"data[{key}]")
@@ -43,4 +43,4 @@ def _is_json_object(data: bytes) -> bool:
         return False
 
 
-VALIDATION = Validation(check_secret)
+VALIDATION = Validation(validate_secret)

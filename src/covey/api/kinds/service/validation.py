@@ -5,10 +5,15 @@ from covey.api.kinds.loader import Validation
 from covey.api.kinds.pod.container_validation import PROTOCOLS
 from covey.api.names import AFFINITY, AFFINITY_MIN_ENDPOINTS, TOLERATE_UNREADY
 from covey.api.objects import Obj, annotations_of
-from covey.api.validation.formats import cidr_problem, endpoint_ip_problem, port_problem, service_name_problem
-from covey.api.validation.metadata import check_labels, key_problem, label_name_problem, subdomain_problem
+from covey.api.validation.formats import (
+    cidr_problem,
+    dns1035_label_problem,
+    endpoint_ip_problem,
+    port_problem,
+)
+from covey.api.validation.metadata import key_problem, label_name_problem, subdomain_problem, validate_labels
 from covey.api.validation.report import Report, each
-from covey.api.validation.unsupported_fields import warn_of_service
+from covey.api.validation.unsupported_fields import warn_about_service
 
 _TRAFFIC_POLICIES = ("Cluster", "Local")
 _CHOICES = {
@@ -21,34 +26,36 @@ _CHOICES = {
 }
 
 
-def check_service(service: Obj, old: Obj | None, report: Report) -> None:
+def validate_service(service: Obj, old: Obj | None, report: Report) -> None:
     spec = service["spec"]
     for field, choices in _CHOICES.items():
-        report.choice(spec, field, "spec", choices)
-    check_labels(spec.get("selector", {}), "spec.selector", report)
+        report.check_enum(spec, field, "spec", choices)
+    validate_labels(spec.get("selector", {}), "spec.selector", report)
     if spec["type"] == "ExternalName":
-        _check_external_name(spec, report)
+        _validate_external_name(spec, report)
     else:
-        _check_cluster_ip(spec, old and old["spec"], report)
-    _check_ports(spec, report)
-    _check_external_access(spec, report)
+        _validate_cluster_ip(spec, old and old["spec"], report)
+    _validate_ports(spec, report)
+    _validate_external_access(spec, report)
     if spec["sessionAffinity"] == "ClientIP":
         path = "spec.sessionAffinityConfig.clientIP"
-        report.between(spec["sessionAffinityConfig"]["clientIP"], "timeoutSeconds", path, 1, 86400)
+        report.check_range(spec["sessionAffinityConfig"]["clientIP"], "timeoutSeconds", path, 1, 86400)
     if "annotations" in service["metadata"]:
-        _check_annotations(service, report)
-    warn_of_service(service, report)
+        _validate_annotations(service, report)
+    warn_about_service(service, report)
 
 
-def _check_external_name(spec: Obj, report: Report) -> None:
-    report.needs(spec, "externalName", "spec", lambda name: subdomain_problem(name.removesuffix(".")))
+def _validate_external_name(spec: Obj, report: Report) -> None:
+    report.check_required(
+        spec, "externalName", "spec", lambda name: subdomain_problem(name.removesuffix("."))
+    )
     for field in ("clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy"):
         if field in spec:
             report.forbidden(f"spec.{field}", "may not be set for ExternalName services")
 
 
-def _check_cluster_ip(spec: Obj, old: Obj | None, report: Report) -> None:
-    """The registry has already checked the address itself, in allocating it."""
+def _validate_cluster_ip(spec: Obj, old: Obj | None, report: Report) -> None:
+    """Checks how the cluster IP is used. The allocator has already checked the address itself."""
     address = spec.get("clusterIP")
     if old and old.get("clusterIP", address) != address:
         report.invalid("spec.clusterIPs[0]", [address], "may not change once set")
@@ -57,45 +64,45 @@ def _check_cluster_ip(spec: Obj, old: Obj | None, report: Report) -> None:
     if address == "None" and spec["type"] in ("NodePort", "LoadBalancer"):
         report.invalid("spec.clusterIPs[0]", "None", f"may not be set to 'None' for {spec['type']} services")
     if address != "None":
-        report.needs(spec, "ports", "spec")
+        report.check_required(spec, "ports", "spec")
     for family in spec.get("ipFamilies", ()):
-        report.choice({"ipFamilies": family}, "ipFamilies", "spec", ("IPv4", "IPv6"))
+        report.check_enum({"ipFamilies": family}, "ipFamilies", "spec", ("IPv4", "IPv6"))
 
 
-def _check_ports(spec: Obj, report: Report) -> None:
+def _validate_ports(spec: Obj, report: Report) -> None:
     numbers: set[str] = set()
     node_ports: set[str] = set()
-    for port, path in check_named_ports(spec, "spec", report):
-        report.text(f"{path}.targetPort", port["targetPort"], port_problem)
-        report.distinct(numbers, f"{port['port']}/{port['protocol']}", path)
+    for port, path in validate_named_ports(spec, "spec", report):
+        report.check_syntax(f"{path}.targetPort", port["targetPort"], port_problem)
+        report.check_unique(numbers, f"{port['port']}/{port['protocol']}", path)
         if "nodePort" in port:
-            report.optional(port, "nodePort", path, port_problem)
-            report.distinct(node_ports, f"{port['nodePort']}/{port['protocol']}", f"{path}.nodePort")
+            report.check_optional(port, "nodePort", path, port_problem)
+            report.check_unique(node_ports, f"{port['nodePort']}/{port['protocol']}", f"{path}.nodePort")
             if spec["type"] == "ClusterIP":
                 report.forbidden(f"{path}.nodePort", "may not be used when `type` is 'ClusterIP'")
 
 
-def check_named_ports(
+def validate_named_ports(
     parent: Obj, path: str, report: Report, *, names_optional: bool = False
 ) -> list[tuple[Obj, str]]:
-    """Checks what the ports of all three kinds have in common."""
+    """Checks the rules that the ports of Services, Endpoints and EndpointSlices share."""
     ports, names = list(each(parent, "ports", path)), set[str]()
     for port, port_path in ports:
         if port.get("name") or (len(ports) > 1 and not names_optional):
-            report.needs(port, "name", port_path, label_name_problem)
+            report.check_required(port, "name", port_path, label_name_problem)
         if "name" in port:
-            report.distinct(names, port["name"], f"{port_path}.name")
-        report.optional(port, "port", port_path, port_problem)
-        report.choice(port, "protocol", port_path, PROTOCOLS)
-        report.optional(port, "appProtocol", port_path, key_problem)
+            report.check_unique(names, port["name"], f"{port_path}.name")
+        report.check_optional(port, "port", port_path, port_problem)
+        report.check_enum(port, "protocol", port_path, PROTOCOLS)
+        report.check_optional(port, "appProtocol", port_path, key_problem)
     return ports
 
 
-def _check_external_access(spec: Obj, report: Report) -> None:
+def _validate_external_access(spec: Obj, report: Report) -> None:
     for address, path in each(spec, "externalIPs", "spec"):
-        report.text(path, address, endpoint_ip_problem)
+        report.check_syntax(path, address, endpoint_ip_problem)
     for block, path in each(spec, "loadBalancerSourceRanges", "spec"):
-        report.text(path, block, cidr_problem)
+        report.check_syntax(path, block, cidr_problem)
     if "healthCheckNodePort" in spec and (spec["type"], spec.get("externalTrafficPolicy")) != (
         "LoadBalancer",
         "Local",
@@ -112,7 +119,7 @@ def _check_external_access(spec: Obj, report: Report) -> None:
         report.invalid("spec.externalTrafficPolicy", spec["externalTrafficPolicy"], detail)
 
 
-def _check_annotations(service: Obj, report: Report) -> None:
+def _validate_annotations(service: Obj, report: Report) -> None:
     annotations, spec = annotations_of(service), service["spec"]
     for key, parse in ((AFFINITY, parse_keys), (AFFINITY_MIN_ENDPOINTS, parse_min_endpoints)):
         try:
@@ -134,4 +141,4 @@ def _check_annotations(service: Obj, report: Report) -> None:
         report.warn(f"metadata.annotations[{TOLERATE_UNREADY}]", message)
 
 
-VALIDATION = Validation(check_service, name=service_name_problem)
+VALIDATION = Validation(validate_service, name=dns1035_label_problem)

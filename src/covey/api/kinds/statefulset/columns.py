@@ -1,5 +1,5 @@
 """The columns that `kubectl get` prints for the StatefulSet kind."""
 
-from covey.api.columns import AGE, NAME, computed, container_columns, ready_replicas
+from covey.api.columns import AGE, NAME, computed_column, container_columns, ready_replicas
 
-COLUMNS = [NAME, computed("Ready", ready_replicas), AGE, *container_columns("spec")]
+COLUMNS = [NAME, computed_column("Ready", ready_replicas), AGE, *container_columns("spec")]

@@ -1,6 +1,6 @@
 """The columns that `kubectl get` prints for the StorageClass kind."""
 
-from covey.api.columns import AGE, NAME, plain
+from covey.api.columns import AGE, NAME, field_column
 from covey.api.objects import Obj, annotations_of, name_of
 
 
@@ -11,9 +11,9 @@ def _class_name(storage_class: Obj) -> str:
 
 COLUMNS = [
     NAME._replace(cell=lambda obj, _: _class_name(obj)),
-    plain("Provisioner", "provisioner"),
-    plain("ReclaimPolicy", "reclaimPolicy", "Delete"),
-    plain("VolumeBindingMode", "volumeBindingMode", "Immediate"),
-    plain("AllowVolumeExpansion", "allowVolumeExpansion", False),
+    field_column("Provisioner", "provisioner"),
+    field_column("ReclaimPolicy", "reclaimPolicy", "Delete"),
+    field_column("VolumeBindingMode", "volumeBindingMode", "Immediate"),
+    field_column("AllowVolumeExpansion", "allowVolumeExpansion", False),
     AGE,
 ]
