@@ -14,7 +14,7 @@ from pathlib import Path
 
 from covey.api.resources import BUILT_IN
 from covey.apiserver.protobuf import message_name
-from covey.apiserver.protobuf.well_known_types import SPECIAL
+from covey.apiserver.protobuf.well_known_types import WELL_KNOWN_TYPES
 
 REQUEST_KINDS = [
     ("v1", "Binding"),
@@ -111,7 +111,7 @@ def main() -> None:
     pending, lines = [message_name(*kind) for kind in kinds], {}
     while pending:
         message = pending.pop()
-        if message not in lines and message not in SPECIAL:
+        if message not in lines and message not in WELL_KNOWN_TYPES:
             lines[message] = " ".join((message, *describe(types, message, pending)))
     print("# Kubernetes 1.34, from scripts/protobuf_fields.py. A message, then its number:name:type fields.")
     print("# No name: inlined. `?`: JSON omits a zero. `[]`: repeated. `{}`: a map from strings.")

@@ -1,4 +1,4 @@
-"""Small objects to write."""
+"""Builders of small objects for the API server's tests."""
 
 
 def named(name, namespace="default", **meta):

@@ -42,12 +42,12 @@ def refusal(error, **headers):
 async def connect():
     async with AsyncExitStack() as stack:
 
-        async def connect(handler, tls=None, watch_silence=60, **connection):
+        async def connect(handler, tls=None, watch_idle_timeout=60, **connection):
             server = RawTestServer(handler)
             await server.start_server(ssl=tls)
             stack.push_async_callback(server.close)
             url = f"{'https' if tls else 'http'}://127.0.0.1:{server.port}"
-            client = HttpClient(Connection(url, **connection), watch_silence=watch_silence)
+            client = HttpClient(Connection(url, **connection), watch_idle_timeout=watch_idle_timeout)
             return await stack.enter_async_context(client)
 
         yield connect
@@ -143,7 +143,7 @@ async def test_an_informer_outlasts_cuts_silence_and_expiry(connect):
         listing(20, pod("new", 19)),
         *[events(then=fall_silent)] * 50,
     )
-    informer, seen = Informer(await connect(handler, watch_silence=0.5), PODS), []
+    informer, seen = Informer(await connect(handler, watch_idle_timeout=0.5), PODS), []
     informer.on_change(
         lambda old, new: seen.append(f"{'+' if new else '-'}{(new or old)['metadata']['name']}")
     )

@@ -5,7 +5,7 @@ import asyncio
 from covey.api.errors import Expired
 
 
-class Link:
+class LaggingClient:
     def __init__(self, client):
         self._client = client
         self._held = None

@@ -8,7 +8,7 @@ from covey.api.resources import CONFIG_MAPS
 from covey.api.selectors import Scope, Selector
 from covey.reconcile.context import Context
 from covey.reconcile.informers import by_label
-from tests.reconcile.lagging_client import Link
+from tests.reconcile.lagging_client import LaggingClient
 from tests.support.objects import thing
 from tests.support.waiting import eventually, running
 
@@ -17,7 +17,7 @@ class Watched:
     """ConfigMaps labelled `x`, and each change as (label before, label after)."""
 
     def __init__(self, client):
-        self.link = Link(client)
+        self.link = LaggingClient(client)
         self.context = Context(self.link)
         self.informer = self.context.informers.of(CONFIG_MAPS, Scope.parse("default", "x"))
         self.changes = []

@@ -16,7 +16,7 @@ async def drain(queue):
     """The keys that are ready now."""
     queue.add("end")
     taken = []
-    while (key := await queue.take()) != "end":
+    while (key := await queue.get()) != "end":
         taken.append(key)
     queue.done("end")
     return taken
@@ -28,7 +28,7 @@ async def test_a_key_waits_once_and_keeps_its_turn():
 
 async def test_changes_to_a_held_key_earn_one_more_pass_afterwards():
     queue = queue_of("a")
-    await queue.take()
+    await queue.get()
     queue.add("a")
     queue.add("a")
     assert await drain(queue) == []
@@ -38,16 +38,16 @@ async def test_changes_to_a_held_key_earn_one_more_pass_afterwards():
 
 async def test_a_pass_replaces_the_timer_of_the_one_before():
     queue = queue_of("ab")
-    queue.done(await queue.take(), again_in=0.001)
-    queue.done(await queue.take(), again_in=0.02)
+    queue.done(await queue.get(), requeue_after=0.001)
+    queue.done(await queue.get(), requeue_after=0.02)
     queue.add("a")
-    queue.done(await queue.take())
-    assert await queue.take() == "b"
+    queue.done(await queue.get())
+    assert await queue.get() == "b"
 
 
 async def test_settled_waits_for_earlier_changes_only():
     queue = queue_of("a")
-    await queue.take()
+    await queue.get()
     queue.add("a")
     settled = asyncio.create_task(queue.settled())
     await asyncio.sleep(0)

@@ -1,3 +1,5 @@
+"""The store's durability: crashes, a full disk, shared commits and the file's format."""
+
 import asyncio
 import resource
 import shutil

@@ -1,4 +1,4 @@
-"""The indexes against the obvious scan."""
+"""Compares the watch cache's indexes with a plain scan."""
 
 from contextlib import ExitStack
 
@@ -11,10 +11,10 @@ from covey.api.objects import Key, key_of, with_metadata
 from covey.api.selectors import EVERYTHING, Scope
 from covey.store.changes import Change
 from covey.store.watch_cache import (
-    AGELESS_CHANGES,
     HISTORY_BYTES,
     HISTORY_CHANGES,
     HISTORY_SECONDS,
+    MIN_HISTORY_CHANGES,
     WatchCache,
 )
 
@@ -37,7 +37,7 @@ keys = st.builds(Key, st.sampled_from("mn"), st.sampled_from("xy"))
 writes = st.tuples(keys, st.none() | st.tuples(labels, st.sampled_from(["None", "10.96.0.5", None])))
 
 
-class Recording:
+class RecordingWatcher:
     def __init__(self):
         self.seen = []
 
@@ -47,7 +47,7 @@ class Recording:
 
 class Writer:
     def __init__(self):
-        self.cache, self.revision = WatchCache(horizon=0), 0
+        self.cache, self.revision = WatchCache(history_start=0), 0
 
     def write(self, key, content, size=0, at=0):
         old, new = self.cache.get(key), None
@@ -71,7 +71,7 @@ def by_scan(scope, change):
 
 @given(st.lists(scopes, min_size=4, max_size=12), st.lists(writes, min_size=4, max_size=20))
 def test_indexed_delivery_equals_testing_every_watcher(watched, steps):
-    writer, watchers = Writer(), [(scope, Recording()) for scope in watched * 2]
+    writer, watchers = Writer(), [(scope, RecordingWatcher()) for scope in watched * 2]
     with ExitStack() as stack:
         for scope, watcher in watchers:
             stack.enter_context(writer.cache.watching(scope, watcher))
@@ -96,30 +96,30 @@ def test_indexed_lists_equal_a_scan_now_and_in_the_past(listed, steps):
         assert writer.cache.select(scope, at=revision) == expected
 
 
-class Counted(Scope):
+class CountingScope(Scope):
     tests = 0
 
     def matches(self, obj):
-        Counted.tests += 1
+        CountingScope.tests += 1
         return Scope.matches(self, obj)
 
 
 def test_an_event_costs_one_test_for_each_selector_that_could_match():
-    writer, routable = Writer(), [Recording() for _ in range(1000)]
+    writer, routable = Writer(), [RecordingWatcher() for _ in range(1000)]
     with ExitStack() as stack:
         for number, watcher in enumerate(routable):
             for scope, receiver in (
-                (Counted.parse(fields="spec.clusterIP!=None"), watcher),
-                (Counted.parse(fields=f"metadata.name=s{number}"), Recording()),
-                (Counted.parse(labels=f"a=v{number}"), Recording()),
-                (Counted.parse(namespace=f"n{number}"), Recording()),
+                (CountingScope.parse(fields="spec.clusterIP!=None"), watcher),
+                (CountingScope.parse(fields=f"metadata.name=s{number}"), RecordingWatcher()),
+                (CountingScope.parse(labels=f"a=v{number}"), RecordingWatcher()),
+                (CountingScope.parse(namespace=f"n{number}"), RecordingWatcher()),
             ):
                 stack.enter_context(writer.cache.watching(scope, receiver))
-        Counted.tests = 0
+        CountingScope.tests = 0
         writer.write(Key("m", "headless"), ({}, "None"))
-        assert Counted.tests == 1
+        assert CountingScope.tests == 1
         writer.write(Key("n7", "s7"), ({"a": "v7"}, "10.96.0.5"))
-        assert Counted.tests == 1 + 4
+        assert CountingScope.tests == 1 + 4
     assert {len(watcher.seen) for watcher in routable} == {1}
 
 
@@ -140,8 +140,8 @@ def test_a_selected_list_tests_only_what_it_returns(selector):
         )
     for number in range(40):  # more label keys than there are indexes
         assert writer.cache.select(Scope.parse(labels=f"other{number}=1")) == []
-    Counted.tests = 0
-    assert len(writer.cache.select(Counted.parse(**selector))) == Counted.tests == 3
+    CountingScope.tests = 0
+    assert len(writer.cache.select(CountingScope.parse(**selector))) == CountingScope.tests == 3
 
 
 @pytest.mark.parametrize(
@@ -150,7 +150,7 @@ def test_a_selected_list_tests_only_what_it_returns(selector):
         (1, 0, HISTORY_CHANGES),
         (HISTORY_BYTES // 4, 0, 4),
         (1, 0.5, 2 * HISTORY_SECONDS + 1),
-        (1, HISTORY_SECONDS, AGELESS_CHANGES),
+        (1, HISTORY_SECONDS, MIN_HISTORY_CHANGES),
     ],
 )
 def test_history_is_bounded(size, seconds_apart, kept):

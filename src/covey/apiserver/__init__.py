@@ -1,1 +1,1 @@
-"""The Kubernetes API. Internal: nothing here is a stable interface."""
+"""The Kubernetes API server, the counterpart of kube-apiserver."""

@@ -1,4 +1,7 @@
-"""The objects that every cluster has. They are covey's own and skip admission, which keeps starts quick."""
+"""Creates the objects that every cluster has, as kube-apiserver's post-start hooks do: the system namespaces,
+the `kubernetes` Service, the default RBAC roles and the preinstalled CRDs.
+
+They skip admission, which keeps starts quick."""
 
 import time
 import uuid
@@ -78,11 +81,12 @@ def bootstrap(registry: Registry) -> None:
         _ensure(registry, CRDS, crd, "spec")
     for crd in registry.store.latest_in(CRDS.id, EVERYTHING):
         if is_terminating(crd):
-            left = registry.store.latest_in(name_of(crd), EVERYTHING)
-            registry.clear_definition(name_of(crd), map(key_of, left))
+            remaining = registry.store.latest_in(name_of(crd), EVERYTHING)
+            registry.clear_definition(name_of(crd), map(key_of, remaining))
 
 
 def _aggregate_roles(registry: Registry) -> None:
+    """Fill in the rules of aggregated ClusterRoles, as upstream's clusterroleaggregation controller does."""
     roles = registry.store.latest_in(CLUSTER_ROLES.id, EVERYTHING)
     for role in roles:
         if "aggregationRule" in role and (rules := aggregated_rules(role, roles)) != (
@@ -91,13 +95,13 @@ def _aggregate_roles(registry: Registry) -> None:
             registry.store.put(CLUSTER_ROLES.id, {**role, "rules": rules})
 
 
-def _ensure(registry: Registry, resource: Resource, wanted: Obj, kept_current: str = "") -> None:
-    """Create what is missing, and bring the field `kept_current` up to this version of covey."""
+def _ensure(registry: Registry, resource: Resource, wanted: Obj, reconciled_field: str = "") -> None:
+    """Create the object if it is missing. Otherwise set its `reconciled_field` to the wanted value."""
     old, now = registry.find(resource, key_of(wanted)), time.time()
     if old is None:
         new = strategy.created(resource, wanted, str(uuid.uuid4()), now)
-    elif kept_current in wanted:
-        new = strategy.with_generation(resource, old, {**old, kept_current: wanted[kept_current]})
+    elif reconciled_field in wanted:
+        new = strategy.with_generation(resource, old, {**old, reconciled_field: wanted[reconciled_field]})
     else:
         return
     if resource is CRDS:

@@ -1,4 +1,4 @@
-"""The in-process Client. The HTTP server is a thin layer over the same verbs."""
+"""The in-process `Client`, like kube-apiserver's loopback client. The HTTP handlers call it too."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -20,38 +20,38 @@ from covey.apiserver.registry.deletion import DeleteOptions
 from covey.apiserver.registry.registry import Registry, Write
 from covey.apiserver.registry.served_resources import unknown_resource, wrong_method
 from covey.client.protocol import OnEvent
-from covey.store.changes import Event
+from covey.store.changes import WatchEvent
 from covey.store.store import Store
 from covey.store.watch_cache import WatchCache
 
 MAX_SELECTOR_TERMS = 100  # each is tested against every object and every event
-DELETES_AT_ONCE = 100  # then DNS, probes and other requests get their turn
+DELETES_PER_COMMIT = 100  # other requests, DNS and probes run between commits
 
 _T = TypeVar("_T")
-_UPDATABLE = ("", "status", "finalize", "scale")
+_UPDATABLE_SUBRESOURCES = ("", "status", "finalize", "scale")
 
 
 @asynccontextmanager
 async def open_api(directory: Path) -> AsyncIterator["LocalClient"]:
-    """Open the cluster's state in `directory`, or create it."""
+    """Open or create the cluster's store and credentials in `directory`, and yield a client for them."""
     directory.mkdir(mode=0o700, parents=True, exist_ok=True)
     store = Store(directory / "store.db")
     try:
         client = LocalClient(store, Credentials.load_or_create(directory))
         await client.commit(bootstrap, client.registry)
-        with store.caches[CRDS.id].watching(EVERYTHING, _DefinitionWatcher(store)):
+        with store.caches[CRDS.id].watching(EVERYTHING, _CrdDeletionWatcher(store)):
             yield client
     finally:
         await store.close()
 
 
-class _DefinitionWatcher:
-    """Ends the watches on a custom resource once its definition is gone."""
+class _CrdDeletionWatcher:
+    """Ends the watches on a custom resource once its CRD is deleted."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def deliver(self, event: Event) -> None:
+    def deliver(self, event: WatchEvent) -> None:
         if event.kind is EventType.DELETED and (cache := self._store.caches.get(name_of(event.obj))):
             cache.end_watches()
 
@@ -60,16 +60,18 @@ class _DefinitionWatcher:
 
 
 class _LocalWatcher:
+    """Passes the watch cache's events to a callback."""
+
     def __init__(self, resource: Resource, on_event: OnEvent) -> None:
         self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._resource = resource
         self._on_event = on_event
 
-    def deliver(self, event: Event) -> None:
+    def deliver(self, event: WatchEvent) -> None:
         if not self.ended.done():
             try:
                 self._on_event(event.kind, shown(self._resource, event.obj))
-            except Exception as error:  # it belongs to the watch, not to the writer
+            except Exception as error:  # raised by `watch`, and not by the write that caused the event
                 self.ended.set_exception(error)
 
     def end(self) -> None:
@@ -78,6 +80,8 @@ class _LocalWatcher:
 
 
 class LocalClient:
+    """Reads from the watch cache. A write is staged through the registry, and then waits for its commit."""
+
     def __init__(self, store: Store, credentials: Credentials) -> None:
         self.store = store
         self.credentials = credentials
@@ -89,35 +93,35 @@ class LocalClient:
         return self.catalog.stored()
 
     async def get(self, resource: Resource, key: Key, subresource: str = "") -> Obj:
-        target = self._target(resource, key, subresource)
-        if subresource not in _UPDATABLE:
+        target = self._resolve(resource, key, subresource)
+        if subresource not in _UPDATABLE_SUBRESOURCES:
             raise MethodNotAllowed(f"{resource.id}/{subresource} cannot be read")
-        obj = shown(target.resource, self.stored(target.resource, target.key))
+        obj = shown(target.resource, self.get_stored(target.resource, target.key))
         return scale.scale_of(target.resource, obj) if subresource == "scale" else obj
 
     async def list(self, resource: Resource, scope: Scope = EVERYTHING) -> Listing:
         resource = self.catalog.resolve(resource)
-        cache, scope = self.locate(resource, scope)
+        cache, scope = self.watch_cache_for(resource, scope)
         return Listing([shown(resource, obj) for obj in cache.select(scope)], self.store.revision)
 
     async def watch(self, resource: Resource, scope: Scope, since: int, on_event: OnEvent) -> None:
         resource = self.catalog.resolve(resource)
-        cache, scope = self.locate(resource, scope)
+        cache, scope = self.watch_cache_for(resource, scope)
         watcher = _LocalWatcher(resource, on_event)
-        for event in self.missed(cache, scope, since):
+        for event in self.events_since(cache, scope, since):
             watcher.deliver(event)
         with cache.watching(scope, watcher):
             await watcher.ended
 
     async def create(self, resource: Resource, obj: Obj, options: WriteOptions = PLAIN_WRITE) -> Obj:
-        write = self._target(resource, Key(dig(obj, "metadata", "namespace", default=""), ""), "", options)
+        write = self._resolve(resource, Key(dig(obj, "metadata", "namespace", default=""), ""), "", options)
         return await self.commit(self.registry.create, write, obj)
 
     async def update(
         self, resource: Resource, obj: Obj, subresource: str = "", options: WriteOptions = PLAIN_WRITE
     ) -> Obj:
         key = Key(dig(obj, "metadata", "namespace", default=""), dig(obj, "metadata", "name", default=""))
-        return await self.commit(self.stage_update, self._target(resource, key, subresource, options), obj)
+        return await self.commit(self.stage_update, self._resolve(resource, key, subresource, options), obj)
 
     async def patch(
         self,
@@ -129,7 +133,7 @@ class LocalClient:
         options: WriteOptions = PLAIN_WRITE,
     ) -> Obj:
         return await self.commit(
-            self.stage_patch, self._target(resource, key, subresource, options), patch, kind
+            self.stage_patch, self._resolve(resource, key, subresource, options), patch, kind
         )
 
     async def delete(
@@ -142,29 +146,35 @@ class LocalClient:
         grace: int | None = None,
         propagation: Propagation | None = None,
     ) -> Obj | None:
-        target = self._target(resource, key)
+        target = self._resolve(resource, key)
         options = DeleteOptions(if_uid, None if if_revision is None else str(if_revision), grace, propagation)
-        obj, gone = await self.delete_with(target.resource, target.key, options)
+        obj, gone = await self.delete_with_options(target.resource, target.key, options)
         return None if gone else obj
 
-    async def delete_with(self, resource: Resource, key: Key, options: DeleteOptions) -> tuple[Obj, bool]:
-        """The object's last state, and whether it is gone."""
-        if resource is CRDS and not options.dry_run:  # a client that leaves must not stop it half way
-            return await asyncio.shield(self._delete_definition(key, options))
+    async def delete_with_options(
+        self, resource: Resource, key: Key, options: DeleteOptions
+    ) -> tuple[Obj, bool]:
+        """Delete an object. Returns its last state, and whether it has been removed."""
+        if resource is CRDS and not options.dry_run:  # must finish even if the client disconnects
+            return await asyncio.shield(self._delete_crd(key, options))
         return await self.commit(self.registry.delete, resource, key, options)
 
-    async def _delete_definition(self, key: Key, options: DeleteOptions) -> tuple[Obj, bool]:
+    async def _delete_crd(self, key: Key, options: DeleteOptions) -> tuple[Obj, bool]:
+        """Delete a CRD and then its custom objects, in batches."""
         result = await self.commit(self.registry.delete, CRDS, key, options)
         keys = [key_of(obj) for obj in self.store.latest_in(key.name, EVERYTHING)]
-        for start in range(0, len(keys), DELETES_AT_ONCE):
-            await self.commit(self.registry.clear_definition, key.name, keys[start : start + DELETES_AT_ONCE])
+        for start in range(0, len(keys), DELETES_PER_COMMIT):
+            await self.commit(
+                self.registry.clear_definition, key.name, keys[start : start + DELETES_PER_COMMIT]
+            )
         return result
 
     async def post(self, resource: Resource, key: Key, subresource: str, body: Obj) -> Obj:
-        return await self.commit(self.stage_post, self._target(resource, key, subresource), body)
+        return await self.commit(self.stage_post, self._resolve(resource, key, subresource), body)
 
     async def commit(self, verb: Callable[..., _T], *args: Any) -> _T:
-        """Run a write verb. Even a refusal or a no-op waits, since it may rest on a write not yet synced."""
+        """Call `verb`, which stages a write, and wait for the commit. An error or a no-op waits too, because
+        it may depend on another write that is not yet on disk."""
         try:
             result = verb(*args)
         except ApiError:
@@ -176,12 +186,12 @@ class LocalClient:
     def stage_update(self, write: Write, body: Any) -> Obj:
         if write.subresource == "scale":
             return scale.update_scale(self.registry, write, body)
-        return self.registry.update(_updatable(write), body)
+        return self.registry.update(_require_updatable(write), body)
 
     def stage_patch(self, write: Write, patch: Any, kind: PatchType) -> Obj:
         if write.subresource == "scale":
             return scale.patch_scale(self.registry, write, patch, kind)
-        return self.registry.patch(_updatable(write), patch, kind)
+        return self.registry.patch(_require_updatable(write), patch, kind)
 
     def stage_post(self, write: Write, body: Any) -> Obj:
         match write.subresource:
@@ -193,14 +203,15 @@ class LocalClient:
                 return self.tokens.issue(write.key, body)
         raise wrong_method()
 
-    def stored(self, resource: Resource, key: Key) -> Obj:
+    def get_stored(self, resource: Resource, key: Key) -> Obj:
         """The committed object, in the version that it is stored in."""
         if (obj := self.store.caches[storage_id(resource)].get(key)) is None:
             raise not_found(resource.id, key.name)
         return obj
 
-    def locate(self, resource: Resource, scope: Scope) -> tuple[WatchCache, Scope]:
-        """Where a served resource's objects are, and `scope` in their stored terms."""
+    def watch_cache_for(self, resource: Resource, scope: Scope) -> tuple[WatchCache, Scope]:
+        """Check the selectors, and return the resource's watch cache with `scope` converted to the storage
+        version."""
         if len(scope.labels.requirements) + len(scope.fields.terms) > MAX_SELECTOR_TERMS:
             raise BadRequest(f"labelSelector and fieldSelector may have {MAX_SELECTOR_TERMS} terms in all")
         for term in scope.fields.terms:
@@ -208,21 +219,23 @@ class LocalClient:
                 raise BadRequest(f"field label not supported: {term.field}")
         return self.store.caches[storage_id(resource)], stored_scope(resource, scope)
 
-    def missed(self, cache: WatchCache, scope: Scope, since: int) -> Sequence[Event]:
+    def events_since(self, cache: WatchCache, scope: Scope, since: int) -> Sequence[WatchEvent]:
+        """The events that a watch from resourceVersion `since` starts with."""
         if since > self.store.revision:
             raise Expired(f"resource version {since} is newer than the store's ({self.store.revision})")
         return cache.replay(scope, since)
 
-    def _target(
+    def _resolve(
         self, address: Resource, key: Key, subresource: str = "", options: WriteOptions = PLAIN_WRITE
     ) -> Write:
+        """Look up the served resource and check the subresource."""
         resource = self.catalog.resolve(address)
         if subresource and subresource not in resource.subresources:
             raise unknown_resource()
         return Write(resource, key if resource.namespaced else Key("", key.name), subresource, options)
 
 
-def _updatable(write: Write) -> Write:
-    if write.subresource not in _UPDATABLE:
+def _require_updatable(write: Write) -> Write:
+    if write.subresource not in _UPDATABLE_SUBRESOURCES:
         raise wrong_method()
     return write

@@ -1,4 +1,4 @@
-"""Reads fields of the small request bodies that are never stored, with a clear error for a wrong type."""
+"""Reads request bodies that are never stored, such as DeleteOptions, and checks their fields' types."""
 
 from typing import Any, TypeVar
 
@@ -17,6 +17,7 @@ _TYPE_NAMES: dict[type, str] = {
 
 
 def field_of(body: Any, path: str, kind: type[_T]) -> _T | None:
+    """The value at a dotted path, or None if it is absent. Raises BadRequest if it is not a `kind`."""
     value, walked = body, "the body"
     for step in path.split("."):
         if not isinstance(value, dict):
@@ -36,30 +37,31 @@ def strings_of(body: Any, path: str) -> list[str]:
     return values
 
 
-def bad_option(problem: FieldError) -> Invalid:
+def invalid_option(problem: FieldError) -> Invalid:
     return invalid("meta.k8s.io", "Options", "", [problem])
 
 
-def bad_list_option(field: str, detail: str) -> Invalid:
+def invalid_list_option(field: str, detail: str) -> Invalid:
     return invalid("meta.k8s.io", "ListOptions", "", [FieldError.forbidden(field, detail)])
 
 
 def is_dry_run(values: list[str]) -> bool:
     if unknown := [value for value in values if value != "All"]:
-        raise bad_option(FieldError.unsupported("dryRun", unknown, ("All",)))
+        raise invalid_option(FieldError.unsupported("dryRun", unknown, ("All",)))
     return bool(values)
 
 
 def delete_options(body: Any) -> DeleteOptions:
+    """Parse and validate a DeleteOptions body."""
     policy, orphan = field_of(body, "propagationPolicy", str), field_of(body, "orphanDependents", bool)
     if policy is not None and orphan is not None:
-        raise bad_option(
+        raise invalid_option(
             FieldError.invalid("propagationPolicy", policy, "cannot be set with orphanDependents")
         )
     if orphan is not None:
         policy = Propagation.ORPHAN if orphan else Propagation.BACKGROUND
     if policy is not None and policy not in tuple(Propagation):
-        raise bad_option(FieldError.unsupported("propagationPolicy", policy, tuple(Propagation)))
+        raise invalid_option(FieldError.unsupported("propagationPolicy", policy, tuple(Propagation)))
     return DeleteOptions(
         if_uid=field_of(body, "preconditions.uid", str),
         if_revision=field_of(body, "preconditions.resourceVersion", str),

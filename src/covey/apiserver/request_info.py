@@ -1,4 +1,4 @@
-"""What a request asks for, read from its method and URL. Pure."""
+"""Parses a request's method and URL, like upstream's `RequestInfoFactory`."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from covey.api.errors import BadRequest
 from covey.api.selectors import FieldSelector
 
-_VERBS = {  # with a name, and without
+_VERBS = {  # method -> (the verb with a name, the verb without one)
     "GET": ("get", "list"),
     "POST": ("create", "create"),
     "PUT": ("update", "update"),
@@ -16,8 +16,8 @@ _VERBS = {  # with a name, and without
 }
 
 
-class Call(NamedTuple):
-    """Either of a resource, or (where `plural` is empty) of a plain `path`."""
+class RequestInfo(NamedTuple):
+    """What a request asks for. For a non-resource request, `plural` is empty and `path` is set."""
 
     verb: str
     group: str = ""
@@ -30,16 +30,17 @@ class Call(NamedTuple):
 
     @property
     def resource(self) -> str:
-        """As RBAC rules name it: `pods/log`."""
+        """The resource as RBAC rules name it, such as `pods/log`."""
         return f"{self.plural}/{self.subresource}" if self.subresource else self.plural
 
 
-def flag(query: Mapping[str, str], name: str) -> bool:
-    """As in Kubernetes, any value but 0 and false is true."""
+def query_flag(query: Mapping[str, str], name: str) -> bool:
+    """A boolean query parameter. As in Kubernetes, any value but 0 and false is true."""
     return name in query and query[name].lower() not in ("0", "false")
 
 
-def number(query: Mapping[str, str], name: str) -> int | None:
+def query_int(query: Mapping[str, str], name: str) -> int | None:
+    """A non-negative integer query parameter, or None if it is absent."""
     text = query.get(name)
     if not text:
         return None
@@ -48,24 +49,27 @@ def number(query: Mapping[str, str], name: str) -> int | None:
     return int(text)
 
 
-def parse_call(method: str, raw_path: str, query: Mapping[str, str]) -> Call:
+def parse_request_info(method: str, raw_path: str, query: Mapping[str, str]) -> RequestInfo:
     parts = [unquote(part) for part in raw_path.strip("/").split("/")]
     if parts[0] == "api":
         parts.insert(1, "")
     if parts[0] not in ("api", "apis") or len(parts) < 4:
-        return Call(method.lower(), path="/" + unquote(raw_path).strip("/"))
+        return RequestInfo(method.lower(), path="/" + unquote(raw_path).strip("/"))
     _, group, version, *rest = parts
     watch = rest[0] == "watch" and len(rest) > 1  # the older spelling of ?watch=true
-    rest, namespace = rest[watch:], ""
+    if watch:
+        rest = rest[1:]
+    namespace = ""
     if rest[0] == "namespaces" and len(rest) > 1:
         namespace = rest[1]
         if len(rest) > 2 and (group or rest[2] not in ("status", "finalize")):
             rest = rest[2:]
     plural, name, subresource = rest[0], "".join(rest[1:2]), "/".join(rest[2:])
-    verb = _VERBS.get(method, (method.lower(),) * 2)[not name]
-    if (watch and method == "GET") or (verb == "list" and flag(query, "watch")):
+    object_verb, collection_verb = _VERBS.get(method, (method.lower(), method.lower()))
+    verb = object_verb if name else collection_verb
+    if (watch and method == "GET") or (verb == "list" and query_flag(query, "watch")):
         verb = "watch"
     if not name and verb in ("list", "watch") and "fieldSelector" in query:
         terms = FieldSelector.parse(query["fieldSelector"]).terms
         name = next((term.value for term in terms if term.field == "metadata.name" and term.equal), "")
-    return Call(verb, group, version, plural, namespace, name, subresource)
+    return RequestInfo(verb, group, version, plural, namespace, name, subresource)

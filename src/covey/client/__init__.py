@@ -1,1 +1,1 @@
-"""How everything else reaches the API. Internal: nothing here is a stable interface."""
+"""The `Client` interface to a Kubernetes API, and its implementation over HTTP."""

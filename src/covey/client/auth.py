@@ -1,4 +1,4 @@
-"""The token and certificate to present now. Files rotate and plugins' answers expire."""
+"""Supplies the client's bearer token and TLS certificate, from a kubeconfig's data, files or exec plugin."""
 
 import asyncio
 import math
@@ -13,7 +13,7 @@ import orjson
 
 from covey.api.errors import Unauthorized
 from covey.api.objects import parse_time
-from covey.client.kubeconfig import Connection, ExecPlugin, Material
+from covey.client.kubeconfig import Connection, DataOrFile, ExecPlugin
 from covey.linux.syscalls import memfd_create
 
 REREAD_SECONDS = 60
@@ -21,56 +21,59 @@ PLUGIN_SECONDS = 120
 
 
 @dataclass(frozen=True, slots=True)
-class Identity:
+class Credential:
     token: str = field(default="", repr=False)
     #: A certificate chain and its key, as PEM.
     certificate: bytes = field(default=b"", repr=False)
     expires: float = field(default=math.inf, compare=False)
 
 
-class Identities:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._current: Identity | None = None
+class CredentialProvider:
+    """Caches the credential, and loads it again when a file may have rotated or a plugin's has expired."""
+
+    def __init__(self, config: Connection) -> None:
+        self._config = config
+        self._current: Credential | None = None
         self._renewing = asyncio.Lock()
 
-    async def current(self, refused: Identity | None = None) -> Identity:
-        """Renewed if it has expired or is the one that the server `refused`; once, however many ask."""
+    async def current(self, refused: Credential | None = None) -> Credential:
+        """The credential to send. It is renewed if it has expired or is the one that the server `refused`.
+        Concurrent callers share one renewal."""
         async with self._renewing:
             if self._current is None or self._current is refused or self._current.expires <= time.time():
-                self._current = await self._obtain()
+                self._current = await self._load()
             return self._current
 
-    async def _obtain(self) -> Identity:
-        connection = self._connection
-        sources = (connection.token, connection.certificate, connection.key)
-        if connection.plugin and not any(sources):
-            return await _ask(connection.plugin)
+    async def _load(self) -> Credential:
+        config = self._config
+        sources = (config.token, config.certificate, config.key)
+        if config.plugin and not any(sources):
+            return await _run_exec_plugin(config.plugin)
         try:
-            token, certificate, key = map(_content, sources)
+            token, certificate, key = map(_read_source, sources)
         except OSError as error:
             if self._current is None:
                 raise Unauthorized(f"cannot read the credentials: {error}") from None
             return self._current  # a rotation may be half done
         rotates = any(isinstance(source, Path) for source in sources)
-        return Identity(
+        return Credential(
             token.decode(errors="replace").strip(),
             certificate + b"\n" + key if certificate else b"",
             time.time() + REREAD_SECONDS if rotates else math.inf,
         )
 
 
-def _content(material: Material | None) -> bytes:
-    return material.read_bytes() if isinstance(material, Path) else material or b""
+def _read_source(source: DataOrFile | None) -> bytes:
+    return source.read_bytes() if isinstance(source, Path) else source or b""
 
 
-async def _ask(plugin: ExecPlugin) -> Identity:
+async def _run_exec_plugin(plugin: ExecPlugin) -> Credential:
     name = f"the credential plugin {plugin.argv[0]}"
     spec = {"interactive": False, **({"cluster": plugin.cluster} if plugin.cluster else {})}
-    question = orjson.dumps({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec})
-    env = {**os.environ, **dict(plugin.env), "KUBERNETES_EXEC_INFO": question.decode()}
+    exec_info = orjson.dumps({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec})
+    env = {**os.environ, **dict(plugin.env), "KUBERNETES_EXEC_INFO": exec_info.decode()}
     try:
-        # Its standard error is ours: that is where a plugin asks its user to log in.
+        # Standard error is inherited, because that is where a plugin asks its user to log in.
         process = await asyncio.create_subprocess_exec(
             *plugin.argv, env=env, stdin=asyncio.subprocess.DEVNULL, stdout=asyncio.subprocess.PIPE
         )
@@ -87,29 +90,30 @@ async def _ask(plugin: ExecPlugin) -> Identity:
     if process.returncode:
         raise Unauthorized(f"{name} failed with exit code {process.returncode}")
     try:
-        return _answer(output)
+        return _parse_exec_credential(output)
     except (AttributeError, KeyError, TypeError, ValueError):
         raise Unauthorized(f"{name} printed no ExecCredential with a token or a certificate") from None
 
 
-def _answer(output: bytes) -> Identity:
+def _parse_exec_credential(output: bytes) -> Credential:
     status = orjson.loads(output)["status"]
     certificate = status.get("clientCertificateData")
     expiry = status.get("expirationTimestamp")
-    return Identity(
+    return Credential(
         (status.get("token") or "" if certificate else status["token"]).strip(),
         f"{certificate}\n{status['clientKeyData']}".encode() if certificate else b"",
         parse_time(expiry) if expiry else math.inf,
     )
 
 
-def tls_context(connection: Connection, certificate: bytes) -> ssl.SSLContext:
+def tls_context(config: Connection, certificate: bytes) -> ssl.SSLContext:
+    """A TLS context that verifies the server as `config` says, and presents `certificate` if there is one."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
-        if not connection.verify:
+        if not config.verify:
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        elif connection.ca:
-            context.load_verify_locations(cadata=connection.ca.decode("ascii", errors="ignore"))
+        elif config.ca:
+            context.load_verify_locations(cadata=config.ca.decode("ascii", errors="ignore"))
             context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # as Go: any given certificate is a root
         else:
             context.load_default_certs()

@@ -1,4 +1,4 @@
-"""What a server stores, from its discovery documents."""
+"""Reads a server's discovery documents, like client-go's `ServerPreferredResources`."""
 
 import asyncio
 import logging
@@ -12,7 +12,9 @@ log = logging.getLogger(__name__)
 
 
 async def discover(fetch: Callable[[str], Awaitable[Obj]]) -> list[Resource]:
-    async def served(version: str) -> Obj:
+    """Every resource that can be listed and watched, in its preferred version."""
+
+    async def fetch_resource_list(version: str) -> Obj:
         try:
             return await fetch(f"/apis/{version}")
         except ApiError as error:
@@ -25,8 +27,8 @@ async def discover(fetch: Callable[[str], Awaitable[Obj]]) -> list[Resource]:
     core, groups = await asyncio.gather(fetch("/api/v1"), fetch("/apis"))
     versions = [version for group in groups.get("groups") or () for version in _preferred_first(group)]
     found: dict[str, Resource] = {}
-    for document in (core, *await asyncio.gather(*map(served, versions))):
-        for resource in _resources(document):
+    for document in (core, *await asyncio.gather(*map(fetch_resource_list, versions))):
+        for resource in _watchable_resources(document):
             found.setdefault(resource.id, resource)
     return list(found.values())
 
@@ -36,7 +38,7 @@ def _preferred_first(group: Obj) -> list[str]:
     return sorted((entry["groupVersion"] for entry in group["versions"]), key=lambda v: v != preferred)
 
 
-def _resources(document: Obj) -> Iterator[Resource]:
+def _watchable_resources(document: Obj) -> Iterator[Resource]:
     group, _, version = document.get("groupVersion", "").rpartition("/")
     entries = document.get("resources") or ()
     paths = [entry["name"].partition("/") for entry in entries]

@@ -22,50 +22,56 @@ if TYPE_CHECKING:
 
 PAGE_SIZE = 500
 #: Servers send a bookmark each minute, so a watch that is quiet for longer is taken for dead.
-WATCH_SILENCE = 90.0
+WATCH_IDLE_SECONDS = 90.0
 
 _Query = list[tuple[str, str]]
 
 
 class HttpClient:
+    """Use it as an async context manager. The methods are described on `Client` and `PodStreams`."""
+
     _transport: "Transport"
 
     def __init__(
-        self, connection: Connection, *, page_size: int = PAGE_SIZE, watch_silence: float = WATCH_SILENCE
+        self,
+        config: Connection,
+        *,
+        page_size: int = PAGE_SIZE,
+        watch_idle_timeout: float = WATCH_IDLE_SECONDS,
     ) -> None:
-        self.connection = connection
+        self.config = config
         self._page_size = page_size
-        self._watch_silence = watch_silence
+        self._watch_idle_timeout = watch_idle_timeout
 
     async def __aenter__(self) -> Self:
         from covey.client.transport import Transport  # aiohttp is slow to import
 
-        self._transport = Transport(self.connection)
+        self._transport = Transport(self.config)
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self._transport.close()
 
     async def get_raw(self, path: str) -> bytes:
-        """For what is not JSON: `/readyz`, or `/metrics`."""
+        """GET a path whose body is not JSON, such as `/readyz` or `/metrics`."""
         return await self._transport.raw("GET", path)
 
     async def resources(self) -> Sequence[Resource]:
         return await discover(partial(self._transport.json, "GET", retries=3))
 
     async def get(self, resource: Resource, key: Key, subresource: str = "") -> Obj:
-        return await self._transport.json("GET", _path(resource, key, subresource))
+        return await self._transport.json("GET", _object_path(resource, key, subresource))
 
     async def list(self, resource: Resource, scope: Scope = EVERYTHING) -> Listing:
-        fetch = partial(self._transport.json, "GET", _collection(resource, scope.namespace))
-        query = [*_selectors(scope), ("limit", str(self._page_size))]
+        fetch = partial(self._transport.json, "GET", _collection_path(resource, scope.namespace))
+        query = [*_selector_query(scope), ("limit", str(self._page_size))]
         page = await fetch(query)
         items = page.get("items") or []
         while token := dig(page, "metadata", "continue"):
             try:
                 page = await fetch([*query, ("continue", token)])
-            except Expired:  # the snapshot is gone; one whole list cannot lose that race
-                page, items = await fetch(_selectors(scope)), []
+            except Expired:  # the continue token is too old, and a list without pages cannot expire
+                page, items = await fetch(_selector_query(scope)), []
             items += page.get("items") or []
         for item in items:
             item["apiVersion"], item["kind"] = resource.api_version, resource.kind
@@ -73,16 +79,16 @@ class HttpClient:
 
     async def watch(self, resource: Resource, scope: Scope, since: int, on_event: OnEvent) -> None:
         transport = self._transport
-        query = _selectors(scope) + _given(
+        query = _selector_query(scope) + _query(
             watch=True,
             allowWatchBookmarks=True,
             resourceVersion=since,
             timeoutSeconds=random.randint(300, 600),
         )
-        path, partial_line = _collection(resource, scope.namespace), bytearray()
-        with closing(await transport.stream(path, query, self._watch_silence)) as response:
+        path, partial_line = _collection_path(resource, scope.namespace), bytearray()
+        with closing(await transport.stream(path, query, self._watch_idle_timeout)) as response:
             while True:
-                with transport.failures():
+                with transport.translate_errors():
                     try:
                         chunk = await response.content.readany()
                     except TimeoutError:
@@ -99,13 +105,13 @@ class HttpClient:
                         on_event(EventType(event["type"]), event["object"])
 
     async def create(self, resource: Resource, obj: Obj, options: WriteOptions = PLAIN_WRITE) -> Obj:
-        path = _collection(resource, _key(resource, obj).namespace)
+        path = _collection_path(resource, _key_of_body(resource, obj).namespace)
         return await self._transport.json("POST", path, _write_query(options), obj, warn=options.on_warning)
 
     async def update(
         self, resource: Resource, obj: Obj, subresource: str = "", options: WriteOptions = PLAIN_WRITE
     ) -> Obj:
-        path = _path(resource, _key(resource, obj), subresource)
+        path = _object_path(resource, _key_of_body(resource, obj), subresource)
         return await self._transport.json("PUT", path, _write_query(options), obj, warn=options.on_warning)
 
     async def patch(
@@ -117,7 +123,8 @@ class HttpClient:
         subresource: str = "",
         options: WriteOptions = PLAIN_WRITE,
     ) -> Obj:
-        path, query = _path(resource, key, subresource), _write_query(options) + _given(force=options.force)
+        path = _object_path(resource, key, subresource)
+        query = _write_query(options) + _query(force=options.force)
         return await self._transport.json(
             "PATCH", path, query, patch, content_type=kind.value, warn=options.on_warning
         )
@@ -133,24 +140,24 @@ class HttpClient:
         propagation: Propagation | None = None,
     ) -> Obj | None:
         body: Obj = {"apiVersion": "v1", "kind": "DeleteOptions"}
-        if preconditions := dict(_given(uid=if_uid, resourceVersion=if_revision)):
+        if preconditions := dict(_query(uid=if_uid, resourceVersion=if_revision)):
             body["preconditions"] = preconditions
         if grace is not None:
             body["gracePeriodSeconds"] = grace
         if propagation is not None:
             body["propagationPolicy"] = propagation.value
-        result = await self._transport.json("DELETE", _path(resource, key), (), body)
+        result = await self._transport.json("DELETE", _object_path(resource, key), (), body)
         # A Status has no resourceVersion, and nor has an object that another deletion removed meanwhile.
         return result if "resourceVersion" in result.get("metadata", {}) else None
 
     async def post(self, resource: Resource, key: Key, subresource: str, body: Obj) -> Obj:
-        path = _path(resource, key, subresource)
-        if subresource == "eviction":  # its 429 is an answer about a budget, and is the caller's to handle
+        path = _object_path(resource, key, subresource)
+        if subresource == "eviction":  # a 429 here comes from a PodDisruptionBudget, so it is not retried
             return await self._transport.json("POST", path, (), body, retries=0)
         return await self._transport.json("POST", path, (), body)
 
     async def logs(self, pod: Key, container: str, options: LogOptions) -> AsyncGenerator[bytes, None]:
-        query = _given(
+        query = _query(
             container=container,
             follow=options.follow,
             previous=options.previous,
@@ -159,10 +166,10 @@ class HttpClient:
             sinceTime=None if options.since is None else format_time(options.since),
             limitBytes=options.limit_bytes,
         )
-        response = await self._transport.stream(_path(PODS, pod, "log"), query)
+        response = await self._transport.stream(_object_path(PODS, pod, "log"), query)
 
         async def chunks() -> AsyncGenerator[bytes, None]:
-            with closing(response), self._transport.failures():
+            with closing(response), self._transport.translate_errors():
                 async for chunk in response.content.iter_any():
                     yield chunk
 
@@ -171,28 +178,33 @@ class HttpClient:
     async def exec(
         self, pod: Key, container: str, command: Sequence[str], *, stdin: bool = False, tty: bool = False
     ) -> ExecSession:
-        from covey.client.websocket_streams import PROTOCOLS, RemoteExec
+        from covey.client.websocket_streams import PROTOCOLS, WebSocketExecSession
 
         query = [("command", word) for word in command]
-        query += _given(container=container, stdin=stdin, stdout=True, stderr=not tty, tty=tty)
-        return RemoteExec(await self._transport.websocket(_path(PODS, pod, "exec"), query, PROTOCOLS))
+        query += _query(container=container, stdin=stdin, stdout=True, stderr=not tty, tty=tty)
+        return WebSocketExecSession(
+            await self._transport.websocket(_object_path(PODS, pod, "exec"), query, PROTOCOLS)
+        )
 
     async def attach(
         self, pod: Key, container: str, *, stdin: bool = False, tty: bool = False
     ) -> ExecSession:
-        from covey.client.websocket_streams import PROTOCOLS, RemoteExec
+        from covey.client.websocket_streams import PROTOCOLS, WebSocketExecSession
 
-        query = _given(container=container, stdin=stdin, stdout=True, stderr=not tty, tty=tty)
-        return RemoteExec(await self._transport.websocket(_path(PODS, pod, "attach"), query, PROTOCOLS))
+        query = _query(container=container, stdin=stdin, stdout=True, stderr=not tty, tty=tty)
+        return WebSocketExecSession(
+            await self._transport.websocket(_object_path(PODS, pod, "attach"), query, PROTOCOLS)
+        )
 
     async def connect(self, pod: Key, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-        from covey.client.websocket_streams import PROTOCOLS, open_tunnel
+        from covey.client.websocket_streams import PROTOCOLS, open_port_forward
 
-        path = _path(PODS, pod, "portforward")
-        return open_tunnel(await self._transport.websocket(path, _given(ports=port), PROTOCOLS))
+        path = _object_path(PODS, pod, "portforward")
+        return open_port_forward(await self._transport.websocket(path, _query(ports=port), PROTOCOLS))
 
 
-def _given(**parameters: str | int | bool | None) -> _Query:
+def _query(**parameters: str | int | bool | None) -> _Query:
+    """Query parameters, leaving out those that are None, False or empty."""
     return [
         (name, "true" if value is True else str(value))
         for name, value in parameters.items()
@@ -200,35 +212,35 @@ def _given(**parameters: str | int | bool | None) -> _Query:
     ]
 
 
-def _selectors(scope: Scope) -> _Query:
-    return _given(labelSelector=str(scope.labels), fieldSelector=str(scope.fields))
+def _selector_query(scope: Scope) -> _Query:
+    return _query(labelSelector=str(scope.labels), fieldSelector=str(scope.fields))
 
 
 def _write_query(options: WriteOptions) -> _Query:
-    return _given(
-        dryRun=options.dry_run and "All",
+    return _query(
+        dryRun="All" if options.dry_run else None,
         fieldManager=options.field_manager,
         fieldValidation=options.validation.value,
     )
 
 
-def _key(resource: Resource, obj: Obj) -> Key:
+def _key_of_body(resource: Resource, obj: Obj) -> Key:
     namespace = dig(obj, "metadata", "namespace") or ("default" if resource.namespaced else "")
     return Key(str(namespace), str(dig(obj, "metadata", "name", default="")))
 
 
-def _is_segment(text: str) -> bool:
+def _is_path_segment(text: str) -> bool:
     return text not in ("", ".", "..") and "/" not in text
 
 
-def _collection(resource: Resource, namespace: str) -> str:
-    if namespace and not _is_segment(namespace):
+def _collection_path(resource: Resource, namespace: str) -> str:
+    if namespace and not _is_path_segment(namespace):
         raise BadRequest(f"{namespace!r} is not the name of a namespace")
     return resource.path(namespace)
 
 
-def _path(resource: Resource, key: Key, subresource: str = "") -> str:
-    # Such a name would address something else: an empty one, in a delete, the whole collection.
-    if not _is_segment(key.name) or (resource.namespaced and not _is_segment(key.namespace)):
+def _object_path(resource: Resource, key: Key, subresource: str = "") -> str:
+    # Such a name would address something else. A delete with an empty name deletes the collection.
+    if not _is_path_segment(key.name) or (resource.namespaced and not _is_path_segment(key.namespace)):
         raise not_found(resource.id, key.name)
     return resource.path(key.namespace, key.name, subresource)

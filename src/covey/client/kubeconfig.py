@@ -1,4 +1,4 @@
-"""Where an API server is and who we are to it, from a kubeconfig or from a pod's service account."""
+"""Loads a server's address and credentials from a kubeconfig or from a pod's service account."""
 
 import base64
 import os
@@ -16,37 +16,42 @@ from covey.api.objects import Obj
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
 #: The bytes themselves, or a file, which is read again when it may have been rotated.
-Material = bytes | Path
+DataOrFile = bytes | Path
 
 
 @dataclass(frozen=True, slots=True)
 class ExecPlugin:
+    """A kubeconfig's `exec` entry: a command that prints an ExecCredential."""
+
     argv: tuple[str, ...]
     api_version: str
     env: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     install_hint: str = ""
-    #: What the plugin is told of the cluster, if it asks.
+    #: The `spec.cluster` of the ExecCredential, where `provideClusterInfo` is set.
     cluster: Obj | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Connection:
+    """An API server's address and the credentials for it, like client-go's `rest.Config`."""
+
     server: str
     namespace: str = "default"
     ca: bytes | None = field(default=None, repr=False)
     verify: bool = True
     server_name: str | None = None
     proxy: str | None = None
-    token: Material | None = field(default=None, repr=False)
-    certificate: Material | None = field(default=None, repr=False)
-    key: Material | None = field(default=None, repr=False)
+    token: DataOrFile | None = field(default=None, repr=False)
+    certificate: DataOrFile | None = field(default=None, repr=False)
+    key: DataOrFile | None = field(default=None, repr=False)
     plugin: ExecPlugin | None = None
     #: Sent with every request: impersonation and basic authentication.
     headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
 
 
 def load_kubeconfig(path: Path | None, context: str | None = None) -> Connection:
-    """Without a path: the files of $KUBECONFIG, merged as kubectl merges them, or else this pod's account."""
+    """Load the file at `path`. Without a path, merge the files of $KUBECONFIG as kubectl does, or, if that is
+    not set, use this pod's service account."""
     if path is not None:
         paths = [path]
     elif listed := [Path(name) for name in os.environ.get("KUBECONFIG", "").split(os.pathsep) if name]:
@@ -54,7 +59,7 @@ def load_kubeconfig(path: Path | None, context: str | None = None) -> Connection
     else:
         return in_cluster()
     try:
-        return _connection([(path.absolute().parent, _read(path)) for path in paths], context)
+        return _config_for_context([(path.absolute().parent, _read_file(path)) for path in paths], context)
     except (CoveyError, OSError, ValueError) as error:
         cause = str(error)
     except (AttributeError, KeyError, TypeError) as error:
@@ -63,6 +68,7 @@ def load_kubeconfig(path: Path | None, context: str | None = None) -> Connection
 
 
 def in_cluster(account: Path = SERVICE_ACCOUNT) -> Connection:
+    """Load this pod's service account, like client-go's `InClusterConfig`."""
     host, port = os.environ.get("KUBERNETES_SERVICE_HOST"), os.environ.get("KUBERNETES_SERVICE_PORT")
     if not host or not port:
         raise CoveyError("no cluster is named: give --kubeconfig, set KUBECONFIG, or run in a pod")
@@ -78,7 +84,7 @@ def in_cluster(account: Path = SERVICE_ACCOUNT) -> Connection:
         raise CoveyError(f"this pod has no usable service account: {error}") from None
 
 
-def _read(path: Path) -> Obj:
+def _read_file(path: Path) -> Obj:
     data = path.read_bytes()
     try:
         document = orjson.loads(data)
@@ -96,7 +102,7 @@ def _read(path: Path) -> Obj:
     return document
 
 
-def _find(files: Sequence[tuple[Path, Obj]], kind: str, name: str) -> tuple[Path, Obj]:
+def _find_entry(files: Sequence[tuple[Path, Obj]], kind: str, name: str) -> tuple[Path, Obj]:
     """The first entry of this name, with the folder that its paths are relative to."""
     entries = [(folder, entry) for folder, document in files for entry in document.get(f"{kind}s") or ()]
     for folder, entry in entries:
@@ -106,22 +112,25 @@ def _find(files: Sequence[tuple[Path, Obj]], kind: str, name: str) -> tuple[Path
     raise CoveyError(f'it has no {kind} "{name}" (it has {known})')
 
 
-def _connection(files: Sequence[tuple[Path, Obj]], name: str | None) -> Connection:
+def _config_for_context(files: Sequence[tuple[Path, Obj]], name: str | None) -> Connection:
     name = name or next(filter(None, (document.get("current-context") for _, document in files)), None)
     if not name:
         raise CoveyError("it has no current-context")
-    _, context = _find(files, "context", name)
-    cluster_folder, cluster = _find(files, "cluster", context.get("cluster", ""))
-    folder, user = _find(files, "user", context["user"]) if context.get("user") else (cluster_folder, {})
+    _, context = _find_entry(files, "context", name)
+    cluster_folder, cluster = _find_entry(files, "cluster", context.get("cluster", ""))
+    folder, user = (
+        _find_entry(files, "user", context["user"]) if context.get("user") else (cluster_folder, {})
+    )
     if user.get("auth-provider"):
         raise CoveyError("auth-provider is not supported: use an exec plugin")
-    ca = _material(cluster, "certificate-authority", cluster_folder)
+    ca = _data_or_file(cluster, "certificate-authority", cluster_folder)
     ca = ca.read_bytes() if isinstance(ca, Path) else ca
-    certificate, key = _material(user, "client-certificate", folder), _material(user, "client-key", folder)
+    certificate = _data_or_file(user, "client-certificate", folder)
+    key = _data_or_file(user, "client-key", folder)
     if bool(certificate) != bool(key):
         raise CoveyError("client-certificate and client-key must be given together")
     return Connection(
-        server=_server(cluster.get("server") or ""),
+        server=_server_url(cluster.get("server") or ""),
         namespace=context.get("namespace") or "default",
         ca=ca,
         verify=cluster.get("insecure-skip-tls-verify") is not True,
@@ -132,12 +141,12 @@ def _connection(files: Sequence[tuple[Path, Obj]], name: str | None) -> Connecti
         else (user.get("token") or "").encode() or None,
         certificate=certificate,
         key=key,
-        plugin=_plugin(user["exec"], folder, cluster, ca) if user.get("exec") else None,
-        headers=_headers(user),
+        plugin=_exec_plugin(user["exec"], folder, cluster, ca) if user.get("exec") else None,
+        headers=_user_headers(user),
     )
 
 
-def _server(text: str) -> str:
+def _server_url(text: str) -> str:
     url = urlsplit(text if "://" in text else f"https://{text}")
     if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
         raise CoveyError(f"the server {text!r} is not an http or https URL")
@@ -148,7 +157,7 @@ def _server(text: str) -> str:
     return url.geturl().rstrip("/")
 
 
-def _material(entry: Obj, name: str, folder: Path) -> Material | None:
+def _data_or_file(entry: Obj, name: str, folder: Path) -> DataOrFile | None:
     if data := entry.get(f"{name}-data"):
         try:
             return base64.b64decode("".join(data.split()), validate=True)
@@ -157,7 +166,7 @@ def _material(entry: Obj, name: str, folder: Path) -> Material | None:
     return folder / entry[name] if entry.get(name) else None
 
 
-def _headers(user: Obj) -> tuple[tuple[str, str], ...]:
+def _user_headers(user: Obj) -> tuple[tuple[str, str], ...]:
     headers = [("Impersonate-User", user.get("as")), ("Impersonate-Uid", user.get("as-uid"))]
     headers += [("Impersonate-Group", group) for group in user.get("as-groups") or ()]
     for name, values in (user.get("as-user-extra") or {}).items():
@@ -168,22 +177,22 @@ def _headers(user: Obj) -> tuple[tuple[str, str], ...]:
     return tuple((name, str(value)) for name, value in headers if value)
 
 
-def _plugin(spec: Obj, folder: Path, cluster: Obj, ca: bytes | None) -> ExecPlugin:
+def _exec_plugin(spec: Obj, folder: Path, cluster: Obj, ca: bytes | None) -> ExecPlugin:
     command = spec["command"]
-    told: dict[str, Any] = {
+    cluster_info: dict[str, Any] = {
         name: cluster[name]
         for name in ("server", "tls-server-name", "insecure-skip-tls-verify", "proxy-url")
         if name in cluster
     }
     if ca:
-        told["certificate-authority-data"] = base64.b64encode(ca).decode()
+        cluster_info["certificate-authority-data"] = base64.b64encode(ca).decode()
     for extension in cluster.get("extensions") or ():
         if extension.get("name") == "client.authentication.k8s.io/exec":
-            told["config"] = extension.get("extension")
+            cluster_info["config"] = extension.get("extension")
     return ExecPlugin(
         argv=(str(folder / command) if "/" in command else command, *map(str, spec.get("args") or ())),
         api_version=spec["apiVersion"],
         env=tuple((entry["name"], str(entry["value"])) for entry in spec.get("env") or ()),
         install_hint=spec.get("installHint") or "",
-        cluster=told if spec.get("provideClusterInfo") else None,
+        cluster=cluster_info if spec.get("provideClusterInfo") else None,
     )

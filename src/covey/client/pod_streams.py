@@ -1,4 +1,4 @@
-"""Logs, exec and port forwarding. The node agent serves these, and the HTTP client consumes them."""
+"""The interface for logs, exec, attach and port forwarding. The kubelet and `HttpClient` implement it."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Sequence
@@ -11,6 +11,8 @@ from covey.api.objects import Key
 
 @dataclass(frozen=True, slots=True)
 class LogOptions:
+    """The counterpart of `PodLogOptions`."""
+
     follow: bool = False
     previous: bool = False
     timestamps: bool = False
@@ -20,13 +22,15 @@ class LogOptions:
 
 
 class Channel(IntEnum):
-    """Numbered as in Kubernetes' exec protocol."""
+    """An output stream, numbered as in Kubernetes' remote command protocol."""
 
     STDOUT = 1
     STDERR = 2
 
 
 class ExecSession(Protocol):
+    """The input and output of a command that was started by exec, or attached to."""
+
     async def write(self, data: bytes) -> None: ...
 
     async def close_stdin(self) -> None: ...
@@ -55,7 +59,7 @@ class PodStreams(Protocol):
     async def attach(
         self, pod: Key, container: str, *, stdin: bool = False, tty: bool = False
     ) -> ExecSession:
-        """The container's own command, from now on."""
+        """Attach to the container's main process. Earlier output is not replayed."""
 
     async def connect(self, pod: Key, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-        """A TCP connection to the pod's own loopback."""
+        """Open a TCP connection to a port on the pod's loopback, as port forwarding does."""

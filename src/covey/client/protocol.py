@@ -1,4 +1,4 @@
-"""How everything but the API server sees a cluster, whether in-process or over HTTP."""
+"""The interface through which components use the API. `LocalClient` and `HttpClient` implement it."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
@@ -54,7 +54,8 @@ class Client(Protocol):
         grace: int | None = None,
         propagation: Propagation | None = None,
     ) -> Obj | None:
-        """The object if it lingers (a grace period or finalizers); None, or its last state, if it is gone."""
+        """Returns the object if a grace period or a finalizer keeps it. Otherwise returns None or its last
+        state."""
 
     async def post(self, resource: Resource, key: Key, subresource: str, body: Obj) -> Obj:
         """Create a `binding`, an `eviction` or a `token`."""

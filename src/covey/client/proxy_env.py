@@ -1,4 +1,4 @@
-"""HTTPS_PROXY and NO_PROXY as Go programs read them: loopback is always direct, and CIDRs count."""
+"""Chooses an HTTP proxy from HTTPS_PROXY and NO_PROXY, like Go's `ProxyFromEnvironment`."""
 
 from collections.abc import Mapping
 from ipaddress import ip_address, ip_network
@@ -13,6 +13,9 @@ def is_loopback(host: str) -> bool:
 
 
 def proxy_for(url: str, environment: Mapping[str, str]) -> str | None:
+    """The proxy's URL, or None to connect directly. Loopback is always direct, and NO_PROXY may list
+    CIDRs."""
+
     def setting(name: str) -> str:
         return environment.get(name.upper()) or environment.get(name) or ""
 
@@ -20,12 +23,12 @@ def proxy_for(url: str, environment: Mapping[str, str]) -> str | None:
     host, port = parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
     proxy = setting(f"{parts.scheme}_proxy")
     exceptions = setting("no_proxy").lower().replace(",", " ").split()
-    if not proxy or is_loopback(host) or any(_covers(entry, host, port) for entry in exceptions):
+    if not proxy or is_loopback(host) or any(_matches_no_proxy(entry, host, port) for entry in exceptions):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
-def _covers(entry: str, host: str, port: int) -> bool:
+def _matches_no_proxy(entry: str, host: str, port: int) -> bool:
     try:
         return ip_address(host) in ip_network(entry, strict=False)
     except ValueError:

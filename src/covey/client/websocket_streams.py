@@ -1,4 +1,5 @@
-"""Exec and port forwarding over WebSocket, where a message's first byte is its channel."""
+"""The client's side of exec, attach and port forwarding over WebSocket, like client-go's `remotecommand` and
+`portforward`. A message's first byte is its channel."""
 
 import asyncio
 from contextlib import suppress
@@ -11,7 +12,7 @@ from covey.api.errors import ApiError, Unavailable
 from covey.api.objects import dig
 from covey.client.pod_streams import Channel
 
-#: Only the first can end one direction and keep the other.
+#: In order of preference. Only v5 can close one direction and keep the other open.
 PROTOCOLS = ("v5.channel.k8s.io", "v4.channel.k8s.io")
 _STDIN, _STATUS, _RESIZE, _CLOSE = 0, 3, 4, 255
 _DATA, _ERROR = 0, 1
@@ -30,22 +31,22 @@ async def _send(socket: aiohttp.ClientWebSocketResponse, channel: int, data: byt
         await socket.send_bytes(bytes([channel]) + data[start : start + _CHUNK])
 
 
-class RemoteExec:
-    """An `ExecSession`."""
+class WebSocketExecSession:
+    """An `ExecSession` with a command in a remote pod."""
 
     def __init__(self, socket: aiohttp.ClientWebSocketResponse) -> None:
         self._socket = socket
         self._status = b""
 
     async def write(self, data: bytes) -> None:
-        await self._offer(_STDIN, data)
+        await self._send_unless_closed(_STDIN, data)
 
     async def close_stdin(self) -> None:
         if self._socket.protocol == PROTOCOLS[0]:
-            await self._offer(_CLOSE, bytes([_STDIN]))
+            await self._send_unless_closed(_CLOSE, bytes([_STDIN]))
 
     async def resize(self, width: int, height: int) -> None:
-        await self._offer(_RESIZE, orjson.dumps({"Width": width, "Height": height}))
+        await self._send_unless_closed(_RESIZE, orjson.dumps({"Width": width, "Height": height}))
 
     async def read(self) -> tuple[Channel, bytes] | None:
         while message := await _receive(self._socket):
@@ -73,12 +74,12 @@ class RemoteExec:
     async def close(self) -> None:
         await self._socket.close()
 
-    async def _offer(self, channel: int, data: bytes) -> None:
-        with suppress(ConnectionError):  # a command may end without reading its input; `wait` tells
+    async def _send_unless_closed(self, channel: int, data: bytes) -> None:
+        with suppress(ConnectionError):  # a command may end without reading its input
             await _send(self._socket, channel, data)
 
 
-class _Tunnel(asyncio.Transport):
+class _PortForwardTransport(asyncio.Transport):
     """One forwarded port, with back-pressure both ways."""
 
     def __init__(self, socket: aiohttp.ClientWebSocketResponse, protocol: asyncio.Protocol) -> None:
@@ -154,7 +155,7 @@ class _Tunnel(asyncio.Transport):
                 await self._must_send.wait()
 
     async def _receive(self) -> ConnectionError | None:
-        unopened, complaint = {_DATA, _ERROR}, b""
+        unopened, error_text = {_DATA, _ERROR}, b""
         while message := await _receive(self._socket):
             channel, data = message
             if channel in unopened:  # each channel begins with the port's number
@@ -164,17 +165,20 @@ class _Tunnel(asyncio.Transport):
                 self._protocol.data_received(data)
                 await self._may_read.wait()
             elif channel == _ERROR:
-                complaint += data
+                error_text += data
             elif (channel, data) == (_CLOSE, bytes([_DATA])):
                 self._protocol.eof_received()
         self.abort()
-        return ConnectionResetError(complaint.decode(errors="replace")) if complaint else None
+        return ConnectionResetError(error_text.decode(errors="replace")) if error_text else None
 
 
-def open_tunnel(socket: aiohttp.ClientWebSocketResponse) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-    """The protocol has no word for success, so a port that refuses fails the first read."""
+def open_port_forward(
+    socket: aiohttp.ClientWebSocketResponse,
+) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    """Streams for one forwarded port. The protocol does not confirm a connection, so a refused one fails at
+    the first read."""
     reader = asyncio.StreamReader()
     protocol = asyncio.StreamReaderProtocol(reader)
     return reader, asyncio.StreamWriter(
-        _Tunnel(socket, protocol), protocol, reader, asyncio.get_running_loop()
+        _PortForwardTransport(socket, protocol), protocol, reader, asyncio.get_running_loop()
     )

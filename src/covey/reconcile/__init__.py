@@ -1,1 +1,1 @@
-"""What controllers are built from. Internal: nothing here is a stable interface."""
+"""What controllers are built from: informers, a work queue, an event recorder and the reconcile loop."""

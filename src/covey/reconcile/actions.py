@@ -1,4 +1,5 @@
-"""What a planner asks for. Each action is safe to repeat, and a controller may die between any two."""
+"""The API writes that a planner can ask for. Each is safe to repeat, because a controller may die between any
+two."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,13 +14,13 @@ from covey.api.verbs import PatchType, Propagation
 class Create:
     resource: Resource
     obj: Obj
-    #: Gets a FailedCreate event if the server refuses the object.
+    #: The owner, which gets a FailedCreate event if the server refuses the object.
     on_behalf_of: Obj | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Update:
-    """Fails, and earns another pass, if the object has changed since it was read."""
+    """Replaces the object. If it has changed since it was read, this fails and the key is requeued."""
 
     resource: Resource
     obj: Obj
@@ -37,7 +38,7 @@ class Patch:
 
 @dataclass(frozen=True, slots=True)
 class Delete:
-    """Removes this very object, by UID, never a successor of the same name."""
+    """Deletes with a UID precondition, so a newer object of the same name is never deleted."""
 
     resource: Resource
     obj: Obj
@@ -48,6 +49,8 @@ class Delete:
 
 @dataclass(frozen=True, slots=True)
 class Post:
+    """Creates a subresource, such as a pod's `binding` or `eviction`."""
+
     resource: Resource
     key: Key
     subresource: str
@@ -56,7 +59,7 @@ class Post:
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """An Event about `obj`. With `once`, a repeat writes nothing: use it to report a standing state."""
+    """Records an Event about `obj`. With `once`, a repeat writes nothing, which suits a lasting state."""
 
     obj: Obj
     reason: str
@@ -69,7 +72,7 @@ class Record:
 
 @dataclass(frozen=True, slots=True)
 class InOrder:
-    """Each step waits for the one before, and a failure skips the rest."""
+    """Runs each step after the one before. A failure skips the remaining steps."""
 
     steps: Sequence["Action"]
 
@@ -79,7 +82,8 @@ Action = Create | Update | Patch | Delete | Post | Record | InOrder
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    """Actions that may run concurrently, and when to look again if nothing changes before then."""
+    """The result of one reconcile: actions that may run concurrently, and the time at which to reconcile
+    again if nothing changes first, like controller-runtime's `RequeueAfter`."""
 
     actions: Sequence[Action] = ()
     wake_at: float | None = None

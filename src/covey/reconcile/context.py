@@ -1,4 +1,4 @@
-"""What every controller and agent is given."""
+"""The client, informers, event recorder and clock that all components of a process share."""
 
 import asyncio
 import time
@@ -7,27 +7,30 @@ from collections.abc import Callable, Iterable
 from typing import Protocol
 
 from covey.client.protocol import Client
-from covey.reconcile.events import Recorder
+from covey.reconcile.events import EventRecorder
 from covey.reconcile.informers import Informers
 
 
 class Component(Protocol):
-    """Asks for its informers when built, and works in `run` until cancelled."""
+    """A controller or a node agent. It asks for its informers when built, and runs until cancelled."""
 
     async def run(self) -> None: ...
 
 
 class Context:
+    """The counterpart of kube-controller-manager's `ControllerContext`."""
+
     def __init__(self, client: Client, now: Callable[[], float] = time.time) -> None:
         self.client = client
         self.now = now
         self.informers = Informers(client)
-        self.events = Recorder(client, now)
-        #: (controller, result), for metrics.
+        self.events = EventRecorder(client, now)
+        #: The number of reconciles by (controller, result), for metrics.
         self.passes: Counter[tuple[str, str]] = Counter()
 
     async def run(self, components: Iterable[Component]) -> None:
-        """Run the components, from when the informers are full, until cancelled or until one fails."""
+        """Start the informers, wait for their caches to sync, then run the components until cancelled or
+        until one fails."""
         async with asyncio.TaskGroup() as group:
             group.create_task(self.informers.run())
             group.create_task(self.events.run())

@@ -1,4 +1,4 @@
-"""The loop that every controller shares: take a key, plan, act."""
+"""The reconcile loop that every controller shares, like controller-runtime's `Controller`."""
 
 import asyncio
 import logging
@@ -16,7 +16,10 @@ log = logging.getLogger(__name__)
 
 
 class Controller(Generic[K]):
-    """`plan` reads informers and returns what to do. It is async only where it needs a live read."""
+    """Takes a key from the work queue, calls `plan` and executes the result. A failure requeues the key with
+    back-off.
+
+    `plan` reads informers and returns what to do. It is async only where it needs a live read."""
 
     def __init__(
         self, context: Context, name: str, plan: Callable[[K], Plan | Awaitable[Plan]], workers: int = 32
@@ -24,7 +27,7 @@ class Controller(Generic[K]):
         self._context = context
         self._name = name
         self._plan = plan
-        self._slots = asyncio.Semaphore(workers)
+        self._free_workers = asyncio.Semaphore(workers)
         self._executor = Executor(context, name)
         self._queue: WorkQueue[K] = WorkQueue()
         self._failures: dict[K, int] = {}
@@ -34,21 +37,21 @@ class Controller(Generic[K]):
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
             while True:
-                await self._slots.acquire()
-                group.create_task(self._work(await self._queue.take()))
+                await self._free_workers.acquire()
+                group.create_task(self._process(await self._queue.get()))
 
-    async def _work(self, key: K) -> None:
+    async def _process(self, key: K) -> None:
         try:
-            again_in = await self._reconcile(key)
+            requeue_after = await self._reconcile(key)
             self._failures.pop(key, None)
             self._context.passes[self._name, "done"] += 1
         except Exception as error:
             failures = self._failures[key] = self._failures.get(key, 0) + 1
-            again_in = backoff(failures, first=0.005, most=10)
+            requeue_after = backoff(failures, first=0.005, most=10)
             self._context.passes[self._name, "retried"] += 1
-            self._report(key, error)
-        self._queue.done(key, again_in)
-        self._slots.release()
+            self._log_failure(key, error)
+        self._queue.done(key, requeue_after)
+        self._free_workers.release()
 
     async def _reconcile(self, key: K) -> float | None:
         plan = self._plan(key)
@@ -59,8 +62,8 @@ class Controller(Generic[K]):
         # Timers fire up to a millisecond early, which would cost a wasted pass.
         return None if plan.wake_at is None else max(0.0, plan.wake_at - self._context.now()) + 0.002
 
-    def _report(self, key: K, error: Exception) -> None:
-        if isinstance(error, Conflict | AlreadyExists | NotFound) or _was_overtaken(error):
+    def _log_failure(self, key: K, error: Exception) -> None:
+        if isinstance(error, Conflict | AlreadyExists | NotFound) or _is_deletion_race(error):
             log.debug("%s: %s: stale read: %s", self._name, key, error)
         elif isinstance(error, ApiError):
             log.warning("%s: %s: %s", self._name, key, error)
@@ -68,7 +71,7 @@ class Controller(Generic[K]):
             log.error("%s: %s", self._name, key, exc_info=error)
 
 
-def _was_overtaken(error: Exception) -> bool:
-    """The namespace is going, or a patch that names a UID met the object's successor."""
+def _is_deletion_race(error: Exception) -> bool:
+    """Whether the namespace is terminating, or the object was replaced by one with another UID."""
     causes = dig(error.details, "causes", default=()) if isinstance(error, ApiError) else ()
     return any(c.get("reason") == "NamespaceTerminating" or c.get("field") == "metadata.uid" for c in causes)

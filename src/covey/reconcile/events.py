@@ -1,4 +1,4 @@
-"""Writes Kubernetes Events in the background, folding repeats into a count."""
+"""Writes Events in the background, and counts repeats instead of writing them anew."""
 
 import asyncio
 import logging
@@ -16,9 +16,9 @@ from covey.reconcile.actions import Record
 
 log = logging.getLogger(__name__)
 
-_REMEMBERED = 4096
-_BACKLOG = 10_000
-# As upstream's spam filter: a burst for each object and reason, then a trickle.
+_CACHE_SIZE = 4096
+_MAX_UNWRITTEN = 10_000
+# As in client-go's EventSourceObjectSpamFilter: a token bucket for each object and reason.
 _BURST = 25
 _SECONDS_PER_TOKEN = 300
 _T = TypeVar("_T")
@@ -26,36 +26,42 @@ _K = TypeVar("_K")
 
 
 @dataclass(slots=True)
-class _Series:
+class _EventSeries:
+    """An Event and its repeats. `stored` is true once the server has it."""
+
     event: Obj
     stored: bool = False
 
 
 @dataclass(slots=True)
-class _Allowance:
+class _TokenBucket:
     tokens: float
-    at: float
+    refilled_at: float
 
 
-class Recorder:
+class EventRecorder:
+    """The counterpart of client-go's `EventRecorder` and `EventCorrelator`."""
+
     def __init__(self, client: Client, now: Callable[[], float]) -> None:
         self._client = client
         self._now = now
-        self._series: OrderedDict[tuple[str, ...], _Series] = OrderedDict()
-        self._allowances: OrderedDict[tuple[str, ...], _Allowance] = OrderedDict()
-        self._unwritten: dict[str, _Series] = {}
+        self._series: OrderedDict[tuple[str, ...], _EventSeries] = OrderedDict()
+        self._buckets: OrderedDict[tuple[str, ...], _TokenBucket] = OrderedDict()
+        self._unwritten: dict[str, _EventSeries] = {}
         self._has_work = asyncio.Event()
 
     def record(self, component: str, record: Record) -> None:
+        """Queue an Event without waiting. It is dropped if the spam filter refuses it or the queue is
+        full."""
         now, uid = self._now(), uid_of(record.obj)
-        identity = (uid, record.reason, record.field_path, record.message)
-        series = self._series.get(identity)
+        series_key = (uid, record.reason, record.field_path, record.message)
+        series = self._series.get(series_key)
         if series and record.once:
-            self._series.move_to_end(identity)
+            self._series.move_to_end(series_key)
             return
-        # Repeats draw on an allowance of their own, so that they never silence what is new.
-        subject = identity if series else (uid, record.reason)
-        if len(self._unwritten) >= _BACKLOG or not self._allowed(subject, now):
+        # Repeats have a bucket of their own, so that they never crowd out a new message.
+        bucket_key = series_key if series else (uid, record.reason)
+        if len(self._unwritten) >= _MAX_UNWRITTEN or not self._take_token(bucket_key, now):
             return
         if series:
             series.event = {
@@ -63,7 +69,9 @@ class Recorder:
                 "count": series.event["count"] + 1,
                 "lastTimestamp": format_time(now),
             }
-        series = _remember(self._series, identity, series or _Series(_event(component, record, now)))
+        series = _put_in_lru(
+            self._series, series_key, series or _EventSeries(_new_event(component, record, now))
+        )
         self._unwritten[name_of(series.event)] = series
         self._has_work.set()
 
@@ -75,15 +83,18 @@ class Recorder:
             for start in range(0, len(batch), 64):
                 await asyncio.gather(*map(self._write, batch[start : start + 64]))
 
-    def _allowed(self, subject: tuple[str, ...], now: float) -> bool:
-        left = _remember(self._allowances, subject, self._allowances.get(subject) or _Allowance(_BURST, now))
-        left.tokens, left.at = min(_BURST, left.tokens + (now - left.at) / _SECONDS_PER_TOKEN), now
-        if left.tokens < 1:
+    def _take_token(self, bucket_key: tuple[str, ...], now: float) -> bool:
+        bucket = _put_in_lru(
+            self._buckets, bucket_key, self._buckets.get(bucket_key) or _TokenBucket(_BURST, now)
+        )
+        bucket.tokens = min(_BURST, bucket.tokens + (now - bucket.refilled_at) / _SECONDS_PER_TOKEN)
+        bucket.refilled_at = now
+        if bucket.tokens < 1:
             return False
-        left.tokens -= 1
+        bucket.tokens -= 1
         return True
 
-    async def _write(self, series: _Series) -> None:
+    async def _write(self, series: _EventSeries) -> None:
         event = series.event
         try:
             if series.stored:
@@ -95,21 +106,21 @@ class Recorder:
                     pass
             await self._client.create(EVENTS, event)
             series.stored = True
-        except (NotFound, Forbidden) as error:  # its namespace is going
+        except (NotFound, Forbidden) as error:  # its namespace is being deleted
             log.debug("dropped an event: %s", error)
         except ApiError as error:
             log.warning("dropped an event: %s", error)
 
 
-def _remember(recent: OrderedDict[_K, _T], key: _K, value: _T) -> _T:
-    recent[key] = value
-    recent.move_to_end(key)
-    if len(recent) > _REMEMBERED:
-        recent.popitem(last=False)
+def _put_in_lru(cache: OrderedDict[_K, _T], key: _K, value: _T) -> _T:
+    cache[key] = value
+    cache.move_to_end(key)
+    if len(cache) > _CACHE_SIZE:
+        cache.popitem(last=False)
     return value
 
 
-def _event(component: str, record: Record, now: float) -> Obj:
+def _new_event(component: str, record: Record, now: float) -> Obj:
     obj, stamp = record.obj, format_time(now)
     involved = {
         "kind": obj["kind"],

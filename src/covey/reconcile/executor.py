@@ -1,4 +1,4 @@
-"""Carries out a plan's actions."""
+"""Carries out a plan's actions through the client, and gives the results to the informers."""
 
 import asyncio
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from covey.api.objects import Obj, is_terminating, key_of, resource_version_of, 
 from covey.reconcile.actions import Action, Create, Delete, InOrder, Patch, Post, Record, Update
 from covey.reconcile.context import Context
 
-# Enough writes to share one commit, and few enough that DNS and probes get their turn.
+# Enough writes to share one commit, and few enough that DNS and probes are not delayed.
 _CONCURRENT_ACTIONS = 64
 
 
@@ -20,18 +20,18 @@ class Executor:
         self._component = component
 
     async def run(self, actions: Sequence[Action]) -> None:
-        """Try them all, then raise the first failure."""
+        """Try every action, then raise the first failure."""
         if len(actions) == 1:
-            return await self._one(actions[0])
+            return await self._execute(actions[0])
         failures: list[BaseException] = []
         for start in range(0, len(actions), _CONCURRENT_ACTIONS):
-            batch = map(self._one, actions[start : start + _CONCURRENT_ACTIONS])
+            batch = map(self._execute, actions[start : start + _CONCURRENT_ACTIONS])
             failures += filter(None, await asyncio.gather(*batch, return_exceptions=True))
         if failures:
             raise failures[0]
         return None
 
-    async def _one(self, action: Action) -> None:
+    async def _execute(self, action: Action) -> None:
         client, absorb = self._context.client, self._context.informers.absorb
         match action:
             case Create():
@@ -49,7 +49,7 @@ class Executor:
                 self._context.events.record(self._component, action)
             case InOrder(steps):
                 for step in steps:
-                    await self._one(step)
+                    await self._execute(step)
             case _:
                 assert_never(action)
 
@@ -65,7 +65,7 @@ class Executor:
             raise
 
     async def _delete(self, action: Delete) -> None:
-        lingering = await self._context.client.delete(
+        remaining = await self._context.client.delete(
             action.resource,
             key_of(action.obj),
             if_uid=uid_of(action.obj),
@@ -73,5 +73,5 @@ class Executor:
             grace=action.grace,
             propagation=action.propagation,
         )
-        if lingering is not None and is_terminating(lingering):
-            self._context.informers.absorb(action.resource, lingering)
+        if remaining is not None and is_terminating(remaining):
+            self._context.informers.absorb(action.resource, remaining)

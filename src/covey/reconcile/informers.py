@@ -1,4 +1,4 @@
-"""Local, indexed copies of API objects, kept current by watches."""
+"""Informers, as in client-go: local, indexed copies of API objects, kept current by list and watch."""
 
 import asyncio
 import logging
@@ -14,7 +14,7 @@ from covey.reconcile.workqueue import backoff
 
 log = logging.getLogger(__name__)
 
-#: (old, new): no old for an object that appears, and no new for one that goes.
+#: Called with (old, new). `old` is None for an added object, and `new` is None for a deleted one.
 Handler = Callable[[Obj | None, Obj | None], None]
 Indexer = Callable[[Obj], Iterable[Hashable]]
 
@@ -32,12 +32,14 @@ def by_node(pod: Obj) -> Iterable[Hashable]:
 
 
 def by_label(obj: Obj) -> Iterable[Hashable]:
-    """(namespace, key, value)"""
+    """Indexes an object under (namespace, key, value) for each of its labels."""
     namespace = namespace_of(obj)
     return [(namespace, key, value) for key, value in labels_of(obj).items()]
 
 
 class Informer:
+    """The cache of one resource and scope. It is client-go's Reflector, Indexer and Lister in one."""
+
     def __init__(self, client: Client, resource: Resource, scope: Scope = EVERYTHING) -> None:
         self.resource = resource
         self.scope = scope
@@ -46,21 +48,21 @@ class Informer:
         self._objects: dict[Key, Obj] = {}
         self._indexes: dict[Indexer, dict[Hashable, dict[Key, None]]] = {}
         self._handlers: list[Handler] = []
-        self._revision = 0
+        self._resource_version = 0
 
     def get(self, key: Key) -> Obj | None:
         return self._objects.get(key)
 
     def all(self) -> Collection[Obj]:
-        """A live view: copy it before you await."""
+        """Every object. The result is a live view, so copy it before awaiting."""
         return self._objects.values()
 
     def find(self, indexer: Indexer, value: Hashable) -> list[Obj]:
-        """The objects for which `indexer`, a module-level function, yields `value`."""
+        """The objects for which `indexer`, a module-level function, yields `value`, like `ByIndex`."""
         return [self._objects[key] for key in self._index(indexer).get(value, ())]
 
     def select(self, namespace: str, selector: Selector) -> list[Obj]:
-        """Costs what the selector's rarest equality matches."""
+        """The objects that match. Only those that meet the selector's rarest equality are tested."""
         equalities = [r for r in selector.requirements if r.op is Op.IN and len(r.values) == 1]
         if equalities:
             index = self._index(by_label)
@@ -70,17 +72,24 @@ class Informer:
         return [obj for key in keys if selector.matches(labels_of(obj := self._objects[key]))]
 
     def on_change(self, handler: Handler) -> None:
-        """Call `handler` for each object there is, then after each change. It must be quick."""
+        """Call `handler` for each existing object, then after each change, like `AddEventHandler`. It must be
+        quick."""
         self._handlers.append(handler)
         for obj in list(self._objects.values()):
             handler(None, obj)
 
     def absorb(self, obj: Obj) -> None:
-        """Take in a write's result ahead of the watch, so that a controller reads its own writes."""
-        if self.synced.is_set() and resource_version_of(obj) > self._revision and self.scope.matches(obj):
-            self._offer(obj, gone=False)
+        """Cache a write's result before the watch reports it, so that a controller reads its own writes.
+        client-go's `MutationCache` does the same."""
+        if (
+            self.synced.is_set()
+            and resource_version_of(obj) > self._resource_version
+            and self.scope.matches(obj)
+        ):
+            self._store_if_newer(obj, deleted=False)
 
     async def run(self) -> None:
+        """List, then watch. List again whenever the resourceVersion has expired."""
         failures, must_list = 0, True
         while True:
             try:
@@ -88,9 +97,9 @@ class Informer:
                     self._replace(await self._client.list(self.resource, self.scope))
                     must_list = False
                     self.synced.set()
-                before = self._revision
+                before = self._resource_version
                 await self._client.watch(self.resource, self.scope, before, self._on_event)
-                failures = 0 if self._revision > before else min(failures + 1, 6)
+                failures = 0 if self._resource_version > before else min(failures + 1, 6)
             except Expired:
                 failures, must_list = failures + 1, True
             except ApiError as error:
@@ -99,32 +108,37 @@ class Informer:
             await asyncio.sleep(backoff(failures, first=0.02, most=3))
 
     def _on_event(self, kind: EventType, obj: Obj) -> None:
-        self._revision = resource_version_of(obj)
+        self._resource_version = resource_version_of(obj)
         if kind is not EventType.BOOKMARK:
-            self._offer(obj, gone=kind is EventType.DELETED)
+            self._store_if_newer(obj, deleted=kind is EventType.DELETED)
 
     def _replace(self, listing: Listing) -> None:
-        self._revision = listing.revision
+        """Make the cache agree with a list, except where it holds something newer."""
+        self._resource_version = listing.revision
         listed = {key_of(obj) for obj in listing.items}
         for key, obj in list(self._objects.items()):
             if key not in listed and resource_version_of(obj) <= listing.revision:
-                self._change(key, obj, None)
+                self._set_and_notify(key, obj, None)
         for obj in listing.items:
-            self._offer(obj, gone=False)
+            self._store_if_newer(obj, deleted=False)
 
-    def _offer(self, obj: Obj, *, gone: bool) -> None:
+    def _store_if_newer(self, obj: Obj, *, deleted: bool) -> None:
+        """Apply a change, unless `absorb` has already cached a later version of the object."""
         key = key_of(obj)
         old = self._objects.get(key)
         if old is None:
-            if not gone:
-                self._change(key, None, obj)
-        elif resource_version_of(old) < resource_version_of(obj) + gone:  # otherwise `absorb` was here first
-            if not gone and old["metadata"].get("uid") != obj["metadata"].get("uid"):
-                self._change(key, old, None)  # handlers never see one object turn into another
+            if not deleted:
+                self._set_and_notify(key, None, obj)
+        elif deleted:
+            if resource_version_of(old) <= resource_version_of(obj):
+                self._set_and_notify(key, old, None)
+        elif resource_version_of(old) < resource_version_of(obj):
+            if old["metadata"].get("uid") != obj["metadata"].get("uid"):
+                self._set_and_notify(key, old, None)  # handlers never see one object turn into another
                 old = None
-            self._change(key, old, None if gone else obj)
+            self._set_and_notify(key, old, obj)
 
-    def _change(self, key: Key, old: Obj | None, new: Obj | None) -> None:
+    def _set_and_notify(self, key: Key, old: Obj | None, new: Obj | None) -> None:
         if new is None:
             del self._objects[key]
         else:
@@ -160,12 +174,11 @@ def _reindex(
 
 
 class Informers:
-    """One informer for each resource and scope, shared by all who ask."""
+    """Shares one informer for each resource and scope, like client-go's `SharedInformerFactory`."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
         self._informers: dict[Resource, dict[Scope, Informer]] = {}
-        self._tasks: dict[Informer, asyncio.Task[None]] = {}
         self._group: asyncio.TaskGroup | None = None
 
     def of(self, resource: Resource, scope: Scope = EVERYTHING) -> Informer:
@@ -175,39 +188,34 @@ class Informers:
             self._start(scoped[scope])
         return scoped[scope]
 
-    def drop(self, resource: Resource) -> None:
-        """Stop following a resource that is no longer served."""
-        for informer in self._informers.pop(resource, {}).values():
-            informer.synced.set()
-            if task := self._tasks.pop(informer, None):
-                task.cancel()
-
     def absorb(self, resource: Resource, obj: Obj) -> None:
         for informer in self._informers.get(resource, {}).values():
             informer.absorb(obj)
 
     def sizes(self) -> dict[Resource, int]:
+        """The number of cached objects of each resource."""
         return {
             resource: sum(len(informer.all()) for informer in scoped.values())
             for resource, scoped in self._informers.items()
         }
 
     async def synced(self) -> None:
-        for informer in self._every():
+        """Wait until every informer has had its first list, like `WaitForCacheSync`."""
+        for informer in self._all_informers():
             await informer.synced.wait()
 
     async def run(self) -> None:
         try:
             async with asyncio.TaskGroup() as self._group:
-                for informer in self._every():
+                for informer in self._all_informers():
                     self._start(informer)
                 await asyncio.Future()
         finally:
             self._group = None
 
-    def _every(self) -> list[Informer]:
+    def _all_informers(self) -> list[Informer]:
         return [informer for scoped in self._informers.values() for informer in scoped.values()]
 
     def _start(self, informer: Informer) -> None:
         if self._group is not None:
-            self._tasks[informer] = self._group.create_task(informer.run())
+            self._group.create_task(informer.run())

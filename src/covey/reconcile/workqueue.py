@@ -1,4 +1,5 @@
-"""A queue of keys. One worker holds a key at a time, and a change meanwhile earns one more pass."""
+"""A queue of keys, like client-go's workqueue. One worker processes a key at a time, and a key that is added
+meanwhile is processed once more afterwards."""
 
 import asyncio
 from collections import OrderedDict
@@ -11,58 +12,61 @@ K = TypeVar("K", bound=Hashable)
 
 class WorkQueue(Generic[K]):
     def __init__(self) -> None:
-        # Each maps a key to the ticket of the oldest change that it stands for.
-        self._ready: OrderedDict[K, int] = OrderedDict()
-        self._held: dict[K, int] = {}
-        self._again: dict[K, int] = {}
-        self._ticket = 0
+        # Each maps a key to the sequence number of the oldest `add` that it stands for.
+        self._queue: OrderedDict[K, int] = OrderedDict()
+        self._processing: dict[K, int] = {}
+        self._dirty: dict[K, int] = {}  # added again while being processed
+        self._sequence = 0
         self._timers: dict[K, asyncio.TimerHandle] = {}
         self._has_work = asyncio.Event()
-        self._barriers: list[tuple[int, asyncio.Future[None]]] = []
+        self._waiters: list[tuple[int, asyncio.Future[None]]] = []
 
     def add(self, key: K) -> None:
-        self._ticket += 1
-        if key in self._held:
-            self._again.setdefault(key, self._ticket)
+        self._sequence += 1
+        if key in self._processing:
+            self._dirty.setdefault(key, self._sequence)
         else:
-            self._ready.setdefault(key, self._ticket)
+            self._queue.setdefault(key, self._sequence)
             self._has_work.set()
 
-    async def take(self) -> K:
-        while not self._ready:
+    async def get(self) -> K:
+        """Wait for a key, and mark it as being processed until `done`."""
+        while not self._queue:
             self._has_work.clear()
             await self._has_work.wait()
-        key, self._held[key] = self._ready.popitem(last=False)
+        key, sequence = self._queue.popitem(last=False)
+        self._processing[key] = sequence
         if timer := self._timers.pop(key, None):
             timer.cancel()
         return key
 
-    def done(self, key: K, again_in: float | None = None) -> None:
-        del self._held[key]
-        if key in self._again:
-            self._ready[key] = self._again.pop(key)
+    def done(self, key: K, requeue_after: float | None = None) -> None:
+        """Finish processing a key. With `requeue_after`, it is added again after that many seconds."""
+        del self._processing[key]
+        if key in self._dirty:
+            self._queue[key] = self._dirty.pop(key)
             self._has_work.set()
-        elif again_in is not None:
-            self._timers[key] = asyncio.get_running_loop().call_later(again_in, self.add, key)
-        if self._barriers:
-            self._release_barriers()
+        elif requeue_after is not None:
+            self._timers[key] = asyncio.get_running_loop().call_later(requeue_after, self.add, key)
+        if self._waiters:
+            self._wake_waiters()
 
     async def settled(self) -> None:
-        """Wait until every key added so far has had a pass that began after it was added."""
-        if self._ready or self._held:
-            barrier = asyncio.get_running_loop().create_future()
-            self._barriers.append((self._ticket, barrier))
-            await barrier
+        """Wait until every key added so far has been processed, in a pass that began after it was added."""
+        if self._queue or self._processing:
+            waiter = asyncio.get_running_loop().create_future()
+            self._waiters.append((self._sequence, waiter))
+            await waiter
 
-    def _release_barriers(self) -> None:
-        outstanding = chain(self._ready.values(), self._held.values(), self._again.values())
-        oldest = min(outstanding, default=self._ticket + 1)
-        for ticket, barrier in self._barriers:
-            if ticket < oldest and not barrier.done():
-                barrier.set_result(None)
-        self._barriers = [entry for entry in self._barriers if not entry[1].done()]
+    def _wake_waiters(self) -> None:
+        outstanding = chain(self._queue.values(), self._processing.values(), self._dirty.values())
+        oldest = min(outstanding, default=self._sequence + 1)
+        for sequence, waiter in self._waiters:
+            if sequence < oldest and not waiter.done():
+                waiter.set_result(None)
+        self._waiters = [(sequence, waiter) for sequence, waiter in self._waiters if not waiter.done()]
 
 
 def backoff(failures: int, *, first: float, most: float) -> float:
-    """No delay before any failure; then `first`, doubling up to `most`."""
+    """Exponential back-off in seconds: 0 before any failure, then `first`, doubling up to `most`."""
     return min(most, first * 2.0 ** min(failures - 1, 32)) if failures else 0.0

@@ -1,1 +1,1 @@
-"""The SQLite log and the watch cache. Internal: nothing here is a stable interface."""
+"""Storage for the API server: a SQLite log in place of etcd, and the watch cache."""

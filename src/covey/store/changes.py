@@ -1,4 +1,4 @@
-"""One write, and how each watcher sees it."""
+"""One write to the store, and the watch event that each watcher gets for it."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -16,7 +16,9 @@ _SEEN_AS = {  # (the scope matched before, it matches now)
 
 
 @dataclass(frozen=True, slots=True)
-class Event:
+class WatchEvent:
+    """What a watcher receives. All watchers that get the same event type for a change share one."""
+
     kind: EventType
     obj: Obj
     #: The bytes for each wire format, made by the first watcher that needs them.
@@ -25,22 +27,25 @@ class Event:
 
 @dataclass(slots=True, eq=False)
 class Change:
+    """One create, update or delete, with the object before and after. Upstream's is `watchCacheEvent`."""
+
     resource_id: str
     key: Key
     revision: int
     old: Obj | None
     new: Obj | None
-    size: int = 0  # of the encoded object
-    at: float = 0  # on a monotonic clock
+    size: int = 0  # of the encoded object, in bytes
+    at: float = 0  # when it was staged, on a monotonic clock
 
     def seen_as(self, scope: Scope) -> EventType | None:
+        """The event type that a watcher of `scope` gets, or None if the change does not concern it."""
         before = self.old is not None and scope.matches(self.old)
         return _SEEN_AS[before, self.new is not None and scope.matches(self.new)]
 
-    def event(self, kind: EventType) -> Event:
-        """An object that leaves a scope is shown with its old body and the new revision."""
+    def event(self, kind: EventType) -> WatchEvent:
+        """The event to deliver. A DELETED event carries the old object with the new resourceVersion."""
         obj = self.old if kind is EventType.DELETED else self.new
         assert obj is not None
         if kind is EventType.DELETED:
             obj = with_metadata(obj, resourceVersion=str(self.revision))
-        return Event(kind, obj)
+        return WatchEvent(kind, obj)

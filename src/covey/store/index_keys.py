@@ -1,4 +1,4 @@
-"""Labels and fields seen alike, as things that objects and watchers are indexed by."""
+"""Puts label selectors and field selectors in one form, by which objects and watchers are indexed."""
 
 from typing import NamedTuple
 
@@ -6,33 +6,35 @@ from covey.api.objects import Obj, labels_of
 from covey.api.selectors import Op, Scope, field_value
 
 
-class Axis(NamedTuple):
+class IndexKey(NamedTuple):
+    """A label key or a field path."""
+
     is_label: bool
     name: str
 
-    def read(self, obj: Obj) -> str | None:
-        """None for a missing label."""
+    def value_of(self, obj: Obj) -> str | None:
+        """The object's value for this key, or None for a missing label."""
         return labels_of(obj).get(self.name) if self.is_label else field_value(obj, self.name)
 
 
-NAME = Axis(False, "metadata.name")
-NAMESPACE = Axis(False, "metadata.namespace")
+NAME = IndexKey(False, "metadata.name")
+NAMESPACE = IndexKey(False, "metadata.namespace")
 
 
-class Constraint(NamedTuple):
-    """The value on the axis is among `values` or, where not `among`, none of them."""
+class Requirement(NamedTuple):
+    """One selector term: the key's value is in `values` or, if `is_in` is false, is not."""
 
-    axis: Axis
-    among: bool
+    index_key: IndexKey
+    is_in: bool
     values: tuple[str | None, ...]
 
 
-def constraints_of(scope: Scope) -> list[Constraint]:
-    """What every object in the scope meets, the likeliest to be narrow first."""
-    found = [Constraint(Axis(False, t.field), t.equal, (t.value,)) for t in scope.fields.terms]
+def requirements_of(scope: Scope) -> list[Requirement]:
+    """The terms of the scope's selectors, with those likely to match the fewest objects first."""
+    found = [Requirement(IndexKey(False, t.field), t.equal, (t.value,)) for t in scope.fields.terms]
     for key, op, values in scope.labels.requirements:
         if op is Op.IN or op is Op.NOT_IN:
-            found.append(Constraint(Axis(True, key), op is Op.IN, values))
+            found.append(Requirement(IndexKey(True, key), op is Op.IN, values))
         else:
-            found.append(Constraint(Axis(True, key), op is Op.ABSENT, (None,)))
-    return sorted(found, key=lambda c: (not c.among or None in c.values, c.axis != NAME))
+            found.append(Requirement(IndexKey(True, key), op is Op.ABSENT, (None,)))
+    return sorted(found, key=lambda r: (not r.is_in or None in r.values, r.index_key != NAME))

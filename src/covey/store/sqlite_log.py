@@ -1,4 +1,5 @@
-"""The SQLite file: a log whose row id is the revision, and in which a write drops the row it supersedes."""
+"""The SQLite file, which takes etcd's place. As in kine, a row's id is its revision. Unlike in kine, a write
+deletes the object's previous row, so there is nothing to compact."""
 
 import asyncio
 import sqlite3
@@ -31,33 +32,37 @@ OnCommit = Callable[[sqlite3.Error | None], None]
 
 
 class Row(NamedTuple):
+    """One write. `supersedes` is the revision of the object's previous row, if it has one."""
+
     revision: int
     resource_id: str
     body: bytes | None  # None for a deletion
     supersedes: int | None
 
 
-class Log:
+class SqliteLog:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._db = _open(path)
         self._loop = asyncio.get_running_loop()
         self._commits: SimpleQueue[OnCommit | None] = SimpleQueue()
-        self._syncer = threading.Thread(target=self._sync_commits, name="covey-sync", daemon=True)
-        self._syncer.start()
+        self._commit_thread = threading.Thread(target=self._run_commits, name="covey-sync", daemon=True)
+        self._commit_thread.start()
 
     def revision(self) -> int:
+        """The revision of the last committed write."""
         query = "SELECT max(revision, (SELECT coalesce(max(revision), 0) FROM objects)) FROM last_deletion"
         return int(self._db.execute(query).fetchone()[0])
 
     def read(self) -> Iterator[tuple[str, bytes]]:
+        """The resource id and the JSON of every stored object."""
         return self._db.execute("SELECT resource, body FROM objects")
 
     def append(self, rows: Sequence[Row], done: OnCommit) -> None:
-        """Write all the rows or none, then call `done` on the loop. One append at a time.
+        """Write all the rows or none, then call `done` on the event loop. Only one append may be in progress.
 
-        Statements only touch SQLite's page cache, so they run here. In the thread, each row would
-        wait its turn for the GIL; the commit, which writes and syncs, waits just once."""
+        The statements only touch SQLite's page cache, so they run on the loop: in a thread, each row would
+        wait for the GIL. The commit, which writes and syncs, runs in the thread."""
         try:
             self._db.execute("BEGIN")
             for revision, resource_id, body, supersedes in rows:
@@ -68,25 +73,26 @@ class Log:
             if rows[-1].body is None:
                 self._db.execute("UPDATE last_deletion SET revision = ?", (rows[-1].revision,))
         except sqlite3.Error as error:
-            self._loop.call_soon(done, self._rolled_back(error))
+            self._loop.call_soon(done, self._roll_back(error))
         else:
             self._commits.put(done)
 
     def close(self) -> None:
         self._commits.put(None)
-        self._syncer.join()
+        self._commit_thread.join()
         self._db.close()
 
-    def _sync_commits(self) -> None:
+    def _run_commits(self) -> None:
         while done := self._commits.get():
             failure = None
             try:
                 self._db.commit()
             except sqlite3.Error as error:
-                failure = self._rolled_back(error)
+                failure = self._roll_back(error)
             self._loop.call_soon_threadsafe(done, failure)
 
-    def _rolled_back(self, cause: sqlite3.Error) -> sqlite3.Error:
+    def _roll_back(self, cause: sqlite3.Error) -> sqlite3.Error:
+        """Roll back, and return the error to report."""
         try:
             self._db.rollback()
         except sqlite3.Error as error:

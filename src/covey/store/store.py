@@ -1,7 +1,7 @@
-"""All objects, in memory and on disk.
+"""Holds all objects, in memory and on disk. Upstream's counterpart is the cacher together with etcd.
 
-A write is first *staged*: it has its revision, and later writes build on it. Staged writes are
-committed together. Only then do readers and watchers see them, and `committed` returns."""
+A write is first *staged*: it gets its revision, and later writes build on it. Staged writes are committed
+together. Only then do readers and watchers see them, and `committed` returns."""
 
 import asyncio
 import logging
@@ -17,14 +17,14 @@ from covey.api.errors import ApiError, BadRequest, CoveyError, TooLarge, Unavail
 from covey.api.objects import Key, Obj, key_of, resource_version_of, with_metadata
 from covey.api.selectors import Scope
 from covey.store.changes import Change
-from covey.store.sqlite_log import Log, Row
+from covey.store.sqlite_log import Row, SqliteLog
 from covey.store.watch_cache import WatchCache
 
 log = logging.getLogger(__name__)
 
 MAX_OBJECT_BYTES = 3 * 1024 * 1024
 
-Follower = Callable[[Obj | None, Obj | None], None]
+WriteHandler = Callable[[Obj | None, Obj | None], None]
 
 
 class StorageFailed(ApiError):
@@ -33,6 +33,8 @@ class StorageFailed(ApiError):
 
 @dataclass(slots=True)
 class _Batch:
+    """The writes of one SQLite transaction, and the callers that wait for it."""
+
     changes: list[Change] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
     waiters: list[asyncio.Future[None]] = field(default_factory=list)
@@ -41,11 +43,11 @@ class _Batch:
 class Store:
     def __init__(self, path: Path) -> None:
         self._loop = asyncio.get_running_loop()
-        self._log = Log(path)
+        self._log = SqliteLog(path)
         self._staged: defaultdict[str, dict[Key, Change]] = defaultdict(dict)
-        self._followers: defaultdict[str, list[Follower]] = defaultdict(list)
-        self._filling = _Batch()
-        self._syncing: _Batch | None = None
+        self._write_handlers: defaultdict[str, list[WriteHandler]] = defaultdict(list)
+        self._next_batch = _Batch()
+        self._committing: _Batch | None = None
         self._closed = False
         self.commits = 0
         #: Why the last commit failed, until one succeeds.
@@ -61,24 +63,29 @@ class Store:
             raise CoveyError(f"the store {path} is damaged: {error}") from None
 
     def latest(self, resource_id: str, key: Key) -> Obj | None:
-        """What a write must build on: staged changes included."""
+        """The object as the next write must see it, including staged changes."""
         change = self._staged[resource_id].get(key)
         return change.new if change else self.caches[resource_id].get(key)
 
     def latest_in(self, resource_id: str, scope: Scope) -> list[Obj]:
+        """The objects in `scope`, including staged changes."""
         staged = self._staged[resource_id]
-        settled = [obj for obj in self.caches[resource_id].select(scope) if key_of(obj) not in staged]
-        return settled + [c.new for c in staged.values() if c.new is not None and scope.matches(c.new)]
+        committed = [obj for obj in self.caches[resource_id].select(scope) if key_of(obj) not in staged]
+        return committed + [c.new for c in staged.values() if c.new is not None and scope.matches(c.new)]
 
     def latest_count(self, resource_id: str) -> int:
+        """The number of objects, including staged changes."""
         stored, staged = self.caches[resource_id].objects, self._staged[resource_id]
-        return len(stored) + sum((change.new is not None) - (key in stored) for key, change in staged.items())
+        superseded = sum(1 for key in staged if key in stored)
+        written = sum(1 for change in staged.values() if change.new is not None)
+        return len(stored) - superseded + written
 
-    def follow(self, resource_id: str, follower: Follower) -> None:
-        """Call `follower(old, new)` for each object, for each staged write, and in reverse if that fails."""
-        self._followers[resource_id].append(follower)
+    def follow(self, resource_id: str, handler: WriteHandler) -> None:
+        """Call `handler(old, new)` for each existing object and each staged write. If a commit fails, it is
+        called again for each lost write, with the arguments swapped."""
+        self._write_handlers[resource_id].append(handler)
         for obj in self.latest_in(resource_id, Scope()):
-            follower(None, obj)
+            handler(None, obj)
 
     def put(self, resource_id: str, obj: Obj) -> Obj:
         """Stage an object, and return it with its revision."""
@@ -87,11 +94,14 @@ class Store:
         return obj
 
     def remove(self, resource_id: str, key: Key) -> None:
+        """Stage the removal of an object."""
         self._stage(resource_id, key, None, None)
 
     async def committed(self) -> None:
-        """Wait until all that is staged is on disk and published. Raises StorageFailed if it was undone."""
-        if batch := self._filling if self._filling.changes else self._syncing:
+        """Wait until every staged write is on disk and published. Raises StorageFailed if the commit
+        failed."""
+        batch = self._next_batch if self._next_batch.changes else self._committing
+        if batch is not None:
             waiter = self._loop.create_future()
             batch.waiters.append(waiter)
             await waiter
@@ -101,7 +111,7 @@ class Store:
         try:
             await self.committed()
         except StorageFailed:
-            pass  # the writers were told
+            pass  # each writer has already been given this error
         finally:
             self._log.close()
             for cache in self.caches.values():
@@ -114,24 +124,27 @@ class Store:
         revision = self._staged_revision = self._staged_revision + 1
         size = len(body or orjson.dumps(old))
         change = Change(resource_id, key, revision, old, new, size, self._loop.time())
-        if not self._filling.changes and self._syncing is None:
+        if not self._next_batch.changes and self._committing is None:
             self._loop.call_soon(self._commit)
-        self._filling.changes.append(change)
-        self._filling.rows.append(Row(revision, resource_id, body, resource_version_of(old) if old else None))
+        self._next_batch.changes.append(change)
+        self._next_batch.rows.append(
+            Row(revision, resource_id, body, resource_version_of(old) if old else None)
+        )
         self._staged[resource_id][key] = change
-        for follower in self._followers[resource_id]:
-            follower(old, new)
+        for handler in self._write_handlers[resource_id]:
+            handler(old, new)
 
     def _commit(self) -> None:
-        if self._filling.changes and self._syncing is None:
-            self._syncing, self._filling = self._filling, _Batch()
-            self._log.append(self._syncing.rows, self._on_commit)
+        if self._next_batch.changes and self._committing is None:
+            self._committing, self._next_batch = self._next_batch, _Batch()
+            self._log.append(self._committing.rows, self._on_commit)
 
     def _on_commit(self, error: sqlite3.Error | None) -> None:
-        batch, self._syncing = self._syncing, None
+        """Start the next commit, publish this one's changes to the watch caches, and wake the writers."""
+        batch, self._committing = self._committing, None
         assert batch is not None
         if error is not None:
-            self._undo(batch, error)
+            self._roll_back_staged(batch, error)
             return
         self.commits += 1
         self.failure = None
@@ -146,23 +159,24 @@ class Store:
             if not waiter.done():
                 waiter.set_result(None)
 
-    def _undo(self, failed: _Batch, error: sqlite3.Error) -> None:
-        """Writes staged since may rest on the failed ones, so they fail too."""
-        behind, self._filling = self._filling, _Batch()
+    def _roll_back_staged(self, failed: _Batch, error: sqlite3.Error) -> None:
+        """Fail the batch, and also the writes staged since, which may depend on it."""
+        behind, self._next_batch = self._next_batch, _Batch()
         message = f"the write was not stored: {error} ({self._log.path})"
         if self.failure != message:
             log.error("%s", message)
         self.failure = message
         self._staged.clear()
         for change in reversed(failed.changes + behind.changes):
-            for follower in self._followers[change.resource_id]:
-                follower(change.new, change.old)
+            for handler in self._write_handlers[change.resource_id]:
+                handler(change.new, change.old)
         for waiter in failed.waiters + behind.waiters:
             if not waiter.done():
                 waiter.set_exception(StorageFailed(message))
 
 
 def encode(obj: Obj) -> bytes:
+    """The object as it is stored. Raises an ApiError if it is too large or is not JSON."""
     try:
         # The wrapping proves that the object can also be encoded inside a list or a table.
         body = orjson.dumps([[[[obj]]]])[4:-4]

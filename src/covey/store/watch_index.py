@@ -1,4 +1,5 @@
-"""Finds who wants a change: one test for each distinct scope that could match, none for each watcher."""
+"""Finds the watchers of a change, testing each distinct scope that could match once, however many watchers
+share it. Upstream's counterpart is the cacher's `indexedWatchers`."""
 
 from collections.abc import Collection, Iterator
 from typing import Generic, TypeVar
@@ -6,46 +7,50 @@ from typing import Generic, TypeVar
 from covey.api.selectors import Scope
 from covey.api.verbs import EventType
 from covey.store.changes import Change
-from covey.store.index_keys import Axis, constraints_of
+from covey.store.index_keys import IndexKey, requirements_of
 
 _W = TypeVar("_W")
-_Slot = tuple[str, str | None]  # a namespace (empty for all), and a value on the axis
+_Slot = tuple[str, str | None]  # a namespace (empty for all), and a value of the index key
 
 
-def _anchor(scope: Scope) -> tuple[Axis | None, _Slot]:
-    """Where a scope is filed: under an equality that it demands, if it has one."""
-    for axis, among, values in constraints_of(scope):
-        if among and len(values) == 1:
-            return axis, (scope.namespace, values[0])
+def _position_of(scope: Scope) -> tuple[IndexKey | None, _Slot]:
+    """Where a scope is indexed: under one of its equality requirements, if it has any."""
+    for index_key, is_in, values in requirements_of(scope):
+        if is_in and len(values) == 1:
+            return index_key, (scope.namespace, values[0])
     return None, (scope.namespace, None)
 
 
 class WatchIndex(Generic[_W]):
     def __init__(self) -> None:
-        self._filed: dict[Axis | None, dict[_Slot, dict[Scope, dict[_W, None]]]] = {}
+        self._watchers: dict[IndexKey | None, dict[_Slot, dict[Scope, dict[_W, None]]]] = {}
 
     def add(self, scope: Scope, watcher: _W) -> None:
-        axis, slot = _anchor(scope)
-        self._filed.setdefault(axis, {}).setdefault(slot, {}).setdefault(scope, {})[watcher] = None
+        index_key, slot = _position_of(scope)
+        self._watchers.setdefault(index_key, {}).setdefault(slot, {}).setdefault(scope, {})[watcher] = None
 
     def remove(self, scope: Scope, watcher: _W) -> None:
-        axis, slot = _anchor(scope)
-        slots = self._filed[axis]
+        index_key, slot = _position_of(scope)
+        slots = self._watchers[index_key]
         del slots[slot][scope][watcher]
         if not slots[slot][scope]:
             del slots[slot][scope]
         if not slots[slot]:
             del slots[slot]
         if not slots:
-            del self._filed[axis]
+            del self._watchers[index_key]
 
     def groups(self) -> list[Collection[_W]]:
         """The watchers, grouped by equal scope."""
-        return [group for slots in self._filed.values() for slot in slots.values() for group in slot.values()]
+        return [
+            group for slots in self._watchers.values() for slot in slots.values() for group in slot.values()
+        ]
 
     def recipients(self, change: Change) -> Iterator[tuple[EventType, Collection[_W]]]:
-        for axis, slots in self._filed.items():
-            values = {axis and axis.read(obj) for obj in (change.old, change.new) if obj is not None}
+        """Each group of watchers that the change concerns, with the event type that the group gets."""
+        for index_key, slots in self._watchers.items():
+            objects = [obj for obj in (change.old, change.new) if obj is not None]
+            values = {index_key.value_of(obj) if index_key else None for obj in objects}
             for namespace in {"", change.key.namespace}:
                 for value in values:
                     for scope, group in slots.get((namespace, value), {}).items():

@@ -6,8 +6,8 @@ import pytest
 
 from covey.api import resources as r
 from covey.api.objects import Key
-from covey.apiserver.auth.rbac import allows
-from covey.apiserver.request_info import Call
+from covey.apiserver.auth.rbac import rule_allows
+from covey.apiserver.request_info import RequestInfo
 from tests.apiserver.objects import named, pod
 
 HERE = "/api/v1/namespaces/default"
@@ -44,19 +44,19 @@ async def bot(client, http):
 
 
 @pytest.mark.parametrize(
-    ("granted", "call", "expected"),
+    ("granted", "info", "expected"),
     [
-        (rule("get", "pods"), Call("get", plural="pods", subresource="log"), False),
-        (rule("get", "*/log"), Call("get", plural="pods", subresource="log"), True),
-        (rule("get", "*/log"), Call("get", plural="pods"), False),
-        (rule("*", "*"), Call("get", "apps", plural="deployments"), False),
-        (rule("*", "*", "*"), Call("get", path="/metrics"), False),
-        (rule("list", "pods", resourceNames=["a"]), Call("list", plural="pods"), False),
-        ({"verbs": ["get"], "nonResourceURLs": ["/apis/*"]}, Call("get", path="/apis/apps"), True),
+        (rule("get", "pods"), RequestInfo("get", plural="pods", subresource="log"), False),
+        (rule("get", "*/log"), RequestInfo("get", plural="pods", subresource="log"), True),
+        (rule("get", "*/log"), RequestInfo("get", plural="pods"), False),
+        (rule("*", "*"), RequestInfo("get", "apps", plural="deployments"), False),
+        (rule("*", "*", "*"), RequestInfo("get", path="/metrics"), False),
+        (rule("list", "pods", resourceNames=["a"]), RequestInfo("list", plural="pods"), False),
+        ({"verbs": ["get"], "nonResourceURLs": ["/apis/*"]}, RequestInfo("get", path="/apis/apps"), True),
     ],
 )
-def test_rules(granted, call, expected):
-    assert allows(granted, call) is expected
+def test_rules(granted, info, expected):
+    assert rule_allows(granted, info) is expected
 
 
 async def test_without_a_good_token_only_health_answers(http, bot):
@@ -124,7 +124,7 @@ async def test_exec_and_an_apply_that_creates_need_the_create_verb(client, bot):
     assert (code, "cannot create" in status["message"]) == (403, True)
 
 
-async def test_nobody_grants_what_they_do_not_hold(client, bot):
+async def test_privilege_escalation_is_refused(client, bot):
     async def attempts():
         return [
             (await bot("POST", f"{RBAC}/{plural}?dryRun=All", body))[0]
@@ -144,7 +144,7 @@ async def test_nobody_grants_what_they_do_not_hold(client, bot):
     assert await attempts() == [201] * 4
 
 
-async def test_default_roles_gather_labelled_ones(client, bot):
+async def test_default_roles_aggregate_labelled_ones(client, bot):
     await client.create(r.ROLE_BINDINGS, binding("a", "ClusterRole", "admin"))
     assert (await bot("GET", f"{HERE}/secrets"))[0] == (await bot("GET", f"{HERE}/pods"))[0] == 200
     path = r.LEADER_WORKER_SETS.path("default")

@@ -97,7 +97,7 @@ async def test_revisions_outside_the_history_are_gone(client, http):
     assert (await http("GET", f"{MAPS}?resourceVersion={10**9}"))[0] == 504
 
 
-async def test_each_of_a_crowd_gets_every_event_in_its_own_form(client, http):
+async def test_each_of_many_watchers_gets_every_event_in_its_own_format(client, http):
     async with AsyncExitStack() as stack:
         plain = [await stack.enter_async_context(http.watch(MAPS)) for _ in range(70)]
         table = await stack.enter_async_context(http.watch(MAPS, Accept=TABLE))
@@ -145,7 +145,7 @@ async def test_pages_show_one_revision(client, http, lists_in_between):
     assert (items, int(page["metadata"]["resourceVersion"])) == (made, resource_version_of(made[-1]))
 
 
-async def test_a_long_list_arrives_whole_in_slices(client, http):
+async def test_a_long_list_arrives_whole_in_batches(client, http):
     made = await create_many(client, 500, a="x" * 2000)
     async with http.open("GET", MAPS) as response:
         assert response.headers["Transfer-Encoding"] == "chunked"

@@ -10,12 +10,12 @@ from covey.api.names import LAST_APPLIED
 from covey.api.objects import clone, with_metadata
 from covey.api.resources import CONFIG_MAPS, DEPLOYMENTS, SERVICES
 from covey.apiserver.patch import differs_only_in_times, server_side_apply, track_update
-from covey.apiserver.patch.field_sets import describe
-from covey.apiserver.patch.managed_fields import owners_of
+from covey.apiserver.patch.field_sets import format_path
+from covey.apiserver.patch.managed_fields import decode_managed_fields
 from tests.apiserver.patch.generated import damaged_deployments, deployments, junk
 
 
-def settings_map(**data):
+def config_map(**data):
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c"}, "data": data}
 
 
@@ -28,16 +28,19 @@ def apply(live, applied, manager, *, force=False, now=0, resource=CONFIG_MAPS):
 
 
 def update(live, manager, **data):
-    return track_update(CONFIG_MAPS, live, settings_map(**data), manager, "", 0)
+    return track_update(CONFIG_MAPS, live, config_map(**data), manager, "", 0)
 
 
 def owned(obj):
-    return {manager.name: sorted(map(describe, held.paths)) for manager, held in owners_of(obj).items()}
+    return {
+        manager.name: sorted(map(format_path, fields.paths))
+        for manager, fields in decode_managed_fields(obj).items()
+    }
 
 
 def test_a_field_goes_only_when_its_last_owner_drops_it():
-    live = apply(apply(None, settings_map(a="1", b="2", c="3"), "x"), settings_map(b="2"), "y")
-    live = apply(live, settings_map(a="1"), "x")
+    live = apply(apply(None, config_map(a="1", b="2", c="3"), "x"), config_map(b="2"), "y")
+    live = apply(live, config_map(a="1"), "x")
     assert live["data"] == {"a": "1", "b": "2"}
     assert owned(live) == {"x": [".data.a"], "y": [".data.b"]}
 
@@ -45,28 +48,28 @@ def test_a_field_goes_only_when_its_last_owner_drops_it():
 def test_changing_anothers_field_is_a_conflict_unless_forced():
     live = update(None, "editor", a="1", b="2")
     with pytest.raises(Conflict) as refusal:
-        apply(live, settings_map(a="9"), "x")
+        apply(live, config_map(a="9"), "x")
     assert str(refusal.value) == 'Apply failed with 1 conflict: conflict with "editor" using v1: .data.a'
-    forced = apply(live, settings_map(a="9"), "x", force=True)
+    forced = apply(live, config_map(a="9"), "x", force=True)
     assert owned(forced) == {"x": [".data.a"], "editor": [".data", ".data.b"]}
 
 
 def test_an_update_takes_only_what_it_changes():
-    live = update(apply(None, settings_map(a="1", b="2", c="3"), "x"), "editor", a="1", b="9")
+    live = update(apply(None, config_map(a="1", b="2", c="3"), "x"), "editor", a="1", b="9")
     assert owned(live) == {"x": [".data.a"], "editor": [".data.b"]}
 
 
 def test_what_an_untracked_object_had_is_protected_at_the_first_apply():
-    untracked = update(settings_map(a="1"), "editor", a="2")
+    untracked = update(config_map(a="1"), "editor", a="2")
     assert "managedFields" not in untracked["metadata"]
     with pytest.raises(Conflict, match="before-first-apply"):
-        apply(untracked, settings_map(a="3"), "x")
+        apply(untracked, config_map(a="3"), "x")
 
 
 def test_entries_that_controllers_added_outlive_the_maps_last_owner():
-    live = apply(None, with_metadata(settings_map(), labels={"mine": "1"}), "x")
+    live = apply(None, with_metadata(config_map(), labels={"mine": "1"}), "x")
     live = with_metadata(live, labels={"mine": "1", "untracked": "2"})
-    assert apply(live, settings_map(), "x")["metadata"]["labels"] == {"untracked": "2"}
+    assert apply(live, config_map(), "x")["metadata"]["labels"] == {"untracked": "2"}
 
 
 def test_ports_are_matched_by_their_default_protocol_and_selectors_are_whole():
@@ -101,18 +104,18 @@ def test_a_custom_resource_merges_by_its_own_schema():
 
 
 def test_kubectl_takes_over_what_it_applied_client_side_and_nothing_else():
-    last = {LAST_APPLIED: json.dumps(settings_map(a="1", b="1"))}
-    live = with_metadata(settings_map(a="1", b="edited"), annotations=last)
+    last = {LAST_APPLIED: json.dumps(config_map(a="1", b="1"))}
+    live = with_metadata(config_map(a="1", b="edited"), annotations=last)
     live = track_update(CONFIG_MAPS, None, live, "kubectl-client-side-apply", "", 0)
-    upgraded = apply(live, settings_map(a="2"), "kubectl")
-    assert json.loads(upgraded["metadata"]["annotations"][LAST_APPLIED]) == settings_map(a="2")
+    upgraded = apply(live, config_map(a="2"), "kubectl")
+    assert json.loads(upgraded["metadata"]["annotations"][LAST_APPLIED]) == config_map(a="2")
     for manager, data in (("kubectl", {"b": "2"}), ("helm", {"a": "2"})):
         with pytest.raises(Conflict):
-            apply(live, settings_map(**data), manager)
+            apply(live, config_map(**data), manager)
 
 
-def test_a_client_can_clear_the_record():
-    live = apply(None, settings_map(a="1"), "x")
+def test_a_client_can_clear_managed_fields():
+    live = apply(None, config_map(a="1"), "x")
     assert owned(track_update(CONFIG_MAPS, live, with_metadata(live, managedFields=[{}]), "y", "", 0)) == {}
 
 
@@ -120,23 +123,23 @@ def test_the_oldest_updaters_merge():
     live, data = None, {}
     for number in range(15):
         data[f"k{number}"] = "1"
-        live = track_update(CONFIG_MAPS, live, settings_map(**data), f"m{number}", "", number)
+        live = track_update(CONFIG_MAPS, live, config_map(**data), f"m{number}", "", number)
     assert set(owned(live)) == {"ancient-changes", *(f"m{number}" for number in range(6, 15))}
     assert len(owned(live)["ancient-changes"]) == 1 + 6
 
 
 def test_an_object_with_too_many_fields_is_stored_untracked_and_cannot_be_applied():
     data = {f"k{number}": "" for number in range(30_001)}
-    assert owned(update(apply(None, settings_map(a="1"), "x"), "editor", **data)) == {}
+    assert owned(update(apply(None, config_map(a="1"), "x"), "editor", **data)) == {}
     with pytest.raises(TooLarge, match="at most 30000 fields"):
-        apply(None, settings_map(**data), "x")
+        apply(None, config_map(**data), "x")
 
 
 def test_a_new_timestamp_alone_is_no_change():
-    first = apply(None, settings_map(a="1"), "x")
-    assert differs_only_in_times(first, apply(None, settings_map(a="1"), "x", now=9))
-    assert not differs_only_in_times(first, apply(None, settings_map(a="1"), "y"))
-    assert not differs_only_in_times(first, apply(None, settings_map(a="2"), "x"))
+    first = apply(None, config_map(a="1"), "x")
+    assert differs_only_in_times(first, apply(None, config_map(a="1"), "x", now=9))
+    assert not differs_only_in_times(first, apply(None, config_map(a="1"), "y"))
+    assert not differs_only_in_times(first, apply(None, config_map(a="2"), "x"))
 
 
 @pytest.mark.parametrize(
@@ -146,7 +149,7 @@ def test_a_new_timestamp_alone_is_no_change():
         (service(ports=[{"port": 1}, {"port": 1}]), r'duplicate entries for key \[port=1,protocol="TCP"\]'),
         (service(ports=[1]), "element 0 omits its key fields"),
         (with_metadata(service(), managedFields=[]), "managedFields must be nil"),
-        (settings_map(), 'kind is "ConfigMap"'),
+        (config_map(), 'kind is "ConfigMap"'),
     ],
 )
 def test_a_malformed_apply_is_a_bad_request(applied, cause):
@@ -173,7 +176,7 @@ def test_any_apply_gives_an_object_or_a_refusal_and_mutates_nothing(first, appli
 
 
 @given(junk)
-def test_malformed_managed_fields_leave_the_record_as_it_was(fields):
-    live = apply(None, settings_map(a="1"), "x")
+def test_malformed_managed_fields_leave_the_stored_ones_as_they_were(fields):
+    live = apply(None, config_map(a="1"), "x")
     entry = {**live["metadata"]["managedFields"][0], "fieldsV1": {"f:data": fields, "nonsense": {}}}
     assert track_update(CONFIG_MAPS, live, with_metadata(live, managedFields=[entry]), "y", "", 0) == live

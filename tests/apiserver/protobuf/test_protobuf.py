@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from covey.api.errors import BadRequest
 from covey.api.resources import BUILT_IN
 from covey.apiserver.protobuf import decode_body, message_name
-from covey.apiserver.protobuf.messages import fields_of, table
+from covey.apiserver.protobuf.messages import fields_of, message_table
 
 
 def varint(number):
@@ -47,9 +47,11 @@ def test_times_and_bytes():
 
 
 def test_the_table_covers_every_served_kind_and_all_it_refers_to():
-    assert {message_name(resource.api_version, resource.kind) for resource in BUILT_IN} <= table().keys()
-    used = {entry.type for message in table() for entry in fields_of(message).values()}
-    assert used - table().keys() == {"string", "bytes", "int", "bool", "double"}
+    assert {
+        message_name(resource.api_version, resource.kind) for resource in BUILT_IN
+    } <= message_table().keys()
+    used = {entry.type for message in message_table() for entry in fields_of(message).values()}
+    assert used - message_table().keys() == {"string", "bytes", "int", "bool", "double"}
 
 
 def nested_schema(depth):

@@ -35,15 +35,17 @@ def test_the_dictionary_is_the_protocols():
 def test_frames_survive_any_split(size):
     shared = compressor()
     wire = b"".join(syn_stream(shared, stream, header_block(port="80")) for stream in (1, 3))
-    wire += spdy.data(3, b"hello", last=True) + control(6, (7).to_bytes(4)) + spdy.refusal(1)
+    wire += (
+        spdy.data_frame(3, b"hello", last=True) + control(6, (7).to_bytes(4)) + spdy.refused_stream_frame(1)
+    )
     framer = spdy.Framer()
     frames = [frame for at in range(0, len(wire), size) for frame in framer.receive(wire[at : at + size])]
     assert [(type(frame), *frame) for frame in frames] == [
-        (spdy.Open, 1, {"port": "80"}),
-        (spdy.Open, 3, {"port": "80"}),
+        (spdy.SynStream, 1, {"port": "80"}),
+        (spdy.SynStream, 3, {"port": "80"}),
         (spdy.Data, 3, b"hello", True),
         (spdy.Ping, 7),
-        (spdy.Reset, 1),
+        (spdy.RstStream, 1),
     ]
 
 

@@ -1,4 +1,4 @@
-"""Someone at a terminal, with a kubeconfig and a namespace of their own."""
+"""Runs client programs as a user would, with a kubeconfig and a namespace of the test's own."""
 
 import json
 import os

@@ -1,0 +1,1 @@
+"""Authentication, RBAC authorization and the cluster's credentials."""

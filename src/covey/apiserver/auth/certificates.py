@@ -1,4 +1,4 @@
-"""Issues the API server's certificate from a CA whose key is then thrown away."""
+"""Issues the API server's serving certificate from a new CA, whose key is then discarded."""
 
 from datetime import UTC, datetime, timedelta
 from ipaddress import IPv4Address
@@ -13,19 +13,19 @@ from covey.api.names import API_IP, CLUSTER_DOMAIN
 
 _SERVICE = "kubernetes.default.svc"
 _HOSTS = ("localhost", "kubernetes", "kubernetes.default", _SERVICE, f"{_SERVICE}.{CLUSTER_DOMAIN}")
-_USES = (
+_KEY_USAGES = (
     "digital_signature", "content_commitment", "key_encipherment", "data_encipherment", "key_agreement",
     "key_cert_sign", "crl_sign", "encipher_only", "decipher_only",
 )  # fmt: skip
 
 
-def issue() -> tuple[str, str]:
+def issue_certificates() -> tuple[str, str]:
     """The CA's certificate, and the server's key and certificate, as PEM."""
     ca_key, key = ec.generate_private_key(ec.SECP256R1()), ec.generate_private_key(ec.SECP256R1())
-    ca = _draft("covey-ca", ca_key, ca_key, is_ca=True).sign(ca_key, hashes.SHA256())
+    ca = _certificate_builder("covey-ca", ca_key, ca_key, is_ca=True).sign(ca_key, hashes.SHA256())
     names = [*map(x509.DNSName, _HOSTS), *(x509.IPAddress(IPv4Address(ip)) for ip in ("127.0.0.1", API_IP))]
     certificate = (
-        _draft("covey-api", key, ca_key, is_ca=False)
+        _certificate_builder("covey-api", key, ca_key, is_ca=False)
         .add_extension(x509.SubjectAlternativeName(names), critical=False)
         .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
         .sign(ca_key, hashes.SHA256())
@@ -34,12 +34,12 @@ def issue() -> tuple[str, str]:
     return ca.public_bytes(Encoding.PEM).decode(), (private + certificate.public_bytes(Encoding.PEM)).decode()
 
 
-def _draft(
+def _certificate_builder(
     name: str, key: ec.EllipticCurvePrivateKey, ca_key: ec.EllipticCurvePrivateKey, *, is_ca: bool
 ) -> x509.CertificateBuilder:
-    """With the extensions that strict verifiers, such as Python 3.13's, insist on."""
+    """A certificate with the extensions that strict verifiers, such as Python 3.13's, require."""
     now = datetime.now(UTC)
-    uses = dict.fromkeys(_USES, False) | {"digital_signature": True, "key_cert_sign": is_ca}
+    usages = dict.fromkeys(_KEY_USAGES, False) | {"digital_signature": True, "key_cert_sign": is_ca}
     return (
         x509.CertificateBuilder()
         .subject_name(x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)]))
@@ -49,7 +49,7 @@ def _draft(
         .not_valid_before(now - timedelta(days=1))
         .not_valid_after(now + timedelta(days=100 * 365))
         .add_extension(x509.BasicConstraints(ca=is_ca, path_length=None), critical=True)
-        .add_extension(x509.KeyUsage(**uses), critical=True)
+        .add_extension(x509.KeyUsage(**usages), critical=True)
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
         .add_extension(
             x509.AuthorityKeyIdentifier.from_issuer_public_key(ca_key.public_key()), critical=False

@@ -24,10 +24,10 @@ class Credentials:
         path = directory / "credentials.json"
         try:
             if not path.exists():
-                from covey.apiserver.auth.certificates import issue
+                from covey.apiserver.auth.certificates import issue_certificates
 
-                fresh = cls(*issue(), secrets.token_urlsafe(32), secrets.token_urlsafe(32))
-                _write_whole(path, orjson.dumps({"format": FORMAT_VERSION, **asdict(fresh)}))
+                fresh = cls(*issue_certificates(), secrets.token_urlsafe(32), secrets.token_urlsafe(32))
+                _write_atomically(path, orjson.dumps({"format": FORMAT_VERSION, **asdict(fresh)}))
             stored = orjson.loads(path.read_bytes())
             if (version := stored.pop("format")) > FORMAT_VERSION:
                 raise CoveyError(f"{path} has format {version}, which this covey cannot read; upgrade covey")
@@ -38,10 +38,10 @@ class Credentials:
             raise CoveyError(f"{path} is damaged; delete it, and covey will issue new credentials") from None
 
 
-def _write_whole(path: Path, data: bytes) -> None:
-    draft = path.with_suffix(".new")
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+def _write_atomically(path: Path, data: bytes) -> None:
+    temporary = path.with_suffix(".new")
+    with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
-    draft.replace(path)
+    temporary.replace(path)

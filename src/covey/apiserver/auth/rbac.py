@@ -1,48 +1,50 @@
-"""What RBAC rules and subjects mean. Pure."""
+"""Matches RBAC rules against requests and bindings against users, and aggregates ClusterRoles."""
 
 from collections.abc import Iterator, Sequence
 from itertools import product
 
 from covey.api.objects import Obj, dig, labels_of, name_of
 from covey.api.selectors import Selector
-from covey.apiserver.auth.tokens import User
-from covey.apiserver.request_info import Call
+from covey.apiserver.auth.user import UserInfo
+from covey.apiserver.request_info import RequestInfo
 
 
-def _lists(rule: Obj, field: str, value: str) -> bool:
+def _field_matches(rule: Obj, field: str, value: str) -> bool:
     values = rule.get(field, ())
     return value in values or "*" in values
 
 
-def allows(rule: Obj, call: Call) -> bool:
-    if not _lists(rule, "verbs", call.verb):
+def rule_allows(rule: Obj, info: RequestInfo) -> bool:
+    """Whether a PolicyRule allows the request, like upstream's `RuleAllows`."""
+    if not _field_matches(rule, "verbs", info.verb):
         return False
-    if not call.plural:
+    if not info.plural:
         return any(
-            call.path == url or (url.endswith("*") and call.path.startswith(url.rstrip("*")))
+            info.path == url or (url.endswith("*") and info.path.startswith(url.rstrip("*")))
             for url in rule.get("nonResourceURLs", ())
         )
-    any_parent = bool(call.subresource) and f"*/{call.subresource}" in rule.get("resources", ())
+    any_parent = bool(info.subresource) and f"*/{info.subresource}" in rule.get("resources", ())
     return (
-        _lists(rule, "apiGroups", call.group)
-        and (any_parent or _lists(rule, "resources", call.resource))
-        and (not rule.get("resourceNames") or call.name in rule["resourceNames"])
+        _field_matches(rule, "apiGroups", info.group)
+        and (any_parent or _field_matches(rule, "resources", info.resource))
+        and (not rule.get("resourceNames") or info.name in rule["resourceNames"])
     )
 
 
-def calls_granted(rule: Obj) -> Iterator[Call]:
-    """The rule as single calls. A `*` stays a `*`, which only another `*` allows."""
+def requests_granted(rule: Obj) -> Iterator[RequestInfo]:
+    """Break a rule down into single requests. A `*` stays a `*`, which only another `*` allows."""
     verbs, names = rule.get("verbs", ()), rule.get("resourceNames") or ("",)
     for verb, group, resource, name in product(
         verbs, rule.get("apiGroups", ()), rule.get("resources", ()), names
     ):
         plural, _, subresource = resource.partition("/")
-        yield Call(verb, group, plural=plural, name=name, subresource=subresource)
+        yield RequestInfo(verb, group, plural=plural, name=name, subresource=subresource)
     for verb, url in product(verbs, rule.get("nonResourceURLs", ())):
-        yield Call(verb, path=url)
+        yield RequestInfo(verb, path=url)
 
 
-def applies_to(binding: Obj, user: User) -> bool:
+def applies_to(binding: Obj, user: UserInfo) -> bool:
+    """Whether the user is among the binding's subjects."""
     for subject in binding.get("subjects", ()):
         kind, name = subject.get("kind"), subject.get("name")
         if kind == "ServiceAccount":

@@ -1,9 +1,8 @@
-"""Bearer tokens: the admin's, and service accounts' JWTs, which last only while their objects do."""
+"""Issues and authenticates bearer tokens: the admin's static token, and service accounts' JWTs."""
 
 import base64
 import hmac
 import time
-from dataclasses import dataclass
 from typing import Any
 
 import orjson
@@ -13,41 +12,29 @@ from covey.api.names import CLUSTER_DOMAIN
 from covey.api.objects import Key, Obj, format_time, name_of, uid_of
 from covey.api.resources import NODES, PODS, SECRETS, SERVICE_ACCOUNTS
 from covey.apiserver.auth.credentials import Credentials
+from covey.apiserver.auth.user import AUTHENTICATED as AUTHENTICATED
+from covey.apiserver.auth.user import MASTERS as MASTERS
+from covey.apiserver.auth.user import UserInfo
 from covey.apiserver.registry.registry import Registry
 from covey.apiserver.request_bodies import field_of, strings_of
 
 AUDIENCE = f"https://kubernetes.default.svc.{CLUSTER_DOMAIN}"
-MASTERS = "system:masters"
-AUTHENTICATED = "system:authenticated"
 _BINDABLE = {resource.kind: resource for resource in (PODS, SECRETS, NODES)}
 
 
-@dataclass(frozen=True, slots=True)
-class User:
-    name: str
-    groups: tuple[str, ...]
-    uid: str = ""
-
-    @classmethod
-    def of_account(cls, account: Key, uid: str = "") -> "User":
-        groups = ("system:serviceaccounts", f"system:serviceaccounts:{account.namespace}", AUTHENTICATED)
-        return cls(f"system:serviceaccount:{account.namespace}:{account.name}", groups, uid)
-
-    def info(self) -> Obj:
-        return {"username": self.name, **({"uid": self.uid} if self.uid else {}), "groups": list(self.groups)}
+ADMIN = UserInfo("covey-admin", (MASTERS, AUTHENTICATED))
 
 
-ADMIN = User("covey-admin", (MASTERS, AUTHENTICATED))
-
-
-def _encoded(data: bytes) -> bytes:
+def _base64url(data: bytes) -> bytes:
     return base64.urlsafe_b64encode(data).rstrip(b"=")
 
 
-_HEADER = _encoded(b'{"alg":"HS256","typ":"JWT"}')
+_JWT_HEADER = _base64url(b'{"alg":"HS256","typ":"JWT"}')
 
 
 class Tokens:
+    """The counterpart of upstream's token authenticator and service account `TokenGenerator`."""
+
     def __init__(self, registry: Registry, credentials: Credentials) -> None:
         self._registry = registry
         self._admin_token = credentials.admin_token.encode()
@@ -68,11 +55,15 @@ class Tokens:
         if reference := field_of(request, "spec.boundObjectRef", dict):
             bound.append(self._bound_object(key, reference))
             spec["boundObjectRef"] = reference
-        private: Obj = {obj["kind"].lower(): {"name": name_of(obj), "uid": uid_of(obj)} for obj in bound}
-        claims = {"iss": AUDIENCE, "sub": User.of_account(key).name, "aud": audiences}
+        private_claims: Obj = {
+            obj["kind"].lower(): {"name": name_of(obj), "uid": uid_of(obj)} for obj in bound
+        }
+        claims = {"iss": AUDIENCE, "sub": UserInfo.of_service_account(key).name, "aud": audiences}
         times = {"iat": now, "nbf": now, "exp": now + seconds}
-        payload = orjson.dumps({**claims, **times, "kubernetes.io": {"namespace": key.namespace, **private}})
-        signed = _HEADER + b"." + _encoded(payload)
+        payload = orjson.dumps(
+            {**claims, **times, "kubernetes.io": {"namespace": key.namespace, **private_claims}}
+        )
+        signed = _JWT_HEADER + b"." + _base64url(payload)
         token = (signed + b"." + self._signature(signed)).decode()
         return {
             "kind": "TokenRequest",
@@ -82,7 +73,8 @@ class Tokens:
             "status": {"token": token, "expirationTimestamp": format_time(now + seconds)},
         }
 
-    def authenticate(self, token: str, audience: str = AUDIENCE) -> User | None:
+    def authenticate(self, token: str, audience: str = AUDIENCE) -> UserInfo | None:
+        """The token's user, or None. A JWT is valid only while the objects that it is bound to exist."""
         presented = token.encode(errors="replace")
         if hmac.compare_digest(presented, self._admin_token):
             return ADMIN if audience == AUDIENCE else None
@@ -92,18 +84,18 @@ class Tokens:
         claims = orjson.loads(base64.urlsafe_b64decode(signed.partition(b".")[2] + b"=="))
         if claims["exp"] < time.time() or audience not in claims["aud"]:
             return None
-        private = claims["kubernetes.io"]
+        private_claims = claims["kubernetes.io"]
         for resource in (SERVICE_ACCOUNTS, *_BINDABLE.values()):
-            if bound := private.get(resource.singular):
-                namespace = private["namespace"] if resource.namespaced else ""
+            if bound := private_claims.get(resource.singular):
+                namespace = private_claims["namespace"] if resource.namespaced else ""
                 obj = self._registry.find(resource, Key(namespace, bound["name"]))
                 if obj is None or uid_of(obj) != bound["uid"]:
                     return None
-        account = private["serviceaccount"]
-        return User.of_account(Key(private["namespace"], account["name"]), account["uid"])
+        account = private_claims["serviceaccount"]
+        return UserInfo.of_service_account(Key(private_claims["namespace"], account["name"]), account["uid"])
 
     def _signature(self, signed: bytes) -> bytes:
-        return _encoded(hmac.digest(self._key, signed, "sha256"))
+        return _base64url(hmac.digest(self._key, signed, "sha256"))
 
     def _bound_object(self, account: Key, reference: Obj) -> Obj:
         kind, name = field_of(reference, "kind", str), field_of(reference, "name", str) or ""

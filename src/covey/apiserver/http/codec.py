@@ -1,4 +1,4 @@
-"""Request bodies and responses."""
+"""Decodes request bodies from JSON, YAML or protobuf, and encodes responses as JSON."""
 
 import asyncio
 from collections.abc import Iterable, Iterator
@@ -16,7 +16,7 @@ MAX_BODY_BYTES = 3 * 1024 * 1024
 JSON = "application/json"
 _YAML = "application/yaml"
 _PROTOBUF = "application/vnd.kubernetes.protobuf"
-_SLICE_BYTES = 128 * 1024  # about a millisecond of work
+_BATCH_BYTES = 128 * 1024  # about a millisecond of work
 _MAX_WARNING_BYTES = 4096
 
 
@@ -43,7 +43,7 @@ async def read_body(request: web.Request) -> bytes:
 
 
 def decode(data: bytes, media: str, repeated: list[str] | None = None) -> Any:
-    """`repeated` collects the keys that an object has twice."""
+    """Decode a body. The paths of duplicate keys are appended to `repeated`."""
     if media == _PROTOBUF:
         from covey.apiserver.protobuf import decode_body
 
@@ -63,7 +63,8 @@ def decode(data: bytes, media: str, repeated: list[str] | None = None) -> Any:
     return value
 
 
-def patch_syntax(media: str) -> str:
+def patch_media_type(media: str) -> str:
+    """The media type as which a patch of this content type is decoded."""
     return _YAML if media.endswith("+yaml") else JSON
 
 
@@ -75,6 +76,7 @@ def warning(text: str) -> str:
 
 
 def respond(obj: Obj, status: int = 200, warnings: Iterable[str] = (), media: str = JSON) -> web.Response:
+    """A JSON response, with as many Warning headers as fit."""
     headers, room = [("Content-Type", media)], _MAX_WARNING_BYTES
     for value in map(warning, dict.fromkeys(warnings)):
         if (room := room - len(value) - 8) < 0:
@@ -86,39 +88,42 @@ def respond(obj: Obj, status: int = 200, warnings: Iterable[str] = (), media: st
     )
 
 
-def slices(pieces: Iterable[bytes]) -> Iterator[bytes]:
+def batch_bytes(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """Join small pieces into batches that are each worth one write."""
     gathered = bytearray()
     for piece in pieces:
         gathered += piece
-        if len(gathered) >= _SLICE_BYTES:
+        if len(gathered) >= _BATCH_BYTES:
             yield bytes(gathered)
             gathered.clear()
     if gathered:
         yield bytes(gathered)
 
 
-async def write_slices(response: web.StreamResponse, parts: Iterable[bytes]) -> None:
+async def write_batches(response: web.StreamResponse, parts: Iterable[bytes]) -> None:
     for part in parts:
         await response.write(part)
-        await asyncio.sleep(0)  # `write` yields only to a slow reader; DNS and probes need their turn anyway
+        await asyncio.sleep(0)  # `write` yields only to a slow reader; DNS and probes must not be starved
 
 
 async def respond_with_list(
-    request: web.Request, envelope: Obj, members: Iterable[Obj]
+    request: web.Request, empty_list: Obj, items: Iterable[Obj]
 ) -> web.StreamResponse:
+    """Send `empty_list` with `items` in its last field. A long list is encoded and sent in batches."""
+
     def pieces() -> Iterator[bytes]:
-        yield orjson.dumps(envelope).removesuffix(b"]}")
+        yield orjson.dumps(empty_list).removesuffix(b"]}")
         separator = b""
-        for member in members:
-            yield separator + orjson.dumps(member)
+        for item in items:
+            yield separator + orjson.dumps(item)
             separator = b","
         yield b"]}\n"
 
-    parts = slices(pieces())
+    parts = batch_bytes(pieces())
     first = next(parts)
-    if len(first) < _SLICE_BYTES:
+    if len(first) < _BATCH_BYTES:
         return web.Response(body=first, content_type=JSON)
     response = web.StreamResponse(headers={"Content-Type": JSON})
     await response.prepare(request)
-    await write_slices(response, chain((first,), parts))
+    await write_batches(response, chain((first,), parts))
     return response

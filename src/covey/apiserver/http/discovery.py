@@ -1,14 +1,26 @@
-"""The documents that tell clients what is served, plain and aggregated. Pure."""
+"""Builds the discovery documents, both legacy and aggregated, and `/version`."""
 
 import platform
 from collections.abc import Iterable
 
 from covey.api.objects import Obj
 from covey.api.resources import Resource
-from covey.apiserver.auth.reviews import REVIEWS
 from covey.apiserver.registry.served_resources import version_rank
 
 AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
+
+#: Served but never stored: see `auth.reviews`. The key is (group, version, plural).
+REVIEW_RESOURCES = {
+    (group, "v1", f"{kind.lower()}s"): Resource(group, "v1", kind, f"{kind.lower()}s", namespaced)
+    for group, kind, namespaced in (
+        ("authentication.k8s.io", "SelfSubjectReview", False),
+        ("authentication.k8s.io", "TokenReview", False),
+        ("authorization.k8s.io", "SelfSubjectAccessReview", False),
+        ("authorization.k8s.io", "SelfSubjectRulesReview", False),
+        ("authorization.k8s.io", "SubjectAccessReview", False),
+        ("authorization.k8s.io", "LocalSubjectAccessReview", True),
+    )
+}
 
 _ALL_VERBS = ("create", "delete", "deletecollection", "get", "list", "patch", "update", "watch")
 _EDIT, _CONNECT = ("get", "patch", "update"), ("create", "get")
@@ -31,7 +43,7 @@ _Groups = dict[str, dict[str, list[Resource]]]
 def verbs_of(resource: Resource, subresource: str = "") -> tuple[str, ...]:
     if subresource:
         return _SUBRESOURCES[subresource][0]
-    if (resource.group, resource.version, resource.plural) in REVIEWS:
+    if (resource.group, resource.version, resource.plural) in REVIEW_RESOURCES:
         return ("create",)
     return (
         tuple(v for v in _ALL_VERBS if v != "deletecollection") if resource.id == "namespaces" else _ALL_VERBS
@@ -54,7 +66,8 @@ def version() -> Obj:
 
 
 def document(served: Iterable[Resource], path: str, host: str) -> Obj | None:
-    groups = _grouped(served)
+    """The legacy discovery document at `path`, or None if there is none."""
+    groups = _by_group_and_version(served)
     match path.strip("/").split("/"):
         case ["api"]:
             addresses = [{"clientCIDR": "0.0.0.0/0", "serverAddress": host}]
@@ -62,27 +75,31 @@ def document(served: Iterable[Resource], path: str, host: str) -> Obj | None:
         case ["api", "v1"]:
             return _resource_list(groups[""]["v1"])
         case ["apis"]:
-            listed = [_group(name, versions) for name, versions in groups.items() if name]
+            listed = [_api_group(name, versions) for name, versions in groups.items() if name]
             return {"kind": "APIGroupList", "apiVersion": "v1", "groups": listed}
         case ["apis", name] if name and name in groups:
-            return {"kind": "APIGroup", "apiVersion": "v1", **_group(name, groups[name])}
+            return {"kind": "APIGroup", "apiVersion": "v1", **_api_group(name, groups[name])}
         case ["apis", name, wanted] if name and wanted in groups.get(name, ()):
             return _resource_list(groups[name][wanted])
     return None
 
 
 def aggregated(served: Iterable[Resource], *, core: bool) -> Obj:
-    """Everything under /api or /apis in one answer, which saves kubectl a request for each group."""
+    """Aggregated discovery of /api or /apis, which saves kubectl a request for each group."""
     items = [
         {
             "metadata": {"name": name} if name else {},
             "versions": [
-                {"version": version, "resources": list(map(_aggregated, resources)), "freshness": "Current"}
+                {
+                    "version": version,
+                    "resources": list(map(_aggregated_resource, resources)),
+                    "freshness": "Current",
+                }
                 for version, resources in versions.items()
             ],
         }
-        for name, versions in _grouped(served).items()
-        if core != bool(name)
+        for name, versions in _by_group_and_version(served).items()
+        if core == (name == "")
     ]
     return {
         "kind": "APIGroupDiscoveryList",
@@ -92,9 +109,9 @@ def aggregated(served: Iterable[Resource], *, core: bool) -> Obj:
     }
 
 
-def _grouped(served: Iterable[Resource]) -> _Groups:
+def _by_group_and_version(served: Iterable[Resource]) -> _Groups:
     groups: _Groups = {}
-    for resource in (*REVIEWS.values(), *served):
+    for resource in (*REVIEW_RESOURCES.values(), *served):
         groups.setdefault(resource.group, {}).setdefault(resource.version, []).append(resource)
     return {
         name: {v: sorted(versions[v], key=lambda r: r.plural) for v in sorted(versions, key=version_rank)}
@@ -102,12 +119,12 @@ def _grouped(served: Iterable[Resource]) -> _Groups:
     }
 
 
-def _group(name: str, versions: Iterable[str]) -> Obj:
+def _api_group(name: str, versions: Iterable[str]) -> Obj:
     listed = [{"groupVersion": f"{name}/{version}", "version": version} for version in versions]
     return {"name": name, "versions": listed, "preferredVersion": listed[0]}
 
 
-def _aliases(resource: Resource) -> Obj:
+def _short_names_and_categories(resource: Resource) -> Obj:
     aliases = {"shortNames": resource.short_names, "categories": resource.categories}
     return {field: names for field, names in aliases.items() if names}
 
@@ -116,7 +133,11 @@ def _resource_list(resources: list[Resource]) -> Obj:
     entries = []
     for resource in resources:
         common = {"singularName": "", "namespaced": resource.namespaced, "kind": resource.kind}
-        own = {"singularName": resource.singular, "verbs": verbs_of(resource), **_aliases(resource)}
+        own = {
+            "singularName": resource.singular,
+            "verbs": verbs_of(resource),
+            **_short_names_and_categories(resource),
+        }
         entries.append({"name": resource.plural, **common, **own})
         for name in sorted(resource.subresources):
             verbs, own_type = _SUBRESOURCES[name]
@@ -130,7 +151,7 @@ def _resource_list(resources: list[Resource]) -> Obj:
     }
 
 
-def _aggregated(resource: Resource) -> Obj:
+def _aggregated_resource(resource: Resource) -> Obj:
     kind = {"group": resource.group, "version": resource.version, "kind": resource.kind}
     return {
         "resource": resource.plural,
@@ -138,7 +159,7 @@ def _aggregated(resource: Resource) -> Obj:
         "scope": "Namespaced" if resource.namespaced else "Cluster",
         "singularResource": resource.singular,
         "verbs": verbs_of(resource),
-        **_aliases(resource),
+        **_short_names_and_categories(resource),
         "subresources": [
             {
                 "subresource": name,

@@ -1,4 +1,4 @@
-"""Every request's way: who is it, may they, and which part answers."""
+"""Authenticates, authorizes and routes a request, like kube-apiserver's handler chain."""
 
 import logging
 import time
@@ -7,127 +7,135 @@ from collections.abc import Awaitable, Callable
 from aiohttp import web
 
 from covey.api.crds import deprecation_of
-from covey.api.errors import ApiError, BadRequest
+from covey.api.errors import ApiError, BadRequest, Unauthorized
 from covey.api.objects import Key, Obj
 from covey.api.resources import NAMESPACES, Resource
-from covey.apiserver.auth.authorizer import Access
-from covey.apiserver.auth.reviews import REVIEWS, review
-from covey.apiserver.auth.tokens import User
+from covey.apiserver.auth.authorizer import Authorizer
+from covey.apiserver.auth.reviews import review
+from covey.apiserver.auth.user import UserInfo
 from covey.apiserver.http import codec, discovery
+from covey.apiserver.http.discovery import REVIEW_RESOURCES
 from covey.apiserver.http.metrics import Metrics
-from covey.apiserver.http.reads import Reads
-from covey.apiserver.http.writes import Writes
+from covey.apiserver.http.reads import ReadHandler
+from covey.apiserver.http.writes import WriteHandler
 from covey.apiserver.local_client import LocalClient
 from covey.apiserver.registry.served_resources import unknown_resource, wrong_method
-from covey.apiserver.request_info import Call, parse_call
+from covey.apiserver.request_info import RequestInfo, parse_request_info
 from covey.client.pod_streams import PodStreams
 
 log = logging.getLogger(__name__)
 
-Settled = Callable[[], Awaitable[None]]
+WaitForNetwork = Callable[[], Awaitable[None]]
 
-_HEALTH = ("/healthz", "/livez", "/readyz")
-_CONVERSATIONS = ("exec", "attach", "portforward")
-_STREAMS = ("log", *_CONVERSATIONS)
+_HEALTH_PATHS = ("/healthz", "/livez", "/readyz")
+_UPGRADE_SUBRESOURCES = ("exec", "attach", "portforward")
+_STREAM_SUBRESOURCES = ("log", *_UPGRADE_SUBRESOURCES)
 
 
-class Routes:
+class ApiHandler:
     def __init__(
-        self, client: LocalClient, streams: PodStreams | None, network_settled: Settled | None
+        self, client: LocalClient, streams: PodStreams | None, network_settled: WaitForNetwork | None
     ) -> None:
         self._client = client
         self._streams = streams
         self._network_settled = network_settled
-        self._access = Access(client.registry, client.tokens)
-        self._reads = Reads(client)
-        self._writes = Writes(client, self._access)
+        self._authorizer = Authorizer(client.registry)
+        self._reads = ReadHandler(client)
+        self._writes = WriteHandler(client, self._authorizer)
         self._metrics = Metrics()
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
+        """Answer one request. Any error becomes a Status."""
         started, verb, resource_id = time.monotonic(), "", ""
         response: web.StreamResponse
         try:
-            if request.method in ("GET", "HEAD") and request.rel_url.raw_path in _HEALTH:
+            if request.method in ("GET", "HEAD") and request.rel_url.raw_path in _HEALTH_PATHS:
                 return self._health(request.rel_url.raw_path)
-            _refuse_raw_bytes(request)
-            user = self._user(request)
-            call = parse_call(request.method, request.rel_url.raw_path, request.query)
-            if call.subresource in _CONVERSATIONS and call.verb == "get":
-                call = call._replace(verb="create")  # a WebSocket opens with GET, yet it is no read
-            self._access.authorize(user, call)
-            if call.plural:
-                resource = self._resource(call)
-                verb, resource_id = "connect" if call.subresource in _STREAMS else call.verb, resource.id
-                response = await self._serve_resource(request, call, resource, user)
+            _require_utf8(request)
+            user = self._authenticate(request)
+            info = parse_request_info(request.method, request.rel_url.raw_path, request.query)
+            if info.subresource in _UPGRADE_SUBRESOURCES and info.verb == "get":
+                info = info._replace(verb="create")  # a WebSocket opens with GET, but is authorized as create
+            self._authorizer.authorize(user, info)
+            if info.plural:
+                resource = self._find_resource(info)
+                verb = "connect" if info.subresource in _STREAM_SUBRESOURCES else info.verb
+                resource_id = resource.id
+                response = await self._serve_resource(request, info, resource, user)
                 if (notice := deprecation_of(resource)) and not response.prepared:
                     response.headers.add("Warning", codec.warning(notice))
             else:
-                response = await self._serve_path(request, call)
+                response = await self._serve_non_resource(request, info)
         except (ConnectionError, web.HTTPException):
             raise
         except Exception as error:
             failure = _as_api_error(error, request)
-            if request.writer.output_size:  # too late for a Status
+            if request.writer.output_size:  # the response has begun, so no Status can be sent
                 raise ConnectionAbortedError from error
             response = codec.respond(failure.status(), failure.code)
         self._metrics.observe(verb, resource_id, response.status, time.monotonic() - started)
         return response
 
-    def _user(self, request: web.Request) -> User:
+    def _authenticate(self, request: web.Request) -> UserInfo:
+        """The bearer token's user, or the user that it impersonates."""
         headers = request.headers
-        user = self._access.authenticate(headers.get("Authorization", ""))
+        scheme, _, token = headers.get("Authorization", "").partition(" ")
+        user = self._client.tokens.authenticate(token.strip()) if scheme.lower() == "bearer" else None
+        if user is None:
+            raise Unauthorized("Unauthorized")
         if name := headers.get("Impersonate-User"):
-            return self._access.impersonate(user, name, headers.getall("Impersonate-Group", ()))
+            return self._authorizer.impersonate(user, name, headers.getall("Impersonate-Group", ()))
         if "Impersonate-Group" in headers:
             raise BadRequest("Impersonate-Group needs Impersonate-User")
         return user
 
-    def _resource(self, call: Call) -> Resource:
-        address = (call.group, call.version, call.plural)
-        resource = REVIEWS.get(address) or self._client.catalog.find(*address)
-        if call.subresource and call.subresource not in resource.subresources:
+    def _find_resource(self, info: RequestInfo) -> Resource:
+        """The served resource. Raises 404 or 405 if the URL or the verb does not fit it."""
+        address = (info.group, info.version, info.plural)
+        resource = REVIEW_RESOURCES.get(address) or self._client.catalog.find(*address)
+        if info.subresource and info.subresource not in resource.subresources:
             raise unknown_resource()
-        is_the_namespace = resource is NAMESPACES and call.name == call.namespace
-        if not resource.namespaced and call.namespace and not is_the_namespace:
+        is_the_namespace = resource is NAMESPACES and info.name == info.namespace
+        if not resource.namespaced and info.namespace and not is_the_namespace:
             raise unknown_resource()
-        spans_namespaces = resource.namespaced and not call.namespace and call.verb not in ("list", "watch")
-        if spans_namespaces and call.name:
+        lacks_namespace = resource.namespaced and not info.namespace and info.verb not in ("list", "watch")
+        if lacks_namespace and info.name:
             raise unknown_resource()
-        needs_name = call.verb in ("update", "patch") or (call.verb == "create" and bool(call.subresource))
-        misnamed = call.verb in ("update", "patch", "create") and bool(call.name) != needs_name
-        if spans_namespaces or misnamed or call.verb not in discovery.verbs_of(resource, call.subresource):
+        needs_name = info.verb in ("update", "patch") or (info.verb == "create" and bool(info.subresource))
+        misnamed = info.verb in ("update", "patch", "create") and bool(info.name) != needs_name
+        if lacks_namespace or misnamed or info.verb not in discovery.verbs_of(resource, info.subresource):
             raise wrong_method()
         return resource
 
     async def _serve_resource(
-        self, request: web.Request, call: Call, resource: Resource, user: User
+        self, request: web.Request, info: RequestInfo, resource: Resource, user: UserInfo
     ) -> web.StreamResponse:
         if not resource.namespaced:
-            call = call._replace(namespace="")  # RBAC counts a namespace as being inside itself
-        if call.subresource in _STREAMS:
+            info = info._replace(namespace="")  # only RBAC takes a Namespace to be in its own namespace
+        if info.subresource in _STREAM_SUBRESOURCES:
             from covey.apiserver.streams.subresources import serve_stream
 
-            pod = await self._client.get(resource, Key(call.namespace, call.name))
-            return await serve_stream(request, pod, call.subresource, self._streams)
-        if (call.group, call.version, call.plural) in REVIEWS:
+            pod = await self._client.get(resource, Key(info.namespace, info.name))
+            return await serve_stream(request, pod, info.subresource, self._streams)
+        if (info.group, info.version, info.plural) in REVIEW_RESOURCES:
             body = codec.decode(await codec.read_body(request), codec.media_type(request))
             return codec.respond(
-                review(resource, body, user, call.namespace, self._access, self._client.tokens), 201
+                review(resource, body, user, info.namespace, self._authorizer, self._client.tokens), 201
             )
-        if call.verb in ("get", "list", "watch"):
-            return await self._reads.serve(request, call, resource)
-        return await self._writes.serve(request, call, resource, user)
+        if info.verb in ("get", "list", "watch"):
+            return await self._reads.serve(request, info, resource)
+        return await self._writes.serve(request, info, resource, user)
 
-    async def _serve_path(self, request: web.Request, call: Call) -> web.Response:
-        path = call.path
-        if call.verb != "get":
+    async def _serve_non_resource(self, request: web.Request, info: RequestInfo) -> web.Response:
+        path = info.path
+        if info.verb != "get":
             raise wrong_method()
         if path == "/readyz/network":
             if self._network_settled:
                 await self._network_settled()
             return web.Response(text="ok")
         if path == "/metrics":
-            text = self._metrics.render(self._client.store, self._reads.watches.too_slow)
+            text = self._metrics.render(self._client.store, self._reads.watches.terminated_watchers)
             return web.Response(
                 body=text, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
             )
@@ -155,8 +163,8 @@ class Routes:
         return web.Response(text="ok")
 
 
-def _refuse_raw_bytes(request: web.Request) -> None:
-    """Bytes that are not UTF-8 could not be quoted in any answer."""
+def _require_utf8(request: web.Request) -> None:
+    """Refuse a URL or a header that is not UTF-8, because no error message could quote it."""
     try:
         "".join((request.raw_path, *request.headers.values())).encode()
     except UnicodeEncodeError:

@@ -1,4 +1,4 @@
-"""The form that an answer takes: the objects themselves, their metadata, or a Table."""
+"""Content negotiation: whether a response holds the objects, their PartialObjectMetadata, or a Table."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,7 @@ class NotAcceptable(ApiError):
 
 @lru_cache(maxsize=64)
 def negotiate(accept: str) -> str:
-    """`Table`, `PartialObjectMetadata`, or nothing for plain objects."""
+    """The conversion that an Accept header asks for: `Table`, `PartialObjectMetadata`, or "" for none."""
     for choice in accept.split(","):
         media, *rest = (part.strip() for part in choice.split(";"))
         parameters = dict(parameter.partition("=")[::2] for parameter in rest)
@@ -34,12 +34,14 @@ def negotiate(accept: str) -> str:
     raise NotAcceptable("only the following media types are accepted: application/json")
 
 
-class Form(NamedTuple):
+class ResponseFormat(NamedTuple):
+    """Converts stored objects to what the client asked for, like upstream's `transformObject`."""
+
     resource: Resource
     conversion: str = ""  # as `negotiate` returns it
-    include: str = ""  # what a Table's rows carry
+    include_object: str = ""  # the `includeObject` parameter: what a Table's rows carry
 
-    def one(self, stored: Obj) -> Obj:
+    def convert(self, stored: Obj) -> Obj:
         if self.conversion == _PARTIAL:
             return {"kind": _PARTIAL, "apiVersion": _META, "metadata": stored["metadata"]}
         if self.conversion:
@@ -50,12 +52,13 @@ class Form(NamedTuple):
         return shown(self.resource, stored)
 
     def bookmark(self, metadata: Obj) -> Obj:
+        """The object of a BOOKMARK event."""
         if self.conversion == "Table":
             return {**self._table([]), "metadata": metadata}
         blank = {"kind": self.resource.kind, "apiVersion": self.resource.api_version, "metadata": metadata}
-        return self.one(blank)
+        return self.convert(blank)
 
-    def envelope(self, metadata: Obj) -> Obj:
+    def empty_list(self, metadata: Obj) -> Obj:
         """An empty list, with its items or rows as the last field."""
         if self.conversion == "Table":
             table = {name: value for name, value in self._table([]).items() if name != "rows"}
@@ -67,9 +70,10 @@ class Form(NamedTuple):
         )
         return {"kind": kind, "apiVersion": version, "metadata": metadata, "items": []}
 
-    def members(self, stored: Sequence[Obj]) -> Iterator[Obj]:
+    def items(self, stored: Sequence[Obj]) -> Iterator[Obj]:
+        """The items of a list, or the rows of a Table."""
         if self.conversion != "Table":
-            yield from map(self.one, stored)
+            yield from map(self.convert, stored)
             return
         for start in range(0, len(stored), _ROWS_AT_ONCE):
             yield from self._table(stored[start : start + _ROWS_AT_ONCE])["rows"]
@@ -78,7 +82,7 @@ class Form(NamedTuple):
         from covey.apiserver.tables import table_of
 
         # Events have the same columns in both versions, and they are read from the stored one.
-        table = table_of(self.resource, stored, time.time(), self.include)
-        if self.include == "Object":
+        table = table_of(self.resource, stored, time.time(), self.include_object)
+        if self.include_object == "Object":
             table["rows"] = [{**row, "object": shown(self.resource, row["object"])} for row in table["rows"]]
         return table

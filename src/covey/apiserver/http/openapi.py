@@ -40,7 +40,7 @@ def _group_path(resource: Resource) -> str:
     return f"apis/{resource.api_version}" if resource.group else f"api/{resource.version}"
 
 
-def _identity(resource: Resource) -> Obj:
+def _group_version_kind(resource: Resource) -> Obj:
     return {"group": resource.group, "version": resource.version, "kind": resource.kind}
 
 
@@ -50,7 +50,7 @@ def _paths(resource: Resource, reference: Obj) -> Obj:
     def operation(action: str, accepted: Obj | None = None) -> Obj:
         described: Obj = {
             "x-kubernetes-action": action,
-            "x-kubernetes-group-version-kind": _identity(resource),
+            "x-kubernetes-group-version-kind": _group_version_kind(resource),
             "responses": {"200": {"description": "OK", **({"content": body} if action != "delete" else {})}},
         }
         if accepted:
@@ -72,8 +72,8 @@ def _paths(resource: Resource, reference: Obj) -> Obj:
     }
 
 
-def _parameter(name: str, place: str) -> Obj:
-    return {"name": name, "in": place, "required": place == "path", "schema": {"type": "string"}}
+def _parameter(name: str, location: str) -> Obj:
+    return {"name": name, "in": location, "required": location == "path", "schema": {"type": "string"}}
 
 
 class _Components:
@@ -84,13 +84,13 @@ class _Components:
 
     def add(self, resource: Resource) -> Obj:
         if resource.custom is None:
-            return self._refer(definition_names()[resource.group, resource.version, resource.kind])
+            return self._reference(definition_names()[resource.group, resource.version, resource.kind])
         name = ".".join((*reversed(resource.group.split(".")), resource.version, resource.kind))
-        identity = {"x-kubernetes-group-version-kind": [_identity(resource)]}
-        self.schemas[name] = self._convert(schema_for(resource)) | identity
+        extension = {"x-kubernetes-group-version-kind": [_group_version_kind(resource)]}
+        self.schemas[name] = self._convert(schema_for(resource)) | extension
         return {"$ref": _COMPONENTS + name}
 
-    def _refer(self, name: str) -> Obj:
+    def _reference(self, name: str) -> Obj:
         if name not in self.schemas:
             self.schemas[name] = {}  # Schemas may refer to themselves.
             converted = self.schemas[name] = self._convert(definitions()[name])
@@ -113,5 +113,5 @@ class _Components:
         converted |= {key: list(map(self._convert, schema[key])) for key in _SUBSCHEMA_LISTS if key in schema}
         if reference := converted.pop("$ref", None):
             # OpenAPI 3.0 ignores whatever stands beside a $ref.
-            converted["allOf"] = [self._refer(reference.rpartition("/")[2])]
+            converted["allOf"] = [self._reference(reference.rpartition("/")[2])]
         return converted

@@ -1,4 +1,4 @@
-"""Lists in pages. Every page of a list shows the revision of its first."""
+"""Paginates lists with `limit` and `continue`. Every page has the resourceVersion of the first."""
 
 import base64
 from bisect import bisect_right
@@ -11,15 +11,17 @@ from covey.api.objects import Key, Obj, key_of
 from covey.api.selectors import Scope
 from covey.store.watch_cache import WatchCache
 
-_LISTS_KEPT = 8
+_MAX_OPEN_LISTS = 8
 
 
-class Position(NamedTuple):
+class ContinueToken(NamedTuple):
+    """The revision of a list, and the last key that has been returned. The first page has no such key."""
+
     revision: int
     after: Key | None = None
 
     @classmethod
-    def parse(cls, token: str) -> "Position":
+    def parse(cls, token: str) -> "ContinueToken":
         try:
             match orjson.loads(base64.urlsafe_b64decode(token + "==")):
                 case [int(revision), str(namespace), str(name)]:
@@ -28,23 +30,26 @@ class Position(NamedTuple):
             pass
         raise BadRequest("invalid continue token")
 
-    def token(self) -> str:
+    def encode(self) -> str:
         return (
             base64.urlsafe_b64encode(orjson.dumps([self.revision, *(self.after or ())])).decode().rstrip("=")
         )
 
 
-class Pager:
-    """Keeps the last few unfinished lists, so that a page costs its own size; others come from history."""
+class Paginator:
+    """Keeps the last few unfinished lists, so that a page costs only its own size. Any other list is rebuilt
+    from the watch cache's history."""
 
     def __init__(self) -> None:
-        self._unfinished: dict[tuple[WatchCache, Scope, int], list[Obj]] = {}
+        self._open_lists: dict[tuple[WatchCache, Scope, int], list[Obj]] = {}
 
-    def page(self, cache: WatchCache, scope: Scope, position: Position, limit: int) -> tuple[list[Obj], Obj]:
-        """The objects, and the list's metadata."""
-        identity = (cache, scope, position.revision)
+    def page(
+        self, cache: WatchCache, scope: Scope, position: ContinueToken, limit: int
+    ) -> tuple[list[Obj], Obj]:
+        """One page of objects, and the list's metadata."""
+        list_key = (cache, scope, position.revision)
         try:
-            objects = self._unfinished.pop(identity, None) or cache.select(scope, at=position.revision)
+            objects = self._open_lists.pop(list_key, None) or cache.select(scope, at=position.revision)
         except Expired:
             if position.after is None:
                 raise
@@ -55,10 +60,10 @@ class Pager:
         end = start + (limit or len(objects))
         metadata: Obj = {"resourceVersion": str(position.revision)}
         if end < len(objects):
-            metadata["continue"] = Position(position.revision, key_of(objects[end - 1])).token()
+            metadata["continue"] = ContinueToken(position.revision, key_of(objects[end - 1])).encode()
             if not scope.labels and not scope.fields:
                 metadata["remainingItemCount"] = len(objects) - end
-            self._unfinished[identity] = objects
-            if len(self._unfinished) > _LISTS_KEPT:
-                del self._unfinished[next(iter(self._unfinished))]
+            self._open_lists[list_key] = objects
+            if len(self._open_lists) > _MAX_OPEN_LISTS:
+                del self._open_lists[next(iter(self._open_lists))]
         return objects[start:end], metadata

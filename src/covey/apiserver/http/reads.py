@@ -1,4 +1,4 @@
-"""GET of a resource: one object, a list or a watch."""
+"""Handles the get and list verbs, and passes watches on."""
 
 from collections.abc import Mapping
 
@@ -9,54 +9,60 @@ from covey.api.objects import Key
 from covey.api.resources import Resource
 from covey.api.selectors import FieldSelector, FieldTerm, Scope
 from covey.apiserver.http.codec import respond, respond_with_list
-from covey.apiserver.http.negotiation import Form, negotiate
-from covey.apiserver.http.pagination import Pager, Position
-from covey.apiserver.http.watches import Watches
+from covey.apiserver.http.negotiation import ResponseFormat, negotiate
+from covey.apiserver.http.pagination import ContinueToken, Paginator
+from covey.apiserver.http.watches import WatchHandler
 from covey.apiserver.local_client import LocalClient
 from covey.apiserver.registry.scale import SCALE
-from covey.apiserver.request_bodies import bad_list_option
-from covey.apiserver.request_info import Call, number
+from covey.apiserver.request_bodies import invalid_list_option
+from covey.apiserver.request_info import RequestInfo, query_int
 
 
-class RevisionTooLarge(ApiError):
-    """Clients list afresh only on exactly this status."""
+class ResourceVersionTooLarge(ApiError):
+    """client-go lists again only if it gets exactly this status."""
 
     code, reason = 504, "Timeout"
 
 
-def scope_of(call: Call, query: Mapping[str, str]) -> Scope:
-    scope = Scope.parse(call.namespace, query.get("labelSelector", ""), query.get("fieldSelector", ""))
-    if not call.name:
+def scope_of(info: RequestInfo, query: Mapping[str, str]) -> Scope:
+    """The request's namespace and selectors. A name in the URL becomes a field selector."""
+    scope = Scope.parse(info.namespace, query.get("labelSelector", ""), query.get("fieldSelector", ""))
+    if not info.name:
         return scope
-    terms = {*scope.fields.terms, FieldTerm("metadata.name", True, call.name)}
+    terms = {*scope.fields.terms, FieldTerm("metadata.name", True, info.name)}
     return Scope(scope.namespace, scope.labels, FieldSelector(tuple(sorted(terms))))
 
 
-class Reads:
+class ReadHandler:
     def __init__(self, client: LocalClient) -> None:
-        self.watches = Watches(client)
+        self.watches = WatchHandler(client)
         self._client = client
-        self._pager = Pager()
+        self._paginator = Paginator()
 
-    async def serve(self, request: web.Request, call: Call, resource: Resource) -> web.StreamResponse:
+    async def serve(self, request: web.Request, info: RequestInfo, resource: Resource) -> web.StreamResponse:
         query = request.query
-        form = Form(resource, negotiate(request.headers.get("Accept", "")), query.get("includeObject", ""))
-        if form.include not in ("", "None", "Metadata", "Object"):
+        output = ResponseFormat(
+            resource, negotiate(request.headers.get("Accept", "")), query.get("includeObject", "")
+        )
+        if output.include_object not in ("", "None", "Metadata", "Object"):
             raise BadRequest("includeObject must be None, Metadata or Object")
-        if call.verb == "get":
-            key = Key(call.namespace, call.name)
-            if call.subresource == "scale":
-                obj = await self._client.get(resource, key, call.subresource)
-                return respond(form._replace(resource=SCALE).one(obj))
-            return respond(form.one(self._client.stored(resource, key)))
-        if call.verb == "watch":
-            return await self.watches.serve(request, form, scope_of(call, query))
-        cache, scope = self._client.locate(resource, scope_of(call, query))
-        objects, metadata = self._pager.page(cache, scope, self._position(query), number(query, "limit") or 0)
-        return await respond_with_list(request, form.envelope(metadata), form.members(objects))
+        if info.verb == "get":
+            key = Key(info.namespace, info.name)
+            if info.subresource == "scale":
+                obj = await self._client.get(resource, key, info.subresource)
+                return respond(output._replace(resource=SCALE).convert(obj))
+            return respond(output.convert(self._client.get_stored(resource, key)))
+        if info.verb == "watch":
+            return await self.watches.serve(request, output, scope_of(info, query))
+        cache, scope = self._client.watch_cache_for(resource, scope_of(info, query))
+        objects, metadata = self._paginator.page(
+            cache, scope, self._list_position(query), query_int(query, "limit") or 0
+        )
+        return await respond_with_list(request, output.empty_list(metadata), output.items(objects))
 
-    def _position(self, query: Mapping[str, str]) -> Position:
-        asked, match = number(query, "resourceVersion"), query.get("resourceVersionMatch")
+    def _list_position(self, query: Mapping[str, str]) -> ContinueToken:
+        """Validate the ListOptions, and return the revision and key at which the list starts."""
+        asked, match = query_int(query, "resourceVersion"), query.get("resourceVersionMatch")
         token, current = query.get("continue"), self._client.store.revision
         for field, refused, detail in (
             ("resourceVersionMatch", match not in (None, "", "Exact", "NotOlderThan"), "is not supported"),
@@ -70,14 +76,14 @@ class Reads:
             ("sendInitialEvents", "sendInitialEvents" in query, "is forbidden for list"),
         ):
             if refused:
-                raise bad_list_option(field, f"{field} {detail}")
+                raise invalid_list_option(field, f"{field} {detail}")
         if token:
-            if (position := Position.parse(token)).revision > current:
+            if (position := ContinueToken.parse(token)).revision > current:
                 raise BadRequest("invalid continue token")
             return position
         if asked and asked > current:
             cause = {"reason": "ResourceVersionTooLarge", "message": "Too large resource version"}
             message = f"Timeout: Too large resource version: {asked}, current: {current}"
-            raise RevisionTooLarge(message, {"causes": [cause], "retryAfterSeconds": 1})
-        exact = match == "Exact" or (not match and number(query, "limit"))
-        return Position(asked if asked and exact else current)
+            raise ResourceVersionTooLarge(message, {"causes": [cause], "retryAfterSeconds": 1})
+        exact = match == "Exact" or (not match and query_int(query, "limit"))
+        return ContinueToken(asked if asked and exact else current)

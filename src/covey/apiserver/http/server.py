@@ -1,4 +1,4 @@
-"""The HTTPS listener."""
+"""The HTTPS listener, which passes each request to `ApiHandler`."""
 
 import asyncio
 import socket
@@ -11,7 +11,7 @@ from aiohttp import web
 
 from covey.api.errors import BadRequest
 from covey.apiserver.http import codec
-from covey.apiserver.http.handler import Routes, Settled
+from covey.apiserver.http.handler import ApiHandler, WaitForNetwork
 from covey.apiserver.local_client import LocalClient
 from covey.client.pod_streams import PodStreams
 from covey.linux.syscalls import memfd_create
@@ -19,7 +19,7 @@ from covey.linux.syscalls import memfd_create
 MAX_LINE_BYTES = 128 * 1024  # the URL, and each header
 
 
-class _Connection(web.RequestHandler):
+class _HttpConnection(web.RequestHandler):
     __slots__ = ()
 
     def handle_error(
@@ -29,7 +29,7 @@ class _Connection(web.RequestHandler):
         exc: BaseException | None = None,
         message: str | None = None,
     ) -> web.StreamResponse:
-        """What is not even HTTP gets a Status too, and a client that left is not worth a traceback."""
+        """Answer malformed HTTP with a Status, and log no traceback for a client that disconnected."""
         if isinstance(exc, ConnectionError):
             raise exc
         if status != 400:
@@ -45,7 +45,7 @@ async def serve(
     client: LocalClient,
     sockets: Sequence[socket.socket],
     streams: PodStreams | None,
-    network_settled: Settled | None = None,
+    network_settled: WaitForNetwork | None = None,
 ) -> AsyncIterator[None]:
     """Serve the API over TLS on bound sockets, which are closed afterwards."""
     loop = asyncio.get_running_loop()
@@ -56,8 +56,8 @@ async def serve(
             message, payload, protocol, writer, task, loop, client_max_size=codec.MAX_BODY_BYTES
         )
 
-    def new_connection() -> _Connection:
-        return _Connection(
+    def new_connection() -> _HttpConnection:
+        return _HttpConnection(
             server,
             loop=loop,
             access_log=None,  # type: ignore[arg-type]
@@ -66,7 +66,7 @@ async def serve(
             max_field_size=MAX_LINE_BYTES,
         )
 
-    handle: Any = Routes(client, streams, network_settled).handle
+    handle: Any = ApiHandler(client, streams, network_settled).handle
     server: web.Server = web.Server(handle, request_factory=new_request, handler_cancellation=True)
     tls = _tls_context(client.credentials.server_pem)
     listeners = []

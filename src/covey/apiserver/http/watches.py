@@ -1,4 +1,4 @@
-"""Watches over HTTP. An event is framed once, and the same bytes go straight to each watcher's transport."""
+"""Handles the watch verb. An event is encoded once, and the same bytes are written to each watcher."""
 
 import asyncio
 import logging
@@ -16,71 +16,80 @@ from covey.api.errors import BadRequest, Expired
 from covey.api.objects import Obj
 from covey.api.selectors import Scope
 from covey.api.verbs import EventType
-from covey.apiserver.http.codec import JSON, slices, write_slices
-from covey.apiserver.http.negotiation import Form
+from covey.apiserver.http.codec import JSON, batch_bytes, write_batches
+from covey.apiserver.http.negotiation import ResponseFormat
 from covey.apiserver.local_client import LocalClient
-from covey.apiserver.request_bodies import bad_list_option
-from covey.apiserver.request_info import flag, number
-from covey.store.changes import Event
+from covey.apiserver.request_bodies import invalid_list_option
+from covey.apiserver.request_info import query_flag, query_int
+from covey.store.changes import WatchEvent
 
 log = logging.getLogger(__name__)
 
 MAX_UNREAD_BYTES = 8 * 1024 * 1024
 BOOKMARK_SECONDS = 30.0
-_WATCHERS_A_TURN = 64  # about a millisecond
+_WATCHERS_PER_FLUSH = 64  # about a millisecond
 
 
 @dataclass(frozen=True, slots=True)
-class _Options:
+class _WatchOptions:
     since: int | None  # None: from now
-    initial: bool  # start with ADDED for each object
-    marks_initial_end: bool
+    send_initial_events: bool  # start with ADDED for each object
+    send_initial_events_end: bool
     bookmarks: bool
     timeout: float
 
     @classmethod
-    def parse(cls, query: Mapping[str, str]) -> "_Options":
-        since, bookmarks = number(query, "resourceVersion") or None, flag(query, "allowWatchBookmarks")
+    def parse(cls, query: Mapping[str, str]) -> "_WatchOptions":
+        since = query_int(query, "resourceVersion") or None
+        bookmarks = query_flag(query, "allowWatchBookmarks")
         explicit, match = "sendInitialEvents" in query, query.get("resourceVersionMatch", "")
         if match != ("NotOlderThan" if explicit else ""):
             detail = (
                 "a watch takes resourceVersionMatch=NotOlderThan together with sendInitialEvents, or neither"
             )
-            raise bad_list_option("resourceVersionMatch", detail)
-        initial = flag(query, "sendInitialEvents") if explicit else since is None
-        timeout = number(query, "timeoutSeconds") or math.inf
-        return cls(since, initial, explicit and initial and bookmarks, bookmarks, timeout)
+            raise invalid_list_option("resourceVersionMatch", detail)
+        send_initial_events = query_flag(query, "sendInitialEvents") if explicit else since is None
+        timeout = query_int(query, "timeoutSeconds") or math.inf
+        return cls(
+            since, send_initial_events, explicit and send_initial_events and bookmarks, bookmarks, timeout
+        )
 
 
-def _line(kind: str, obj: Obj) -> bytes:
+def _event_line(kind: str, obj: Obj) -> bytes:
     return orjson.dumps({"type": kind, "object": obj}, option=orjson.OPT_APPEND_NEWLINE)
 
 
-def _chunk(line: bytes) -> bytes:
+def _http_chunk(line: bytes) -> bytes:
     return b"%x\r\n%b\r\n" % (len(line), line)
 
 
-def _bookmark(form: Form, revision: int, **metadata: Obj) -> bytes:
-    return _line(EventType.BOOKMARK, form.bookmark({"resourceVersion": str(revision), **metadata}))
+def _bookmark_line(output: ResponseFormat, revision: int, **metadata: Obj) -> bytes:
+    return _event_line(EventType.BOOKMARK, output.bookmark({"resourceVersion": str(revision), **metadata}))
 
 
 class _HttpWatcher:
-    __slots__ = ("_form", "_form_key", "_frames", "_held_bytes", "_transport", "_watches", "ended")
+    """One client's watch, like upstream's `cacheWatcher`. It buffers live events until the initial ones have
+    been sent."""
 
-    def __init__(self, watches: "Watches", transport: asyncio.Transport, form: Form) -> None:
+    __slots__ = ("_buffered_bytes", "_format", "_format_key", "_frames", "_handler", "_transport", "ended")
+
+    def __init__(self, handler: "WatchHandler", transport: asyncio.Transport, output: ResponseFormat) -> None:
         self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._watches = watches
+        self._handler = handler
         self._transport = transport
-        self._form = form
-        self._form_key = f"{form.resource.api_version} {form.conversion} {form.include}"
+        self._format = output
+        resource, conversion, include_object = output
+        self._format_key = f"{resource.api_version} {conversion} {include_object}"
         self._frames: list[bytes] = []
-        self._held_bytes: int | None = 0  # live events wait behind the opening ones; None after that
+        self._buffered_bytes: int | None = 0  # None once the initial events have been sent
 
-    def deliver(self, event: Event) -> None:
-        frame = event.frames.get(self._form_key)
+    def deliver(self, event: WatchEvent) -> None:
+        frame = event.frames.get(self._format_key)
         if frame is None:
             try:
-                frame = event.frames[self._form_key] = _chunk(_line(event.kind, self._form.one(event.obj)))
+                frame = event.frames[self._format_key] = _http_chunk(
+                    _event_line(event.kind, self._format.convert(event.obj))
+                )
             except Exception:  # this runs inside a commit, which other watchers and the writer wait on
                 log.exception("encoding a watch event")
                 self._transport.abort()
@@ -88,17 +97,17 @@ class _HttpWatcher:
         self.send(frame)
 
     def send(self, frame: bytes) -> None:
-        if self._held_bytes is not None:
-            self._held_bytes += len(frame)
-            if self._held_bytes > MAX_UNREAD_BYTES:
+        if self._buffered_bytes is not None:
+            self._buffered_bytes += len(frame)
+            if self._buffered_bytes > MAX_UNREAD_BYTES:
                 self._disconnect()
                 return
         elif not self._frames:
-            self._watches.flush_soon(self)
+            self._handler.flush_soon(self)
         self._frames.append(frame)
 
-    def go_live(self) -> None:
-        self._held_bytes = None
+    def start_streaming(self) -> None:
+        self._buffered_bytes = None
         self.flush()
 
     def flush(self) -> None:
@@ -115,46 +124,52 @@ class _HttpWatcher:
             self.ended.set_result(None)
 
     def _disconnect(self) -> None:
-        """It resumes from the last event that it read, so nothing is skipped."""
+        """Drop a client that reads too slowly. It resumes from the last event that it read."""
         if not self._transport.is_closing():
-            self._watches.too_slow += 1
+            self._handler.terminated_watchers += 1
             self._transport.abort()
 
 
-class Watches:
+class WatchHandler:
     def __init__(self, client: LocalClient) -> None:
-        self.too_slow = 0
+        self.terminated_watchers = 0
         self._client = client
         self._loop = asyncio.get_running_loop()
         self._unflushed: deque[_HttpWatcher] = deque()
 
-    async def serve(self, request: web.Request, form: Form, scope: Scope) -> web.StreamResponse:
-        options = _Options.parse(request.query)
-        cache, scope = self._client.locate(form.resource, scope)
+    async def serve(self, request: web.Request, output: ResponseFormat, scope: Scope) -> web.StreamResponse:
+        options = _WatchOptions.parse(request.query)
+        cache, scope = self._client.watch_cache_for(output.resource, scope)
         if request.version < HttpVersion11 or request.transport is None:
             raise BadRequest("a watch needs HTTP/1.1")
         response = web.StreamResponse(headers={"Content-Type": JSON, "Cache-Control": "no-cache, private"})
         revision = self._client.store.revision
         try:
-            # With initial events, `since` is only a floor, so it cannot be too old.
-            since = max(options.since or 0, revision) if options.initial else options.since or revision
-            opening: Iterable[bytes] = (
-                _line(event.kind, form.one(event.obj)) for event in self._client.missed(cache, scope, since)
+            # With initial events, `since` is only a lower bound, so it cannot be too old.
+            since = (
+                max(options.since or 0, revision)
+                if options.send_initial_events
+                else options.since or revision
+            )
+            initial_lines: Iterable[bytes] = (
+                _event_line(event.kind, output.convert(event.obj))
+                for event in self._client.events_since(cache, scope, since)
             )
         except Expired as error:
-            return web.Response(body=_line("ERROR", error.status()), content_type=JSON)
-        if options.initial:
-            opening = (_line(EventType.ADDED, form.one(obj)) for obj in cache.select(scope))
-        if options.marks_initial_end:
-            opening = chain(
-                opening, [_bookmark(form, revision, annotations={"k8s.io/initial-events-end": "true"})]
+            return web.Response(body=_event_line("ERROR", error.status()), content_type=JSON)
+        if options.send_initial_events:
+            initial_lines = (_event_line(EventType.ADDED, output.convert(obj)) for obj in cache.select(scope))
+        if options.send_initial_events_end:
+            initial_lines = chain(
+                initial_lines,
+                [_bookmark_line(output, revision, annotations={"k8s.io/initial-events-end": "true"})],
             )
-        watcher = _HttpWatcher(self, request.transport, form)
+        watcher = _HttpWatcher(self, request.transport, output)
         with cache.watching(scope, watcher):
             await response.prepare(request)
-            await write_slices(response, slices(opening))
-            watcher.go_live()
-            await self._keep(watcher, form, options)
+            await write_batches(response, batch_bytes(initial_lines))
+            watcher.start_streaming()
+            await self._wait_until_ended(watcher, output, options)
             watcher.flush()
         return response
 
@@ -164,21 +179,26 @@ class Watches:
         self._unflushed.append(watcher)
 
     def _flush(self) -> None:
-        """A TLS write costs the same for one event as for ten. So a crowd is served in turns, with
-        writers in between, and each watcher gets in one write all that has gathered since its last turn."""
-        for _ in range(min(_WATCHERS_A_TURN, len(self._unflushed))):
+        """Flush a limited number of watchers, and leave the rest for later so that writes can run in between.
+
+        A TLS write costs the same for one event as for ten, so each watcher gets all its pending events in
+        one write."""
+        for _ in range(min(_WATCHERS_PER_FLUSH, len(self._unflushed))):
             self._unflushed.popleft().flush()
         if self._unflushed:
             self._loop.call_later(0.001, self._flush)
 
-    async def _keep(self, watcher: _HttpWatcher, form: Form, options: _Options) -> None:
-        """Until the watch ends. Bookmarks come at random intervals, so that thousands never come at once."""
+    async def _wait_until_ended(
+        self, watcher: _HttpWatcher, output: ResponseFormat, options: _WatchOptions
+    ) -> None:
+        """Send bookmarks until the watch ends or times out. Their intervals are random, so that thousands are
+        never sent at once."""
         deadline = self._loop.time() + options.timeout
         while not watcher.ended.done():
             left = deadline - self._loop.time()
             pause = BOOKMARK_SECONDS * random.uniform(1, 2) if options.bookmarks else math.inf
             await asyncio.wait((watcher.ended,), timeout=min(left, pause))
             if options.bookmarks:
-                watcher.send(_chunk(_bookmark(form, self._client.store.revision)))
+                watcher.send(_http_chunk(_bookmark_line(output, self._client.store.revision)))
             if left <= pause:
                 return

@@ -1,4 +1,4 @@
-"""POST, PUT, PATCH and DELETE of a resource."""
+"""Handles the create, update, patch, delete and deletecollection verbs."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,16 +12,16 @@ from covey.api.errors import ApiError, BadRequest, FieldError, NotFound
 from covey.api.objects import Key, Obj, key_of, uid_of
 from covey.api.resources import CRDS, ROLES, Resource
 from covey.api.verbs import FieldValidation, PatchType, Warn, WriteOptions
-from covey.apiserver.auth.authorizer import Access
-from covey.apiserver.auth.tokens import MASTERS, User
+from covey.apiserver.auth.authorizer import Authorizer
+from covey.apiserver.auth.user import MASTERS, UserInfo
 from covey.apiserver.http import codec
-from covey.apiserver.http.negotiation import Form
+from covey.apiserver.http.negotiation import ResponseFormat
 from covey.apiserver.http.reads import scope_of
-from covey.apiserver.local_client import DELETES_AT_ONCE, LocalClient
+from covey.apiserver.local_client import DELETES_PER_COMMIT, LocalClient
 from covey.apiserver.registry.deletion import DeleteOptions
 from covey.apiserver.registry.registry import Write
-from covey.apiserver.request_bodies import bad_option, delete_options, is_dry_run
-from covey.apiserver.request_info import Call, flag, number
+from covey.apiserver.request_bodies import delete_options, invalid_option, is_dry_run
+from covey.apiserver.request_info import RequestInfo, query_flag, query_int
 
 _RETURNED_WHEN_DELETED = frozenset(
     {"Pod", "Service", "ServiceAccount", "PersistentVolume", "PersistentVolumeClaim", "ResourceQuota"}
@@ -29,96 +29,104 @@ _RETURNED_WHEN_DELETED = frozenset(
 )
 
 
-class Writes:
-    def __init__(self, client: LocalClient, access: Access) -> None:
+class WriteHandler:
+    def __init__(self, client: LocalClient, authorizer: Authorizer) -> None:
         self._client = client
-        self._access = access
+        self._authorizer = authorizer
 
     async def serve(
-        self, request: web.Request, call: Call, resource: Resource, user: User
+        self, request: web.Request, info: RequestInfo, resource: Resource, user: UserInfo
     ) -> web.StreamResponse:
         data, media = await codec.read_body(request), codec.media_type(request)
         client = self._client
-        resource = client.catalog.resolve(resource)  # its definition may have changed during the read
-        if call.verb == "delete":
+        resource = client.catalog.resolve(resource)  # its CRD may have changed while the body was read
+        if info.verb == "delete":
             return await self._delete(
-                resource, Key(call.namespace, call.name), _deleting(request, data, media)
+                resource, Key(info.namespace, info.name), _delete_options_of(request, data, media)
             )
-        if call.verb == "deletecollection":
-            return await self._delete_all(request, call, resource, _deleting(request, data, media))
+        if info.verb == "deletecollection":
+            return await self._delete_collection(
+                request, info, resource, _delete_options_of(request, data, media)
+            )
         warnings: list[str] = []
         write = Write(
-            resource, Key(call.namespace, call.name), call.subresource, _options(request, warnings.append)
+            resource,
+            Key(info.namespace, info.name),
+            info.subresource,
+            _write_options(request, warnings.append),
         )
         if MASTERS not in user.groups:
-            write.guard = partial(self._guard, user, call, resource)
+            write.guard = partial(self._authorize_write, user, info, resource)
         try:
-            if call.verb == "patch":
+            if info.verb == "patch":
                 kind = _patch_type(media, request.query)
-                patch = _decoded(data, codec.patch_syntax(media), write)
+                patch = _decode_body(data, codec.patch_media_type(media), write)
                 result = await client.commit(client.stage_patch, write, patch, kind)
-            elif call.verb == "update":
-                result = await client.commit(client.stage_update, write, _decoded(data, media, write))
+            elif info.verb == "update":
+                result = await client.commit(client.stage_update, write, _decode_body(data, media, write))
             else:
-                verb = client.stage_post if call.subresource else client.registry.create
-                result = await client.commit(verb, write, _decoded(data, media, write))
+                verb = client.stage_post if info.subresource else client.registry.create
+                result = await client.commit(verb, write, _decode_body(data, media, write))
         except ApiError as error:
             return codec.respond(error.status(), error.code, warnings)
-        return codec.respond(result, 201 if write.created or call.verb == "create" else 200, warnings)
+        return codec.respond(result, 201 if write.created or info.verb == "create" else 200, warnings)
 
-    def _guard(self, user: User, call: Call, resource: Resource, old: Obj | None, new: Obj) -> None:
-        if old is None and call.verb != "create":
-            self._access.authorize(user, call._replace(verb="create"))
+    def _authorize_write(
+        self, user: UserInfo, info: RequestInfo, resource: Resource, old: Obj | None, new: Obj
+    ) -> None:
+        """The checks that need the object: a create by update or apply, and RBAC escalation."""
+        if old is None and info.verb != "create":
+            self._authorizer.authorize(user, info._replace(verb="create"))
         if resource.group == ROLES.group and resource.custom is None:
-            self._access.refuse_escalation(user, resource, old, new)
+            self._authorizer.confirm_no_escalation(user, resource, old, new)
 
     async def _delete(self, resource: Resource, key: Key, options: DeleteOptions) -> web.Response:
-        obj, gone = await self._client.delete_with(resource, key, options)
+        obj, gone = await self._client.delete_with_options(resource, key, options)
         if not gone or (resource.custom is None and resource.kind in _RETURNED_WHEN_DELETED):
             return codec.respond(obj)
         details = {"name": key.name, "group": resource.group, "kind": resource.plural, "uid": uid_of(obj)}
         status = {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success"}
         return codec.respond({**status, "details": {name: value for name, value in details.items() if value}})
 
-    async def _delete_all(
-        self, request: web.Request, call: Call, resource: Resource, options: DeleteOptions
+    async def _delete_collection(
+        self, request: web.Request, info: RequestInfo, resource: Resource, options: DeleteOptions
     ) -> web.StreamResponse:
         def delete(objects: list[Obj]) -> None:
             for obj in objects:
                 with suppress(NotFound):
                     self._client.registry.delete(resource, key_of(obj), options)
 
-        doomed, revision = await self._client.list(resource, scope_of(call, request.query))
-        if resource is CRDS:  # each takes its own objects along
-            for crd in doomed:
+        selected, revision = await self._client.list(resource, scope_of(info, request.query))
+        if resource is CRDS:  # deleting a CRD also deletes its custom objects
+            for crd in selected:
                 with suppress(NotFound):
-                    await self._client.delete_with(resource, key_of(crd), options)
+                    await self._client.delete_with_options(resource, key_of(crd), options)
         else:
-            for start in range(0, len(doomed), DELETES_AT_ONCE):
-                await self._client.commit(delete, doomed[start : start + DELETES_AT_ONCE])
+            for start in range(0, len(selected), DELETES_PER_COMMIT):
+                await self._client.commit(delete, selected[start : start + DELETES_PER_COMMIT])
         return await codec.respond_with_list(
-            request, Form(resource).envelope({"resourceVersion": str(revision)}), doomed
+            request, ResponseFormat(resource).empty_list({"resourceVersion": str(revision)}), selected
         )
 
 
-def _options(request: web.Request, warn: Warn) -> WriteOptions:
+def _write_options(request: web.Request, warn: Warn) -> WriteOptions:
     query = request.query
     manager, validation = query.get("fieldManager"), query.get("fieldValidation") or FieldValidation.WARN
     if validation not in tuple(FieldValidation):
-        raise bad_option(FieldError.unsupported("fieldValidation", validation, tuple(FieldValidation)))
+        raise invalid_option(FieldError.unsupported("fieldValidation", validation, tuple(FieldValidation)))
     if manager and (len(manager) > 128 or not manager.isprintable()):
-        raise bad_option(
+        raise invalid_option(
             FieldError.invalid("fieldManager", manager, "must be at most 128 printable characters")
         )
     if not manager:
         agent = request.headers.get("User-Agent", "").partition("/")[0][:128]
         manager = agent if agent and agent.isprintable() else "unknown"
     dry_run = is_dry_run(query.getall("dryRun", []))
-    return WriteOptions(dry_run, manager, flag(query, "force"), FieldValidation(validation), warn)
+    return WriteOptions(dry_run, manager, query_flag(query, "force"), FieldValidation(validation), warn)
 
 
-def _decoded(data: bytes, media: str, write: Write) -> Any:
-    """`fieldValidation` treats a repeated field as it does an unknown one."""
+def _decode_body(data: bytes, media: str, write: Write) -> Any:
+    """Decode a body. `fieldValidation` treats a duplicate field as it does an unknown one."""
     if write.options.validation is FieldValidation.IGNORE:
         return codec.decode(data, media)
     repeated: list[str] = []
@@ -135,21 +143,22 @@ def _patch_type(media: str, query: Mapping[str, str]) -> PatchType:
     if media not in tuple(PatchType):
         raise codec.unsupported_media(PatchType)
     if media == PatchType.APPLY and not query.get("fieldManager"):
-        raise bad_option(FieldError.required("fieldManager", "is required for apply patch"))
-    if media != PatchType.APPLY and flag(query, "force"):
-        raise bad_option(FieldError.forbidden("force", "may not be specified for non-apply patch"))
+        raise invalid_option(FieldError.required("fieldManager", "is required for apply patch"))
+    if media != PatchType.APPLY and query_flag(query, "force"):
+        raise invalid_option(FieldError.forbidden("force", "may not be specified for non-apply patch"))
     return PatchType(media)
 
 
-def _deleting(request: web.Request, data: bytes, media: str) -> DeleteOptions:
+def _delete_options_of(request: web.Request, data: bytes, media: str) -> DeleteOptions:
+    """The DeleteOptions from the query and the body. The body takes precedence."""
     query = request.query
     body = codec.decode(data, media) if data else {}
     if not isinstance(body, dict):
         raise BadRequest("the body must be a DeleteOptions object")
     in_query = {
-        "gracePeriodSeconds": number(query, "gracePeriodSeconds"),
+        "gracePeriodSeconds": query_int(query, "gracePeriodSeconds"),
         "propagationPolicy": query.get("propagationPolicy"),
-        "orphanDependents": flag(query, "orphanDependents") if "orphanDependents" in query else None,
+        "orphanDependents": query_flag(query, "orphanDependents") if "orphanDependents" in query else None,
     }
     options = delete_options(in_query | body)
     return replace(options, dry_run=options.dry_run or is_dry_run(query.getall("dryRun", [])))

@@ -1,4 +1,4 @@
-"""The four kinds of patch, and who owns which field. Nothing here mutates its arguments."""
+"""JSON, merge and strategic merge patches, server-side apply and managedFields. No argument is mutated."""
 
 from typing import Any
 
@@ -7,12 +7,12 @@ from covey.api.objects import Obj
 from covey.api.resources import Resource
 from covey.api.verbs import PatchType
 from covey.apiserver.patch.json_patch import json_patch
-from covey.apiserver.patch.json_values import bounded_depth
+from covey.apiserver.patch.json_values import refuse_deep_nesting
 from covey.apiserver.patch.managed_fields import differs_only_in_times, track_update
 from covey.apiserver.patch.merge_patch import merge_patch
-from covey.apiserver.patch.merge_schema import shape_of
+from covey.apiserver.patch.merge_schema import merge_schema_of
 from covey.apiserver.patch.server_side_apply import server_side_apply
-from covey.apiserver.patch.strategic_merge_patch import strategic_patch
+from covey.apiserver.patch.strategic_merge_patch import strategic_merge_patch
 
 __all__ = ["apply_patch", "differs_only_in_times", "server_side_apply", "track_update"]
 
@@ -26,11 +26,11 @@ def apply_patch(resource: Resource, obj: Obj, patch: Any, kind: PatchType) -> Ob
         raise UnsupportedMediaType(
             f"the body of the request was in an unknown format - accepted media types include: {accepted}"
         )
-    with bounded_depth():
+    with refuse_deep_nesting():
         if kind is PatchType.JSON:
             return json_patch(obj, patch)
         if not isinstance(patch, dict):
             raise BadRequest("error decoding patch: a merge patch must be a JSON object")
         if kind is PatchType.MERGE:
             return merge_patch(obj, patch)
-        return strategic_patch(obj, patch, shape_of(resource))
+        return strategic_merge_patch(obj, patch, merge_schema_of(resource))

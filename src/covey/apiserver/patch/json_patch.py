@@ -7,14 +7,14 @@ import orjson
 
 from covey.api.errors import BadRequest, Invalid, TooLarge
 from covey.api.objects import Obj, clone
-from covey.apiserver.patch.json_values import canonical, shown
+from covey.apiserver.patch.json_values import abbreviated, canonical_json
 
 MAX_OPERATIONS = 10_000
 MAX_COPIED_BYTES = 3 << 20
 _INDEX = re.compile(r"-?[0-9]{1,9}")
 
 
-class _Refused(Exception):
+class _OperationFailed(Exception):
     pass
 
 
@@ -29,8 +29,8 @@ def json_patch(obj: Obj, patch: Any) -> Obj:
     for number, operation in enumerate(clone(patch)):
         try:
             document.perform(operation)
-        except _Refused as cause:
-            what = f"{shown(operation.get('op'))} at {shown(operation.get('path'))}"
+        except _OperationFailed as cause:
+            what = f"{abbreviated(operation.get('op'))} at {abbreviated(operation.get('path'))}"
             raise Invalid(f"operation {number} of the JSON patch, {what}, failed: {cause}") from None
     if not isinstance(document.root, dict):
         raise Invalid("the JSON patch must leave an object")
@@ -62,21 +62,21 @@ class _Document:
             case "copy":
                 self._add(path, self._copy(operation.get("from")))
             case "test":
-                if canonical(self._get(path)) != canonical(value):
-                    raise _Refused(f"the value is not {shown(value)}")
+                if canonical_json(self._get(path)) != canonical_json(value):
+                    raise _OperationFailed(f"the value is not {abbreviated(value)}")
             case _:
-                raise _Refused("op must be add, remove, replace, move, copy or test")
+                raise _OperationFailed("op must be add, remove, replace, move, copy or test")
 
     def _locate(self, pointer: Any) -> tuple[Any, str]:
         """The object or list that holds what `pointer` names, and the last step."""
         if not isinstance(pointer, str) or pointer[:1] not in ("", "/"):
-            raise _Refused(f"{shown(pointer)} is not a JSON pointer such as /spec/replicas")
+            raise _OperationFailed(f"{abbreviated(pointer)} is not a JSON pointer such as /spec/replicas")
         *steps, last = (step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/"))
         parent: Any = self._holder
         for step in steps:
             parent = _member(parent, step)
             if not isinstance(parent, dict | list):
-                raise _Refused(f"there is no object or list at {shown(step)}")
+                raise _OperationFailed(f"there is no object or list at {abbreviated(step)}")
         return parent, last
 
     def _get(self, pointer: Any) -> Any:
@@ -94,14 +94,14 @@ class _Document:
         if isinstance(parent, list):
             return parent.pop(_index(step, len(parent)))
         if step not in parent:
-            raise _Refused(f"there is no member {shown(step)}")
+            raise _OperationFailed(f"there is no member {abbreviated(step)}")
         return parent.pop(step)
 
     def _copy(self, pointer: Any) -> Any:
         encoded = orjson.dumps(self._get(pointer))
         self._copied += len(encoded)
         if self._copied > MAX_COPIED_BYTES:
-            raise _Refused(f"copies add more than {MAX_COPIED_BYTES} bytes")
+            raise _OperationFailed(f"copies add more than {MAX_COPIED_BYTES} bytes")
         return orjson.loads(encoded)
 
 
@@ -111,5 +111,5 @@ def _member(parent: Any, step: str) -> Any:
 
 def _index(step: str, length: int) -> int:
     if not _INDEX.fullmatch(step) or not -length <= int(step) < length:
-        raise _Refused(f"{shown(step)} is not an index of that list")
+        raise _OperationFailed(f"{abbreviated(step)} is not an index of that list")
     return int(step) % length

@@ -1,4 +1,4 @@
-"""Comparing and naming JSON values."""
+"""Helpers for the JSON values in a patch: comparing them, quoting them and limiting their depth."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,18 +9,19 @@ import orjson
 from covey.api.errors import BadRequest
 
 
-def canonical(value: Any) -> str:
-    """Equal for equal values. Unlike `==`, it tells `true` from `1`."""
+def canonical_json(value: Any) -> str:
+    """JSON text that is equal for equal values. Unlike `==`, it tells `true` from `1`."""
     return orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode()
 
 
-def shown(value: Any) -> str:
-    text = canonical(value)
+def abbreviated(value: Any) -> str:
+    """The value as JSON, cut short for an error message."""
+    text = canonical_json(value)
     return text if len(text) <= 200 else f"{text[:200]}..."
 
 
 @contextmanager
-def bounded_depth() -> Iterator[None]:
+def refuse_deep_nesting() -> Iterator[None]:
     try:
         yield
     except (RecursionError, orjson.JSONEncodeError) as error:

@@ -1,4 +1,5 @@
-"""Server-side apply: merge a manager's intent, drop what it no longer wants, and refuse conflicts."""
+"""Server-side apply: merges the applied configuration, prunes the fields that its manager no longer sets, and
+reports conflicts. Upstream's counterpart is structured-merge-diff's `Updater.Apply`."""
 
 from collections.abc import Set
 from typing import Any
@@ -13,25 +14,25 @@ from covey.api.validation.metadata import MAX_ANNOTATION_BYTES
 from covey.apiserver.patch.field_sets import (
     MAX_FIELDS,
     MAX_PATH_BYTES,
-    Path,
-    describe,
-    difference,
+    FieldPath,
+    children,
+    compare,
+    format_path,
     is_trackable,
-    parts,
 )
-from covey.apiserver.patch.json_values import bounded_depth, canonical, shown
+from covey.apiserver.patch.json_values import abbreviated, canonical_json, refuse_deep_nesting
 from covey.apiserver.patch.managed_fields import (
     APPLY,
     UPDATE,
-    Holding,
+    ManagedFields,
     Manager,
-    Owners,
-    ownable,
-    owners_of,
-    with_owners,
-    without,
+    VersionedSet,
+    decode_managed_fields,
+    ownable_fields,
+    with_managed_fields,
+    without_changed_fields,
 )
-from covey.apiserver.patch.merge_schema import Shape, shape_of
+from covey.apiserver.patch.merge_schema import MergeSchema, merge_schema_of
 
 
 def server_side_apply(
@@ -44,149 +45,162 @@ def server_side_apply(
     now: float,
 ) -> Obj:
     """The object to store, managedFields included. It is not yet checked against its schema."""
-    with bounded_depth():
-        _check_envelope(resource, applied)
-        shape, applier = shape_of(resource), Manager(manager, APPLY, subresource)
-        if not is_trackable(applied, shape) or not is_trackable(live, shape):
+    with refuse_deep_nesting():
+        _check_applied_object(resource, applied)
+        schema, applier = merge_schema_of(resource), Manager(manager, APPLY, subresource)
+        if not is_trackable(applied, schema) or not is_trackable(live, schema):
             raise TooLarge(
                 f"server-side apply takes at most {MAX_FIELDS} fields, whose paths total "
                 f"{MAX_PATH_BYTES} bytes; create or update this object instead"
             )
-        wanted = _stated_paths(ownable(resource, applied, subresource), shape) - {("f:metadata",)}
-        owners = _owners_before(resource, live)
-        previous = owners.pop(applier, Holding(frozenset(), "", ""))
+        wanted = _applied_paths(ownable_fields(resource, applied, subresource), schema) - {("f:metadata",)}
+        owners = _managed_fields_before(resource, live)
+        previous = owners.pop(applier, VersionedSet(frozenset(), "", ""))
 
-        kept = wanted.union(*(held.paths for held in owners.values()))
-        merged: Obj = _merge(live or {}, applied, shape)
-        if abandoned := previous.paths - kept:
-            merged = _Pruner(abandoned, kept).prune(merged, shape, ())
+        kept = wanted.union(*(owned.paths for owned in owners.values()))
+        merged: Obj = _merge(live or {}, applied, schema)
+        if released := previous.paths - kept:
+            merged = _Pruner(released, kept).prune(merged, schema, ())
 
-        before = ownable(resource, live or {}, subresource)
-        change = difference(before, ownable(resource, merged, subresource), shape)
+        before = ownable_fields(resource, live or {}, subresource)
+        change = compare(before, ownable_fields(resource, merged, subresource), schema)
         if not force:
-            excused = _client_side_paths(resource, live) if manager == "kubectl" else set()
-            _refuse_conflicts(owners, change.changed - excused)
+            client_side = _client_side_paths(resource, live) if manager == "kubectl" else set()
+            _refuse_conflicts(owners, change.changed - client_side)
 
-        steady = previous.paths == wanted and not change.changed and not change.removed
-        owners = without(owners, change)
-        time = previous.time if steady else format_time(now)
-        owners[applier] = Holding(frozenset(wanted), resource.api_version, time)
-        return with_owners(_with_last_applied(merged, applied) if manager == "kubectl" else merged, owners)
+        unchanged = previous.paths == wanted and not change.changed and not change.removed
+        owners = without_changed_fields(owners, change)
+        time = previous.time if unchanged else format_time(now)
+        owners[applier] = VersionedSet(frozenset(wanted), resource.api_version, time)
+        return with_managed_fields(
+            _with_last_applied(merged, applied) if manager == "kubectl" else merged, owners
+        )
 
 
-def _check_envelope(resource: Resource, applied: Any) -> None:
+def _check_applied_object(resource: Resource, applied: Any) -> None:
     if not isinstance(applied, dict):
         raise BadRequest("error decoding patch: an apply patch must be an object")
     for name, expected in (("apiVersion", resource.api_version), ("kind", resource.kind)):
         if applied.get(name) != expected:
-            raise BadRequest(f'invalid object type: {name} is {shown(applied.get(name))}, not "{expected}"')
+            raise BadRequest(
+                f'invalid object type: {name} is {abbreviated(applied.get(name))}, not "{expected}"'
+            )
     if not isinstance(applied.get("metadata", {}), dict):
         raise BadRequest("metadata must be an object")
     if dig(applied, "metadata", "managedFields") is not None:
         raise BadRequest("metadata.managedFields must be nil")
 
 
-def _owners_before(resource: Resource, live: Obj | None) -> Owners:
+def _managed_fields_before(resource: Resource, live: Obj | None) -> ManagedFields:
+    """The live object's managedFields. If it has none, `before-first-apply` owns every field."""
     if live is None:
         return {}
-    if owners := owners_of(live):
+    if owners := decode_managed_fields(live):
         return owners
-    everything = difference({"metadata": {}}, ownable(resource, live, ""), shape_of(resource)).changed
-    return {Manager("before-first-apply", UPDATE): Holding(frozenset(everything), resource.api_version, "")}
+    everything = compare(
+        {"metadata": {}}, ownable_fields(resource, live, ""), merge_schema_of(resource)
+    ).changed
+    return {
+        Manager("before-first-apply", UPDATE): VersionedSet(frozenset(everything), resource.api_version, "")
+    }
 
 
-def _stated_paths(value: Any, shape: Shape, path: Path = ()) -> set[Path]:
-    """What applying `value` claims: its leaves, list items and map entries, but no struct on the way."""
-    if not shape.divides(value):
+def _applied_paths(value: Any, schema: MergeSchema, path: FieldPath = ()) -> set[FieldPath]:
+    """The fields that applying `value` owns: its leaves, list items and map entries, but not the structs that
+    contain them."""
+    if not schema.is_granular(value):
         return {path}
     if isinstance(value, list):
-        _check_items(value, shape, path)
+        _check_items(value, schema, path)
     paths = {path} if value == {} else set()
-    for step, (member, inner) in parts(value, shape).items():
-        if isinstance(value, list) or step[2:] not in shape.fields:
-            if shape.closed:
-                raise _untyped((*path, step), "field not declared in schema")
-            paths.add((*path, step))
-        paths |= _stated_paths(member, inner, (*path, step))
+    for element, (member, inner) in children(value, schema).items():
+        if isinstance(value, list) or element[2:] not in schema.fields:
+            if schema.closed:
+                raise _typed_patch_error((*path, element), "field not declared in schema")
+            paths.add((*path, element))
+        paths |= _applied_paths(member, inner, (*path, element))
     return paths
 
 
-def _check_items(items: list[Any], shape: Shape, path: Path) -> None:
+def _check_items(items: list[Any], schema: MergeSchema, path: FieldPath) -> None:
     seen = set()
     for number, item in enumerate(items):
-        step = shape.step_to(item)
-        if shape.keys and (step == "k:{}" or not isinstance(item, dict)):
-            raise _untyped(path, f"element {number} omits its key fields ({', '.join(shape.keys)})")
-        if step in seen:
-            raise _untyped(path, f"duplicate entries for key {describe((step,))[:300]}")
-        seen.add(step)
+        element = schema.path_element_of(item)
+        if schema.keys and (element == "k:{}" or not isinstance(item, dict)):
+            raise _typed_patch_error(
+                path, f"element {number} omits its key fields ({', '.join(schema.keys)})"
+            )
+        if element in seen:
+            raise _typed_patch_error(path, f"duplicate entries for key {format_path((element,))[:300]}")
+        seen.add(element)
 
 
-def _untyped(path: Path, problem: str) -> BadRequest:
-    return BadRequest(f"failed to create typed patch object: {describe(path)[:500]}: {problem}")
+def _typed_patch_error(path: FieldPath, problem: str) -> BadRequest:
+    return BadRequest(f"failed to create typed patch object: {format_path(path)[:500]}: {problem}")
 
 
-def _merge(live: Any, applied: Any, shape: Shape) -> Any:
-    if applied is None and live and shape.divides(live):
+def _merge(live: Any, applied: Any, schema: MergeSchema) -> Any:
+    if applied is None and live and schema.is_granular(live):
         return live
-    if type(live) is not type(applied) or not shape.divides(applied):
+    if type(live) is not type(applied) or not schema.is_granular(applied):
         return applied
     if isinstance(applied, list):
-        return _merge_items(live, applied, shape)
-    return live | {name: _merge(live.get(name), value, shape.field(name)) for name, value in applied.items()}
+        return _merge_items(live, applied, schema)
+    return live | {name: _merge(live.get(name), value, schema.field(name)) for name, value in applied.items()}
 
 
-def _merge_items(live: list[Any], applied: list[Any], shape: Shape) -> list[Any]:
-    """Applied items keep their order, and the others their place among the items that were there."""
-    wanted = {shape.step_to(item): item for item in applied}
-    remaining = [(shape.step_to(item), item) for item in reversed(live)]
+def _merge_items(live: list[Any], applied: list[Any], schema: MergeSchema) -> list[Any]:
+    """Merge an associative list. Applied items keep their order, and the others keep their place among the
+    live items."""
+    wanted = {schema.path_element_of(item): item for item in applied}
+    remaining = [(schema.path_element_of(item), item) for item in reversed(live)]
     present = dict(remaining)
-    shared = [step for step in reversed(wanted) if step in present]
+    shared = [element for element in reversed(wanted) if element in present]
     merged = []
-    for step, item in wanted.items():
+    for element, item in wanted.items():
         while remaining and [remaining[-1][0]] != shared[-1:]:
             passed, other = remaining.pop()
             if passed not in wanted:
                 merged.append(other)
-        merged.append(_merge(present.get(step), item, shape.item()))
-        if step in present:
+        merged.append(_merge(present.get(element), item, schema.item()))
+        if element in present:
             shared.pop()
             del remaining[-1:]
-    return merged + [item for step, item in reversed(remaining) if step not in wanted]
+    return merged + [item for element, item in reversed(remaining) if element not in wanted]
 
 
 class _Pruner:
-    """Removes what the applier has abandoned and nobody else owns."""
+    """Removes the fields that the applier no longer sets and no other manager owns."""
 
-    def __init__(self, abandoned: Set[Path], kept: Set[Path]) -> None:
-        self._abandoned = abandoned
-        self._affected = _with_ancestors(abandoned)
+    def __init__(self, released: Set[FieldPath], kept: Set[FieldPath]) -> None:
+        self._released = released
+        self._affected = _with_ancestors(released)
         self._needed = _with_ancestors(kept)
 
-    def prune(self, value: Any, shape: Shape, path: Path) -> Any:
-        if not shape.divides(value):
+    def prune(self, value: Any, schema: MergeSchema, path: FieldPath) -> Any:
+        if not schema.is_granular(value):
             return value
         if isinstance(value, list):
-            items = ((item, (*path, shape.step_to(item))) for item in value)
-            return [self.prune(item, shape.item(), at) for item, at in items if at not in self._abandoned]
+            items = ((item, (*path, schema.path_element_of(item))) for item in value)
+            return [self.prune(item, schema.item(), at) for item, at in items if at not in self._released]
         pruned = {}
         for name, member in value.items():
-            at, inner = (*path, f"f:{name}"), shape.field(name)
+            at, inner = (*path, f"f:{name}"), schema.field(name)
             if at in self._affected:
                 member = self.prune(member, inner, at)
-                if at not in self._needed and not _outlives_owners(member, inner, at):
+                if at not in self._needed and not _is_kept_without_owner(member, inner, at):
                     continue
             pruned[name] = member
         return pruned
 
 
-def _outlives_owners(rest: Any, shape: Shape, path: Path) -> bool:
-    """A struct goes whole, defaults and all. What is left of a map, a list or a top-level field stays:
-    covey's controllers write there without being tracked."""
-    return bool(rest) and shape.divides(rest) and (len(path) == 1 or not shape.fields)
+def _is_kept_without_owner(rest: Any, schema: MergeSchema, path: FieldPath) -> bool:
+    """Whether what remains of a pruned value stays. A struct is removed whole, with its defaults. A map, a
+    list or a top-level field stays, because covey's controllers write there without a field manager."""
+    return bool(rest) and schema.is_granular(rest) and (len(path) == 1 or not schema.fields)
 
 
-def _with_ancestors(paths: Set[Path]) -> set[Path]:
+def _with_ancestors(paths: Set[FieldPath]) -> set[FieldPath]:
     found = set()
     for path in paths:
         while path and path not in found:
@@ -195,42 +209,42 @@ def _with_ancestors(paths: Set[Path]) -> set[Path]:
     return found
 
 
-def _refuse_conflicts(owners: Owners, changed: Set[Path]) -> None:
-    contested = {
-        _introduce(manager, held): sorted(map(describe, held.paths & changed))
-        for manager, held in sorted(owners.items(), key=lambda pair: pair[0])
-        if not held.paths.isdisjoint(changed)
+def _refuse_conflicts(owners: ManagedFields, changed: Set[FieldPath]) -> None:
+    conflicts = {
+        _describe_manager(manager, owned): sorted(map(format_path, owned.paths & changed))
+        for manager, owned in sorted(owners.items(), key=lambda pair: pair[0])
+        if not owned.paths.isdisjoint(changed)
     }
     causes = [
         {"reason": "FieldManagerConflict", "message": f"conflict with {who}", "field": field}
-        for who, fields in contested.items()
+        for who, fields in conflicts.items()
         for field in fields
     ]
     if len(causes) == 1:
         message = f"Apply failed with 1 conflict: {causes[0]['message']}: {causes[0]['field']}"
         raise Conflict(message, {"causes": causes})
     if causes:
-        lists = ("\n- ".join((f"conflicts with {who}:", *fields)) for who, fields in contested.items())
+        lists = ("\n- ".join((f"conflicts with {who}:", *fields)) for who, fields in conflicts.items())
         raise Conflict(f"Apply failed with {len(causes)} conflicts: " + "\n".join(lists), {"causes": causes})
 
 
-def _introduce(manager: Manager, held: Holding) -> str:
-    through = f" with subresource {canonical(manager.subresource)}" if manager.subresource else ""
-    using = f" using {held.api_version}" if manager.operation == UPDATE else ""
-    return f"{canonical(manager.name)}{through}{using}"
+def _describe_manager(manager: Manager, owned: VersionedSet) -> str:
+    through = f" with subresource {canonical_json(manager.subresource)}" if manager.subresource else ""
+    using = f" using {owned.api_version}" if manager.operation == UPDATE else ""
+    return f"{canonical_json(manager.name)}{through}{using}"
 
 
-def _client_side_paths(resource: Resource, live: Obj | None) -> set[Path]:
+def _client_side_paths(resource: Resource, live: Obj | None) -> set[FieldPath]:
     """What `kubectl apply` last set without `--server-side` and nobody has changed since. kubectl may
     take these over without a conflict."""
     try:
         last = orjson.loads(dig(live, "metadata", "annotations", LAST_APPLIED, default=""))
-        _check_envelope(resource, last)
-        last, shape = ownable(resource, last, ""), shape_of(resource)
-        if not is_trackable(last, shape):
+        _check_applied_object(resource, last)
+        last, schema = ownable_fields(resource, last, ""), merge_schema_of(resource)
+        if not is_trackable(last, schema):
             return set()
-        since = difference(last, ownable(resource, live or {}, ""), shape)
-        return _stated_paths(last, shape) - since.changed - since.removed
+        since = compare(last, ownable_fields(resource, live or {}, ""), schema)
+        return _applied_paths(last, schema) - since.changed - since.removed
     except (orjson.JSONDecodeError, BadRequest):
         return set()
 
@@ -241,12 +255,12 @@ def _with_last_applied(merged: Obj, applied: Obj) -> Obj:
     if not isinstance(annotations, dict) or not annotations.get(LAST_APPLIED):
         return merged
     if isinstance(stated, dict):
-        applied = with_metadata(applied, annotations=_less_last_applied(stated))
-    updated = {**annotations, LAST_APPLIED: f"{canonical(applied)}\n"}
+        applied = with_metadata(applied, annotations=_without_last_applied(stated))
+    updated = {**annotations, LAST_APPLIED: f"{canonical_json(applied)}\n"}
     size = sum(len(f"{name}{value}".encode()) for name, value in updated.items())
     fits = size <= MAX_ANNOTATION_BYTES
-    return with_metadata(merged, annotations=updated if fits else _less_last_applied(annotations))
+    return with_metadata(merged, annotations=updated if fits else _without_last_applied(annotations))
 
 
-def _less_last_applied(annotations: Obj) -> Obj:
+def _without_last_applied(annotations: Obj) -> Obj:
     return {name: value for name, value in annotations.items() if name != LAST_APPLIED}

@@ -1,4 +1,4 @@
-"""Messages whose JSON form is not an object of their fields."""
+"""Messages whose JSON form is not an object of their fields, such as Time, Quantity and IntOrString."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
@@ -7,27 +7,27 @@ from typing import Any
 import orjson
 
 from covey.api.objects import Obj
-from covey.apiserver.protobuf.wire_format import Malformed
+from covey.apiserver.protobuf.wire_format import DecodeError
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _PROPS = "apiextensions/v1.JSONSchemaProps"
 
 
-def _instant(fields: Obj, precision: str) -> str | None:
+def _timestamp(fields: Obj, precision: str) -> str | None:
     if not fields:
         return None
     try:
         since = timedelta(seconds=fields.get("seconds", 0), microseconds=fields.get("nanos", 0) // 1000)
         return (_EPOCH + since).isoformat(timespec=precision).replace("+00:00", "Z")
     except OverflowError:
-        raise Malformed("a time is out of range") from None
+        raise DecodeError("a time is out of range") from None
 
 
 def _embedded_json(fields: Obj) -> Any:
     try:
         return orjson.loads(fields.get("raw", "null"))
     except orjson.JSONDecodeError:
-        raise Malformed("embedded JSON is not valid") from None
+        raise DecodeError("embedded JSON is not valid") from None
 
 
 def _int_or_string(fields: Obj) -> Any:
@@ -35,9 +35,9 @@ def _int_or_string(fields: Obj) -> Any:
 
 
 #: message -> (its fields, written as in fields.txt; its JSON form, where None means absent)
-SPECIAL: dict[str, tuple[str, Callable[[Obj], Any]]] = {
-    "meta/v1.Time": ("1:seconds:int", lambda fields: _instant(fields, "seconds")),
-    "meta/v1.MicroTime": ("1:seconds:int 2:nanos:int", lambda fields: _instant(fields, "microseconds")),
+WELL_KNOWN_TYPES: dict[str, tuple[str, Callable[[Obj], Any]]] = {
+    "meta/v1.Time": ("1:seconds:int", lambda fields: _timestamp(fields, "seconds")),
+    "meta/v1.MicroTime": ("1:seconds:int 2:nanos:int", lambda fields: _timestamp(fields, "microseconds")),
     "meta/v1.FieldsV1": ("1:raw?:string", _embedded_json),
     "runtime.RawExtension": ("1:raw?:string", _embedded_json),
     "apiextensions/v1.JSON": ("1:raw?:string", _embedded_json),

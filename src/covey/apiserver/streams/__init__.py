@@ -1,0 +1,1 @@
+"""A pod's streaming subresources: log, exec, attach and portforward."""

@@ -1,4 +1,4 @@
-"""`kubectl logs`."""
+"""Serves `pods/log`, for `kubectl logs`."""
 
 import re
 import time
@@ -8,7 +8,7 @@ from aiohttp import web
 
 from covey.api.errors import ApiError, BadRequest, FieldError, invalid
 from covey.api.objects import Key, parse_time
-from covey.apiserver.request_info import flag
+from covey.apiserver.request_info import query_flag
 from covey.client.pod_streams import LogOptions, PodStreams
 
 
@@ -16,7 +16,7 @@ async def serve_log(
     request: web.Request, streams: PodStreams, pod: Key, container: str
 ) -> web.StreamResponse:
     response = web.StreamResponse(headers={"Content-Type": "text/plain"})
-    async with aclosing(await streams.logs(pod, container, _options(request, pod))) as chunks:
+    async with aclosing(await streams.logs(pod, container, _log_options(request, pod))) as chunks:
         with suppress(ConnectionError, ApiError):  # The reader left, or the pod did.
             await response.prepare(request)
             async for chunk in chunks:
@@ -24,31 +24,31 @@ async def serve_log(
     return response
 
 
-def _options(request: web.Request, pod: Key) -> LogOptions:
-    def refusal(error: FieldError) -> ApiError:
+def _log_options(request: web.Request, pod: Key) -> LogOptions:
+    def invalid_options(error: FieldError) -> ApiError:
         return invalid("", "PodLogOptions", pod.name, [error])
 
-    def count(name: str, least: int) -> int | None:
+    def integer(name: str, minimum: int) -> int | None:
         if (text := request.query.get(name)) is None:
             return None
         if not re.fullmatch(r"-?[0-9]{1,18}", text):
             raise BadRequest(f"{name} must be an integer, not {text[:100]!r}")
-        if int(text) < least:
-            bound = "greater than 0" if least else "greater than or equal to 0"
-            raise refusal(FieldError.invalid(name, int(text), f"must be {bound}"))
+        if int(text) < minimum:
+            bound = "greater than 0" if minimum else "greater than or equal to 0"
+            raise invalid_options(FieldError.invalid(name, int(text), f"must be {bound}"))
         return int(text)
 
-    seconds, instant = count("sinceSeconds", 1), _since_time(request)
-    if seconds is not None and instant is not None:
+    seconds, since_time = integer("sinceSeconds", 1), _since_time(request)
+    if seconds is not None and since_time is not None:
         detail = "at most one of `sinceTime` or `sinceSeconds` may be specified"
-        raise refusal(FieldError.forbidden("sinceTime", detail))
+        raise invalid_options(FieldError.forbidden("sinceTime", detail))
     return LogOptions(
-        follow=flag(request.query, "follow"),
-        previous=flag(request.query, "previous"),
-        timestamps=flag(request.query, "timestamps"),
-        tail_lines=count("tailLines", 0),
-        since=instant if seconds is None else max(time.time() - seconds, 0),
-        limit_bytes=count("limitBytes", 1),
+        follow=query_flag(request.query, "follow"),
+        previous=query_flag(request.query, "previous"),
+        timestamps=query_flag(request.query, "timestamps"),
+        tail_lines=integer("tailLines", 0),
+        since=since_time if seconds is None else max(time.time() - seconds, 0),
+        limit_bytes=integer("limitBytes", 1),
     )
 
 

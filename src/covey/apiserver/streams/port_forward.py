@@ -1,4 +1,4 @@
-"""Port forwarding over a WebSocket: SPDY streams for kubectl, numbered channels for other clients."""
+"""Serves `pods/portforward` over a WebSocket: SPDY streams for kubectl, numbered channels for others."""
 
 import asyncio
 import re
@@ -11,7 +11,14 @@ from aiohttp import WSCloseCode, web
 from covey.api.errors import ApiError, BadRequest
 from covey.api.objects import Key
 from covey.apiserver.streams import spdy
-from covey.apiserver.streams.websocket import CHUNK_BYTES, V4, V5, messages, negotiate, opened
+from covey.apiserver.streams.websocket import (
+    CHUNK_BYTES,
+    V4,
+    V5,
+    messages,
+    negotiate_subprotocol,
+    open_websocket,
+)
 from covey.client.pod_streams import PodStreams
 
 SPDY = "SPDY/3.1+portforward.k8s.io"
@@ -21,10 +28,10 @@ _Send = Callable[[bytes], Awaitable[None]]
 
 
 async def serve_port_forward(request: web.Request, streams: PodStreams, pod: Key) -> web.StreamResponse:
-    socket, protocol = negotiate(request, SPDY, V5, V4, "")
-    ports = [] if protocol == SPDY else _ports(request)
+    socket, protocol = negotiate_subprotocol(request, SPDY, V5, V4, "")
+    ports = [] if protocol == SPDY else _requested_ports(request)
     forwarder = _Forwarder(streams, pod)
-    async with opened(socket, request):
+    async with open_websocket(socket, request):
         try:
             if protocol == SPDY:
                 await _SpdySession(socket, forwarder).serve()
@@ -37,29 +44,29 @@ async def serve_port_forward(request: web.Request, streams: PodStreams, pod: Key
     return socket
 
 
-def _port(text: str) -> int | None:
+def _parse_port(text: str) -> int | None:
     return int(text) if re.fullmatch(r"[0-9]{1,5}", text) and 0 < int(text) < 1 << 16 else None
 
 
-def _ports(request: web.Request) -> list[int]:
+def _requested_ports(request: web.Request) -> list[int]:
     words = ",".join(request.query.getall("ports", [])).split(",")
-    ports = list(filter(None, map(_port, words)))
+    ports = list(filter(None, map(_parse_port, words)))
     if len(ports) != len(words) or len(ports) > _MAX_PORTS:
         raise BadRequest(f'query parameter "ports" must list 1 to {_MAX_PORTS} ports, each from 1 to 65535')
     return ports
 
 
-class _Connection:
+class _PodConnection:
     """One TCP connection to the pod. Neither framing has flow control, so `feed` waits for a slow pod."""
 
     def __init__(self) -> None:
-        self._inbox: asyncio.Queue[bytes] = asyncio.Queue(maxsize=4)
+        self._from_client: asyncio.Queue[bytes] = asyncio.Queue(maxsize=4)
         self._ended = False
 
     async def feed(self, data: bytes) -> None:
-        """Empty data ends the client's half."""
+        """Queue data for the pod. Empty data closes the client's half of the connection."""
         if not self._ended:
-            await self._inbox.put(data)
+            await self._from_client.put(data)
 
     async def relay(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, send: _Send) -> None:
         upload = asyncio.create_task(self._upload(writer))
@@ -75,37 +82,38 @@ class _Connection:
 
     async def _upload(self, writer: asyncio.StreamWriter) -> None:
         with suppress(OSError, RuntimeError):  # uvloop raises RuntimeError on a closed transport.
-            while data := await self._inbox.get():
+            while data := await self._from_client.get():
                 writer.write(data)
                 await writer.drain()
             writer.write_eof()
-        self.stop_listening()
+        self.discard_input()
 
-    def stop_listening(self) -> None:
+    def discard_input(self) -> None:
         self._ended = True
-        while not self._inbox.empty():  # Wakes a blocked `feed`.
-            self._inbox.get_nowait()
+        while not self._from_client.empty():  # Wakes a blocked `feed`.
+            self._from_client.get_nowait()
 
 
 class _Forwarder:
-    """The connections of one WebSocket."""
+    """The pod connections of one WebSocket."""
 
     def __init__(self, streams: PodStreams, pod: Key) -> None:
         self._streams, self._pod = streams, pod
-        self.tasks: dict[_Connection, asyncio.Task[None]] = {}
+        self.tasks: dict[_PodConnection, asyncio.Task[None]] = {}
 
-    def open(self, port: int, send: _Send, finish: _Send) -> _Connection:
-        """`finish` is called once the pod's side has ended, with the error if there was one."""
-        connection = _Connection()
+    def open(self, port: int, send: _Send, finish: _Send) -> _PodConnection:
+        """Connect to a port. `finish` is called once the pod's side has ended, with the error if there was
+        one."""
+        connection = _PodConnection()
         task = self.tasks[connection] = asyncio.create_task(self._run(connection, port, send, finish))
         task.add_done_callback(lambda _: self._forget(connection))
         return connection
 
-    def _forget(self, connection: _Connection) -> None:
-        connection.stop_listening()
+    def _forget(self, connection: _PodConnection) -> None:
+        connection.discard_input()
         del self.tasks[connection]
 
-    async def _run(self, connection: _Connection, port: int, send: _Send, finish: _Send) -> None:
+    async def _run(self, connection: _PodConnection, port: int, send: _Send, finish: _Send) -> None:
         problem = ""
         try:
             reader, writer = await self._streams.connect(self._pod, port)
@@ -117,7 +125,7 @@ class _Forwarder:
         with suppress(ConnectionError):
             await finish(problem.encode())
 
-    def abort(self, connection: _Connection) -> None:
+    def abort(self, connection: _PodConnection) -> None:
         if task := self.tasks.get(connection):
             task.cancel()
 
@@ -163,39 +171,37 @@ class _SpdySession:
         self._socket, self._forwarder = socket, forwarder
         self._framer = spdy.Framer()
         self._unpaired: dict[str, dict[str, int]] = {}  # request id -> stream type -> stream
-        self._by_data_stream: dict[int, _Connection] = {}
+        self._by_data_stream: dict[int, _PodConnection] = {}
 
     async def serve(self) -> None:
         async for message in messages(self._socket):
             for frame in self._framer.receive(message):
                 match frame:
-                    case spdy.Open():
+                    case spdy.SynStream():
                         await self._open(frame)
                     case spdy.Data():
                         await self._feed(frame)
-                    case spdy.Reset(stream) if stream in self._by_data_stream:
+                    case spdy.RstStream(stream) if stream in self._by_data_stream:
                         self._forwarder.abort(self._by_data_stream.pop(stream))
                     case spdy.Ping():
-                        await self._socket.send_bytes(spdy.pong(frame))
+                        await self._socket.send_bytes(spdy.ping_frame(frame))
                     case spdy.GoAway():
                         return
 
-    async def _open(self, frame: spdy.Open) -> None:
+    async def _open(self, frame: spdy.SynStream) -> None:
         kind, request, port = (frame.headers.get(name, "") for name in ("streamtype", "requestid", "port"))
-        number = _port(port)
+        number = _parse_port(port)
         full = len(self._unpaired) + len(self._forwarder.tasks) >= MAX_CONNECTIONS
         if kind not in ("data", "error") or number is None or (full and request not in self._unpaired):
-            await self._socket.send_bytes(spdy.refusal(frame.stream))
+            await self._socket.send_bytes(spdy.refused_stream_frame(frame.stream))
             return
         await self._socket.send_bytes(self._framer.reply(frame.stream))
         pair = self._unpaired.setdefault(request, {})
         pair[kind] = frame.stream
         if len(pair) == 2:
             del self._unpaired[request]
-            send, finish = (
-                partial(self._send, pair["data"]),
-                partial(self._finish, pair["data"], pair["error"]),
-            )
+            send = partial(self._send, pair["data"])
+            finish = partial(self._finish, pair["data"], pair["error"])
             self._by_data_stream[pair["data"]] = self._forwarder.open(number, send, finish)
 
     async def _feed(self, frame: spdy.Data) -> None:
@@ -206,10 +212,10 @@ class _SpdySession:
                 await connection.feed(b"")
 
     async def _send(self, stream: int, data: bytes) -> None:
-        await self._socket.send_bytes(spdy.data(stream, data))
+        await self._socket.send_bytes(spdy.data_frame(stream, data))
 
     async def _finish(self, data_stream: int, error_stream: int, problem: bytes) -> None:
         self._by_data_stream.pop(data_stream, None)
-        report = spdy.data(error_stream, problem) if problem else b""
-        ends = (spdy.data(stream, b"", last=True) for stream in (data_stream, error_stream))
+        report = spdy.data_frame(error_stream, problem) if problem else b""
+        ends = (spdy.data_frame(stream, b"", last=True) for stream in (data_stream, error_stream))
         await self._socket.send_bytes(report + b"".join(ends))

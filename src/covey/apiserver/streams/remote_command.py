@@ -1,4 +1,5 @@
-"""`kubectl exec`, `cp` and `attach`. Each WebSocket message starts with the number of its channel."""
+"""Serves `pods/exec` and `pods/attach` with Kubernetes' remote command protocol. Each WebSocket message
+starts with the number of its channel."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Set
@@ -10,8 +11,8 @@ from aiohttp import web
 
 from covey.api.errors import ApiError, BadRequest
 from covey.api.objects import Key, Obj
-from covey.apiserver.request_info import flag
-from covey.apiserver.streams.websocket import V4, V5, messages, negotiate, opened
+from covey.apiserver.request_info import query_flag
+from covey.apiserver.streams.websocket import V4, V5, messages, negotiate_subprotocol, open_websocket
 from covey.client.pod_streams import Channel, ExecSession, PodStreams
 
 _STDIN, _STATUS, _RESIZE, _CLOSE = 0, 3, 4, 255
@@ -33,17 +34,18 @@ async def serve_attach(
 
 
 async def _serve(request: web.Request, start: Callable[..., Awaitable[ExecSession]]) -> web.StreamResponse:
-    stdin, tty = flag(request.query, "stdin"), flag(request.query, "tty")
-    wanted = {channel for channel in Channel if flag(request.query, channel.name.lower())}
+    stdin, tty = query_flag(request.query, "stdin"), query_flag(request.query, "tty")
+    wanted = {channel for channel in Channel if query_flag(request.query, channel.name.lower())}
     if not stdin and not wanted:
         raise BadRequest("you must specify at least 1 of stdin, stdout, stderr")
-    socket, _ = negotiate(request, V5, V4)
-    async with opened(socket, request):
+    socket, _ = negotiate_subprotocol(request, V5, V4)
+    async with open_websocket(socket, request):
         await socket.send_bytes(bytes([min(wanted, default=_STATUS)]))  # An empty message means ready.
-        # Errors go in the status: refused the upgrade, kubectl would retry over SPDY and report that instead.
+        # Errors are sent on the status channel. If the upgrade were refused, kubectl would retry
+        # over SPDY and report that failure instead.
         try:
             session = await start(stdin=stdin, tty=tty)
-            status = await _converse(socket, session, wanted, stdin=stdin)
+            status = await _relay(socket, session, wanted, stdin=stdin)
         except ApiError as error:
             status = error.status()
         if status is not None:
@@ -51,10 +53,10 @@ async def _serve(request: web.Request, start: Callable[..., Awaitable[ExecSessio
     return socket
 
 
-async def _converse(
+async def _relay(
     socket: web.WebSocketResponse, session: ExecSession, wanted: Set[Channel], *, stdin: bool
 ) -> Obj | None:
-    """The command's final status, or None if the client left first."""
+    """Copy input and output. Returns the command's final Status, or None if the client disconnected first."""
     output = asyncio.create_task(_relay_output(socket, session, wanted))
     tasks = (output, asyncio.create_task(_relay_input(socket, session, stdin=stdin)))
     try:

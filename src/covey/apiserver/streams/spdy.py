@@ -36,7 +36,7 @@ class ProtocolError(Exception):
     pass
 
 
-class Open(NamedTuple):
+class SynStream(NamedTuple):
     stream: int
     headers: dict[str, str]
 
@@ -47,7 +47,7 @@ class Data(NamedTuple):
     last: bool
 
 
-class Reset(NamedTuple):
+class RstStream(NamedTuple):
     stream: int
 
 
@@ -59,7 +59,7 @@ class GoAway:
     pass
 
 
-Frame = Open | Data | Reset | Ping | GoAway
+Frame = SynStream | Data | RstStream | Ping | GoAway
 
 
 class Framer:
@@ -98,10 +98,10 @@ class Framer:
             raise ProtocolError("not a SPDY/3 control frame")
         number = int.from_bytes(body[:4]) & 0x7FFFFFFF
         if kind == _SYN_STREAM:
-            return Open(number, self._headers(body[10:]))
+            return SynStream(number, self._headers(body[10:]))
         if kind in (_SYN_REPLY, _HEADERS):
             self._headers(body[4:])  # Unused, but later blocks build on it.
-        frames: dict[int, Frame] = {_RST_STREAM: Reset(number), _PING: Ping(number), _GOAWAY: GoAway()}
+        frames: dict[int, Frame] = {_RST_STREAM: RstStream(number), _PING: Ping(number), _GOAWAY: GoAway()}
         return frames.get(kind)
 
     def _headers(self, compressed: bytes) -> dict[str, str]:
@@ -121,15 +121,15 @@ class Framer:
         return dict(zip(words[::2], words[1::2], strict=True))
 
 
-def data(stream: int, payload: bytes, *, last: bool = False) -> bytes:
+def data_frame(stream: int, payload: bytes, *, last: bool = False) -> bytes:
     return struct.pack(">II", stream, (_FIN if last else 0) << 24 | len(payload)) + payload
 
 
-def refusal(stream: int) -> bytes:
+def refused_stream_frame(stream: int) -> bytes:
     return _control_frame(_RST_STREAM, struct.pack(">II", stream, _REFUSED_STREAM))
 
 
-def pong(ping: Ping) -> bytes:
+def ping_frame(ping: Ping) -> bytes:
     return _control_frame(_PING, ping.id.to_bytes(4))
 
 

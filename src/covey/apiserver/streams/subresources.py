@@ -1,4 +1,4 @@
-"""A pod's `log`, `exec`, `attach` and `portforward` subresources."""
+"""Routes a request for a pod's `log`, `exec`, `attach` or `portforward` subresource."""
 
 from aiohttp import web
 
@@ -14,10 +14,12 @@ from covey.client.pod_streams import PodStreams
 async def serve_stream(
     request: web.Request, pod: Obj, subresource: str, streams: PodStreams | None
 ) -> web.StreamResponse:
-    """Raises an ApiError only while no response has begun."""
+    """Check the container and the node, then serve. An ApiError is raised only before the response begins."""
     if streams is None:
         raise BadRequest(f"pod {name_of(pod)} has no processes: this cluster only simulates its pods")
-    container = "" if subresource == "portforward" else _container(pod, request.query.get("container", ""))
+    container = (
+        "" if subresource == "portforward" else _container_name(pod, request.query.get("container", ""))
+    )
     if not node_of(pod):
         if subresource == "log":
             return web.Response(status=204)
@@ -28,13 +30,13 @@ async def serve_stream(
     return await serve(request, streams, key_of(pod), container)
 
 
-def _container(pod: Obj, asked: str) -> str:
+def _container_name(pod: Obj, requested: str) -> str:
     main, init = ([c["name"] for c in pod["spec"].get(kind, ())] for kind in ("containers", "initContainers"))
-    if asked and asked not in main + init:
-        raise BadRequest(f"container {asked} is not valid for pod {name_of(pod)}")
-    if not asked and len(main) != 1:
+    if requested and requested not in main + init:
+        raise BadRequest(f"container {requested} is not valid for pod {name_of(pod)}")
+    if not requested and len(main) != 1:
         choices = " ".join(init + main)
         raise BadRequest(
             f"a container name must be specified for pod {name_of(pod)}, choose one of: [{choices}]"
         )
-    return asked or main[0]
+    return requested or main[0]

@@ -10,11 +10,11 @@ from covey.api.errors import BadRequest
 
 V4, V5 = "v4.channel.k8s.io", "v5.channel.k8s.io"
 CHUNK_BYTES = 32 << 10
-_PROBE_SECONDS = 1
+_KEEP_ALIVE_SECONDS = 1
 
 
-def negotiate(request: web.Request, *protocols: str) -> tuple[web.WebSocketResponse, str]:
-    """A WebSocket that is not yet open, and its subprotocol. "" suits a client that names none."""
+def negotiate_subprotocol(request: web.Request, *protocols: str) -> tuple[web.WebSocketResponse, str]:
+    """A WebSocket that is not yet open, and its subprotocol. Pass "" to accept a client that names none."""
     offered = [name.strip() for name in request.headers.get("Sec-WebSocket-Protocol", "").split(",")]
     chosen = next((name for name in offered if name in protocols), None)
     socket = web.WebSocketResponse(protocols=[chosen] if chosen else [], compress=False)
@@ -25,28 +25,28 @@ def negotiate(request: web.Request, *protocols: str) -> tuple[web.WebSocketRespo
 
 
 @asynccontextmanager
-async def opened(socket: web.WebSocketResponse, request: web.Request) -> AsyncIterator[None]:
+async def open_websocket(socket: web.WebSocketResponse, request: web.Request) -> AsyncIterator[None]:
     """Open the WebSocket for the length of the block. A client that leaves ends the block quietly."""
     with suppress(ConnectionError):
         await socket.prepare(request)
-        probe = asyncio.create_task(_probe(socket))
+        keep_alive = asyncio.create_task(_keep_alive(socket))
         try:
             yield
         finally:
-            probe.cancel()
+            keep_alive.cancel()
         await socket.close()
 
 
-async def _probe(socket: web.WebSocketResponse) -> None:
-    """While a pod holds up our reading, only a write can show that the client has died."""
+async def _keep_alive(socket: web.WebSocketResponse) -> None:
+    """Write regularly. While a slow pod stops us from reading, only a write shows that the client died."""
     with suppress(ConnectionError):
         while True:
-            await asyncio.sleep(_PROBE_SECONDS)
-            await socket.pong()  # Unlike a ping, it asks nothing of the client.
+            await asyncio.sleep(_KEEP_ALIVE_SECONDS)
+            await socket.pong()  # Unlike a ping, a pong needs no reply.
 
 
 async def messages(socket: web.WebSocketResponse) -> AsyncIterator[bytes]:
-    """Until the socket closes. The Python client sends text where it was given a str."""
+    """Yield each message until the socket closes. The Python client sends text where it was given a str."""
     async for message in socket:
         if message.type in (WSMsgType.BINARY, WSMsgType.TEXT) and message.data:
             yield message.data.encode() if message.type is WSMsgType.TEXT else message.data
