@@ -17,10 +17,10 @@ from pathlib import Path
 import uvloop
 
 import covey
-from bench import churn, clusters, load, network, scheduling, start, watches
-from bench.figures import Check, Comparison, Measures, line, table
+from bench import churn, clusters, cold_start, load, network, scheduling, watches
+from bench.results import Check, Comparison, Measures, line, table
 
-_SIDE_BY_SIDE = {"start": start, "scheduling": scheduling, "watches": watches}
+_SIDE_BY_SIDE = {"start": cold_start, "scheduling": scheduling, "watches": watches}
 _ALONE: dict[str, Callable[[], Awaitable[list[Check]]]] = {
     "pods": scheduling.grow_pods,
     "groups": scheduling.grow_groups,

@@ -6,9 +6,9 @@ from itertools import count
 from statistics import median
 
 from bench import objects
+from bench.api_steps import ready_replicas, until
 from bench.clusters import Needs, Running, covey
-from bench.driving import ready_replicas, until
-from bench.figures import Check, number
+from bench.results import Check, number
 from covey.api.objects import Key, name_of, uid_of
 from covey.api.pods import is_ready
 from covey.api.resources import LEADER_WORKER_SETS, NAMESPACES, PODS, SERVICES, STATEFUL_SETS

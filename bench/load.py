@@ -7,10 +7,10 @@ from contextlib import closing
 from itertools import pairwise
 
 from bench import objects
+from bench.api_steps import ServiceMaker, ready_replicas, until, watch_from_now, watchers
 from bench.clusters import Needs, Running, covey
 from bench.dnsperf import dnsperf
-from bench.driving import ServiceMaker, ready_replicas, until, watch_from_now, watchers
-from bench.figures import Check, number
+from bench.results import Check, number
 from covey.api.objects import Key, Obj
 from covey.api.resources import SERVICES, STATEFUL_SETS
 from covey.client.http import HttpClient

@@ -8,10 +8,10 @@ from contextlib import asynccontextmanager
 from statistics import median
 
 from bench import objects
+from bench.api_steps import create_all, ready_replicas, until
 from bench.clusters import Needs, covey
-from bench.driving import create_all, ready_replicas, until
-from bench.figures import Check, number, spread
 from bench.processes import Processes
+from bench.results import Check, number, spread
 from covey.api.names import SERVICE_NAME
 from covey.api.objects import Key, Obj
 from covey.api.resources import ENDPOINT_SLICES, PODS, SERVICES, STATEFUL_SETS

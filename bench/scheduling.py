@@ -4,9 +4,9 @@ from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager
 
 from bench import objects
+from bench.api_steps import ServiceMaker, create_all, ready_replicas, until
 from bench.clusters import Needs, Running, Starter, covey
-from bench.driving import ServiceMaker, create_all, ready_replicas, until
-from bench.figures import Check, Comparison, Measures
+from bench.results import Check, Comparison, Measures
 from covey.api.objects import Obj, dig
 from covey.api.pods import node_of
 from covey.api.resources import LEADER_WORKER_SETS, NODES, PODS, STATEFUL_SETS, Resource

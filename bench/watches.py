@@ -2,9 +2,9 @@
 
 import time
 
+from bench.api_steps import ServiceMaker, watchers
 from bench.clusters import Needs, Starter
-from bench.driving import ServiceMaker, watchers
-from bench.figures import Check, Comparison, Measures
+from bench.results import Check, Comparison, Measures
 from covey.api.resources import SERVICES
 from covey.client.transport import Transport
 

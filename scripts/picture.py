@@ -10,7 +10,7 @@ from pathlib import Path
 from rich.console import Console
 
 from covey import Cluster
-from covey.cli.drawing import draw
+from covey.cli.common.status_table import draw
 
 ROOT = Path(__file__).resolve().parents[1]
 

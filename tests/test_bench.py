@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from bench.figures import Check, Comparison
+from bench.results import Check, Comparison
 
 
 @pytest.mark.parametrize(

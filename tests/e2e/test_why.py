@@ -7,7 +7,7 @@ import pytest
 from rich.console import Console
 
 from covey import Cluster
-from covey.cli.drawing import draw_within
+from covey.cli.common.status_table import draw_within
 from tests.support.command import covey
 from tests.support.manifests import IDLE, SERVE, container, pod, probe, service, stateful_set
 from tests.support.waiting import until

@@ -11,7 +11,7 @@ import typer
 from covey.api.errors import CoveyError, Unavailable
 from covey.api.objects import Key
 from covey.api.resources import LEADER_WORKER_SETS, LEASES, PODS
-from covey.cli.kubernetes import _address
+from covey.cli.operator import _address
 from covey.operator.health import Health, reporting
 from covey.operator.leader_election import Election, Timing
 from covey.operator.lease import claimed, holder_of, released

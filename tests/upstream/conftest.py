@@ -1,4 +1,4 @@
-from tests.upstream.node.machine import NOT_RUN
+from tests.upstream.node.host_requirements import NOT_RUN
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -7,9 +7,9 @@ import sys
 import typer
 
 from covey.api.errors import CoveyError, root_cause
-from covey.cli import daily, doctor, fault, image, inspect, kubernetes, lifecycle, route
+from covey.cli import apply, doctor, fault, image, operator, route, status, up
+from covey.cli.common.help_format import Command
 from covey.cli.output import complain
-from covey.cli.usage import Command
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -40,22 +40,22 @@ def covey(
 
 _ENDS_WITH_A_COMMAND = {"allow_interspersed_args": False}
 
-app.command()(lifecycle.up)
-app.command()(lifecycle.down)
-app.command(context_settings=_ENDS_WITH_A_COMMAND)(lifecycle.run)
-app.command()(daily.apply)
-app.command()(inspect.status)
-app.command()(daily.logs)
-app.command("exec")(daily.execute)
-app.command()(daily.forward)
-app.command()(inspect.why)
+app.command()(up.up)
+app.command()(up.down)
+app.command(context_settings=_ENDS_WITH_A_COMMAND)(up.run)
+app.command()(apply.apply)
+app.command()(status.status)
+app.command()(apply.logs)
+app.command("exec")(apply.execute)
+app.command()(apply.forward)
+app.command()(status.why)
 app.command()(route.route)
 app.add_typer(fault.app, name="fault")
 app.add_typer(image.app, name="image")
 app.command()(doctor.doctor)
-app.command()(kubernetes.export)
-app.command()(kubernetes.operator)
-app.command()(kubernetes.proxy)
+app.command()(operator.export)
+app.command()(operator.operator)
+app.command()(operator.proxy)
 
 for _group in (app, fault.app, image.app):
     for _command in _group.registered_commands:

@@ -14,7 +14,7 @@ from covey.embedded.directory import ClusterDirectory
 
 if TYPE_CHECKING:
     from covey.client.http import HttpClient
-    from covey.ops.route import PortRoute, Route
+    from covey.ops.service_route import PortRoute, Route
 
 
 def route(
@@ -40,7 +40,7 @@ def route(
     from covey.api.resources import PODS, SERVICES
     from covey.embedded.connection import with_client
     from covey.ops.references import find_one
-    from covey.ops.route import route as find_route
+    from covey.ops.service_route import route as find_route
 
     async def work(client: "HttpClient") -> "Route":
         name, _, elsewhere = service.partition(".")

@@ -40,7 +40,7 @@ def _describe(error: BaseException, directory: ClusterDirectory) -> str:
 
 
 async def _run_until_stopped(directory: ClusterDirectory, channel: socket.socket, guest: bool) -> None:
-    from covey.embedded.server import run_cluster
+    from covey.embedded.run_cluster import run_cluster
 
     def on_ready(namespaces: list[int]) -> None:
         send_report(channel, Report(None, namespaces))

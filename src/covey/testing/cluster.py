@@ -22,11 +22,11 @@ from covey.api.text import printable
 from covey.client.http import HttpClient
 from covey.client.pod_streams import Channel, LogOptions
 from covey.embedded.directory import ClusterDirectory
-from covey.embedded.launch import Launch
+from covey.embedded.launcher import Launch
 from covey.ops.apply import apply
-from covey.ops.execute import converse
-from covey.ops.logs import read_log
 from covey.ops.manifest_files import read_manifests
+from covey.ops.pod_exec import converse
+from covey.ops.pod_logs import read_log
 from covey.ops.references import find, find_one, find_resource
 from covey.ops.wait import TimedOut, find_workload, network_settled, wait_ready
 from covey.testing.background_client import BackgroundClient
@@ -195,7 +195,7 @@ class Cluster:
     @contextmanager
     def forward(self, name: str, port: int, *, namespace: str = "default") -> Iterator[str]:
         """Reach a pod's or a Service's TCP port from this process. Yields `127.0.0.1:PORT`."""
-        from covey.ops.forward import forward_named
+        from covey.ops.port_forward import forward_named
 
         with self._client.hold(lambda client: forward_named(client, name, namespace, port)) as local_port:
             yield f"127.0.0.1:{local_port}"

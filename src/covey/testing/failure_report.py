@@ -10,7 +10,7 @@ from covey.client.http import HttpClient
 from covey.client.pod_streams import LogOptions
 from covey.faults.planner import active_faults
 from covey.ops.cluster_reader import read_cluster
-from covey.ops.logs import relay_log, source_name, started_containers
+from covey.ops.pod_logs import relay_log, source_name, started_containers
 from covey.ops.readiness import WORKLOADS, readiness, resource_of, top_level_workloads
 from covey.ops.why.command import explain
 

@@ -12,8 +12,8 @@ from covey import Cluster
 from tests.support.command import COVEY, covey
 from tests.support.kubernetes import kubernetes
 from tests.support.programs import ROOT, program
-from tests.upstream.node.machine import empty_network, require_a_host_for_a_kubelet
-from tests.upstream.node.site import open_site
+from tests.upstream.node.host_requirements import empty_network, require_a_host_for_a_kubelet
+from tests.upstream.node.pod_namespace import open_site
 
 
 @pytest.fixture(scope="package")

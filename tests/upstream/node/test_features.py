@@ -15,7 +15,7 @@ from covey.controllers.common.sets.members import is_gated
 from tests.support.command import covey
 from tests.support.programs import program
 from tests.support.set_manifests import lws, statefulset
-from tests.upstream.node.site import comes_to, pod, service, template
+from tests.upstream.node.pod_namespace import comes_to, pod, service, template
 
 pytestmark = pytest.mark.timeout(400)
 WEB = {"app": "web"}

@@ -11,7 +11,7 @@ from covey.api.objects import dig, labels_of
 from covey.api.resources import PVCS, STATEFUL_SETS
 from covey.api.selectors import Scope
 from tests.support.set_manifests import CLAIM, statefulset
-from tests.upstream.node.site import comes_to, pod, service, template
+from tests.upstream.node.pod_namespace import comes_to, pod, service, template
 
 pytestmark = pytest.mark.timeout(400)
 

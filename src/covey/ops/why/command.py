@@ -10,7 +10,7 @@ from covey.api.resources import NAMESPACES, Resource
 from covey.client.http import HttpClient
 from covey.client.pod_streams import LogOptions
 from covey.ops.cluster_reader import read_cluster
-from covey.ops.logs import read_log
+from covey.ops.pod_logs import read_log
 from covey.ops.references import find
 from covey.ops.why import EVIDENCE, diagnose, diagnose_readiness
 from covey.ops.why.reason import Reason

@@ -9,8 +9,8 @@ from typing import Annotated
 
 import typer
 
-from covey.cli.lifecycle import read_documents
 from covey.cli.output import warn
+from covey.cli.up import read_documents
 
 _LABEL = "[0-9A-Za-z-]{1,63}"
 _HOST = rf"{_LABEL}(?:\.{_LABEL})*\.?"

@@ -5,7 +5,7 @@ import time
 from bench import objects
 from bench.clusters import Needs, Running, Starter
 from bench.dnsperf import dnsperf
-from bench.figures import Comparison, Measures
+from bench.results import Comparison, Measures
 
 FIRST, MORE = 3, 30
 ROUNDS = 5

@@ -13,7 +13,7 @@ import typer
 from covey.cli import options
 from covey.cli.output import note, say, warn
 from covey.embedded.directory import ClusterDirectory
-from covey.embedded.launch import Launch, stop
+from covey.embedded.launcher import Launch, stop
 from covey.embedded.settings import parse_image_rule
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def up(
             say(outcome)
         note(f"The cluster is up. For kubectl: export KUBECONFIG={shlex.quote(str(directory.kubeconfig))}")
         if not (detach or wait):
-            from covey.cli.live import show_live
+            from covey.cli.common.live_view import show_live
             from covey.embedded.connection import with_client
 
             with suppress(KeyboardInterrupt):

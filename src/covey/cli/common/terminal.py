@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from covey.client.pod_streams import Channel, ExecSession
-from covey.ops.execute import converse
+from covey.ops.pod_exec import converse
 
 _STDIN = 0
 

@@ -9,8 +9,8 @@ import typer
 
 from covey.cli import options
 from covey.cli.completion import complete_log_sources, complete_servers
-from covey.cli.lifecycle import apply_documents, read_documents, wait_for_all
 from covey.cli.output import note, say
+from covey.cli.up import apply_documents, read_documents, wait_for_all
 from covey.embedded.directory import ClusterDirectory
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def logs(
       covey logs web-0 --previous
       covey logs statefulset/web --follow
     """
-    from covey.cli.logs import print_logs
+    from covey.cli.common.log_printer import print_logs
     from covey.client.pod_streams import LogOptions
     from covey.embedded.connection import with_client
 
@@ -91,7 +91,7 @@ def execute(
     from covey.api.objects import key_of
     from covey.api.pods import default_container
     from covey.api.resources import PODS
-    from covey.cli.terminal import attach
+    from covey.cli.common.terminal import attach
     from covey.embedded.connection import with_client
     from covey.ops.references import find_one
 
@@ -121,7 +121,7 @@ def forward(
     from contextlib import AsyncExitStack
 
     from covey.embedded.connection import with_client
-    from covey.ops.forward import forward_named
+    from covey.ops.port_forward import forward_named
 
     pairs = list(map(_port_pair, ports))
 

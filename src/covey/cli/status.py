@@ -32,7 +32,7 @@ def status(
 
     directory = ClusterDirectory.at(dir)
     if watch:
-        from covey.cli.live import show_live
+        from covey.cli.common.live_view import show_live
 
         if output is options.Format.JSON:
             raise typer.BadParameter("--watch draws text; for JSON events, use `kubectl get -w -o json`")
@@ -43,7 +43,7 @@ def status(
     if output is options.Format.JSON:
         print(json.dumps(view, indent=2))
     else:
-        from covey.cli.drawing import make_console, show
+        from covey.cli.common.status_table import make_console, show
 
         show(make_console(), view)
 

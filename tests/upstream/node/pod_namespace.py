@@ -10,7 +10,7 @@ from covey.api.resources import NAMESPACES, PODS, SERVICE_ACCOUNTS
 from covey.api.selectors import Scope
 from covey.client.http import HttpClient
 from covey.client.kubeconfig import load_kubeconfig
-from covey.ops.execute import converse
+from covey.ops.pod_exec import converse
 from covey.reconcile.context import Context
 from tests.support.api import Served
 from tests.support.command import covey

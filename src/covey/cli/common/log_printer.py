@@ -13,7 +13,7 @@ from covey.cli.output import note, say
 from covey.client.http import HttpClient
 from covey.client.pod_streams import LogOptions
 from covey.ops.cluster_reader import following
-from covey.ops.logs import LogFollower, lines_of, relay_log, started_containers
+from covey.ops.pod_logs import LogFollower, lines_of, relay_log, started_containers
 from covey.ops.readiness import WORKLOADS
 from covey.ops.references import find, near
 

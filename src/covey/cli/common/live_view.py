@@ -10,11 +10,11 @@ from rich.text import Text
 from covey.api.cluster_state import ClusterState
 from covey.api.resources import PODS
 from covey.api.text import printable
-from covey.cli.drawing import draw_within, make_console, show
+from covey.cli.common.status_table import draw_within, make_console, show
 from covey.client.http import HttpClient
 from covey.client.pod_streams import LogOptions
 from covey.ops.cluster_reader import following
-from covey.ops.logs import LogFollower
+from covey.ops.pod_logs import LogFollower
 from covey.ops.status import OVERVIEW_RESOURCES, Overview, overview
 
 _COLOURS = ("cyan", "magenta", "blue", "green", "yellow", "bright_cyan", "bright_magenta", "bright_blue")
