@@ -11,7 +11,7 @@ import typer
 from covey.api.errors import CoveyError, Unavailable
 from covey.api.objects import Key
 from covey.api.resources import LEADER_WORKER_SETS, LEASES, PODS
-from covey.cli.operator import _address
+from covey.cli.common.daemon_flags import parse_listen_address
 from covey.operator.health import Health, reporting
 from covey.operator.leader_election import Election, Timing
 from covey.operator.lease import claimed, holder_of, released
@@ -139,7 +139,11 @@ async def test_the_proxy_refuses_a_node_that_does_not_exist(client):
 
 
 def test_listen_addresses():
-    assert [_address(text) for text in (":80", "a.b:0", "[::1]:1")] == [("", 80), ("a.b", 0), ("::1", 1)]
+    assert [parse_listen_address(text) for text in (":80", "a.b:0", "[::1]:1")] == [
+        ("", 80),
+        ("a.b", 0),
+        ("::1", 1),
+    ]
     for text in ("80", "a:", ":65536", "::1:80", "127..1:80", ".:80", "[1..1]:80", f"{'a' * 64}:80"):
         with pytest.raises(typer.BadParameter):
-            _address(text)
+            parse_listen_address(text)

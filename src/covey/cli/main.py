@@ -7,7 +7,24 @@ import sys
 import typer
 
 from covey.api.errors import CoveyError, root_cause
-from covey.cli import apply, doctor, fault, image, operator, route, status, up
+from covey.cli import (
+    apply,
+    doctor,
+    down,
+    exec,
+    export,
+    fault,
+    forward,
+    image,
+    logs,
+    operator,
+    proxy,
+    route,
+    run,
+    status,
+    up,
+    why,
+)
 from covey.cli.common.help_format import Command
 from covey.cli.output import complain
 
@@ -41,21 +58,21 @@ def covey(
 _ENDS_WITH_A_COMMAND = {"allow_interspersed_args": False}
 
 app.command()(up.up)
-app.command()(up.down)
-app.command(context_settings=_ENDS_WITH_A_COMMAND)(up.run)
+app.command()(down.down)
+app.command(context_settings=_ENDS_WITH_A_COMMAND)(run.run)
 app.command()(apply.apply)
 app.command()(status.status)
-app.command()(apply.logs)
-app.command("exec")(apply.execute)
-app.command()(apply.forward)
-app.command()(status.why)
+app.command()(logs.logs)
+app.command("exec")(exec.execute)
+app.command()(forward.forward)
+app.command()(why.why)
 app.command()(route.route)
 app.add_typer(fault.app, name="fault")
 app.add_typer(image.app, name="image")
 app.command()(doctor.doctor)
-app.command()(operator.export)
+app.command()(export.export)
 app.command()(operator.operator)
-app.command()(operator.proxy)
+app.command()(proxy.proxy)
 
 for _group in (app, fault.app, image.app):
     for _command in _group.registered_commands:

@@ -27,6 +27,9 @@ Files = Annotated[
         "--filename", "-f", metavar="PATH", help="A manifest file or folder, or - for standard input."
     ),
 ]
+RequiredFiles = Annotated[
+    list[Path], typer.Option("--filename", "-f", metavar="PATH", help="A file or folder, or - for stdin.")
+]
 Namespace = Annotated[
     str, typer.Option("--namespace", "-n", metavar="NAME", help="The namespace to work in.")
 ]
@@ -69,14 +72,3 @@ def seconds_to_wait(timeout: float | None, *, wait: bool = True) -> float:
     if timeout is not None and not wait:
         raise typer.BadParameter("it has no effect without --wait", param_hint="--timeout")
     return _DEFAULT_TIMEOUT if timeout is None else timeout
-
-
-Nodes = Annotated[int | None, typer.Option(metavar="N", help="Virtual nodes.  [default: 3]")]
-Zones = Annotated[int | None, typer.Option(metavar="Z", help="Zones to spread the nodes over.  [default: 3]")]
-Images = Annotated[
-    list[str] | None,
-    typer.Option("--image", metavar="GLOB=TARGET", help="Run matching images as another image, or as host."),
-]
-Offline = Annotated[bool | None, typer.Option(help="No egress, no DNS forwarding, pulls from loopback only.")]
-Simulate = Annotated[bool | None, typer.Option(help="Run nothing: pods get an IP and turn Ready.")]
-FastProbes = Annotated[bool | None, typer.Option(help="Cap readiness and startup delays and periods.")]

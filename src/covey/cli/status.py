@@ -1,4 +1,4 @@
-"""`status` and `why`."""
+"""`covey status` prints an overview of the cluster."""
 
 import json
 from contextlib import suppress
@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from covey.cli import options
-from covey.cli.output import say
 from covey.embedded.directory import ClusterDirectory
 
 
@@ -46,24 +45,3 @@ def status(
         from covey.cli.common.status_table import make_console, show
 
         show(make_console(), view)
-
-
-def why(
-    reference: options.Reference,
-    output: options.Output = options.Format.TEXT,
-    namespace: options.Namespace = "default",
-    dir: options.Dir = None,
-) -> None:
-    """Say what an object waits for, down to the cause, and what to do.
-
-    \b
-    Examples:
-      covey why statefulset/web
-      covey why service/web
-      covey why web-0              # a bare name is a pod's
-    """
-    from covey.embedded.connection import with_client
-    from covey.ops.why.command import why as ask
-
-    reason = with_client(ClusterDirectory.at(dir), lambda client: ask(client, reference, namespace))
-    say(json.dumps(reason.as_json(), indent=2) if output is options.Format.JSON else reason)

@@ -1,0 +1,22 @@
+"""The flags with which `covey up` and `covey run` configure a cluster."""
+
+from typing import Annotated, Any
+
+import typer
+
+from covey.embedded.settings import parse_image_rule
+
+Nodes = Annotated[int | None, typer.Option(metavar="N", help="Virtual nodes.  [default: 3]")]
+Zones = Annotated[int | None, typer.Option(metavar="Z", help="Zones to spread the nodes over.  [default: 3]")]
+Images = Annotated[
+    list[str] | None,
+    typer.Option("--image", metavar="GLOB=TARGET", help="Run matching images as another image, or as host."),
+]
+Offline = Annotated[bool | None, typer.Option(help="No egress, no DNS forwarding, pulls from loopback only.")]
+Simulate = Annotated[bool | None, typer.Option(help="Run nothing: pods get an IP and turn Ready.")]
+FastProbes = Annotated[bool | None, typer.Option(help="Cap readiness and startup delays and periods.")]
+
+
+def given_flags(images: list[str] | None, **others: Any) -> dict[str, Any]:
+    flags = {name: value for name, value in others.items() if value is not None}
+    return {**flags, "images": tuple(map(parse_image_rule, filter(None, images)))} if images else flags

@@ -1,0 +1,26 @@
+"""`covey down` stops a cluster."""
+
+from typing import Annotated
+
+import typer
+
+from covey.cli import options
+from covey.cli.output import note
+from covey.embedded.directory import ClusterDirectory
+
+
+def down(
+    purge: Annotated[
+        bool, typer.Option("--purge", help="Also remove DIR, with its state and volumes.")
+    ] = False,
+    dir: options.Dir = None,
+) -> None:
+    """Stop every process of the cluster. State and volumes stay unless purged."""
+    from covey.embedded.launcher import stop
+
+    directory = ClusterDirectory.at(dir)
+    if not directory.holds_cluster():
+        note(f"There is no cluster in {directory.path}.")
+        return
+    stop(directory, purge=purge, graceful=not purge)
+    note(f"Stopped, and removed {directory.path}." if purge else "Stopped. `covey up` resumes this cluster.")

@@ -1,0 +1,58 @@
+"""`covey forward` forwards local ports to a pod or a Service, like `kubectl port-forward`."""
+
+import re
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from covey.cli import options
+from covey.cli.completion import complete_servers
+from covey.cli.output import say
+from covey.embedded.directory import ClusterDirectory
+
+if TYPE_CHECKING:
+    from covey.client.http import HttpClient
+
+
+def forward(
+    target: Annotated[str, typer.Argument(metavar="POD|service/NAME", autocompletion=complete_servers)],
+    ports: Annotated[list[str], typer.Argument(metavar="[LOCAL:]PORT...")],
+    namespace: options.Namespace = "default",
+    dir: options.Dir = None,
+) -> None:
+    """Reach a pod's or a Service's TCP ports on 127.0.0.1, until Ctrl-C.
+
+    \b
+    Examples:
+      covey forward web-0 8080
+      covey forward service/web 9000:80 :443    # :443 takes a free port
+    """
+    import asyncio
+    from contextlib import AsyncExitStack
+
+    from covey.embedded.connection import with_client
+    from covey.ops.port_forward import forward_named
+
+    pairs = list(map(_port_pair, ports))
+
+    async def work(client: "HttpClient") -> None:
+        async with AsyncExitStack() as stack:
+            for local, remote in pairs:
+                bound = await stack.enter_async_context(
+                    forward_named(client, target, namespace, remote, local)
+                )
+                say(f"Forwarding 127.0.0.1:{bound} to {target} port {remote}")
+            await asyncio.Future()
+
+    with suppress(KeyboardInterrupt):
+        with_client(ClusterDirectory.at(dir), work)
+
+
+def _port_pair(text: str) -> tuple[int, int]:
+    if found := re.fullmatch(r"(?:([0-9]{0,5}):)?([0-9]{1,5})", text):
+        remote = int(found[2])
+        local = remote if found[1] is None else int(found[1] or 0)
+        if local < 65536 and 0 < remote < 65536:
+            return local, remote
+    raise typer.BadParameter(f"{text!r} is not PORT, LOCAL:PORT or :PORT")

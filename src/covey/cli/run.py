@@ -1,0 +1,62 @@
+"""`covey run` runs one command inside a temporary cluster."""
+
+import os
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from covey.cli import options
+from covey.cli.common.cluster_flags import FastProbes, Images, Nodes, Offline, Simulate, Zones, given_flags
+from covey.cli.common.manifests import apply_documents, read_documents, wait_for_all
+
+if TYPE_CHECKING:
+    from covey.embedded.launcher import Launch
+
+
+def run(
+    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")],
+    files: options.Files = None,
+    timeout: options.Timeout = None,
+    namespace: options.Namespace = "default",
+    dir: Annotated[Path | None, typer.Option("--dir", metavar="DIR", help="A new directory to use.")] = None,
+    nodes: Nodes = None,
+    zones: Zones = None,
+    images: Images = None,
+    offline: Offline = None,
+    simulate: Simulate = None,
+    fast_probes: FastProbes = None,
+) -> None:
+    """Run a command inside a throwaway cluster's network, once all is ready, and exit as it does.
+
+    \b
+    Examples:
+      covey run -f app.yaml -- curl web-0.web:8080
+      covey run -f app.yaml --fast-probes -- pytest
+    """
+    from covey.embedded.launcher import Launch
+
+    flags = given_flags(
+        images, nodes=nodes, zones=zones, offline=offline, simulate=simulate, fast_probes=fast_probes
+    )
+    documents = read_documents(files)
+    with closing(Launch.throwaway(flags, dir, guest=True)) as launch:
+        launch.wait_until_serving()
+        apply_documents(launch.directory, documents, namespace)
+        wait_for_all(launch.directory, options.seconds_to_wait(timeout))
+        raise typer.Exit(_run_guest(launch, command))
+
+
+def _run_guest(launch: "Launch", command: list[str]) -> int:
+    from covey.embedded.run_command import become, wait_passing_signals
+
+    directory = launch.directory
+    os.environ.update(KUBECONFIG=str(directory.kubeconfig), COVEY_DIR=str(directory.path))
+    if namespaces := launch.guest_namespaces:
+        joining = [*map(str, namespaces), str(directory.path)]
+        command = [sys.executable, "-P", "-m", "covey.embedded.run_command", *joining, *command]
+    if (child := os.fork()) == 0:
+        become(command)
+    return wait_passing_signals(child)
