@@ -12,42 +12,12 @@ from dataclasses import replace
 from covey.apiserver.auth.credentials import Credentials
 from covey.apiserver.http.server import serve
 from covey.apiserver.local_client import open_api
-from covey.controllers.deployment.controller import DeploymentController
-from covey.controllers.disruption.controller import DisruptionController
 from covey.controllers.endpoints.controller import EndpointsController
-from covey.controllers.event_expiry.controller import EventExpiry
-from covey.controllers.garbage_collector.controller import GarbageCollector
-from covey.controllers.job.controller import JobController
-from covey.controllers.leaderworkerset.controller import LeaderWorkerSetController
-from covey.controllers.load_balancer.controller import LoadBalancerController
-from covey.controllers.namespace.controller import NamespaceController
-from covey.controllers.node_lifecycle.controller import NodeLossController
-from covey.controllers.persistentvolumeclaim.controller import ClaimController
-from covey.controllers.replicaset.controller import ReplicaSetController
-from covey.controllers.serviceaccount.controller import ServiceAccountController
-from covey.controllers.statefulset.burst_gate_controller import BurstGateController
-from covey.controllers.statefulset.controller import StatefulSetController
+from covey.embedded.controllers import create_controllers
 from covey.embedded.directory import ClusterDirectory
 from covey.embedded.node_components import real_machine, simulated_machine
 from covey.embedded.virtual_nodes import register_nodes
-from covey.reconcile.context import Component, Context
-from covey.scheduler.scheduler import Scheduler
-
-_CONTROLLERS: tuple[Callable[[Context], Component], ...] = (
-    StatefulSetController,
-    LeaderWorkerSetController,
-    BurstGateController,
-    DeploymentController,
-    ReplicaSetController,
-    JobController,
-    Scheduler,
-    ClaimController,
-    DisruptionController,
-    GarbageCollector,
-    NodeLossController,
-    NamespaceController,
-    EventExpiry,
-)
+from covey.reconcile.context import Context
 
 
 async def run_cluster(
@@ -67,19 +37,13 @@ async def run_cluster(
         directory.write(directory.kubeconfig, _kubeconfig(settings.api_port, client.credentials))
         await register_nodes(client, settings)
         context = Context(client)
-        endpoints = EndpointsController(context)
+        controllers = create_controllers(context, ca_pem=client.credentials.ca_pem, address=settings.address)
+        endpoints = next(each for each in controllers if isinstance(each, EndpointsController))
         if settings.simulate:
             machine = simulated_machine(context)
         else:
             machine = await real_machine(context, directory, settings, endpoints.settled, guest=guest)
-        components = [
-            *(controller(context) for controller in _CONTROLLERS),
-            ServiceAccountController(context, client.credentials.ca_pem),
-            LoadBalancerController(context, settings.address),
-            endpoints,
-            *machine.components,
-        ]
-        running = group.create_task(context.run(components))
+        running = group.create_task(context.run([*controllers, *machine.components]))
         await context.informers.synced()
         await machine.resumed()
         async with serve(client, [listener, *machine.api_sockets], machine.streams, machine.network_settled):

@@ -1,0 +1,37 @@
+"""The list of controllers that an embedded cluster runs, like kube-controller-manager's descriptors."""
+
+from importlib import import_module
+
+from covey.reconcile.context import Component, Context
+
+#: Each controller's class, in start order, and the keyword arguments that it takes after the `Context`.
+#: The arguments on offer are those of `create_controllers`.
+CONTROLLERS: dict[str, tuple[str, ...]] = {
+    "covey.controllers.statefulset.controller.StatefulSetController": (),
+    "covey.controllers.leaderworkerset.controller.LeaderWorkerSetController": (),
+    "covey.controllers.statefulset.burst_gate_controller.BurstGateController": (),
+    "covey.controllers.deployment.controller.DeploymentController": (),
+    "covey.controllers.replicaset.controller.ReplicaSetController": (),
+    "covey.controllers.job.controller.JobController": (),
+    "covey.scheduler.scheduler.Scheduler": (),
+    "covey.controllers.persistentvolumeclaim.controller.ClaimController": (),
+    "covey.controllers.disruption.controller.DisruptionController": (),
+    "covey.controllers.garbage_collector.controller.GarbageCollector": (),
+    "covey.controllers.node_lifecycle.controller.NodeLossController": (),
+    "covey.controllers.namespace.controller.NamespaceController": (),
+    "covey.controllers.event_expiry.controller.EventExpiry": (),
+    "covey.controllers.serviceaccount.controller.ServiceAccountController": ("ca_pem",),
+    "covey.controllers.load_balancer.controller.LoadBalancerController": ("address",),
+    "covey.controllers.endpoints.controller.EndpointsController": (),
+}
+
+
+def create_controllers(context: Context, *, ca_pem: str, address: str) -> list[Component]:
+    """Import and construct every listed controller. `address` is where node ports listen on the host."""
+    offered = {"ca_pem": ca_pem, "address": address}
+    controllers = []
+    for path, arguments in CONTROLLERS.items():
+        module, _, name = path.rpartition(".")
+        controller_class = getattr(import_module(module), name)
+        controllers.append(controller_class(context, **{key: offered[key] for key in arguments}))
+    return controllers
