@@ -18,7 +18,7 @@ import uvloop
 
 import covey
 from bench import churn, clusters, cold_start, load, network, scheduling, watches
-from bench.results import Check, Comparison, Measures, line, table
+from bench.results import Check, Comparison, Measurements, line, table
 
 _SIDE_BY_SIDE = {"start": cold_start, "scheduling": scheduling, "watches": watches}
 _ALONE: dict[str, Callable[[], Awaitable[list[Check]]]] = {
@@ -38,8 +38,8 @@ _ONLY_BY_NAME = ("churn",)
 async def _compare(name: str, covey_only: bool) -> tuple[list[tuple[str, ...]], list[Check]]:
     """The sides take turns, so that a drifting machine slows both alike."""
     workload = _SIDE_BY_SIDE[name]
-    ours: Measures = defaultdict(list)
-    theirs: Measures | None = None if covey_only else defaultdict(list)
+    ours: Measurements = defaultdict(list)
+    theirs: Measurements | None = None if covey_only else defaultdict(list)
     for _ in range(workload.ROUNDS):
         if theirs is not None:
             await workload.measure(clusters.kubernetes, theirs)
@@ -63,11 +63,11 @@ async def _run(names: list[str], covey_only: bool) -> str:
     return "\n\n".join(table(headings, rows) for headings, rows in tables if rows)
 
 
-def _machine() -> str:
+def _describe_host() -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
     return (
-        f"Measured on {len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()} "
+        f"Measured on {len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.host()} "
         f"with {memory:.0f} GiB, Linux {platform.release().partition('-')[0]} and "
         f"Python {platform.python_version()}. The load average at the start was {os.getloadavg()[0]:.1f}."
     )
@@ -85,8 +85,8 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     gc.set_threshold(100_000)  # or 7,000 open watches would slow the client
     compileall.compile_dir(covey.__path__[0], quiet=1)  # as pip does, except for an editable install
-    names, machine = arguments.names or [name for name in _NAMES if name not in _ONLY_BY_NAME], _machine()
-    print(uvloop.run(_run(names, arguments.covey_only)), machine, sep="\n\n")
+    names, host = arguments.names or [name for name in _NAMES if name not in _ONLY_BY_NAME], _describe_host()
+    print(uvloop.run(_run(names, arguments.covey_only)), host, sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Steps that several workloads take through the client."""
+"""API calls that several benchmarks share: bulk creates, waits and watches."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator
@@ -16,7 +16,7 @@ from covey.client.transport import Query, Transport
 
 #: Requests in flight.
 WRITERS = 4
-_PATIENCE_SECONDS = 600
+_TIMEOUT_SECONDS = 600
 _HANDSHAKES_AT_ONCE = 50
 
 
@@ -28,7 +28,7 @@ async def create_all(client: HttpClient, resource: Resource, bodies: Iterable[Ob
     await asyncio.gather(*map(write, [iter(bodies)] * WRITERS))
 
 
-class ServiceMaker:
+class ServiceCreator:
     def __init__(self, client: HttpClient, processes: Processes) -> None:
         self._client = client
         self._processes = processes
@@ -39,10 +39,10 @@ class ServiceMaker:
         await create_all(self._client, SERVICES, bodies)
 
     async def cost(self, many: int, *, headless: bool = True) -> float:
-        """Milliseconds of the cluster's CPU for each."""
-        before = await self._processes.cpu_once_quiet()
+        """Create Services, and return the cluster's CPU milliseconds for each."""
+        before = await self._processes.cpu_seconds_when_idle()
         await self.add(many, headless=headless)
-        return (await self._processes.cpu_once_quiet() - before) / many * 1000
+        return (await self._processes.cpu_seconds_when_idle() - before) / many * 1000
 
 
 async def until(client: HttpClient, resource: Resource, holds: Callable[[Collection[Obj]], bool]) -> None:
@@ -59,7 +59,7 @@ async def until(client: HttpClient, resource: Resource, holds: Callable[[Collect
             reached.set()
 
     if not holds(known.values()):
-        async with asyncio.timeout(_PATIENCE_SECONDS), asyncio.TaskGroup() as group:
+        async with asyncio.timeout(_TIMEOUT_SECONDS), asyncio.TaskGroup() as group:
             watching = group.create_task(client.watch(resource, EVERYTHING, listing.revision, on_event))
             await reached.wait()
             watching.cancel()
@@ -69,7 +69,7 @@ def ready_replicas(wanted: int) -> Callable[[Collection[Obj]], bool]:
     return lambda sets: sum(dig(each, "status", "readyReplicas", default=0) for each in sets) == wanted
 
 
-class Crowd:
+class Watchers:
     """Watchers of Services, each on a connection of its own."""
 
     def __init__(self, size: int) -> None:
@@ -78,8 +78,8 @@ class Crowd:
         self._arrived = asyncio.Event()
 
     async def received(self, each: int) -> None:
-        """Proves that nobody was dropped, and that nobody got more."""
-        async with asyncio.timeout(_PATIENCE_SECONDS):
+        """Wait until the watchers have `each` events apiece, and fail if they have more."""
+        async with asyncio.timeout(_TIMEOUT_SECONDS):
             while self.events < each * self.size:
                 self._arrived.clear()
                 await self._arrived.wait()
@@ -102,14 +102,14 @@ async def watch_from_now(transport: Transport, selector: str = "") -> Query:
 
 
 @asynccontextmanager
-async def watchers(transport: Transport, size: int, selector: str = "") -> AsyncIterator[Crowd]:
-    crowd, query = Crowd(size), await watch_from_now(transport, selector)
+async def open_watchers(transport: Transport, size: int, selector: str = "") -> AsyncIterator[Watchers]:
+    watcher_set, query = Watchers(size), await watch_from_now(transport, selector)
     tasks: list[asyncio.Task[None]] = []
     async with asyncio.TaskGroup() as group:
         while wave := min(_HANDSHAKES_AT_ONCE, size - len(tasks)):
             opened = [asyncio.Future[None]() for _ in range(wave)]
-            tasks += [group.create_task(crowd.watch(transport, query, each)) for each in opened]
+            tasks += [group.create_task(watcher_set.watch(transport, query, each)) for each in opened]
             await asyncio.wait(opened)
-        yield crowd
+        yield watcher_set
         for task in tasks:
             task.cancel()

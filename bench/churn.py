@@ -1,4 +1,4 @@
-"""Ten minutes of workloads that come, fail and go, to show leaks."""
+"""Creates, breaks and deletes workloads for ten minutes, to find leaks."""
 
 import subprocess
 import time
@@ -7,7 +7,7 @@ from statistics import median
 
 from bench import objects
 from bench.api_steps import ready_replicas, until
-from bench.clusters import Needs, Running, covey
+from bench.clusters import Parts, RunningCluster, covey
 from bench.results import Check, number
 from covey.api.objects import Key, name_of, uid_of
 from covey.api.pods import is_ready
@@ -24,12 +24,12 @@ _GAUGES = (("Memory (PSS)", "MiB", 1.05), ("Descriptors", "", 1), ("Processes", 
 
 async def churn() -> list[Check]:
     minutes: list[list[tuple[float, ...]]] = [[] for _ in range(MINUTES)]
-    with covey(Needs.NODE) as cluster:
+    with covey(Parts.NODE) as cluster:
         async with cluster.client() as client:
             began, names = time.monotonic(), (f"churn-{n}" for n in count())
             while (minute := int(time.monotonic() - began) // 60) < MINUTES:
                 await _cycle(client, next(names))
-                await cluster.processes.cpu_once_quiet()
+                await cluster.processes.cpu_seconds_when_idle()
                 minutes[minute].append(_gauges(cluster))
     pods, checks = sum(map(len, minutes)) * _CYCLE_PODS, []
     for index, (title, unit, most) in enumerate(_GAUGES):
@@ -58,14 +58,14 @@ async def _cycle(client: HttpClient, namespace: str) -> None:
     await client.create(LEADER_WORKER_SETS, objects.leader_worker_set("model", 2, 3, namespace))
     await until(client, STATEFUL_SETS, ready_replicas(5))
     await until(client, LEADER_WORKER_SETS, ready_replicas(2))
-    doomed = uid_of(await client.get(PODS, Key(namespace, "web-0")))
+    deleted_uid = uid_of(await client.get(PODS, Key(namespace, "web-0")))
     await client.delete(PODS, Key(namespace, "web-0"), grace=0)
-    await until(client, PODS, lambda pods: sum(is_ready(p) and uid_of(p) != doomed for p in pods) == 11)
+    await until(client, PODS, lambda pods: sum(is_ready(p) and uid_of(p) != deleted_uid for p in pods) == 11)
     await client.delete(NAMESPACES, Key("", namespace))
     await until(client, NAMESPACES, lambda left: namespace not in map(name_of, left))
 
 
-def _gauges(cluster: Running) -> tuple[float, ...]:
+def _gauges(cluster: RunningCluster) -> tuple[float, ...]:
     processes = cluster.processes
     # du fails, yet prints its total, if a file goes while it counts.
     disk_kib = int(subprocess.run(["du", "-sk", cluster.directory], capture_output=True).stdout.split()[0])

@@ -1,4 +1,4 @@
-"""A fresh covey or a fresh Kubernetes, behind one face."""
+"""Starts a fresh covey or a fresh Kubernetes, with one interface to both."""
 
 import os
 import subprocess
@@ -26,8 +26,8 @@ _KUBERNETES = str(Path(__file__).parent.parent / "scripts/kubernetes")
 _COREDNS_IP = "10.244.0.1"
 
 
-class Needs(Enum):
-    """Kubernetes runs only the parts that a workload needs. covey always runs all of its controllers."""
+class Parts(Enum):
+    """The parts of Kubernetes that a workload needs. covey always runs all of its controllers."""
 
     API = auto()
     CONTROLLERS = auto()
@@ -35,11 +35,11 @@ class Needs(Enum):
 
 
 @dataclass(frozen=True)
-class Running:
+class RunningCluster:
     directory: Path
     processes: Processes
     dns_address: str
-    #: Put before a command that must reach the API.
+    #: The prefix that runs a command in the API server's network namespace.
     enter: tuple[str, ...] = ()
 
     def kubectl(self, *arguments: str, objects: Sequence[Obj] = ()) -> str:
@@ -52,7 +52,7 @@ class Running:
 
     @asynccontextmanager
     async def transport(self) -> AsyncIterator[Transport]:
-        """The client's lower half, for answers that are counted but not decoded."""
+        """Yield the client's HTTP transport, for responses that are counted but not decoded."""
         transport = Transport(load_kubeconfig(self.directory / "kubeconfig"))
         try:
             yield transport
@@ -60,7 +60,7 @@ class Running:
             await transport.close()
 
 
-Starter = Callable[[Needs], AbstractContextManager[Running]]
+Starter = Callable[[Parts], AbstractContextManager[RunningCluster]]
 
 
 def run(*command: str, input: str | None = None, env: Mapping[str, str] | None = None) -> str:
@@ -71,33 +71,33 @@ def run(*command: str, input: str | None = None, env: Mapping[str, str] | None =
 
 
 @contextmanager
-def covey(needs: Needs) -> Iterator[Running]:
+def covey(parts: Parts) -> Iterator[RunningCluster]:
     with TemporaryDirectory(prefix="bench-") as scratch, ExitStack() as stack:
         directory, env = Path(scratch, "cluster"), {**os.environ, "COVEY_CACHE": f"{scratch}/cache"}
         stack.callback(run, _COVEY, "down", "--purge", f"--dir={directory}")
-        flags = ("--simulate", "--nodes=0") if needs is Needs.CONTROLLERS else ()
+        flags = ("--simulate", "--nodes=0") if parts is Parts.CONTROLLERS else ()
         with ThreadPoolExecutor() as pool:
             up = (_COVEY, "up", "--detach", "--offline", f"--dir={directory}", *flags)
             steps = [pool.submit(run, *up, env=env)]
-            if needs is Needs.NODE:  # as scripts/kubernetes does, while the rest starts
+            if parts is Parts.NODE:  # as scripts/kubernetes does, while the rest starts
                 steps.append(
                     pool.submit(run, _COVEY, "image", "load", busybox_archive(Path(scratch)), env=env)
                 )
         for step in steps:
             step.result()
-        yield Running(directory, Processes((int((directory / "covey.pid").read_text()),)), DNS_IP)
+        yield RunningCluster(directory, Processes((int((directory / "covey.pid").read_text()),)), DNS_IP)
 
 
 @contextmanager
-def kubernetes(needs: Needs) -> Iterator[Running]:
+def kubernetes(parts: Parts) -> Iterator[RunningCluster]:
     with TemporaryDirectory(prefix="bench-") as scratch, ExitStack() as stack:
         directory = Path(scratch, "cluster")
-        enter = stack.enter_context(_empty_network()) if needs is Needs.NODE else ()
+        enter = stack.enter_context(_empty_network()) if parts is Parts.NODE else ()
         stack.callback(run, _KUBERNETES, "down", str(directory))
-        flags = {Needs.API: (), Needs.CONTROLLERS: ("--controllers",), Needs.NODE: ("--node",)}[needs]
+        flags = {Parts.API: (), Parts.CONTROLLERS: ("--controllers",), Parts.NODE: ("--node",)}[parts]
         run(*enter, _KUBERNETES, "up", str(directory), *flags)
         roots = tuple(int(line.split()[1]) for line in (directory / "pids").read_text().splitlines())
-        yield Running(directory, Processes(roots), _COREDNS_IP, enter)
+        yield RunningCluster(directory, Processes(roots), _COREDNS_IP, enter)
 
 
 @contextmanager

@@ -1,11 +1,11 @@
-"""Real pods on both sides: a cold start, its memory, more pods, and DNS."""
+"""Compares covey and Kubernetes with real pods: cold start, memory, scaling up, and DNS."""
 
 import time
 
 from bench import objects
-from bench.clusters import Needs, Running, Starter
+from bench.clusters import Parts, RunningCluster, Starter
 from bench.dnsperf import dnsperf
-from bench.results import Comparison, Measures
+from bench.results import Comparison, Measurements
 
 FIRST, MORE = 3, 30
 ROUNDS = 5
@@ -17,21 +17,21 @@ COMPARISONS = (
 )
 
 
-async def measure(start: Starter, into: Measures) -> None:
+async def measure(start: Starter, into: Measurements) -> None:
     began = time.monotonic()
-    with start(Needs.NODE) as cluster:
+    with start(Parts.NODE) as cluster:
         _run_pods(cluster, "first", FIRST)
         into["start"].append(time.monotonic() - began)
         into["memory"].append(cluster.processes.memory_mib())
-        await cluster.processes.cpu_once_quiet()
+        await cluster.processes.cpu_seconds_when_idle()
         began = time.monotonic()
         _run_pods(cluster, "more", MORE)
         into["more"].append(time.monotonic() - began)
-        await cluster.processes.cpu_once_quiet()
+        await cluster.processes.cpu_seconds_when_idle()
         into["dns"].append(dnsperf(cluster, (f"more-{n}" for n in range(MORE)), seconds=2).per_second)
 
 
-def _run_pods(cluster: Running, name: str, replicas: int) -> None:
+def _run_pods(cluster: RunningCluster, name: str, replicas: int) -> None:
     manifest = [objects.service(name, headless=True), objects.stateful_set(name, replicas)]
     cluster.kubectl("apply", "-f", "-", objects=manifest)
     ready = f"--for=jsonpath={{.status.readyReplicas}}={replicas}"

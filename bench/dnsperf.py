@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from bench import objects
-from bench.clusters import Running, run
+from bench.clusters import RunningCluster, run
 
 _ALL_FOUND = r"Response codes: +NOERROR (\d+) \(100.00%\)\n"
 
@@ -17,12 +17,12 @@ class Answers:
     slowest_ms: float
 
 
-def dnsperf(cluster: Running, pods: Iterable[str], seconds: int, *options: str) -> Answers:
+def dnsperf(cluster: RunningCluster, pods: Iterable[str], seconds: int, *options: str) -> Answers:
     """`pods` are of StatefulSets that have a Service of their own name."""
     queries = "".join(f"{pod}.{pod.rpartition('-')[0]}.default.svc.cluster.local A\n" for pod in pods)
     (path := cluster.directory.parent / "queries").write_text(queries)
-    asker = cluster.processes.running(*objects.SLEEP)[0]
-    enter = ["nsenter", f"--target={asker}", "--net"]
+    client_pid = cluster.processes.running(*objects.SLEEP)[0]
+    enter = ["nsenter", f"--target={client_pid}", "--net"]
     command = [*enter, "dnsperf", "-s", cluster.dns_address, "-d", str(path)]
     # On Kubernetes a name trails its pod's readiness.
     if not any(re.search(_ALL_FOUND, run(*command, "-n", "1", "-Q", "100")) for _ in range(100)):

@@ -1,4 +1,4 @@
-"""covey alone: at rest, with many real pods, and with clients that ask much or read nothing."""
+"""Measures covey when idle, with many real pods, and with clients that list nonstop or stop reading."""
 
 import asyncio
 import re
@@ -7,8 +7,8 @@ from contextlib import closing
 from itertools import pairwise
 
 from bench import objects
-from bench.api_steps import ServiceMaker, ready_replicas, until, watch_from_now, watchers
-from bench.clusters import Needs, Running, covey
+from bench.api_steps import ServiceCreator, open_watchers, ready_replicas, until, watch_from_now
+from bench.clusters import Parts, RunningCluster, covey
 from bench.dnsperf import dnsperf
 from bench.results import Check, number
 from covey.api.objects import Key, Obj
@@ -30,7 +30,7 @@ while True:
 
 
 async def real_pods() -> list[Check]:
-    with covey(Needs.NODE) as cluster:
+    with covey(Parts.NODE) as cluster:
         async with cluster.client() as client:
             await client.create(STATEFUL_SETS, objects.stateful_set("few", 3))
             await until(client, STATEFUL_SETS, ready_replicas(3))
@@ -45,25 +45,25 @@ async def real_pods() -> list[Check]:
     return [Check("Real pods at once", found, str(REAL_PODS), running == REAL_PODS), few_idle, many_idle]
 
 
-async def _idle(cluster: Running, pods: int) -> Check:
-    before = await cluster.processes.cpu_once_quiet()
+async def _idle(cluster: RunningCluster, pods: int) -> Check:
+    before = await cluster.processes.cpu_seconds_when_idle()
     await asyncio.sleep(_IDLE_SECONDS)
     percent = (cluster.processes.cpu_seconds() - before) / _IDLE_SECONDS * 100
     return Check(f"Idle CPU with {pods} pods", f"{percent:.2f}% of a core", "under 1%", percent < 1)
 
 
 async def demanding_clients() -> list[Check]:
-    with covey(Needs.NODE) as cluster:
+    with covey(Parts.NODE) as cluster:
         async with cluster.client() as client:
-            services = ServiceMaker(client, cluster.processes)
+            services = ServiceCreator(client, cluster.processes)
             stalled = await _stall_a_watcher(cluster, client, services)
             return [*await _list_without_pause(cluster, client), stalled]
 
 
-async def _stall_a_watcher(cluster: Running, client: HttpClient, services: ServiceMaker) -> Check:
+async def _stall_a_watcher(cluster: RunningCluster, client: HttpClient, services: ServiceCreator) -> Check:
     """Also stores the Services that are listed afterwards."""
     batch = 2500
-    async with cluster.transport() as transport, watchers(transport, 1) as reader:
+    async with cluster.transport() as transport, open_watchers(transport, 1) as reader:
 
         async def ms_per_create() -> float:
             began, seen = time.monotonic(), reader.events
@@ -82,14 +82,14 @@ async def _stall_a_watcher(cluster: Running, client: HttpClient, services: Servi
     return Check(work, found, check.goal, check.met and dropped)
 
 
-async def _list_without_pause(cluster: Running, client: HttpClient) -> list[Check]:
+async def _list_without_pause(cluster: RunningCluster, client: HttpClient) -> list[Check]:
     probe = {"tcpSocket": {"port": 8080}, "periodSeconds": 1}
     logger: Obj = {"image": "host", "command": ["python3", "-c", _PROBE_LOGGER], "readinessProbe": probe}
     await client.create(SERVICES, objects.service("asked", headless=True))
     await client.create(STATEFUL_SETS, objects.stateful_set("asked", 1))
     await client.create(STATEFUL_SETS, objects.stateful_set("probed", 1, **logger))
     await until(client, STATEFUL_SETS, ready_replicas(2))
-    await cluster.processes.cpu_once_quiet()
+    await cluster.processes.cpu_seconds_when_idle()
     began, lists = time.monotonic(), 0
     asking = asyncio.create_task(
         asyncio.to_thread(dnsperf, cluster, ["asked-0"], _LISTING_SECONDS, "-Q", "1000")

@@ -9,9 +9,9 @@ from statistics import median
 
 from bench import objects
 from bench.api_steps import create_all, ready_replicas, until
-from bench.clusters import Needs, covey
+from bench.clusters import Parts, covey
 from bench.processes import Processes
-from bench.results import Check, number, spread
+from bench.results import Check, number, summarize
 from covey.api.names import SERVICE_NAME
 from covey.api.objects import Key, Obj
 from covey.api.resources import ENDPOINT_SLICES, PODS, SERVICES, STATEFUL_SETS
@@ -46,7 +46,7 @@ for address in sys.argv[1:]:
 async def throughput() -> list[Check]:
     probe = {"tcpSocket": {"port": 8080}, "periodSeconds": 1}
     sink: Obj = {"image": "host", "command": ["python3", "-c", _SINK], "readinessProbe": probe}
-    with covey(Needs.NODE) as cluster:
+    with covey(Parts.NODE) as cluster:
         async with cluster.client() as client:
             service = await client.create(SERVICES, objects.service("sink", headless=False))
             await client.create(STATEFUL_SETS, objects.stateful_set("sink", 1, **sink))
@@ -60,7 +60,7 @@ async def throughput() -> list[Check]:
     direct, proxied = rates[::2], rates[1::2]
     ratio = median(proxied) / median(direct)
     work = "One TCP stream to a pod's IP, then through a ClusterIP"
-    found = f"{spread(direct, 'Gbit/s')}, then {spread(proxied, 'Gbit/s')}: {number(ratio)} times"
+    found = f"{summarize(direct, 'Gbit/s')}, then {summarize(proxied, 'Gbit/s')}: {number(ratio)} times"
     return [Check(work, found, "at least 0.9 times", ratio >= 0.9)]
 
 
@@ -71,28 +71,28 @@ async def grow_services() -> list[Check]:
     return [Check.growth(work, "ms", costs[::2], costs[1::2], 2)]
 
 
-class _Flipper:
+class _EndpointToggler:
     def __init__(self, client: HttpClient, processes: Processes) -> None:
         self._client = client
         self._processes = processes
 
     async def cost_of_a_change(self) -> float:
-        before = await self._processes.cpu_once_quiet()
+        before = await self._processes.cpu_seconds_when_idle()
         for change in range(_CHANGES_A_ROUND):
             await self._client.update(ENDPOINT_SLICES, _endpoints(0, last_is_ready=bool(change % 2)))
             await network_settled(self._client)
-        return (await self._processes.cpu_once_quiet() - before) / _CHANGES_A_ROUND * 1000
+        return (await self._processes.cpu_seconds_when_idle() - before) / _CHANGES_A_ROUND * 1000
 
 
 @asynccontextmanager
-async def _with_services(many: int) -> AsyncIterator[_Flipper]:
-    with covey(Needs.NODE) as cluster:
+async def _with_services(many: int) -> AsyncIterator[_EndpointToggler]:
+    with covey(Parts.NODE) as cluster:
         async with cluster.client() as client:
             services = (objects.make(SERVICES, f"s{n}", spec={"ports": [{"port": 80}]}) for n in range(many))
             await create_all(client, SERVICES, services)
             await create_all(client, ENDPOINT_SLICES, map(_endpoints, range(many)))
             await network_settled(client)
-            yield _Flipper(client, cluster.processes)
+            yield _EndpointToggler(client, cluster.processes)
 
 
 def _endpoints(service: int, *, last_is_ready: bool = True) -> Obj:

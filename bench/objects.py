@@ -1,4 +1,4 @@
-"""What the workloads create. Both sides get the same bytes."""
+"""The manifests that the benchmarks create, which are the same for covey and Kubernetes."""
 
 from bench.image import BUSYBOX
 from covey.api.objects import Obj

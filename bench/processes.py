@@ -1,4 +1,4 @@
-"""What a tree of processes uses, read from the kernel."""
+"""Measures the CPU, memory and descriptors of a process tree."""
 
 import asyncio
 import os
@@ -9,8 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-_QUIET_SECONDS = 0.2
-_QUIET_SHARE = 0.15  # of a core; an idle Kubernetes stays below it
+_IDLE_SECONDS = 0.2
+_IDLE_SHARE = 0.15  # of a core; an idle Kubernetes stays below it
 
 
 @dataclass(frozen=True)
@@ -42,12 +42,12 @@ class Processes:
     def descriptors(self) -> float:
         return _total(lambda pid: len(os.listdir(f"/proc/{pid}/fd")), self.pids())
 
-    async def cpu_once_quiet(self) -> float:
-        """So that work which trails a result is charged to it."""
+    async def cpu_seconds_when_idle(self) -> float:
+        """Wait until the processes are idle and return their CPU time, so that trailing work is counted."""
         before = self.cpu_seconds()
         for _ in range(600):
-            await asyncio.sleep(_QUIET_SECONDS)
-            if (after := self.cpu_seconds()) - before < _QUIET_SECONDS * _QUIET_SHARE:
+            await asyncio.sleep(_IDLE_SECONDS)
+            if (after := self.cpu_seconds()) - before < _IDLE_SECONDS * _IDLE_SHARE:
                 return after
             before = after
         raise TimeoutError("the cluster stays busy")
@@ -66,7 +66,7 @@ def _read(pid: int, name: str) -> str:
 
 
 def _stat(pid: int) -> list[str]:
-    """From the third field on."""
+    """Return the fields of /proc/PID/stat from the third on."""
     return _read(pid, "stat").rpartition(")")[2].split()
 
 

@@ -7,14 +7,14 @@ from statistics import median
 
 Samples = Sequence[float]
 #: One side's samples, by the name of the measure.
-Measures = defaultdict[str, list[float]]
+Measurements = defaultdict[str, list[float]]
 
 
 def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
-def spread(samples: Samples, unit: str) -> str:
+def summarize(samples: Samples, unit: str) -> str:
     """The median, and the range where there is one."""
     least, most = number(min(samples)), number(max(samples))
     return f"{number(median(samples))} {unit}".strip() + (f" ({least} to {most})" if least != most else "")
@@ -22,7 +22,7 @@ def spread(samples: Samples, unit: str) -> str:
 
 @dataclass(frozen=True)
 class Comparison:
-    """A row of both sides: covey must be `factor` times better."""
+    """A table row that compares covey with Kubernetes. The goal is to be `factor` times better."""
 
     work: str
     measure: str
@@ -32,19 +32,19 @@ class Comparison:
 
     HEADINGS = ("Work", "Kubernetes", "covey", "Times better", "Goal", "Met")
 
-    def cells(self, kubernetes: Measures | None, covey: Measures) -> tuple[str, ...]:
+    def cells(self, kubernetes: Measurements | None, covey: Measurements) -> tuple[str, ...]:
         ours = covey[self.measure]
         if kubernetes is None:
-            return self.work, "", spread(ours, self.unit), "", number(self.factor), ""
+            return self.work, "", summarize(ours, self.unit), "", number(self.factor), ""
         theirs = kubernetes[self.measure]
         ratio = (median(ours) / median(theirs)) ** (1 if self.more_is_better else -1)
-        sides = spread(theirs, self.unit), spread(ours, self.unit)
+        sides = summarize(theirs, self.unit), summarize(ours, self.unit)
         return self.work, *sides, number(ratio), number(self.factor), _verdict(ratio >= self.factor)
 
 
 @dataclass(frozen=True)
 class Check:
-    """A row of covey alone."""
+    """A table row that measures covey alone against a goal."""
 
     work: str
     found: str
@@ -56,7 +56,7 @@ class Check:
     @classmethod
     def growth(cls, work: str, unit: str, before: Samples, after: Samples, most: float) -> "Check":
         ratio = median(after) / median(before)
-        found = f"{spread(before, unit)}, then {spread(after, unit)}: {number(ratio)} times"
+        found = f"{summarize(before, unit)}, then {summarize(after, unit)}: {number(ratio)} times"
         return cls(work, found, f"at most {most:g} times", ratio <= most)
 
     def cells(self) -> tuple[str, ...]:

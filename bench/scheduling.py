@@ -1,12 +1,12 @@
-"""Pods without processes: their cost on both sides, and how covey's grows."""
+"""Compares the CPU cost of creating and binding pods, and measures how covey's grows with their number."""
 
 from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager
 
 from bench import objects
-from bench.api_steps import ServiceMaker, create_all, ready_replicas, until
-from bench.clusters import Needs, Running, Starter, covey
-from bench.results import Check, Comparison, Measures
+from bench.api_steps import ServiceCreator, create_all, ready_replicas, until
+from bench.clusters import Parts, RunningCluster, Starter, covey
+from bench.results import Check, Comparison, Measurements
 from covey.api.objects import Obj, dig
 from covey.api.pods import node_of
 from covey.api.resources import LEADER_WORKER_SETS, NODES, PODS, STATEFUL_SETS, Resource
@@ -19,8 +19,8 @@ COMPARISONS = (Comparison(f"CPU for {POD_COUNT} pods created and bound", "cpu", 
 
 
 @asynccontextmanager
-async def _with_nodes(start: Starter) -> AsyncIterator[tuple[Running, HttpClient]]:
-    with start(Needs.CONTROLLERS) as cluster:
+async def _with_nodes(start: Starter) -> AsyncIterator[tuple[RunningCluster, HttpClient]]:
+    with start(Parts.CONTROLLERS) as cluster:
         async with cluster.client() as client:
             await create_all(client, NODES, (objects.node(f"node-{n}") for n in range(NODE_COUNT)))
             yield cluster, client
@@ -30,22 +30,22 @@ def _all_created(sets: Collection[Obj]) -> bool:
     return any(dig(each, "status", "replicas") == POD_COUNT for each in sets)
 
 
-async def measure(start: Starter, into: Measures) -> None:
+async def measure(start: Starter, into: Measurements) -> None:
     async with _with_nodes(start) as (cluster, client):
-        before = await cluster.processes.cpu_once_quiet()
+        before = await cluster.processes.cpu_seconds_when_idle()
         await client.create(STATEFUL_SETS, objects.stateful_set("many", POD_COUNT))
         await until(client, STATEFUL_SETS, _all_created)
-        into["cpu"].append(await cluster.processes.cpu_once_quiet() - before)
+        into["cpu"].append(await cluster.processes.cpu_seconds_when_idle() - before)
         if (bound := sum(bool(node_of(pod)) for pod in (await client.list(PODS)).items)) != POD_COUNT:
             raise RuntimeError(f"the cluster fell quiet with {bound} pods bound")
 
 
 async def _cost_per_pod(resource: Resource, workload: Obj, pods: int) -> float:
     async with _with_nodes(covey) as (cluster, client):
-        before = await cluster.processes.cpu_once_quiet()
+        before = await cluster.processes.cpu_seconds_when_idle()
         await client.create(resource, workload)
         await until(client, resource, ready_replicas(workload["spec"]["replicas"]))
-        return (await cluster.processes.cpu_once_quiet() - before) / pods * 1000
+        return (await cluster.processes.cpu_seconds_when_idle() - before) / pods * 1000
 
 
 async def _pod_growth(
@@ -69,9 +69,9 @@ async def grow_groups() -> list[Check]:
 
 
 async def grow_cluster_ips() -> list[Check]:
-    with covey(Needs.API) as cluster:
+    with covey(Parts.API) as cluster:
         async with cluster.client() as client:
-            services = ServiceMaker(client, cluster.processes)
+            services = ServiceCreator(client, cluster.processes)
             first = [await services.cost(200, headless=False) for _ in range(5)]
             await services.add(8000, headless=False)
             last = [await services.cost(200, headless=False) for _ in range(5)]

@@ -2,9 +2,9 @@
 
 import time
 
-from bench.api_steps import ServiceMaker, watchers
-from bench.clusters import Needs, Starter
-from bench.results import Check, Comparison, Measures
+from bench.api_steps import ServiceCreator, open_watchers
+from bench.clusters import Parts, Starter
+from bench.results import Check, Comparison, Measurements
 from covey.api.resources import SERVICES
 from covey.client.transport import Transport
 
@@ -27,28 +27,28 @@ COMPARISONS = (
 )
 
 
-async def measure(start: Starter, into: Measures) -> None:
-    with start(Needs.API) as cluster:
+async def measure(start: Starter, into: Measurements) -> None:
+    with start(Parts.API) as cluster:
         async with cluster.client() as client, cluster.transport() as transport:
-            services = ServiceMaker(client, cluster.processes)
+            services = ServiceCreator(client, cluster.processes)
             await services.add(WITH_ADDRESSES - 2, headless=False)  # `kubernetes` and one below make the rest
             await services.add(STORED)
             into["unwatched"] += [await services.cost(500) for _ in range(_SAMPLES)]
-            async with watchers(transport, SELECTIVE, SELECTOR) as crowd:
+            async with open_watchers(transport, SELECTIVE, SELECTOR) as watcher_set:
                 for _ in range(_SAMPLES):
                     into["watched"].append(await services.cost(500))
                     into["memory"].append(cluster.processes.memory_mib())
                 await services.add(1, headless=False)
-                await crowd.received(1)
-                await cluster.processes.cpu_once_quiet()
+                await watcher_set.received(1)
+                await cluster.processes.cpu_seconds_when_idle()
                 into["list"] += [await _list_ms(transport) for _ in range(21)]
-            async with watchers(transport, UNFILTERED) as crowd:
+            async with open_watchers(transport, UNFILTERED) as watcher_set:
                 for sample in range(1, _SAMPLES + 1):
                     into["unfiltered"].append(await services.cost(50))
-                    await crowd.received(50 * sample)
+                    await watcher_set.received(50 * sample)
 
 
-def checks(covey: Measures) -> list[Check]:
+def checks(covey: Measurements) -> list[Check]:
     work = f"CPU per headless Service created, from no watchers to those {SELECTIVE:,}"
     return [Check.growth(work, "ms", covey["unwatched"], covey["watched"], 1.2)]
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from rich.console import Console
 
 from covey import Cluster
-from covey.cli.common.status_table import draw
+from covey.cli.common.status_table import render_overview
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -19,7 +19,7 @@ def show(console: Console, cluster: Cluster, *arguments: str) -> None:
     console.print(f"$ covey {' '.join(arguments)}", style="bold")
     command = [str(Path(sys.executable).with_name("covey")), *arguments, "--dir", str(cluster.dir)]
     if arguments == ("status",):
-        console.print(draw(json.loads(subprocess.check_output([*command, "-o", "json"]))))
+        console.print(render_overview(json.loads(subprocess.check_output([*command, "-o", "json"]))))
     else:
         console.print(subprocess.check_output(command, text=True), end="")
 

@@ -12,7 +12,7 @@ __all__ = ["Cluster"]
 
 
 def __getattr__(name: str) -> object:
-    # Late, since every covey process imports this package and most never need it.
+    # Imported late, since every covey process imports this package and most never need `Cluster`.
     if name == "Cluster":
         from covey.testing.cluster import Cluster
 

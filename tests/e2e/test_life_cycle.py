@@ -1,4 +1,4 @@
-"""Starting and stopping, by every way there is."""
+"""Every way to start and stop a cluster."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from covey import Cluster
-from tests.support.command import COVEY, covey, family_of, survivors
+from tests.support.command import COVEY, covey, process_tree, survivors
 from tests.support.manifests import SERVE, config_map, pod, probe, service, stateful_set
 from tests.support.programs import ROOT, program
 from tests.support.waiting import until
@@ -33,7 +33,7 @@ def directory(tmp_path):
     covey("down", "--purge", "--dir", tmp_path / "cluster")
 
 
-def first_process(directory):
+def init_pid(directory):
     return int((directory / "covey.pid").read_text())
 
 
@@ -72,18 +72,18 @@ def test_down_and_kill_leave_nothing_and_up_resumes(tmp_path, directory):
     kubeconfig = (directory / "kubeconfig").read_text()
     assert "in use by a running cluster" in covey("up", "--dir", directory, "--detach", code=1).stderr
 
-    family = family_of(first_process(directory))
-    assert len(family) > 3
+    tree = process_tree(init_pid(directory))
+    assert len(tree) > 3
     covey("down", "--dir", directory)
-    assert not survivors(family)
+    assert not survivors(tree)
     assert not (directory / "covey.pid").exists()
     assert "start one with `covey up`" in covey("status", "--dir", directory, code=1).stderr
 
     covey("up", "--dir", directory, "--wait")
-    family = family_of(first_process(directory))
-    os.kill(first_process(directory), signal.SIGKILL)
+    tree = process_tree(init_pid(directory))
+    os.kill(init_pid(directory), signal.SIGKILL)
     covey("up", "--dir", directory, "--wait")
-    assert not survivors(family)
+    assert not survivors(tree)
 
     check = (
         "wc -l < /data/starts; python3 -c 'import socket; socket.create_connection((\"localhost\", 8080))'"
@@ -104,10 +104,10 @@ def test_the_foreground_shows_logs_and_takes_the_cluster_with_it(tmp_path, direc
     with (tmp_path / "out").open("w") as out, subprocess.Popen(command, stdout=out, stderr=out) as up:
         try:
             until(lambda: all(text in (tmp_path / "out").read_text() for text in ("talker | ", "● talker")))
-            family = family_of(first_process(directory))
+            tree = process_tree(init_pid(directory))
         finally:
             up.send_signal(number)
-    until(lambda: not survivors(family))
+    until(lambda: not survivors(tree))
     assert up.returncode == (0 if number == signal.SIGINT else -number)
     output = (tmp_path / "out").read_text()
     assert r"talker | [bold]hi\x1b]0;title\x07" in output
@@ -144,10 +144,10 @@ def test_a_killed_run_cleans_up_too(tmp_path):
     with subprocess.Popen(command, stdout=subprocess.PIPE) as running:
         try:
             assert running.stdout.readline() == b"in\n"
-            family = family_of(running.pid) | family_of(first_process(tmp_path / "gone"))
+            tree = process_tree(running.pid) | process_tree(init_pid(tmp_path / "gone"))
         finally:
             running.kill()
-    until(lambda: not survivors(family) and not (tmp_path / "gone").exists())
+    until(lambda: not survivors(tree) and not (tmp_path / "gone").exists())
 
 
 def test_run_says_why_on_a_timeout_and_never_runs_the_command(tmp_path):
@@ -188,7 +188,7 @@ def test_a_directory_that_leads_nowhere_holds_no_cluster(tmp_path, name):
     assert "no cluster is running" in covey("status", "--dir", name, code=1, cwd=tmp_path).stderr
 
 
-def test_a_missing_program_is_named_with_its_mend(directory):
+def test_a_missing_program_is_named_with_its_fix(directory):
     bare = {**os.environ, "PATH": str(directory)}
     done = covey("up", "--dir", directory, "--offline", "--detach", code=1, env=bare)
     assert "bwrap" in done.stderr
@@ -197,7 +197,7 @@ def test_a_missing_program_is_named_with_its_mend(directory):
 
 
 @pytest.mark.parametrize("arguments", [["up", "--offline", "--detach"], ["doctor"]])
-def test_forbidden_namespaces_are_named_with_their_mend(tmp_path, arguments):
+def test_forbidden_namespaces_are_named_with_their_fix(tmp_path, arguments):
     forbid = (
         'echo 0 > /proc/sys/user/max_user_namespaces && exec "$@"'  # inside a namespace of the test's own
     )

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import pytest
 
 from covey import Cluster
-from covey.testing.failure_report import post_mortem
+from covey.testing.failure_report import collect_failure_report
 from tests.support.command import covey
 from tests.support.manifests import SERVE, config_map, container, pod, probe, service
 from tests.support.waiting import until
@@ -97,7 +97,7 @@ def test_daily_work(covey_cluster):
         cluster.exec("web", ["ls", "/"])
     cluster.faults.kill("web")
     cluster.wait()
-    assert "GET /name" in dict(cluster._client.call(post_mortem))["covey logs web --previous"]
+    assert "GET /name" in dict(cluster._client.call(collect_failure_report))["covey logs web --previous"]
     assert json.loads(cluster.kubeconfig.read_text())["clusters"][0]["cluster"]["server"].startswith(
         "https://127."
     )

@@ -7,7 +7,7 @@ import pytest
 from rich.console import Console
 
 from covey import Cluster
-from covey.cli.common.status_table import draw_within
+from covey.cli.common.status_table import render_within_height
 from tests.support.command import covey
 from tests.support.manifests import IDLE, SERVE, container, pod, probe, service, stateful_set
 from tests.support.waiting import until
@@ -218,7 +218,7 @@ def test_a_command_that_can_do_nothing_says_so(cluster, line, code, message):
 def test_a_picture_too_tall_for_its_terminal_keeps_its_faults(cluster):
     view = json.loads(covey("status", "-o", "json", "--dir", cluster.dir).stdout) | {"faults": ["pause api"]}
     console = Console(width=200, file=io.StringIO())
-    console.print(draw_within(console, view, 6))
+    console.print(render_within_height(console, view, 6))
     lines = console.file.getvalue().splitlines()
     assert (len(lines), lines[-1]) == (6, "fault: pause api")
     assert "more lines in `covey status`" in lines[-2]

@@ -2,7 +2,7 @@ import pytest
 
 from covey.api.errors import CoveyError
 from covey.embedded.directory import ClusterDirectory
-from covey.embedded.supervisor import _describe
+from covey.embedded.supervisor import _failure_message
 
 
 @pytest.mark.parametrize(
@@ -15,4 +15,4 @@ from covey.embedded.supervisor import _describe
 )
 def test_a_failed_start_names_its_cause(tmp_path, error, beginning):
     nested = ExceptionGroup("outer", [ExceptionGroup("inner", [error])])
-    assert _describe(nested, ClusterDirectory(tmp_path)).startswith(beginning)
+    assert _failure_message(nested, ClusterDirectory(tmp_path)).startswith(beginning)

@@ -1,4 +1,4 @@
-"""Running the covey command, and seeing what it leaves on the machine."""
+"""Runs the covey command, and finds the processes that it leaves behind."""
 
 import subprocess
 import sys
@@ -17,17 +17,17 @@ def covey(*arguments, code=0, **options):
     return done
 
 
-def family_of(pid):
+def process_tree(pid):
     """(pid, start time) of a process and of all that descend from it."""
     stats = dict(_stats())
-    family = [pid]
-    for member in family:
-        family += [child for child, stat in stats.items() if int(stat[1]) == member]
-    return {(member, stats[member][19]) for member in family}
+    tree = [pid]
+    for member in tree:
+        tree += [child for child, stat in stats.items() if int(stat[1]) == member]
+    return {(member, stats[member][19]) for member in tree}
 
 
-def survivors(family):
-    return family & {(pid, stat[19]) for pid, stat in _stats() if stat[0] != "Z"}
+def survivors(tree):
+    return tree & {(pid, stat[19]) for pid, stat in _stats() if stat[0] != "Z"}
 
 
 def _stats():

@@ -1,4 +1,4 @@
-"""A kube-apiserver for sets to run on with no kubelet, and the operator's way in to it."""
+"""Starts a kube-apiserver with no kubelet, and makes kubeconfigs for the operator's service accounts."""
 
 import json
 import subprocess

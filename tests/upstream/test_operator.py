@@ -20,7 +20,7 @@ from covey.client.kubeconfig import load_kubeconfig
 from covey.controllers.common.sets.members import is_gated
 from covey.operator.health import Health
 from covey.operator.lease import holder_of
-from covey.operator.manager import LEASE, operate
+from covey.operator.manager import LEASE, run_operator
 from covey.operator.upstream_lws import UPSTREAM_WEBHOOKS, WEBHOOKS
 from tests.support.api import Served
 from tests.support.command import COVEY
@@ -144,7 +144,7 @@ async def reaches(stage, obj, replicas):
 
 
 async def life_of_two_sets(stage, midway=None):
-    """Start, roll and shrink. Whatever befalls the operator, each pod is made once for each template."""
+    """Start, roll and shrink. Whatever happens to the operator, each pod is made once for each template."""
     groups = await stage.create(lws(replicas=3, size=2, policy="LeadersSharedWorkersDedicated", burst="2"))
     web = await stage.create(gated_set())
     await reaches(stage, groups, 3)
@@ -209,8 +209,8 @@ async def test_a_standby_finishes_the_work_of_a_leader_that_is_killed(stage, sta
     assert "forbidden" not in leader.log() + standby.log()
 
 
-class Mortal:
-    """A client whose process dies as its first change is stored, before the answer comes."""
+class CrashingClient:
+    """A client that crashes after its first change is stored, before the response arrives."""
 
     def __init__(self, client):
         self._client, self._turn, self.dead = client, asyncio.Lock(), asyncio.Event()
@@ -236,7 +236,9 @@ async def test_an_operator_that_dies_after_every_write_still_gets_there(stage, r
         nonlocal lives
         for lives in range(1, 1000):  # noqa: B007
             async with asyncio.TaskGroup() as group:
-                life = group.create_task(operate(mortal := Mortal(client), Health(), only_burst=False))
+                life = group.create_task(
+                    run_operator(mortal := CrashingClient(client), Health(), only_burst=False)
+                )
                 await mortal.dead.wait()
                 life.cancel()
 

@@ -1,1 +1,1 @@
-"""The commands. Internal: nothing here is a stable interface."""
+"""The `covey` command line, with one file for each command."""

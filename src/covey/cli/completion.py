@@ -1,4 +1,4 @@
-"""Shell completion of names, from the running cluster."""
+"""Completes object names in the shell, by listing them from the running cluster."""
 
 from contextlib import suppress
 
@@ -23,7 +23,7 @@ def complete_log_sources(ctx: typer.Context, incomplete: str) -> list[str]:
     return _complete(ctx, incomplete, "pod", *_WORKLOADS)
 
 
-def complete_servers(ctx: typer.Context, incomplete: str) -> list[str]:
+def complete_forward_targets(ctx: typer.Context, incomplete: str) -> list[str]:
     return _complete(ctx, incomplete, "pod", "service")
 
 
@@ -31,8 +31,8 @@ def complete_objects(ctx: typer.Context, incomplete: str) -> list[str]:
     return _complete(ctx, incomplete, "pod", *_WORKLOADS, "service")
 
 
-def _complete(ctx: typer.Context, incomplete: str, bare: str, *others: str) -> list[str]:
-    """Bare names of one kind and KIND/NAME of the others, unless a kind is already typed."""
+def _complete(ctx: typer.Context, incomplete: str, default_kind: str, *others: str) -> list[str]:
+    """List bare names of `default_kind` and KIND/NAME of the others, or only the kind that is typed."""
     from covey.api.errors import CoveyError
     from covey.api.objects import name_of
     from covey.api.selectors import Scope
@@ -42,14 +42,14 @@ def _complete(ctx: typer.Context, incomplete: str, bare: str, *others: str) -> l
     from covey.ops.references import find_resource
 
     typed, slash, _ = incomplete.partition("/")
-    prefixes = {typed: f"{typed}/"} if slash else {bare: "", **{kind: f"{kind}/" for kind in others}}
+    prefixes = {typed: f"{typed}/"} if slash else {default_kind: "", **{kind: f"{kind}/" for kind in others}}
     namespace = ctx.params.get("namespace") or "default"
 
     async def names(client: HttpClient) -> list[str]:
         found: list[str] = []
         for kind, prefix in prefixes.items():
             resource = await find_resource(client, kind)
-            listing = await client.list(resource, Scope.parse(namespace * resource.namespaced, ""))
+            listing = await client.list(resource, Scope.parse(namespace if resource.namespaced else "", ""))
             found += (prefix + name_of(obj) for obj in listing.items)
         return [name for name in found if name.startswith(incomplete)]
 

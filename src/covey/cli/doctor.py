@@ -1,17 +1,17 @@
-"""`doctor`."""
+"""`covey doctor` checks that this host can run pods."""
 
 import typer
 
 from covey.cli.output import say
-from covey.embedded.doctor import examine
+from covey.embedded.doctor import run_checks
 
 
 def doctor() -> None:
     """Say what this machine lacks, and the command that mends it."""
-    findings = list(examine())
-    for finding in findings:
-        if finding.problem:
-            say(f"{'MISSING' if finding.essential else 'note':8}{finding}")
+    results = list(run_checks())
+    for result in results:
+        if result.problem:
+            say(f"{'MISSING' if result.required else 'note':8}{result}")
         else:
-            say(f"{'ok':8}{finding.subject}")
-    raise typer.Exit(int(any(finding.problem and finding.essential for finding in findings)))
+            say(f"{'ok':8}{result.subject}")
+    raise typer.Exit(int(any(result.problem and result.required for result in results)))

@@ -16,11 +16,11 @@ def down(
     dir: options.Dir = None,
 ) -> None:
     """Stop every process of the cluster. State and volumes stay unless purged."""
-    from covey.embedded.launcher import stop
+    from covey.embedded.launcher import stop_cluster
 
     directory = ClusterDirectory.at(dir)
-    if not directory.holds_cluster():
+    if not directory.has_cluster():
         note(f"There is no cluster in {directory.path}.")
         return
-    stop(directory, purge=purge, graceful=not purge)
+    stop_cluster(directory, purge=purge, graceful=not purge)
     note(f"Stopped, and removed {directory.path}." if purge else "Stopped. `covey up` resumes this cluster.")

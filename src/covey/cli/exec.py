@@ -28,16 +28,13 @@ def execute(
       covey exec -it web-0 -- sh
     """
     from covey.api.objects import key_of
-    from covey.api.pods import default_container
-    from covey.api.resources import PODS
-    from covey.cli.common.terminal import attach
+    from covey.cli.common.terminal import attach_terminal
     from covey.embedded.connection import with_client
-    from covey.ops.references import find_one
+    from covey.ops.references import find_container
 
     async def work(client: "HttpClient") -> int:
-        found = await find_one(client, PODS, pod, namespace)
-        chosen = container or default_container(found)
+        found, chosen = await find_container(client, pod, container, namespace)
         session = await client.exec(key_of(found), chosen, command, stdin=stdin, tty=tty)
-        return await attach(session, stdin=stdin, tty=tty)
+        return await attach_terminal(session, stdin=stdin, tty=tty)
 
     raise typer.Exit(with_client(ClusterDirectory.at(dir), work))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from covey.cli import options
-from covey.cli.completion import complete_servers
+from covey.cli.completion import complete_forward_targets
 from covey.cli.output import say
 from covey.embedded.directory import ClusterDirectory
 
@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 
 def forward(
-    target: Annotated[str, typer.Argument(metavar="POD|service/NAME", autocompletion=complete_servers)],
+    target: Annotated[
+        str, typer.Argument(metavar="POD|service/NAME", autocompletion=complete_forward_targets)
+    ],
     ports: Annotated[list[str], typer.Argument(metavar="[LOCAL:]PORT...")],
     namespace: options.Namespace = "default",
     dir: options.Dir = None,
@@ -32,15 +34,15 @@ def forward(
     from contextlib import AsyncExitStack
 
     from covey.embedded.connection import with_client
-    from covey.ops.port_forward import forward_named
+    from covey.ops.port_forward import port_forward
 
-    pairs = list(map(_port_pair, ports))
+    pairs = list(map(_parse_port_pair, ports))
 
     async def work(client: "HttpClient") -> None:
         async with AsyncExitStack() as stack:
             for local, remote in pairs:
                 bound = await stack.enter_async_context(
-                    forward_named(client, target, namespace, remote, local)
+                    port_forward(client, target, namespace, remote, local)
                 )
                 say(f"Forwarding 127.0.0.1:{bound} to {target} port {remote}")
             await asyncio.Future()
@@ -49,7 +51,8 @@ def forward(
         with_client(ClusterDirectory.at(dir), work)
 
 
-def _port_pair(text: str) -> tuple[int, int]:
+def _parse_port_pair(text: str) -> tuple[int, int]:
+    """Return the local and the remote port. A local port of 0 means any free one."""
     if found := re.fullmatch(r"(?:([0-9]{0,5}):)?([0-9]{1,5})", text):
         remote = int(found[2])
         local = remote if found[1] is None else int(found[1] or 0)

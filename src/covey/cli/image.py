@@ -1,4 +1,4 @@
-"""`covey image`: the cache that all of this user's clusters share."""
+"""`covey image` manages the image cache that all of this user's clusters share."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from covey.api.errors import CoveyError
+from covey.cli.output import align_columns
 
 if TYPE_CHECKING:
     from covey.images.cache import Cache
@@ -16,17 +17,18 @@ app = typer.Typer(help="Manage the images that all your clusters share.", no_arg
 
 
 @contextmanager
-def _cache(doing: str) -> Iterator["Cache"]:
+def _open_cache(action: str) -> Iterator["Cache"]:
+    """Open the cache, and prefix any error in the block with the action that failed."""
     from covey.images.cache import Cache
     from covey.images.store import default_cache
 
     try:
         yield Cache(default_cache())
     except CoveyError as error:
-        raise CoveyError(f"cannot {doing}: {error}") from None
+        raise CoveyError(f"cannot {action}: {error}") from None
     except OSError as error:
-        place = f"{error.filename}: " if error.filename and str(error.filename) not in doing else ""
-        raise CoveyError(f"cannot {doing}: {place}{error.strerror or error}") from None
+        place = f"{error.filename}: " if error.filename and str(error.filename) not in action else ""
+        raise CoveyError(f"cannot {action}: {place}{error.strerror or error}") from None
 
 
 @app.command()
@@ -42,7 +44,7 @@ def load(
     from covey.images import archives
     from covey.images.reference import parse_reference
 
-    with _cache(f"load {'standard input' if archive == '-' else archive}") as cache:
+    with _open_cache(f"load {'standard input' if archive == '-' else archive}") as cache:
         reference = None if name is None else parse_reference(name)
         if archive != "-" and Path(archive).is_dir():
             records = archives.load(cache, Path(archive), reference)
@@ -60,7 +62,7 @@ def list_images() -> None:
     """Show the cached images."""
     from covey.images.prune import in_use
 
-    with _cache("list images") as cache:
+    with _open_cache("list images") as cache:
         pinned = cache.pinned()
         rows = [
             (
@@ -73,9 +75,8 @@ def list_images() -> None:
             for record in cache.records()
         ]
     rows.insert(0, ("NAME", "DIGEST", "SIZE", "SOURCE", "IN USE"))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        typer.echo("   ".join(map(str.ljust, row, widths)).rstrip())
+    for line in align_columns(rows, gap=3):
+        typer.echo(line)
 
 
 @app.command()
@@ -87,7 +88,7 @@ def prune(
     """Remove the pulled images that no running cluster uses."""
     from covey.images import prune as pruning
 
-    with _cache("prune images") as cache:
+    with _open_cache("prune images") as cache:
         removed, kept = pruning.prune(cache, loaded_too=everything), cache.records()
     for record in removed:
         typer.echo(f"Removed {record.name}")

@@ -35,8 +35,9 @@ def logs(
     from covey.client.pod_streams import LogOptions
     from covey.embedded.connection import with_client
 
-    wanted = LogOptions(follow=follow, previous=previous, tail_lines=tail)
+    log_options = LogOptions(follow=follow, previous=previous, tail_lines=tail)
     with suppress(KeyboardInterrupt):
         with_client(
-            ClusterDirectory.at(dir), lambda client: print_logs(client, target, namespace, container, wanted)
+            ClusterDirectory.at(dir),
+            lambda client: print_logs(client, target, namespace, container, log_options),
         )

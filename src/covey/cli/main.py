@@ -1,4 +1,4 @@
-"""The `covey` command. Commands import what they need when they run, so that each starts quickly."""
+"""The entry point of `covey`. Each command imports what it needs when it runs, so that start-up is quick."""
 
 import logging
 import os
@@ -25,13 +25,13 @@ from covey.cli import (
     up,
     why,
 )
-from covey.cli.common.help_format import Command
-from covey.cli.output import complain
+from covey.cli.common.help_format import HelpCommand
+from covey.cli.output import print_error
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
-def _show_version(asked: bool) -> None:
+def _print_version(asked: bool) -> None:
     if asked:
         from importlib.metadata import version
 
@@ -42,7 +42,7 @@ def _show_version(asked: bool) -> None:
 @app.callback(context_settings={"help_option_names": ["-h", "--help"]})
 def covey(
     _: bool = typer.Option(
-        False, "--version", callback=_show_version, is_eager=True, help="Show the version."
+        False, "--version", callback=_print_version, is_eager=True, help="Show the version."
     ),
 ) -> None:
     """Run StatefulSets and LeaderWorkerSets on this machine, with no Docker and no root.
@@ -76,24 +76,25 @@ app.command()(proxy.proxy)
 
 for _group in (app, fault.app, image.app):
     for _command in _group.registered_commands:
-        _command.cls = Command
-        _command.short_help = (_command.callback.__doc__ or "").partition("\n")[0]  # never cut short
+        _command.cls = HelpCommand
+        _command.short_help = (_command.callback.__doc__ or "").partition("\n")[0]  # Click would truncate it
 
 
 def main() -> None:
+    """Run a command, and print an expected error as one line instead of a traceback."""
     logging.getLogger("covey").addHandler(logging.NullHandler())
     try:
         app(prog_name="covey")
     except* BrokenPipeError:
-        os._exit(141)  # as if by SIGPIPE, and with no second failure to flush
+        os._exit(141)  # SIGPIPE's code; a normal exit would fail again as it flushes stdout
     except* (CoveyError, OSError) as failures:
-        complain(_describe(root_cause(failures)))
+        print_error(_error_message(root_cause(failures)))
     else:
         return
     sys.exit(1)  # inside `except*`, Python 3.11.2 would wrap this in a group and print it
 
 
-def _describe(error: BaseException) -> str:
+def _error_message(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     return str(error) or "timed out"

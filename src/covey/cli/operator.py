@@ -30,7 +30,9 @@ def operator(
     """
     from covey.client.kubeconfig import load_kubeconfig
     from covey.operator.daemon import run_daemon
-    from covey.operator.manager import operate
+    from covey.operator.manager import run_operator
 
     address = parse_listen_address(listen)
-    run_daemon(partial(operate, only_burst=only is Only.BURST), load_kubeconfig(kubeconfig, context), address)
+    run_daemon(
+        partial(run_operator, only_burst=only is Only.BURST), load_kubeconfig(kubeconfig, context), address
+    )

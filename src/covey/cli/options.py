@@ -51,8 +51,8 @@ _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _AMOUNT = r"([0-9]*\.?[0-9]+)(ms|s|m|h|$)"
 
 
-def _seconds(text: str) -> float:
-    """kubectl's spelling works too."""
+def _parse_duration(text: str) -> float:
+    """Parse plain seconds, or a duration such as `1m30s` as kubectl's `--timeout` takes it."""
     seconds = sum(float(number) * _UNITS[unit or "s"] for number, unit in re.findall(_AMOUNT, text))
     if not re.fullmatch(f"(?:{_AMOUNT})+", text) or seconds >= 1e9:
         raise typer.BadParameter(f"{text!r} is not a time such as 30, 90s or 1m30s")
@@ -63,7 +63,9 @@ _DEFAULT_TIMEOUT = 120
 Timeout = Annotated[
     float | None,
     typer.Option(
-        parser=_seconds, metavar="TIME", help=f"How long to wait: 30, 90s, 5m.  [default: {_DEFAULT_TIMEOUT}]"
+        parser=_parse_duration,
+        metavar="TIME",
+        help=f"How long to wait: 30, 90s, 5m.  [default: {_DEFAULT_TIMEOUT}]",
     ),
 ]
 

@@ -28,12 +28,12 @@ def proxy(
 
     from covey.client.kubeconfig import load_kubeconfig
     from covey.operator.daemon import run_daemon
-    from covey.operator.node_proxy import clean_node, proxy_node
+    from covey.operator.node_proxy import clean_up_node_proxy, run_node_proxy
 
     address = parse_listen_address(listen)
     if cleanup:
-        asyncio.run(clean_node())
+        asyncio.run(clean_up_node_proxy())
     elif node:
-        run_daemon(partial(proxy_node, node=node), load_kubeconfig(kubeconfig, context), address)
+        run_daemon(partial(run_node_proxy, node=node), load_kubeconfig(kubeconfig, context), address)
     else:
         raise typer.BadParameter("name the node that this machine is", param_hint="--node")

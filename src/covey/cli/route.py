@@ -1,4 +1,4 @@
-"""`covey route`."""
+"""`covey route` shows which endpoints of a Service a pod's connections go to."""
 
 import json
 from collections.abc import Iterator
@@ -9,12 +9,12 @@ import typer
 
 from covey.cli import options
 from covey.cli.completion import complete_services
-from covey.cli.output import say
+from covey.cli.output import align_columns, say
 from covey.embedded.directory import ClusterDirectory
 
 if TYPE_CHECKING:
     from covey.client.http import HttpClient
-    from covey.ops.service_route import PortRoute, Route
+    from covey.ops.service_route import PortRoute, ServiceRoute
 
 
 def route(
@@ -40,13 +40,13 @@ def route(
     from covey.api.resources import PODS, SERVICES
     from covey.embedded.connection import with_client
     from covey.ops.references import find_one
-    from covey.ops.service_route import route as find_route
+    from covey.ops.service_route import find_service_route
 
-    async def work(client: "HttpClient") -> "Route":
-        name, _, elsewhere = service.partition(".")
+    async def work(client: "HttpClient") -> "ServiceRoute":
+        name, _, domain = service.partition(".")
         source = await find_one(client, PODS, pod, namespace)
-        target = await find_one(client, SERVICES, name, elsewhere.partition(".")[0] or namespace)
-        return await find_route(client, key_of(source), key_of(target))
+        target = await find_one(client, SERVICES, name, domain.partition(".")[0] or namespace)
+        return await find_service_route(client, key_of(source), key_of(target))
 
     found = with_client(ClusterDirectory.at(dir), work)
     if output is options.Format.JSON:
@@ -56,7 +56,7 @@ def route(
             say(line)
 
 
-def _lines(found: "Route") -> Iterator[str]:
+def _lines(found: "ServiceRoute") -> Iterator[str]:
     values = (f"no {key}" if value is None else f"{key}={value}" for key, value in found.affinity.items())
     yield (
         f"{found.pod} has {', '.join(values)}" if found.affinity else f"{found.service} has no covey/affinity"
@@ -70,22 +70,21 @@ def _lines(found: "Route") -> Iterator[str]:
         outcome = f"goes to {chosen} of {len(port.endpoints)} endpoints" if chosen else "refuses connections"
         yield ""
         yield f"{found.service} ({port.address}/{port.protocol}) {outcome}"
-        yield from _table(port) if port.endpoints else ()
+        yield from _endpoint_table(port) if port.endpoints else ()
 
 
-def _table(port: "PortRoute") -> Iterator[str]:
+def _endpoint_table(port: "PortRoute") -> list[str]:
     rows = [("", "POD", "ADDRESS", "NODE", "SCORE", "")]
-    for e in port.endpoints:
-        score = "-" if e.score is None else str(e.score)
+    for endpoint in port.endpoints:
+        score = "-" if endpoint.score is None else str(endpoint.score)
         rows.append(
             (
-                "*" if e.chosen else "",
-                e.pod or "-",
-                e.address,
-                e.node or "-",
+                "*" if endpoint.chosen else "",
+                endpoint.pod or "-",
+                endpoint.address,
+                endpoint.node or "-",
                 score,
-                e.reason or ",".join(e.matched),
+                endpoint.reason or ",".join(endpoint.matched),
             )
         )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return align_columns(rows, gap=2)

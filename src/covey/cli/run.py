@@ -13,7 +13,7 @@ from covey.cli.common.cluster_flags import FastProbes, Images, Nodes, Offline, S
 from covey.cli.common.manifests import apply_documents, read_documents, wait_for_all
 
 if TYPE_CHECKING:
-    from covey.embedded.launcher import Launch
+    from covey.embedded.launcher import ClusterProcess
 
 
 def run(
@@ -36,27 +36,28 @@ def run(
       covey run -f app.yaml -- curl web-0.web:8080
       covey run -f app.yaml --fast-probes -- pytest
     """
-    from covey.embedded.launcher import Launch
+    from covey.embedded.launcher import ClusterProcess
 
     flags = given_flags(
         images, nodes=nodes, zones=zones, offline=offline, simulate=simulate, fast_probes=fast_probes
     )
     documents = read_documents(files)
-    with closing(Launch.throwaway(flags, dir, guest=True)) as launch:
-        launch.wait_until_serving()
-        apply_documents(launch.directory, documents, namespace)
-        wait_for_all(launch.directory, options.seconds_to_wait(timeout))
-        raise typer.Exit(_run_guest(launch, command))
+    with closing(ClusterProcess.temporary(flags, dir, with_command=True)) as cluster_process:
+        cluster_process.wait_until_serving()
+        apply_documents(cluster_process.directory, documents, namespace)
+        wait_for_all(cluster_process.directory, options.seconds_to_wait(timeout))
+        raise typer.Exit(_run_command(cluster_process, command))
 
 
-def _run_guest(launch: "Launch", command: list[str]) -> int:
-    from covey.embedded.run_command import become, wait_passing_signals
+def _run_command(cluster_process: "ClusterProcess", command: list[str]) -> int:
+    """Run the command in the cluster's namespaces, or directly under --simulate. Return its exit code."""
+    from covey.embedded.run_command import exec_command, wait_forwarding_signals
 
-    directory = launch.directory
+    directory = cluster_process.directory
     os.environ.update(KUBECONFIG=str(directory.kubeconfig), COVEY_DIR=str(directory.path))
-    if namespaces := launch.guest_namespaces:
-        joining = [*map(str, namespaces), str(directory.path)]
-        command = [sys.executable, "-P", "-m", "covey.embedded.run_command", *joining, *command]
+    if namespaces := cluster_process.command_namespaces:
+        arguments = [*map(str, namespaces), str(directory.path)]
+        command = [sys.executable, "-P", "-m", "covey.embedded.run_command", *arguments, *command]
     if (child := os.fork()) == 0:
-        become(command)
-    return wait_passing_signals(child)
+        exec_command(command)
+    return wait_forwarding_signals(child)

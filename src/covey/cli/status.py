@@ -42,6 +42,6 @@ def status(
     if output is options.Format.JSON:
         print(json.dumps(view, indent=2))
     else:
-        from covey.cli.common.status_table import make_console, show
+        from covey.cli.common.status_table import make_console, print_overview
 
-        show(make_console(), view)
+        print_overview(make_console(), view)

@@ -39,15 +39,15 @@ def up(
       covey up --detach --wait -f manifests/ --nodes 6
       helm template ./chart | covey up -f - --image '*/etcd:*=host'
     """
-    from covey.embedded.launcher import Launch
+    from covey.embedded.launcher import ClusterProcess
 
     seconds = options.seconds_to_wait(timeout, wait=wait)
     flags = given_flags(
         images, nodes=nodes, zones=zones, offline=offline, simulate=simulate, fast_probes=fast_probes
     )
     documents, directory = read_documents(files), ClusterDirectory.at(dir)
-    with closing(Launch(directory, flags)) as launch:
-        launch.wait_until_serving(needs_client=bool(documents) or wait or not detach)
+    with closing(ClusterProcess(directory, flags)) as cluster_process:
+        cluster_process.wait_until_serving(needs_client=bool(documents) or wait or not detach)
         for outcome in apply_documents(directory, documents, namespace):
             say(outcome)
         note(f"The cluster is up. For kubectl: export KUBECONFIG={shlex.quote(str(directory.kubeconfig))}")
@@ -61,7 +61,7 @@ def up(
                 )
             note("Stopping. `covey up` resumes this cluster.")
             return
-        launch.detach()
+        cluster_process.detach()
     if wait:
         wait_for_all(directory, seconds)
         note("Every workload is ready.")

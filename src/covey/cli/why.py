@@ -22,7 +22,9 @@ def why(
       covey why web-0              # a bare name is a pod's
     """
     from covey.embedded.connection import with_client
-    from covey.ops.why.command import why as ask
+    from covey.ops.why.command import explain_object
 
-    reason = with_client(ClusterDirectory.at(dir), lambda client: ask(client, reference, namespace))
+    reason = with_client(
+        ClusterDirectory.at(dir), lambda client: explain_object(client, reference, namespace)
+    )
     say(json.dumps(reason.as_json(), indent=2) if output is options.Format.JSON else reason)

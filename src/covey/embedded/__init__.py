@@ -1,1 +1,1 @@
-"""Wiring and supervision. Internal: nothing here is a stable interface."""
+"""Launches and supervises a cluster on this host, and keeps its directory and settings."""

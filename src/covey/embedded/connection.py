@@ -1,4 +1,4 @@
-"""Talking to an embedded cluster from outside it."""
+"""Connects a command, or `covey.Cluster`, to a running embedded cluster."""
 
 import asyncio
 import os
@@ -11,7 +11,7 @@ from covey.client.kubeconfig import load_kubeconfig
 from covey.embedded.directory import ClusterDirectory
 
 _T = TypeVar("_T")
-_LAST_MOMENT = 1.0
+_EXIT_WAIT_SECONDS = 1.0
 
 
 def client_for(directory: ClusterDirectory) -> HttpClient:
@@ -20,33 +20,35 @@ def client_for(directory: ClusterDirectory) -> HttpClient:
 
 
 async def while_running(directory: ClusterDirectory, work: Awaitable[_T]) -> _T:
-    """`work`'s result. Watches retry for ever, so the end of the cluster has to interrupt it."""
+    """Await `work`, but raise if the cluster exits first, since watches would otherwise retry for ever."""
     process = directory.last_process()
     pidfd = process.open() if process else None
-    if pidfd is None:  # in another PID namespace, as under `covey run`
+    if pidfd is None:  # the cluster's pid means nothing in this PID namespace, as under `covey run`
         return await work
     loop, task = asyncio.get_running_loop(), asyncio.ensure_future(work)
-    ended = asyncio.Event()
-    loop.add_reader(pidfd, ended.set)
-    ending = asyncio.create_task(ended.wait())
+    exited = asyncio.Event()
+    loop.add_reader(pidfd, exited.set)
+    wait_for_exit = asyncio.create_task(exited.wait())
     try:
-        await asyncio.wait([task, ending], return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait([task, wait_for_exit], return_when=asyncio.FIRST_COMPLETED)
         error = task.exception() if task.done() else None
-        broke = error is not None and isinstance(root_cause(error), Unavailable)
-        if broke:  # a cluster that is stopping closes its connections before it ends
-            await asyncio.wait([ending], timeout=_LAST_MOMENT)
-        if task.done() and not (broke and ending.done()):
+        disconnected = error is not None and isinstance(root_cause(error), Unavailable)
+        if disconnected:  # a stopping cluster closes its connections before it exits
+            await asyncio.wait([wait_for_exit], timeout=_EXIT_WAIT_SECONDS)
+        if task.done() and not (disconnected and wait_for_exit.done()):
             return task.result()
         raise CoveyError(f"the cluster has stopped; if you did not stop it, see {directory.log}")
     finally:
         loop.remove_reader(pidfd)
         os.close(pidfd)
-        for pending in (task, ending):
+        for pending in (task, wait_for_exit):
             pending.cancel()
-        await asyncio.gather(task, ending, return_exceptions=True)
+        await asyncio.gather(task, wait_for_exit, return_exceptions=True)
 
 
 def with_client(directory: ClusterDirectory, work: Callable[[HttpClient], Awaitable[_T]]) -> _T:
+    """Run `work` with a client of the cluster, on a new event loop, and return its result."""
+
     async def connected() -> _T:
         async with client_for(directory) as client:
             return await while_running(directory, work(client))

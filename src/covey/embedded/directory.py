@@ -1,4 +1,4 @@
-"""A cluster's directory: its files, and whether a cluster is running in it."""
+"""The files in a cluster's directory, and the lock that tells whether a cluster is running there."""
 
 import fcntl
 import os
@@ -20,7 +20,8 @@ class ClusterDirectory:
 
     @classmethod
     def at(cls, path: str | os.PathLike[str] | None) -> "ClusterDirectory":
-        # Not by pathlib, which raises RuntimeError for an unknown `~user` or a loop of links.
+        """Resolve `--dir`, which defaults to $COVEY_DIR and then to ./.covey."""
+        # pathlib would raise RuntimeError for an unknown `~user` or a symlink loop.
         named = os.path.expanduser(path or os.environ.get("COVEY_DIR") or ".covey")
         return cls(Path(os.path.realpath(named)))
 
@@ -44,12 +45,13 @@ class ClusterDirectory:
     def _settings_file(self) -> Path:
         return self.path / "settings.json"
 
-    def holds_cluster(self) -> bool:
+    def has_cluster(self) -> bool:
+        """Return whether a cluster was ever started here, whether or not it is running now."""
         return self._lock_file.exists()
 
     def prepare(self) -> None:
         # `down --purge` removes the whole directory, so it must hold nothing of the user's.
-        if self.path.exists() and any(self.path.iterdir()) and not self.holds_cluster():
+        if self.path.exists() and any(self.path.iterdir()) and not self.has_cluster():
             raise CoveyError(f"{self.path} holds other files: give covey an empty directory of its own")
         self.path.mkdir(parents=True, exist_ok=True)
         self.path.chmod(0o700)
@@ -57,7 +59,7 @@ class ClusterDirectory:
         (self.path / ".gitignore").write_text("*\n")
 
     def try_lock(self) -> int | None:
-        """A descriptor that holds the directory until every copy is closed, or None if it is held."""
+        """Return a descriptor that holds the lock until every copy is closed, or None if it is taken."""
         descriptor = os.open(self._lock_file, os.O_RDWR)
         try:
             fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, _WHOLE_FILE)
@@ -67,7 +69,7 @@ class ClusterDirectory:
         return descriptor
 
     def is_running(self) -> bool:
-        if not self.holds_cluster():
+        if not self.has_cluster():
             return False
         with self._lock_file.open("rb") as lock:
             holder = fcntl.fcntl(lock, fcntl.F_OFD_GETLK, _WHOLE_FILE)
@@ -81,24 +83,25 @@ class ClusterDirectory:
 
     def record_process(self, process: ProcessIdentity) -> None:
         self._lock_file.write_text(process.encode())
-        self.write(self.pid_file, f"{process.pid}\n")
+        self.write_atomically(self.pid_file, f"{process.pid}\n")
 
     def last_process(self) -> ProcessIdentity | None:
-        return ProcessIdentity.decode(self._lock_file.read_text()) if self.holds_cluster() else None
+        """Return the first process of the latest run, which may have exited."""
+        return ProcessIdentity.decode(self._lock_file.read_text()) if self.has_cluster() else None
 
     def settings(self) -> Settings:
         if not self._settings_file.exists():
             return Settings()
         return Settings.decode(self._settings_file.read_bytes(), str(self._settings_file))
 
-    def remember(self, settings: Settings) -> None:
-        self.write(self._settings_file, settings.encode())
+    def save_settings(self, settings: Settings) -> None:
+        self.write_atomically(self._settings_file, settings.encode())
 
-    def write(self, path: Path, text: str) -> None:
-        """Replace a file whole, readable by its owner alone."""
-        draft = path.with_name(f".{path.name}.new")
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
+    def write_atomically(self, path: Path, text: str) -> None:
+        """Replace a file in one step. Only its owner can read it."""
+        temporary = path.with_name(f".{path.name}.new")
+        with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
             file.write(text)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        temporary.replace(path)

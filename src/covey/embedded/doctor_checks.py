@@ -1,4 +1,4 @@
-"""`covey doctor`'s checks, each in namespaces of its own: `python -m covey.embedded.doctor_checks NAME`."""
+"""The checks of `covey doctor` that need new namespaces: `python -m covey.embedded.doctor_checks NAME`."""
 
 import asyncio
 import subprocess
@@ -9,7 +9,7 @@ from covey.linux.namespaces import enter_mount_namespace, enter_user_namespace
 from covey.linux.net.router import Router
 from covey.linux.syscalls import Namespace, unshare
 
-_RULES = """table ip trial {
+_NFT_RULESET = """table ip doctor {
     chain pre {
         type nat hook prerouting priority dstnat;
         ct mark set numgen inc mod 2;
@@ -27,10 +27,10 @@ def _run(*command: str, input: str = "") -> None:
     subprocess.run(command, input=input, text=True, check=True)
 
 
-_TRIALS: dict[str, Callable[[], None]] = {
+_CHECKS: dict[str, Callable[[], None]] = {
     "namespaces": enter_mount_namespace,
     "network": lambda: asyncio.run(_attach_a_pod()),
-    "rules": lambda: _run("nft", "-f", "-", input=_RULES),
+    "rules": lambda: _run("nft", "-f", "-", input=_NFT_RULESET),
     "sandbox": lambda: _run("bwrap", "--unshare-pid", "--ro-bind", "/", "/", "--proc", "/proc", "true"),
 }
 
@@ -38,6 +38,6 @@ if __name__ == "__main__":
     try:
         enter_user_namespace()
         unshare(Namespace.NET)
-        _TRIALS[sys.argv[1]]()
+        _CHECKS[sys.argv[1]]()
     except (OSError, subprocess.CalledProcessError) as error:
         sys.exit(str(error))

@@ -1,8 +1,10 @@
-"""A cluster's first process: `python -m covey.embedded.init DIR CHANNEL_FD LOCK_FD [throwaway] [guest]`.
+"""The init process of a cluster.
 
-It makes the namespaces and forks PID 1, which forks the supervisor. The kernel kills a PID namespace
-with its first process, so nothing outlives PID 1, however it ends. Keep this module's imports light:
-PID 1 holds them for as long as the cluster runs.
+`python -m covey.embedded.init DIR LAUNCHER_FD LOCK_FD [temporary] [with-command]`
+
+It creates the namespaces and forks PID 1, which forks the supervisor. The kernel kills a PID namespace when
+its PID 1 exits, so no process outlives it. Keep this module's imports light: PID 1 holds them for as long as
+the cluster runs.
 """
 
 import os
@@ -14,7 +16,7 @@ import sys
 from contextlib import suppress
 
 from covey.embedded.directory import ClusterDirectory
-from covey.embedded.launcher_socket import Report, send_report
+from covey.embedded.launcher_socket import StartResult, send_start_result
 from covey.linux.namespaces import enter_mount_namespace, enter_user_namespace, mount_own_proc
 from covey.linux.process_identity import ProcessIdentity
 from covey.linux.syscalls import Namespace, unshare
@@ -23,9 +25,9 @@ _STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 _SIGNALS = {*_STOP_SIGNALS, signal.SIGCHLD}
 
 
-def main(path: str, channel_fd: str, lock_fd: str, *options: str) -> int:
-    directory, channel = ClusterDirectory.at(path), socket.socket(fileno=int(channel_fd))
-    for descriptor in (channel_fd, lock_fd):
+def main(path: str, launcher_fd: str, lock_fd: str, *options: str) -> int:
+    directory, launcher = ClusterDirectory.at(path), socket.socket(fileno=int(launcher_fd))
+    for descriptor in (launcher_fd, lock_fd):
         os.set_inheritable(int(descriptor), False)
     os.umask(0o022)
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
@@ -35,8 +37,8 @@ def main(path: str, channel_fd: str, lock_fd: str, *options: str) -> int:
         if isolated:
             enter_user_namespace()
             unshare(Namespace.PID)
-        if first := os.fork():
-            directory.record_process(ProcessIdentity.of_child(first))
+        if init_pid := os.fork():
+            directory.record_process(ProcessIdentity.of_child(init_pid))
             return 0
         if isolated:
             enter_mount_namespace()
@@ -44,32 +46,34 @@ def main(path: str, channel_fd: str, lock_fd: str, *options: str) -> int:
     except OSError as error:
         from covey.embedded.doctor import explain_namespace_failure
 
-        send_report(channel, Report(explain_namespace_failure(error)))
+        send_start_result(launcher, StartResult(explain_namespace_failure(error)))
         return 1
     if isolated and (supervisor := os.fork()):
-        channel.close()
-        code = _reap_until_end_of(supervisor)
+        launcher.close()
+        code = _reap_until_exit(supervisor)
     else:
-        code = _supervise(directory, channel, isolated=isolated, guest="guest" in options)
+        code = _supervise(directory, launcher, isolated=isolated, with_command="with-command" in options)
         if isolated:
             return code
-    if "throwaway" in options:
+    if "temporary" in options:
         shutil.rmtree(directory.path, ignore_errors=True)
     directory.pid_file.unlink(missing_ok=True)
     return code
 
 
-def _supervise(directory: ClusterDirectory, channel: socket.socket, *, isolated: bool, guest: bool) -> int:
+def _supervise(
+    directory: ClusterDirectory, launcher: socket.socket, *, isolated: bool, with_command: bool
+) -> int:
     if isolated:
         enter_mount_namespace()  # so that PID 1, which may remove the directory, never sees a pod's mounts
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
     from covey.embedded.supervisor import supervise
 
-    return supervise(directory, channel, guest=guest)
+    return supervise(directory, launcher, with_command=with_command)
 
 
-def _reap_until_end_of(supervisor: int) -> int:
-    """Pass stop signals on and reap orphans; when the supervisor ends, end all the rest."""
+def _reap_until_exit(supervisor: int) -> int:
+    """Forward stop signals and reap orphans. When the supervisor exits, kill every other process."""
     code = 1
     with suppress(ChildProcessError):
         while True:
@@ -92,4 +96,4 @@ def _kill_own_namespace() -> None:
 if __name__ == "__main__":
     exit_code = main(*sys.argv[1:])
     sys.stderr.flush()
-    os._exit(exit_code)  # all is committed, and freeing a large cluster object by object is slow
+    os._exit(exit_code)  # the store is committed, and freeing a large cluster's objects is slow

@@ -1,4 +1,4 @@
-"""Starting and stopping an embedded cluster from outside it."""
+"""Starts and stops a cluster's processes, on behalf of a command or `covey.Cluster`."""
 
 import os
 import secrets
@@ -15,7 +15,7 @@ from typing import Any
 from covey.api.errors import CoveyError
 from covey.embedded.directory import ClusterDirectory
 from covey.embedded.doctor import require_programs
-from covey.embedded.launcher_socket import STAY, receive_report
+from covey.embedded.launcher_socket import DETACH, receive_start_result
 from covey.embedded.settings import check_image_rules
 
 _START_SECONDS = 300  # a large store on a slow disk
@@ -23,98 +23,104 @@ _STOP_SECONDS = 10
 _KILL_SECONDS = 60
 
 
-class Launch:
-    """A cluster that lives no longer than this process, unless it is detached."""
+class ClusterProcess:
+    """A cluster that this process started. It stops when this process exits, unless it is detached."""
 
     def __init__(
         self,
         directory: ClusterDirectory,
         flags: Mapping[str, Any],
         *,
-        throwaway: bool = False,
-        guest: bool = False,
+        temporary: bool = False,
+        with_command: bool = False,
     ) -> None:
-        """Returns while the cluster is still starting. `flags` replace the remembered settings."""
+        """Start the cluster, and return without waiting for it to serve.
+
+        `flags` override the saved settings. `with_command` prepares the namespaces that the command of `covey
+        run` joins.
+        """
         check_image_rules(flags.get("images", ()))
         self.directory = directory
         self.settings = replace(directory.settings(), **flags)
-        self.guest_namespaces: Sequence[int] = ()
-        self._throwaway = throwaway
+        self.command_namespaces: Sequence[int] = ()
+        self._temporary = temporary
         if not self.settings.simulate:
             require_programs()
-        lock = _claim(directory)
+        lock = _lock_directory(directory)
         try:
-            directory.remember(self.settings)
-            self.channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-            options = ["throwaway"] * throwaway + ["guest"] * guest
-            arguments = [str(directory.path), str(theirs.fileno()), str(lock), *options]
-            with theirs, directory.log.open("ab") as log:
-                self._starter = subprocess.Popen(
+            directory.save_settings(self.settings)
+            self._socket, child_socket = socket.socketpair(type=socket.SOCK_SEQPACKET)
+            options = [name for name, on in (("temporary", temporary), ("with-command", with_command)) if on]
+            arguments = [str(directory.path), str(child_socket.fileno()), str(lock), *options]
+            with child_socket, directory.log.open("ab") as log:
+                self._init = subprocess.Popen(
                     [sys.executable, "-P", "-m", "covey.embedded.init", *arguments],
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
-                    pass_fds=(theirs.fileno(), lock),
+                    pass_fds=(child_socket.fileno(), lock),
                     start_new_session=True,
                 )
         finally:
             os.close(lock)
 
     @classmethod
-    def throwaway(
-        cls, flags: Mapping[str, Any], path: Path | None = None, *, guest: bool = False
-    ) -> "Launch":
-        """A cluster whose directory goes with it."""
+    def temporary(
+        cls, flags: Mapping[str, Any], path: Path | None = None, *, with_command: bool = False
+    ) -> "ClusterProcess":
+        """Start a cluster whose directory is removed when it stops."""
         directory = ClusterDirectory.at(path or Path(tempfile.gettempdir(), f"covey-{secrets.token_hex(8)}"))
-        if directory.holds_cluster():
+        if directory.has_cluster():
             raise CoveyError(
                 f"{directory.path} holds a cluster, which a throwaway one would destroy: pass a new --dir"
             )
-        return cls(directory, flags, throwaway=True, guest=guest)
+        return cls(directory, flags, temporary=True, with_command=with_command)
 
     def wait_until_serving(self, *, needs_client: bool = True) -> None:
-        if needs_client:  # slow to import, so overlap it with the cluster's start
+        if needs_client:  # aiohttp is slow to import, so do it while the cluster starts
             import covey.client.transport  # noqa: F401
 
-        self._starter.wait()
-        self.channel.settimeout(_START_SECONDS)
+        self._init.wait()
+        self._socket.settimeout(_START_SECONDS)
         try:
-            report = receive_report(self.channel)
+            result = receive_start_result(self._socket)
         except TimeoutError:
             raise CoveyError(
                 f"the cluster did not start in {_START_SECONDS} s; see {self.directory.log}"
             ) from None
-        if report is None:
+        if result is None:
             raise CoveyError(f"the cluster ended as it started; see {self.directory.log}")
-        if report.error:
-            raise CoveyError(report.error)
-        self.guest_namespaces = report.namespaces
+        if result.error:
+            raise CoveyError(result.error)
+        self.command_namespaces = result.namespaces
 
     def detach(self) -> None:
-        self.channel.send(STAY)
-        self.channel.close()
+        """Let the cluster keep running after this process exits."""
+        self._socket.send(DETACH)
+        self._socket.close()
 
     def close(self) -> None:
         """Stop the cluster unless it was detached."""
-        if self.channel.fileno() < 0:
+        if self._socket.fileno() < 0:
             return
-        self._starter.wait()
+        self._init.wait()
         try:
-            # Nothing of a throwaway cluster is kept, so nothing in it needs time to save.
-            stop(self.directory, purge=self._throwaway, graceful=not self._throwaway)
+            # A temporary cluster's data is discarded, so its pods need no grace period.
+            stop_cluster(self.directory, purge=self._temporary, graceful=not self._temporary)
         finally:
-            self.channel.close()
-            for descriptor in self.guest_namespaces:
+            self._socket.close()
+            for descriptor in self.command_namespaces:
                 os.close(descriptor)
 
 
-def _claim(directory: ClusterDirectory) -> int:
+def _lock_directory(directory: ClusterDirectory) -> int:
+    """Return the descriptor of the directory's lock, once no process of an earlier run is left."""
     directory.prepare()
     previous = directory.last_process()
     if previous and previous.is_dying():
         previous.wait(_KILL_SECONDS)
     lock = directory.try_lock()
-    # A killed cluster drops its lock a moment before its last pod dies, and no pod may meet its successor.
+    # A killed cluster loses its lock just before its last pod dies. Wait, so that no pod runs twice at once.
     if lock is not None and (previous is None or previous.wait(_KILL_SECONDS)):
         return lock
     if lock is not None:
@@ -125,8 +131,8 @@ def _claim(directory: ClusterDirectory) -> int:
     )
 
 
-def stop(directory: ClusterDirectory, *, purge: bool = False, graceful: bool = True) -> None:
-    """Returns once every process of the cluster is gone."""
+def stop_cluster(directory: ClusterDirectory, *, purge: bool = False, graceful: bool = True) -> None:
+    """Stop the cluster, and return once all of its processes have exited."""
     if process := directory.last_process():
         stopped = graceful and process.wait(_STOP_SECONDS, signal.SIGTERM)
         if not stopped and not process.wait(_KILL_SECONDS, signal.SIGKILL):
@@ -135,7 +141,7 @@ def stop(directory: ClusterDirectory, *, purge: bool = False, graceful: bool = T
         raise CoveyError(
             f"the cluster in {directory.path} is out of reach: stop it from where it was started"
         )
-    if directory.holds_cluster():
+    if directory.has_cluster():
         directory.pid_file.unlink(missing_ok=True)
         if purge:
             from covey.linux.namespaces import remove_tree

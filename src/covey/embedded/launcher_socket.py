@@ -1,7 +1,7 @@
-"""The socket between a cluster and the process that launched it.
+"""The messages on the socket between a cluster and the process that launched it.
 
-The cluster sends one report. It stops when the socket closes, however the launcher ended, unless it
-was first told to stay.
+The cluster sends one `StartResult`. It stops when the socket closes, however the launcher exited, unless the
+launcher first sent `DETACH`.
 """
 
 import json
@@ -10,22 +10,22 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-STAY = b"stay"
+DETACH = b"detach"
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class StartResult:
     error: str | None
-    #: The user, PID and network namespaces that a guest command joins.
+    #: Descriptors of the user, PID and network namespaces that the command of `covey run` joins.
     namespaces: Sequence[int] = ()
 
 
-def send_report(channel: socket.socket, report: Report) -> None:
+def send_start_result(connection: socket.socket, result: StartResult) -> None:
     with suppress(ConnectionError):
-        socket.send_fds(channel, [json.dumps(report.error).encode()], report.namespaces)
+        socket.send_fds(connection, [json.dumps(result.error).encode()], result.namespaces)
 
 
-def receive_report(channel: socket.socket) -> Report | None:
-    """None if the cluster ended without one."""
-    message, descriptors, _, _ = socket.recv_fds(channel, 65536, 3)
-    return Report(json.loads(message), descriptors) if message else None
+def receive_start_result(connection: socket.socket) -> StartResult | None:
+    """Return None if the cluster exited without sending a result."""
+    message, descriptors, _, _ = socket.recv_fds(connection, 65536, 3)
+    return StartResult(json.loads(message), descriptors) if message else None

@@ -1,4 +1,4 @@
-"""The agents that stand for a cluster's machines: real processes and a network, or a simulation."""
+"""Creates the node components (kubelet, proxy, DNS and fault agent), one set for all virtual nodes."""
 
 import os
 import socket
@@ -13,45 +13,50 @@ from covey.embedded.directory import ClusterDirectory
 from covey.embedded.settings import Settings
 from covey.reconcile.context import Component, Context
 
-GUEST_IP = "10.244.255.1"
+#: The address of the command that `covey run` runs.
+COMMAND_IP = "10.244.255.1"
 _STOP_GRACE_SECONDS = 3
 
 Barrier = Callable[[], Awaitable[None]]
 
 
-async def _at_once() -> None:
+async def _no_wait() -> None:
     pass
 
 
 @dataclass(frozen=True, slots=True)
-class Machine:
+class NodeComponents:
+    """The components to run, and what the API server and the supervisor need from them."""
+
     components: list[Component]
     streams: PodStreams | None = None
-    #: Returns once no pod's status speaks of processes of an earlier run.
-    resumed: Barrier = _at_once
-    stop: Barrier = _at_once
+    #: Returns once no pod's status describes containers from before the cluster restarted.
+    resumed: Barrier = _no_wait
+    stop: Barrier = _no_wait
     #: Returns once DNS, the proxy and partitions reflect every write so far.
-    network_settled: Barrier = _at_once
+    network_settled: Barrier = _no_wait
     api_sockets: list[socket.socket] = field(default_factory=list)
-    guest_namespaces: list[int] = field(default_factory=list)
+    command_namespaces: list[int] = field(default_factory=list)
 
 
-def simulated_machine(context: Context) -> Machine:
+def simulated_node_components(context: Context) -> NodeComponents:
+    """Create the components for --simulate, which run no process and have no network."""
     from covey.faults.agent import FaultAgent
     from covey.kubelet.simulated import SimulatedKubelet
 
     faults = FaultAgent(context, None, None)
-    return Machine([SimulatedKubelet(context), faults], network_settled=faults.settled)
+    return NodeComponents([SimulatedKubelet(context), faults], network_settled=faults.settled)
 
 
-async def real_machine(
+async def real_node_components(
     context: Context,
     directory: ClusterDirectory,
     settings: Settings,
     endpoints_settled: Barrier,
     *,
-    guest: bool,
-) -> Machine:
+    with_command: bool,
+) -> NodeComponents:
+    """Create the pod network and the components that run real pods on it."""
     from covey.dns.server import DnsServer
     from covey.faults.agent import FaultAgent
     from covey.images.store import ImageStore, default_cache
@@ -69,33 +74,33 @@ async def real_machine(
             await egress.settled()
 
     host_path = os.environ.get("PATH", os.defpath)
-    os.environ["PATH"] = f"{host_path}:/usr/sbin:/sbin"  # nft lives there, off most users' PATH
+    os.environ["PATH"] = f"{host_path}:/usr/sbin:/sbin"  # nft is there, and most users' PATH omits it
     config = KubeletConfig(directory.path, host_path, Path.cwd(), settings.images, settings.fast_probes)
     router = await Router.start()
     dns = DnsServer(context, router.thread, forward=not settings.offline)
     proxy = Proxier(context, router.thread, node=None)
-    node = Kubelet(context, config, router, ImageStore(default_cache(), settings.offline), network_settled)
-    faults = FaultAgent(context, router.thread, node)
+    kubelet = Kubelet(context, config, router, ImageStore(default_cache(), settings.offline), network_settled)
+    faults = FaultAgent(context, router.thread, kubelet)
     components: list[Component] = [
         dns,
         proxy,
         NodePorts(context, router.thread, settings.address),
         faults,
-        node,
+        kubelet,
     ]
     egress = None if settings.offline else Egress(router.thread)
     if egress:
         components.append(egress)
     api_sockets = [await router.thread.call(socket.create_server, (API_IP, 443))]
-    guest_namespaces = []
-    if guest:
-        network = await router.attach(GUEST_IP)
-        # The same address as on the host, so that the one kubeconfig works in both places.
+    command_namespaces = []
+    if with_command:
+        network = await router.attach(COMMAND_IP)
+        # Listen on the same address as on the host, so that one kubeconfig works in both networks.
         api_sockets.append(await network.call(lambda: socket.create_server(("127.0.0.1", settings.api_port))))
-        guest_namespaces = [os.open(f"/proc/self/ns/{kind}", os.O_RDONLY) for kind in ("user", "pid")]
-        guest_namespaces.append(os.dup(network.fileno()))
+        command_namespaces = [os.open(f"/proc/self/ns/{kind}", os.O_RDONLY) for kind in ("user", "pid")]
+        command_namespaces.append(os.dup(network.fileno()))
         network.close()
-    stop = partial(node.stop, _STOP_GRACE_SECONDS)
-    return Machine(
-        components, node.streams, node.resumed, stop, network_settled, api_sockets, guest_namespaces
+    stop = partial(kubelet.stop, _STOP_GRACE_SECONDS)
+    return NodeComponents(
+        components, kubelet.streams, kubelet.resumed, stop, network_settled, api_sockets, command_namespaces
     )

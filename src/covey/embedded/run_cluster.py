@@ -1,4 +1,4 @@
-"""Wires the API server, the controllers and the agents into one process."""
+"""Runs the API server, the controllers and the node components together in one process."""
 
 import asyncio
 import base64
@@ -15,7 +15,7 @@ from covey.apiserver.local_client import open_api
 from covey.controllers.endpoints.controller import EndpointsController
 from covey.embedded.controllers import create_controllers
 from covey.embedded.directory import ClusterDirectory
-from covey.embedded.node_components import real_machine, simulated_machine
+from covey.embedded.node_components import real_node_components, simulated_node_components
 from covey.embedded.virtual_nodes import register_nodes
 from covey.reconcile.context import Context
 
@@ -25,31 +25,34 @@ async def run_cluster(
     on_ready: Callable[[list[int]], None],
     stopping: asyncio.Event,
     *,
-    guest: bool,
+    with_command: bool,
 ) -> None:
+    """Start every component, call `on_ready` once the API is served, and run until `stopping` is set."""
     settings = directory.settings()
     listener = _bind_loopback(settings.api_port)
     settings = replace(
-        settings, api_port=listener.getsockname()[1], address=settings.address or _own_address()
+        settings, api_port=listener.getsockname()[1], address=settings.address or _random_loopback_address()
     )
-    directory.remember(settings)
+    directory.save_settings(settings)
     async with open_api(directory.path) as client, asyncio.TaskGroup() as group:
-        directory.write(directory.kubeconfig, _kubeconfig(settings.api_port, client.credentials))
+        directory.write_atomically(directory.kubeconfig, _kubeconfig(settings.api_port, client.credentials))
         await register_nodes(client, settings)
         context = Context(client)
         controllers = create_controllers(context, ca_pem=client.credentials.ca_pem, address=settings.address)
         endpoints = next(each for each in controllers if isinstance(each, EndpointsController))
         if settings.simulate:
-            machine = simulated_machine(context)
+            node = simulated_node_components(context)
         else:
-            machine = await real_machine(context, directory, settings, endpoints.settled, guest=guest)
-        running = group.create_task(context.run([*controllers, *machine.components]))
+            node = await real_node_components(
+                context, directory, settings, endpoints.settled, with_command=with_command
+            )
+        running = group.create_task(context.run([*controllers, *node.components]))
         await context.informers.synced()
-        await machine.resumed()
-        async with serve(client, [listener, *machine.api_sockets], machine.streams, machine.network_settled):
-            on_ready(machine.guest_namespaces)
+        await node.resumed()
+        async with serve(client, [listener, *node.api_sockets], node.streams, node.network_settled):
+            on_ready(node.command_namespaces)
             await stopping.wait()
-            await machine.stop()
+            await node.stop()
         running.cancel()
 
 
@@ -59,14 +62,14 @@ def _bind_loopback(preferred_port: int) -> socket.socket:
     return socket.create_server(("127.0.0.1", 0))
 
 
-def _own_address() -> str:
-    """One of 16 million, clear of 127.0.x.y, where hosts keep their own services."""
+def _random_loopback_address() -> str:
+    """Pick an address for this cluster's node ports, outside 127.0.0.0/16, which hosts use themselves."""
     return "127." + ".".join(str(random.randint(1, 254)) for _ in range(3))
 
 
 def _kubeconfig(port: int, credentials: Credentials) -> str:
-    authority = base64.b64encode(credentials.ca_pem.encode()).decode()
-    cluster = {"server": f"https://127.0.0.1:{port}", "certificate-authority-data": authority}
+    ca_data = base64.b64encode(credentials.ca_pem.encode()).decode()
+    cluster = {"server": f"https://127.0.0.1:{port}", "certificate-authority-data": ca_data}
     config = {
         "apiVersion": "v1",
         "kind": "Config",

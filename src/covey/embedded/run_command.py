@@ -22,7 +22,7 @@ _RESOLV_CONF = (
     f"search default.svc.{CLUSTER_DOMAIN} svc.{CLUSTER_DOMAIN} {CLUSTER_DOMAIN}\n"
     f"nameserver {DNS_IP}\noptions ndots:5\n"
 )
-_NAME_CACHE = Path("/var/run/nscd")
+_NSCD_DIRECTORY = Path("/var/run/nscd")
 
 
 def main(user_fd: str, pid_fd: str, net_fd: str, directory: str, *command: str) -> int:
@@ -38,14 +38,15 @@ def main(user_fd: str, pid_fd: str, net_fd: str, directory: str, *command: str) 
         enter_mount_namespace()
         mount_own_proc()
         _use_cluster_dns(Path(directory))
-        if uid:  # look like the user again, not like the cluster's root
+        if uid:  # run with the user's own uid, not as the namespace's root
             unshare(Namespace.USER)
             map_single_id(IdRange(uid, 0, 1), IdRange(gid, 0, 1))
-        become(command)
-    return wait_passing_signals(child)
+        exec_command(command)
+    return wait_forwarding_signals(child)
 
 
-def become(command: Sequence[str]) -> NoReturn:
+def exec_command(command: Sequence[str]) -> NoReturn:
+    """Replace this process with the command, or exit with 126 or 127 as a shell would."""
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     try:
@@ -58,16 +59,19 @@ def become(command: Sequence[str]) -> NoReturn:
         os._exit(127 if isinstance(error, FileNotFoundError) or not on_path else 126)
 
 
-def wait_passing_signals(child: int) -> int:
-    """The child's exit code as a shell gives it. The terminal sends it Ctrl-C itself."""
+def wait_forwarding_signals(child: int) -> int:
+    """Wait for the child, forwarding SIGTERM, and return its exit code as a shell would.
 
-    def pass_on(number: int, _: object) -> None:
+    SIGINT and SIGQUIT are ignored here, because the terminal sends them to the child too.
+    """
+
+    def forward(number: int, _: object) -> None:
         with suppress(ProcessLookupError):
             os.kill(child, number)
 
     handlers = {signal.SIGINT: signal.SIG_IGN, signal.SIGQUIT: signal.SIG_IGN}
     before = {
-        number: signal.signal(number, handlers.get(number, pass_on)) for number in (*handlers, signal.SIGTERM)
+        number: signal.signal(number, handlers.get(number, forward)) for number in (*handlers, signal.SIGTERM)
     }
     try:
         code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
@@ -79,16 +83,16 @@ def wait_passing_signals(child: int) -> int:
 
 def _use_cluster_dns(directory: Path) -> None:
     # systemd-resolved and nscd answer over Unix sockets, which would bypass resolv.conf.
-    switch = Path("/etc/nsswitch.conf")
+    nsswitch = Path("/etc/nsswitch.conf")
     replacements = {Path("/etc/resolv.conf"): _RESOLV_CONF}
-    if switch.exists():
-        replacements[switch] = re.sub(r"(?m)^hosts:.*$", "hosts: files dns", switch.read_text())
+    if nsswitch.exists():
+        replacements[nsswitch] = re.sub(r"(?m)^hosts:.*$", "hosts: files dns", nsswitch.read_text())
     for target, text in replacements.items():
-        source = directory / f"guest-{target.name}"
+        source = directory / f"command-{target.name}"
         source.write_text(text)
         mount(source, target, flags=Mount.BIND)
-    if _NAME_CACHE.is_dir():
-        mount("tmpfs", _NAME_CACHE, "tmpfs")
+    if _NSCD_DIRECTORY.is_dir():
+        mount("tmpfs", _NSCD_DIRECTORY, "tmpfs")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The choices that a cluster's directory remembers."""
+"""The cluster's settings, which settings.json keeps between runs."""
 
 import json
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ ZONES = tuple(f"zone-{letter}" for letter in "abcdefghijklmnopqrstuvwxyz")
 class Settings:
     nodes: int = 3
     zones: int = 3
-    #: (glob, target); the first match wins.
+    #: The --image rules, as (glob, target). The first match wins.
     images: tuple[tuple[str, str], ...] = ()
     offline: bool = False
     simulate: bool = False
@@ -25,12 +25,12 @@ class Settings:
     address: str = ""
 
     def __post_init__(self) -> None:
-        for name, count, least, most in (
+        for name, count, minimum, maximum in (
             ("nodes", self.nodes, 0, MAX_NODES),
             ("zones", self.zones, 1, len(ZONES)),
         ):
-            if not isinstance(count, int) or not least <= count <= most:
-                raise CoveyError(f"{name} must be from {least} to {most}, not {count!r}")
+            if not isinstance(count, int) or not minimum <= count <= maximum:
+                raise CoveyError(f"{name} must be from {minimum} to {maximum}, not {count!r}")
 
     def encode(self) -> str:
         return json.dumps({"format": FORMAT, **asdict(self)}, indent=2) + "\n"
@@ -58,11 +58,11 @@ def parse_image_rule(text: str) -> tuple[str, str]:
 
 
 def check_image_rules(rules: Iterable[tuple[str, str]]) -> None:
-    """Not a part of `Settings`, since a directory must open whatever it remembers."""
+    """Validate new rules. `Settings` does not, since a directory must open whatever rules it has saved."""
     for glob, target in rules:
         from covey.images.reference import parse_reference
 
         try:
-            parse_reference(target)  # `host` too has the form of a name
+            parse_reference(target)  # `host` is also a valid image name
         except CoveyError as error:
             raise CoveyError(f"the image rule for {glob!r} needs an image or `host`: {error}") from None

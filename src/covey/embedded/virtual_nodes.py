@@ -1,4 +1,4 @@
-"""The virtual nodes that `--nodes` and `--zones` ask for."""
+"""Registers the Node objects that `--nodes` and `--zones` ask for, as a kubelet registers its own."""
 
 import asyncio
 
@@ -8,11 +8,13 @@ from covey.api.resources import NODES
 from covey.client.protocol import Client
 from covey.embedded.settings import ZONES, Settings
 
-# Marks covey's own nodes, and tells a change of --zones from a user's relabelling, which is kept.
+# This annotation marks the nodes that covey made. The zone label is reset only when the annotation is out of
+# date, so a zone label that a user changed is kept.
 _ASSIGNED_ZONE = "covey/assigned-zone"
 
 
 async def register_nodes(client: Client, settings: Settings) -> None:
+    """Create missing nodes, delete covey's surplus ones, and move nodes if --zones changed."""
     existing = {name_of(node): node for node in (await client.list(NODES)).items}
     zones = {f"node-{number}": ZONES[number % settings.zones] for number in range(settings.nodes)}
     await asyncio.gather(

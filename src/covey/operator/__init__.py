@@ -1,0 +1,1 @@
+"""Runs covey's controllers and its service proxy on real Kubernetes."""

@@ -1,4 +1,4 @@
-"""What the operator and the proxy share as processes: a connection, a log, health, and a clean stop."""
+"""The process shell that the operator and the proxy share: client, logging, health server and signals."""
 
 import asyncio
 import logging
@@ -12,9 +12,9 @@ from covey.api.text import printable
 from covey.client.http import HttpClient
 from covey.client.kubeconfig import Connection
 from covey.client.protocol import Client
-from covey.operator.health import Health, reporting
+from covey.operator.health import Health, serve_health
 
-Job = Callable[[Client, Health], Coroutine[None, None, None]]
+DaemonMain = Callable[[Client, Health], Coroutine[None, None, None]]
 
 
 class _PrintableFormatter(logging.Formatter):
@@ -22,25 +22,25 @@ class _PrintableFormatter(logging.Formatter):
         return printable(super().format(record))
 
 
-def run_daemon(job: Job, connection: Connection, listen: tuple[str, int] | None) -> None:
-    """Until SIGTERM or SIGINT, or until the job fails."""
+def run_daemon(main: DaemonMain, connection: Connection, listen: tuple[str, int] | None) -> None:
+    """Run `main` until SIGTERM or SIGINT arrives, or until it fails."""
     handler = logging.StreamHandler()
     handler.setFormatter(_PrintableFormatter("%(asctime)s %(levelname)s %(message)s"))
     logging.basicConfig(level=logging.INFO, handlers=[handler])
-    uvloop.run(_run(job, connection, listen))
+    uvloop.run(_run(main, connection, listen))
 
 
-async def _run(job: Job, connection: Connection, listen: tuple[str, int] | None) -> None:
+async def _run(main: DaemonMain, connection: Connection, listen: tuple[str, int] | None) -> None:
     async def work() -> None:
         try:
-            await job(client, health)
-        except Unauthorized as error:  # kube-apiserver says no more than that word
+            await main(client, health)
+        except Unauthorized as error:  # kube-apiserver's message is only "Unauthorized"
             raise CoveyError(f"cannot log in to {connection.server}: {error}") from None
 
     stopping, health = asyncio.Event(), Health()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-    async with HttpClient(connection) as client, reporting(health, listen), asyncio.TaskGroup() as group:
+    async with HttpClient(connection) as client, serve_health(health, listen), asyncio.TaskGroup() as group:
         working = group.create_task(work())
         await stopping.wait()
         working.cancel()

@@ -1,4 +1,4 @@
-"""What the operator and the proxy say of themselves: /healthz, /readyz and /metrics."""
+"""Serves /healthz, /readyz and /metrics for the operator and the proxy."""
 
 import logging
 from collections import Counter
@@ -16,13 +16,16 @@ log = logging.getLogger(__name__)
 
 
 class Health(logging.Handler):
-    """As a log handler it counts warnings and errors, so every failure that is retried shows in a metric."""
+    """The state behind /readyz and /metrics.
+
+    It is also a log handler that counts warnings and errors, so every retried failure shows in a metric.
+    """
 
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
         self.ready = False
         self.is_leading: Callable[[], bool] | None = None
-        #: What is running now. An operator that stands by has nothing.
+        #: The context of the running controllers, or None while an operator is not the leader.
         self.context: Context | None = None
         self._problems = Counter({"warning": 0, "error": 0})
 
@@ -38,10 +41,10 @@ class Health(logging.Handler):
             problems.add_metric((level,), count)
         yield problems
         if self.context:
-            yield from _work_of(self.context)
+            yield from _controller_metrics(self.context)
 
 
-def _work_of(context: Context) -> Iterator[Metric]:
+def _controller_metrics(context: Context) -> Iterator[Metric]:
     passes = CounterMetricFamily("covey_reconcile", "Passes", labels=("controller", "result"))
     for labels, count in context.passes.items():
         passes.add_metric(labels, count)
@@ -52,8 +55,8 @@ def _work_of(context: Context) -> Iterator[Metric]:
 
 
 @asynccontextmanager
-async def reporting(health: Health, address: tuple[str, int] | None) -> AsyncIterator[None]:
-    """Serve `health` for the length of the block, if there is an address. An empty host means all."""
+async def serve_health(health: Health, address: tuple[str, int] | None) -> AsyncIterator[None]:
+    """Serve `health` during the block, if there is an address. An empty host means every interface."""
     if address is None:
         yield
         return

@@ -1,4 +1,4 @@
-"""Leases, as leader election reads and writes them."""
+"""Reads and builds the Lease objects of leader election, like client-go's `resourcelock.LeaseLock`."""
 
 from datetime import UTC, datetime
 
@@ -11,18 +11,21 @@ def holder_of(lease: Obj | None) -> str:
 
 
 def duration_of(lease: Obj | None) -> int:
-    """How long after a renewal others must keep off. A released Lease keeps nobody off."""
+    """Return how many seconds after a renewal others must wait, which is 0 for a released Lease."""
     return int(dig(lease, "spec", "leaseDurationSeconds", default=0)) if holder_of(lease) else 0
 
 
 def is_live(lease: Obj, now: float) -> bool:
-    """By the holder's clock, so an election must not rely on it."""
+    """Return whether the Lease is held and unexpired. Elections avoid this: it trusts the holder's clock."""
     renewed = dig(lease, "spec", "renewTime")
     return bool(renewed and holder_of(lease)) and now < parse_time(renewed) + duration_of(lease)
 
 
-def claimed(lease: Obj | None, key: Key, identity: str, seconds: int, now: float) -> Obj:
-    """It keeps the resourceVersion, so of two who claim the same Lease only one succeeds."""
+def acquired(lease: Obj | None, key: Key, identity: str, seconds: int, now: float) -> Obj:
+    """Return the Lease as acquired or renewed by `identity`.
+
+    It keeps the resourceVersion, so only one of two concurrent writers succeeds.
+    """
     stamp = datetime.fromtimestamp(now, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
     spec = dig(lease, "spec", default={})
     if holder_of(lease) != identity:

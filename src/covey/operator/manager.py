@@ -1,4 +1,4 @@
-"""covey's controllers on real Kubernetes."""
+"""Runs covey's controllers on real Kubernetes under leader election, like controller-runtime's manager."""
 
 import asyncio
 import logging
@@ -14,36 +14,36 @@ from covey.client.protocol import Client
 from covey.controllers.leaderworkerset.controller import LeaderWorkerSetController
 from covey.controllers.statefulset.burst_gate_controller import BurstGateController
 from covey.operator.health import Health
-from covey.operator.leader_election import STANDARD_TIMING, Election, Timing
-from covey.operator.upstream_lws import refuse_rival, watch_for_rival
+from covey.operator.leader_election import DEFAULT_TIMING, ElectionTiming, LeaderElector
+from covey.operator.upstream_lws import check_no_upstream_controller, watch_for_upstream_controller
 from covey.reconcile.context import Component, Context
 from covey.reconcile.workqueue import backoff
 
 log = logging.getLogger(__name__)
 
-#: Not in the operator's own namespace, since operators act on all of them, wherever they run.
+#: The namespace is fixed, since every operator acts on all namespaces, whichever one it runs in.
 LEASE = Key("kube-system", "covey-operator")
 
 
-async def operate(
-    client: Client, health: Health, *, only_burst: bool, timing: Timing = STANDARD_TIMING
+async def run_operator(
+    client: Client, health: Health, *, only_burst: bool, timing: ElectionTiming = DEFAULT_TIMING
 ) -> None:
-    """A server that cannot be used at the start is an error. Later, every failure is retried."""
+    """Run the operator. An unusable API server is an error at start-up; later failures are retried."""
     with suppress(NotFound):
         await client.get(LEASES, LEASE)
     if not only_burst:
-        await refuse_rival(client)
-        await _install_definition(client)
-    election = Election(client, LEASE, f"{socket.gethostname()}_{secrets.token_hex(4)}", timing)
-    health.is_leading, health.ready = lambda: election.leading, True
+        await check_no_upstream_controller(client)
+        await _install_crd(client)
+    elector = LeaderElector(client, LEASE, f"{socket.gethostname()}_{secrets.token_hex(4)}", timing)
+    health.is_leading, health.ready = lambda: elector.is_leader, True
     async with asyncio.TaskGroup() as group:
         if not only_burst:
-            group.create_task(watch_for_rival(client))
-        group.create_task(election.run(lambda: _run_controllers(client, health, only_burst)))
+            group.create_task(watch_for_upstream_controller(client))
+        group.create_task(elector.run(lambda: _run_controllers(client, health, only_burst)))
 
 
 async def _run_controllers(client: Client, health: Health, only_burst: bool) -> None:
-    """Each term starts from new lists, which hold all that the last leader wrote."""
+    """Run the controllers with new informers, so that they see everything the previous leader wrote."""
     context = Context(client)
     controllers: list[Component] = [BurstGateController(context)]
     if not only_burst:
@@ -58,7 +58,7 @@ async def _run_controllers(client: Client, health: Health, only_burst: bool) -> 
         health.context, health.ready = None, True
 
 
-async def _install_definition(client: Client) -> None:
+async def _install_crd(client: Client) -> None:
     ours = leader_worker_set_crd()
     try:
         found = await client.get(CRDS, key_of(ours))
@@ -71,10 +71,10 @@ async def _install_definition(client: Client) -> None:
             log.warning(
                 "%s is not covey's definition, and may refuse the third subdomain policy", key_of(ours)
             )
-    await _established(client, key_of(ours))
+    await _wait_until_established(client, key_of(ours))
 
 
-async def _established(client: Client, key: Key) -> None:
+async def _wait_until_established(client: Client, key: Key) -> None:
     crd: Obj = {}
     for attempt in range(16):
         await asyncio.sleep(backoff(attempt, first=0.02, most=3))

@@ -1,4 +1,4 @@
-"""covey's proxy on a node of real Kubernetes, in the network namespace that it was started in."""
+"""Runs covey's proxy beside kube-proxy on a real node, in the network namespace that it was started in."""
 
 import asyncio
 import logging
@@ -18,13 +18,13 @@ from covey.reconcile.context import Context
 log = logging.getLogger(__name__)
 
 
-async def proxy_node(client: Client, health: Health, *, node: str) -> None:
-    """Until it has read the whole cluster, the last run's rules go on serving."""
+async def run_node_proxy(client: Client, health: Health, *, node: str) -> None:
+    """Run the proxy. The previous run's rules keep serving until the informers have synced."""
     try:
         await client.get(NODES, Key("", node))
     except NotFound:
         raise CoveyError(f"there is no node {node!r}; give --node a name from `kubectl get nodes`") from None
-    async with _firewall() as thread, asyncio.TaskGroup() as group:
+    async with _nftables_thread() as thread, asyncio.TaskGroup() as group:
         context = health.context = Context(client)
         proxy = Proxier(context, thread, node=node)
         group.create_task(context.run([proxy]))
@@ -33,13 +33,13 @@ async def proxy_node(client: Client, health: Health, *, node: str) -> None:
         log.info("serving the Services labelled for covey on the node %s", node)
 
 
-async def clean_node() -> None:
-    async with _firewall() as thread:
+async def clean_up_node_proxy() -> None:
+    async with _nftables_thread() as thread:
         await remove_rules(thread)
 
 
 @asynccontextmanager
-async def _firewall() -> AsyncIterator[NetworkThread]:
+async def _nftables_thread() -> AsyncIterator[NetworkThread]:
     with closing(NetworkThread.here()) as thread:
         try:
             await run_nft(thread, "list tables\n")

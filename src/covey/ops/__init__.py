@@ -1,1 +1,1 @@
-"""What a user does to a running cluster. Internal: nothing here is a stable interface."""
+"""Operations on a running cluster, which the command line and `covey.Cluster` share."""

@@ -1,4 +1,4 @@
-"""Applying manifests, all or nothing."""
+"""Applies manifests with server-side apply, and rolls back if any of them fails."""
 
 import asyncio
 from collections.abc import Sequence
@@ -13,22 +13,26 @@ from covey.api.verbs import FieldValidation, PatchType, Warn, WriteOptions
 from covey.client.protocol import Client
 from covey.ops.cluster_reader import following
 from covey.ops.readiness import WORKLOADS
-from covey.ops.references import FAMILIAR, near
+from covey.ops.references import STATIC_RESOURCES, near
 
 _WRITE = WriteOptions(field_manager="covey", force=True, validation=FieldValidation.STRICT)
-_FOUNDATIONS = (NAMESPACES.kind, CRDS.kind)  # others cannot even be checked until these exist
+_FIRST_KINDS = (NAMESPACES.kind, CRDS.kind)  # other objects fail even a dry run until these exist
 _CONCURRENT_WRITES = 32
-#: What `kubectl get -o yaml` leaves in a manifest, and holds only in the cluster that it came from.
-_SAVED_WITH = ("uid", "resourceVersion", "generation", "creationTimestamp", "selfLink", "managedFields")
+#: Metadata that `kubectl get -o yaml` prints, and that is valid only in the cluster that it came from.
+_SERVER_FIELDS = ("uid", "resourceVersion", "generation", "creationTimestamp", "selfLink", "managedFields")
 
 
 class Applied(NamedTuple):
+    """One applied object, before and after. It prints as a line of `kubectl apply`."""
+
     resource: Resource
     before: Obj | None
     after: Obj
 
     def __str__(self) -> str:
-        changed = self.before is None or not is_same(_intent(self.before), _intent(self.after))
+        changed = self.before is None or not is_same(
+            _without_volatile_fields(self.before), _without_volatile_fields(self.after)
+        )
         outcome = "created" if self.before is None else "configured" if changed else "unchanged"
         return f"{self.resource.singular}/{self.after['metadata']['name']} {outcome}"
 
@@ -42,12 +46,12 @@ class _Item:
 
 
 async def apply(client: Client, documents: Sequence[Document], namespace: str, warn: Warn) -> list[Applied]:
-    """Check every document before writing any, and undo the writes if one still fails."""
+    """Dry-run the documents before writing them, and roll back the writes if one still fails."""
     applier = _Applier(client, warn)
     try:
-        for foundations in (True, False):
-            stage = [d for d in documents if (d.obj.get("kind") in _FOUNDATIONS) == foundations]
-            items = await _locate(client, stage, namespace)
+        for first in (True, False):
+            stage = [d for d in documents if (d.obj.get("kind") in _FIRST_KINDS) == first]
+            items = await _resolve_items(client, stage, namespace)
             await applier.write_all(items, dry_run=True)
             # Workloads go last, so that their first pods find their Services and ConfigMaps.
             await applier.write_all([item for item in items if item.resource not in WORKLOADS])
@@ -55,7 +59,7 @@ async def apply(client: Client, documents: Sequence[Document], namespace: str, w
     except Unavailable:
         raise
     except CoveyError as error:
-        await applier.undo()
+        await applier.roll_back()
         raise CoveyError(f"{error}\nNothing was applied.") from None
     return applier.applied
 
@@ -67,37 +71,39 @@ class _Applier:
         self._warn = warn
 
     async def write_all(self, items: Sequence[_Item], *, dry_run: bool = False) -> None:
-        problems: dict[str, list[str]] = {}  # one cause, such as a missing namespace, is told once
+        problems: dict[str, list[str]] = {}  # by message, so that a shared cause is reported once
         for start in range(0, len(items), _CONCURRENT_WRITES):
             batch = items[start : start + _CONCURRENT_WRITES]
-            writes = map(self._check if dry_run else self._write, batch)
+            writes = map(self._dry_run if dry_run else self._write, batch)
             for item, result in zip(
                 batch, await asyncio.gather(*writes, return_exceptions=True), strict=True
             ):
                 if isinstance(result, Applied):
                     self.applied.append(result)
                 elif isinstance(result, ApiError) and not isinstance(result, Unavailable):
-                    problems.setdefault(_plainly(result), []).append(item.where)
+                    problems.setdefault(_error_message(result), []).append(item.where)
                 elif isinstance(result, BaseException):
                     raise result
         if problems:
-            raise CoveyError("\n".join(f"{_places(places)}: {cause}" for cause, places in problems.items()))
+            raise CoveyError(
+                "\n".join(f"{_join_locations(locations)}: {cause}" for cause, locations in problems.items())
+            )
 
-    async def undo(self) -> None:
+    async def roll_back(self) -> None:
         for resource, before, after in reversed(self.applied):
             key = key_of(after)
             if before is None:
                 await self._client.delete(resource, key, if_uid=uid_of(after), grace=0)
-                await _gone(self._client, resource, key)
+                await _wait_until_deleted(self._client, resource, key)
             else:
                 await self._restore(resource, before)
 
     async def _restore(self, resource: Resource, before: Obj) -> None:
-        """A patch, since an update would conflict with the status that a controller is writing meanwhile."""
-        whole = [{"op": "replace", "path": "", "value": with_metadata(before, resourceVersion="")}]
-        await self._client.patch(resource, key_of(before), whole, PatchType.JSON)
+        """Put an object back with a patch, since an update would conflict with a status write."""
+        replace_all = [{"op": "replace", "path": "", "value": with_metadata(before, resourceVersion="")}]
+        await self._client.patch(resource, key_of(before), replace_all, PatchType.JSON)
 
-    async def _check(self, item: _Item) -> None:
+    async def _dry_run(self, item: _Item) -> None:
         await self._patch(item, replace(_WRITE, dry_run=True))
 
     async def _write(self, item: _Item) -> Applied:
@@ -112,26 +118,28 @@ class _Applier:
         return await self._client.patch(item.resource, item.key, item.obj, PatchType.APPLY, options=options)
 
 
-def _plainly(error: ApiError) -> str:
-    """Server-side apply speaks of patches and schemas to someone who has only misspelt a field."""
+def _error_message(error: ApiError) -> str:
+    """Reword server-side apply's schema error as one about an unknown field."""
     text = str(error).removeprefix("failed to create typed patch object: .")
     return text.replace("field not declared in schema", "unknown field")
 
 
-def _places(places: Sequence[str]) -> str:
-    return "; ".join(places[:3]) + (f" and {len(places) - 3} more" if len(places) > 3 else "")
+def _join_locations(locations: Sequence[str]) -> str:
+    return "; ".join(locations[:3]) + (f" and {len(locations) - 3} more" if len(locations) > 3 else "")
 
 
-async def _gone(client: Client, resource: Resource, key: Key) -> None:
-    """Give a namespace or a CRD time to finish going, so that the mended command finds no trace of it."""
-    if resource.kind in _FOUNDATIONS:
-        async with asyncio.timeout(30), following(client, [resource]) as follower:
-            await follower.until(lambda state: state.get(resource, key) is None)
+async def _wait_until_deleted(client: Client, resource: Resource, key: Key) -> None:
+    """Wait for a namespace or a CRD to disappear, so that a retry does not find it terminating."""
+    if resource.kind in _FIRST_KINDS:
+        async with asyncio.timeout(30), following(client, [resource]) as watcher:
+            await watcher.until(lambda state: state.get(resource, key) is None)
 
 
-async def _locate(client: Client, documents: Sequence[Document], namespace: str) -> list[_Item]:
-    """Of several documents for one object the last wins, as with kubectl."""
-    known = {(resource.api_version, resource.kind): resource for resource in (*FAMILIAR, OLDER_AUTOSCALERS)}
+async def _resolve_items(client: Client, documents: Sequence[Document], namespace: str) -> list[_Item]:
+    """Find each document's resource and key. If several name one object, the last wins, as with kubectl."""
+    known = {
+        (resource.api_version, resource.kind): resource for resource in (*STATIC_RESOURCES, OLDER_AUTOSCALERS)
+    }
     if any(_type_of(document) not in known for document in documents):
         known |= {(resource.api_version, resource.kind): resource for resource in await client.resources()}
     items, problems = {}, []
@@ -161,7 +169,7 @@ def _item(document: Document, known: dict[tuple[str, str], Resource], namespace:
             raise CoveyError(
                 f"metadata.{field}: Invalid value: {value!r}: may not be '.' or '..', or contain '/'"
             )
-    metadata = {k: v for k, v in document.obj["metadata"].items() if k not in ("namespace", *_SAVED_WITH)}
+    metadata = {k: v for k, v in document.obj["metadata"].items() if k not in ("namespace", *_SERVER_FIELDS)}
     metadata |= {"namespace": namespace} if namespace else {}
     return _Item(resource, Key(namespace, name), {**document.obj, "metadata": metadata}, document.where)
 
@@ -172,7 +180,7 @@ def _resource(api_version: str, kind: str, known: dict[tuple[str, str], Resource
     group, _, version = api_version.rpartition("/")
     same_kind = [resource for resource in known.values() if resource.kind == kind]
     for resource in same_kind:
-        if resource.group == group and resource not in FAMILIAR:  # a CRD may serve several versions
+        if resource.group == group and resource not in STATIC_RESOURCES:  # a CRD may serve several versions
             return replace(resource, version=version)
     if same_kind:
         raise CoveyError(f"apiVersion: a {kind} is {same_kind[0].api_version}, not {api_version!r}")
@@ -183,7 +191,7 @@ def _resource(api_version: str, kind: str, known: dict[tuple[str, str], Resource
     )
 
 
-def _intent(obj: Obj) -> Obj:
-    """An object without the parts that change on their own."""
+def _without_volatile_fields(obj: Obj) -> Obj:
+    """Drop the fields that change without an apply, such as the status."""
     metadata = {k: v for k, v in obj["metadata"].items() if k not in ("resourceVersion", "managedFields")}
     return {**obj, "metadata": metadata, "status": None}

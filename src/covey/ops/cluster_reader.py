@@ -1,4 +1,4 @@
-"""Reading the cluster once, or each time it changes."""
+"""Reads a `ClusterState`, either once by listing or after every change through informers."""
 
 import asyncio
 import time
@@ -25,44 +25,47 @@ async def read_cluster(client: Client, resources: Sequence[Resource], namespace:
     )
 
 
-class Follower:
+class ClusterWatcher:
+    """Evaluates a condition on the cluster after each change, like client-go's `watch.UntilWithSync`."""
+
     def __init__(self, informers: Informers, resources: Sequence[Resource], namespace: str) -> None:
-        self._followed = {
+        self._informers = {
             resource: informers.of(resource, _scope(resource, namespace)) for resource in resources
         }
         self._changed = asyncio.Event()
         self._changed.set()
-        for informer in self._followed.values():
+        for informer in self._informers.values():
             informer.on_change(lambda *_: self._changed.set())
 
     async def until(self, done: Callable[[ClusterState], bool | None]) -> ClusterState:
-        """Show `done` the cluster now and after changes, until it says yes."""
+        """Call `done` with the state now and after changes, and return the first state that it accepts."""
         while True:
             await self._changed.wait()
             self._changed.clear()
             began = time.process_time()
             state = ClusterState(
-                {kind: informer.all() for kind, informer in self._followed.items()}, time.time()
+                {kind: informer.all() for kind, informer in self._informers.items()}, time.time()
             )
             if done(state):
                 self._changed.set()
                 return state
-            # Looking costs what the cluster holds: leave most of the CPU to the cluster itself.
+            # A check takes longer in a larger cluster, so pause in proportion and leave the cluster the CPU.
             await asyncio.sleep(4 * (time.process_time() - began))
 
 
 @asynccontextmanager
 async def following(
     client: Client, resources: Sequence[Resource], namespace: str = ""
-) -> AsyncIterator[Follower]:
+) -> AsyncIterator[ClusterWatcher]:
+    """Run informers for these resources during the block, which is entered once they have synced."""
     if namespace and dns_label_problem(namespace):  # an informer would retry the refusal for ever
         raise CoveyError(f"{namespace!r} is not the name of a namespace")
     informers = Informers(client)
-    follower = Follower(informers, resources, namespace)
+    watcher = ClusterWatcher(informers, resources, namespace)
     task = asyncio.create_task(informers.run())
     try:
         await informers.synced()
-        yield follower
+        yield watcher
     finally:
         task.cancel()
         await asyncio.wait([task])

@@ -1,4 +1,4 @@
-"""Rewrites manifests so that real Kubernetes does what covey does, and says where it will not."""
+"""Rewrites manifests so that real Kubernetes behaves as covey does, and warns where it will not."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -35,23 +35,26 @@ _POD_SPECS = (
 
 
 def export_all(documents: Sequence[Document]) -> tuple[list[Obj], list[str]]:
-    """The objects and the warnings. Raises CoveyError, which names every document that is invalid."""
+    """Return the rewritten objects and the warnings, or raise CoveyError naming each invalid document."""
     objects, warnings, problems = [], [], []
     for document in documents:
         try:
-            obj, cautions = export(document.obj)
+            obj, found = export(document.obj)
         except ApiError as error:
             problems.append(f"{document.where}: {error}")
         else:
             objects.append(obj)
-            warnings += [f"{document.where}: {caution}" for caution in cautions]
+            warnings += [f"{document.where}: {warning}" for warning in found]
     if problems:
         raise CoveyError("\n".join(problems))
     return objects, warnings
 
 
 def export(given: Obj) -> tuple[Obj, list[str]]:
-    """No default is filled in, and exporting the result changes nothing. An unknown kind passes through."""
+    """Return one rewritten object and its warnings.
+
+    No default is filled in, and exporting the result changes nothing. An unknown kind passes through.
+    """
     kind = given["apiVersion"], given["kind"]
     if kind == (FAULTS.api_version, FAULTS.kind):
         return given, ["a Fault exists only on covey, so Kubernetes will refuse it; leave it out"]
@@ -60,12 +63,12 @@ def export(given: Obj) -> tuple[Obj, list[str]]:
     stored, _ = _admit(resource, given)
     obj = clone(given)
     warnings = [*_REWRITES[resource](obj, stored)] if resource in _REWRITES else []
-    # What covey accepts without acting on it will take effect on Kubernetes.
-    return obj, [*warnings, *_machine_bound(stored), *_admit(resource, obj)[1]]
+    # Pass on the API's warnings too: a field that covey ignores will take effect on Kubernetes.
+    return obj, [*warnings, *_host_dependency_warnings(stored), *_admit(resource, obj)[1]]
 
 
 def _admit(resource: Resource, obj: Obj) -> tuple[Obj, list[str]]:
-    """The object as it would be stored, and the Warnings that applying it would earn."""
+    """Return the object as the API server would store it, and the warnings that it would send."""
     warnings: list[str] = []
     stored = conform(resource, obj, FieldValidation.STRICT, warnings.append)
     namespace = (stored["metadata"].get("namespace") or "default") if resource.namespaced else ""
@@ -75,7 +78,7 @@ def _admit(resource: Resource, obj: Obj) -> tuple[Obj, list[str]]:
 
 
 def _with_selector(resource: Resource, obj: Obj) -> Obj:
-    """A server gives a Job its selector before it checks it."""
+    """Give a Job a selector, as the API server does before it validates one."""
     if resource != JOBS or obj["spec"].get("manualSelector"):
         return obj
     template = obj["spec"]["template"]
@@ -85,10 +88,10 @@ def _with_selector(resource: Resource, obj: Obj) -> Obj:
     return {**obj, "spec": obj["spec"] | generated}
 
 
-# Each rewrite changes `obj`, reads from `stored`, whose shape can be trusted, and yields warnings.
+# Each rewrite changes `obj`, reads from the validated and defaulted `stored`, and yields warnings.
 
 
-def _stateful_set(obj: Obj, stored: Obj) -> Iterator[str]:
+def _rewrite_stateful_set(obj: Obj, stored: Obj) -> Iterator[str]:
     spec = stored["spec"]
     if dig(spec, "updateStrategy", "rollingUpdate", "maxUnavailable", default=1) != 1:
         yield (
@@ -115,7 +118,7 @@ def _stateful_set(obj: Obj, stored: Obj) -> Iterator[str]:
         obj["spec"]["template"]["spec"]["schedulingGates"] = [*gates, {"name": BURST}]
 
 
-def _service(obj: Obj, stored: Obj) -> Iterator[str]:
+def _rewrite_service(obj: Obj, stored: Obj) -> Iterator[str]:
     spec = stored["spec"]
     if TOLERATE_UNREADY in annotations_of(stored):
         del obj["metadata"]["annotations"][TOLERATE_UNREADY]
@@ -136,7 +139,7 @@ def _service(obj: Obj, stored: Obj) -> Iterator[str]:
         yield "spec.ipFamilyPolicy: covey proxy serves only IPv4"
 
 
-def _leader_worker_set(_: Obj, stored: Obj) -> Iterator[str]:
+def _check_leader_worker_set(_: Obj, stored: Obj) -> Iterator[str]:
     needs = "needs covey operator's LeaderWorkerSet controller, since upstream's"
     policy = dig(stored, "spec", "networkConfig", "subdomainPolicy")
     if policy == SubdomainPolicy.LEADERS_SHARED:
@@ -145,20 +148,20 @@ def _leader_worker_set(_: Obj, stored: Obj) -> Iterator[str]:
         yield f"metadata.annotations: {BURST} {needs} ignores it"
 
 
-def _node(_: Obj, __: Obj) -> Iterator[str]:
+def _check_node(_: Obj, __: Obj) -> Iterator[str]:
     yield "on Kubernetes a Node needs a machine and a kubelet behind it; leave virtual nodes out"
 
 
 _REWRITES: dict[Resource, Callable[[Obj, Obj], Iterator[str]]] = {
-    STATEFUL_SETS: _stateful_set,
-    SERVICES: _service,
-    LEADER_WORKER_SETS: _leader_worker_set,
-    NODES: _node,
+    STATEFUL_SETS: _rewrite_stateful_set,
+    SERVICES: _rewrite_service,
+    LEADER_WORKER_SETS: _check_leader_worker_set,
+    NODES: _check_node,
 }
 
 
-def _machine_bound(stored: Obj) -> Iterator[str]:
-    """What leans on the files of the machine that covey runs on."""
+def _host_dependency_warnings(stored: Obj) -> Iterator[str]:
+    """Warn of `host` images and hostPath volumes, which depend on this host's files."""
     for path in _POD_SPECS:
         spec = dig(stored, *path.split("."), default={})
         for container, where in (*each(spec, "initContainers", path), *each(spec, "containers", path)):

@@ -12,7 +12,7 @@ _EXTENSIONS = (".json", ".yaml", ".yml")
 
 
 def read_manifests(paths: Sequence[str]) -> list[Document]:
-    """Every object, in order. Raises CoveyError for the first fault, or if the paths hold no object."""
+    """Return every object, in order. Raise CoveyError at the first error, or if there is no object."""
     documents: list[Document] = []
     try:
         for path in paths:
@@ -41,6 +41,6 @@ def _files(path: str) -> list[str]:
 
 
 def _in_folder(folder: str) -> list[str]:
-    """As kubectl without --recursive: by name, and no subfolders."""
+    """List a folder's manifests by name and without subfolders, as kubectl does without --recursive."""
     names = (os.path.join(folder, name) for name in sorted(os.listdir(folder)) if name.endswith(_EXTENSIONS))
     return [name for name in names if not os.path.isdir(name)]

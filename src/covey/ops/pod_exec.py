@@ -1,4 +1,4 @@
-"""Running a command in a pod."""
+"""Relays the streams of an exec session, like client-go's `remotecommand.Executor`."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -8,7 +8,7 @@ from covey.client.pod_streams import Channel, ExecSession
 OnOutput = Callable[[Channel, bytes], object]
 
 
-async def converse(session: ExecSession, stdin: AsyncIterator[bytes] | None, on_output: OnOutput) -> int:
+async def relay_streams(session: ExecSession, stdin: AsyncIterator[bytes] | None, on_output: OnOutput) -> int:
     """Relay input and output until the command ends, and return its exit code."""
 
     async def feed(source: AsyncIterator[bytes]) -> None:

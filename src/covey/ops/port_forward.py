@@ -1,4 +1,4 @@
-"""A port on the host's loopback that leads to a pod, or to a Service's pods in turn."""
+"""Forwards a port on the host's loopback to a pod, or round-robin to a Service's pods."""
 
 import asyncio
 import socket
@@ -14,7 +14,7 @@ from covey.api.resources import ENDPOINT_SLICES, PODS, SERVICES
 from covey.api.services import read_ports, selector_of
 from covey.client.pod_streams import PodStreams
 from covey.client.protocol import Client
-from covey.ops.references import find
+from covey.ops.references import find_object
 from covey.proxy import relay
 from covey.proxy.endpoint_choice import Chooser, Policy
 from covey.proxy.service_ports import service_ports, slices_of
@@ -27,16 +27,16 @@ class StreamingClient(Client, PodStreams, Protocol):
 
 
 @asynccontextmanager
-async def forward_named(
+async def port_forward(
     client: StreamingClient, reference: str, namespace: str, port: int, local_port: int = 0
 ) -> AsyncIterator[int]:
-    """Yields the port on 127.0.0.1. Each connection finds its pod anew, so a forward outlives a restart."""
-    resource, obj = await find(client, reference, namespace)
+    """Yield the port on 127.0.0.1. Each connection looks its pod up again, so this survives a restart."""
+    resource, obj = await find_object(client, reference, namespace)
     if resource not in (PODS, SERVICES):
         raise CoveyError(f"cannot forward to a {resource.singular}; name a pod or a service")
     if not 0 < port < 65536 or not 0 <= local_port < 65536:
         raise CoveyError("a port must be between 1 and 65535")
-    pick = _the_pod(obj, port) if resource == PODS else _in_turn(client, obj, port)
+    pick = _pod_picker(obj, port) if resource == PODS else _service_picker(client, obj, port)
 
     async def dial(_: asyncio.StreamWriter) -> relay.Connection:
         return await client.connect(*await pick())
@@ -56,7 +56,7 @@ async def forward_named(
             await asyncio.wait([serving])
 
 
-def _the_pod(pod: Obj, port: int) -> _Pick:
+def _pod_picker(pod: Obj, port: int) -> _Pick:
     if phase_of(pod) in ("Succeeded", "Failed"):
         raise CoveyError(f"pod {name_of(pod)} has finished ({phase_of(pod)})")
 
@@ -66,8 +66,8 @@ def _the_pod(pod: Obj, port: int) -> _Pick:
     return pick
 
 
-def _in_turn(client: Client, service: Obj, port: int) -> _Pick:
-    key, turns = key_of(service), count()
+def _service_picker(client: Client, service: Obj, port: int) -> _Pick:
+    key, counter = key_of(service), count()
     offered = [p.number for p in read_ports(service["spec"]) if p.protocol == "TCP"]
     if not selector_of(service):
         raise CoveyError(f"service {key.name} has no selector, so no pods to forward to")
@@ -81,7 +81,7 @@ def _in_turn(client: Client, service: Obj, port: int) -> _Pick:
         backends = next(p.backends for p in ports if p.frontend[1:] == ("TCP", port))
         if not (tier := Chooser(Policy(), backends).tier({})):
             raise Unavailable(f"service {key.name} has no ready endpoint")
-        target = tier[next(turns) % len(tier)]
+        target = tier[next(counter) % len(tier)]
         return Key(key.namespace, next(b.pod for b in backends if b.target == target)), target.port
 
     return pick

@@ -1,4 +1,4 @@
-"""When a workload counts as ready for `--wait`."""
+"""Decides when a workload is ready for `--wait`, like the status viewers of `kubectl rollout status`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ WORKLOADS = (STATEFUL_SETS, LEADER_WORKER_SETS, DEPLOYMENTS, REPLICA_SETS, JOBS,
 class Readiness:
     ready: bool
     summary: str
-    #: Waiting longer cannot help.
+    #: True if the workload has failed for good, so that waiting longer cannot help.
     failed: bool = False
 
 
@@ -33,6 +33,7 @@ def resource_of(workload: Obj) -> Resource:
 
 
 def top_level_workloads(state: ClusterState, namespace: str = "") -> list[Obj]:
+    """Return the workloads that have no controller and are not being deleted."""
     return [
         obj
         for resource in WORKLOADS
@@ -88,7 +89,7 @@ def _replicated(obj: Obj, state: ClusterState) -> Readiness:
 
 
 def _pods_in_groups(lws: Obj, replicas: int, pods: Sequence[Obj]) -> int:
-    """A partition keeps the surge groups, and groups of an earlier size."""
+    """Count the pods that an LWS should have. A partition keeps surge groups and groups of an older size."""
     size = int(dig(lws, "spec", "leaderWorkerTemplate", "size", default=1))
     if not _partition(lws):
         return replicas * size
@@ -97,6 +98,7 @@ def _pods_in_groups(lws: Obj, replicas: int, pods: Sequence[Obj]) -> int:
 
 
 def _due_for_update(obj: Obj, replicas: int) -> int:
+    """Count the replicas that the rollout must update before it is complete."""
     spec = obj["spec"]
     if obj["kind"] == "ReplicaSet" or spec.get("paused") or dig(spec, "updateStrategy", "type") == "OnDelete":
         return 0

@@ -1,23 +1,24 @@
-"""Finding what a user names, with near names when it is not there."""
+"""Looks up the kinds and objects that a user names, and suggests similar names when there is none."""
 
 from collections.abc import Iterable
 from difflib import SequenceMatcher, get_close_matches
 
 from covey.api.errors import CoveyError, NotFound
 from covey.api.objects import Key, Obj, name_of, namespace_of
+from covey.api.pods import default_container
 from covey.api.resources import BUILT_IN, LEADER_WORKER_SETS, PODS, Resource
 from covey.client.protocol import Client
 
-#: Known without asking the server.
-FAMILIAR = (*BUILT_IN, LEADER_WORKER_SETS)
+#: The resources that are known without a discovery request.
+STATIC_RESOURCES = (*BUILT_IN, LEADER_WORKER_SETS)
 
 
 def near(word: str, known: Iterable[str]) -> str:
-    """A closing hint such as `; did you mean web-0, web-1?`, or nothing if nothing is known."""
+    """Return a suffix for an error, such as `; did you mean web-0, web-1?`, or "" if nothing is known."""
     known = sorted(set(known))
     if close := get_close_matches(word, known, n=5, cutoff=0.5):
-        likeness = {name: SequenceMatcher(None, word, name).ratio() for name in close}
-        nearest = sorted(name for name in close if likeness[name] >= max(likeness.values()) - 0.1)
+        similarity = {name: SequenceMatcher(None, word, name).ratio() for name in close}
+        nearest = sorted(name for name in close if similarity[name] >= max(similarity.values()) - 0.1)
         return f"; did you mean {', '.join(nearest)}?"
     return f"; there is {', '.join(known[:8])}{', ...' if len(known) > 8 else ''}" if known else ""
 
@@ -28,18 +29,18 @@ def _names(resource: Resource) -> tuple[str, ...]:
 
 
 async def find_resource(client: Client, kind: str) -> Resource:
-    if familiar := next((resource for resource in FAMILIAR if kind.lower() in _names(resource)), None):
-        return familiar
+    if static := next((resource for resource in STATIC_RESOURCES if kind.lower() in _names(resource)), None):
+        return static
     served = await client.resources()
     if custom := next((resource for resource in served if kind.lower() in _names(resource)), None):
         return custom
     raise CoveyError(f"there is no kind {kind!r}{near(kind.lower(), (r.singular for r in served))}")
 
 
-async def find(
+async def find_object(
     client: Client, reference: str, namespace: str, default: Resource = PODS
 ) -> tuple[Resource, Obj]:
-    """The object that `KIND/NAME` names. A bare name is of the `default` kind."""
+    """Get the object that `KIND/NAME` names. A bare name is of the `default` kind."""
     kind, slash, name = reference.rpartition("/")
     resource = await find_resource(client, kind) if slash else default
     key = Key(namespace if resource.namespaced else "", name)
@@ -52,16 +53,23 @@ async def find(
         else:
             hint = near(name, (name_of(obj) for obj in others if namespace_of(obj) == key.namespace))
         raise NotFound(
-            f"there is no {resource.singular} {name!r}{_within(key)}{hint}", error.details
+            f"there is no {resource.singular} {name!r}{_namespace_suffix(key)}{hint}", error.details
         ) from None
 
 
 async def find_one(client: Client, resource: Resource, reference: str, namespace: str) -> Obj:
-    found, obj = await find(client, reference, namespace, resource)
+    """Get the object that `reference` names, which must be of this resource."""
+    found, obj = await find_object(client, reference, namespace, resource)
     if found != resource:
         raise CoveyError(f"{reference!r} is not a {resource.singular}")
     return obj
 
 
-def _within(key: Key) -> str:
+async def find_container(client: Client, reference: str, container: str, namespace: str) -> tuple[Obj, str]:
+    """Get a pod and the name of its container, which by default is the one that kubectl would choose."""
+    pod = await find_one(client, PODS, reference, namespace)
+    return pod, container or default_container(pod)
+
+
+def _namespace_suffix(key: Key) -> str:
     return "" if key.namespace in ("", "default") else f" in namespace {key.namespace}"

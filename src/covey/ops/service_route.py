@@ -1,4 +1,4 @@
-"""Where one pod's connections to a Service go, by the function that writes the proxy's rules."""
+"""Finds which endpoints of a Service one pod reaches, with the same code that the proxy chooses them by."""
 
 import asyncio
 from dataclasses import dataclass
@@ -23,11 +23,11 @@ from covey.proxy.service_ports import (
 
 
 @dataclass(frozen=True, slots=True)
-class Candidate:
+class ScoredEndpoint:
     address: str
     pod: str
     node: str
-    #: None for an endpoint that is not in the running.
+    #: None for an endpoint that is not eligible, such as one that is not ready.
     score: int | None
     matched: tuple[str, ...]
     chosen: bool
@@ -39,11 +39,13 @@ class Candidate:
 class PortRoute:
     address: str
     protocol: str
-    endpoints: tuple[Candidate, ...]
+    endpoints: tuple[ScoredEndpoint, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Route:
+class ServiceRoute:
+    """The result of `covey route`. Its fields are the keys that `-o json` prints, so only add to them."""
+
     pod: str
     service: str
     #: The client's value for each affinity key.
@@ -53,7 +55,7 @@ class Route:
     ports: tuple[PortRoute, ...]
 
 
-async def route(client: Client, pod: Key, service: Key) -> Route:
+async def find_service_route(client: Client, pod: Key, service: Key) -> ServiceRoute:
     source, target = await client.get(PODS, pod), await client.get(SERVICES, service)
     _check_proxied(target)
     slices, all_pods, all_nodes = await asyncio.gather(
@@ -64,7 +66,7 @@ async def route(client: Client, pod: Key, service: Key) -> Route:
     policy, _ = policy_of(target)
     describe = endpoint_traits(service.namespace, pods.get, by_ip.get, nodes.get)
     traits = traits_of(source, node_of(source), nodes.get(Key("", node_of(source))))
-    return Route(
+    return ServiceRoute(
         pod.name,
         service.name,
         {key: traits.get(key) for key in policy.affinity.keys} if policy.affinity else {},
@@ -90,8 +92,8 @@ def _route_port(policy: Policy, port: ServicePort, client: Traits) -> PortRoute:
     chooser = Chooser(policy, port.backends)
     tier, scores = set(chooser.tier(client)), chooser.scores(client)
     keys = policy.affinity.keys if policy.affinity else ()
-    candidates = [
-        Candidate(
+    endpoints = [
+        ScoredEndpoint(
             address=f"{backend.target.ip}:{backend.target.port}",
             pod=backend.pod,
             node=backend.node,
@@ -102,16 +104,16 @@ def _route_port(policy: Policy, port: ServicePort, client: Traits) -> PortRoute:
             chosen=backend.target in tier,
             reason=""
             if backend.target in tier
-            else _why_not(policy, backend, client, backend.target in scores),
+            else _reason_not_chosen(policy, backend, client, backend.target in scores),
         )
         for backend in port.backends
     ]
-    candidates.sort(key=lambda c: (not c.chosen, 1 if c.score is None else -c.score, c.pod, c.address))
-    return PortRoute(f"{port.frontend.ip}:{port.frontend.port}", port.frontend.protocol, tuple(candidates))
+    endpoints.sort(key=lambda c: (not c.chosen, 1 if c.score is None else -c.score, c.pod, c.address))
+    return PortRoute(f"{port.frontend.ip}:{port.frontend.port}", port.frontend.protocol, tuple(endpoints))
 
 
-def _why_not(policy: Policy, backend: Backend, client: Traits, in_the_running: bool) -> str:
-    if in_the_running:
+def _reason_not_chosen(policy: Policy, backend: Backend, client: Traits, eligible: bool) -> str:
+    if eligible:
         return "lower score" if policy.affinity else "farther away (trafficDistribution)"
     if policy.node_local and client.get(NODE_NAME) not in (None, backend.node):
         return "on another node (internalTrafficPolicy)"

@@ -1,4 +1,4 @@
-"""The cluster as people think of it. This is also what `covey status -o json` prints, so only add to it."""
+"""Summarizes the cluster for `covey status`. `-o json` prints these dictionaries, so only add to them."""
 
 from collections.abc import Sequence
 from typing import TypedDict
@@ -93,14 +93,15 @@ def overview(state: ClusterState) -> Overview:
 
 
 def published_endpoints(state: ClusterState) -> dict[Key, list[Obj]]:
-    """For each Service, the endpoints that DNS and the proxy use."""
+    """Return each Service's ready endpoints, which are those that DNS and the proxy use."""
     published: dict[Key, list[Obj]] = {}
-    for piece in state.all(ENDPOINT_SLICES):
-        published.setdefault(service_of(piece), []).extend(ready_endpoints(piece))
+    for endpoint_slice in state.all(ENDPOINT_SLICES):
+        published.setdefault(service_of(endpoint_slice), []).extend(ready_endpoints(endpoint_slice))
     return published
 
 
 def pod_state(pod: Obj) -> str:
+    """Describe a pod in one word, like the STATUS column of `kubectl get pods`."""
     if is_terminating(pod):
         return "Terminating"
     if is_finished(pod):
@@ -117,7 +118,7 @@ def pod_state(pod: Obj) -> str:
 
 
 def _host_address(nodes: Sequence[Obj]) -> str:
-    """Where node ports listen. Only the nodes that covey made have that address, which is on loopback."""
+    """Return the address on which node ports listen: the loopback address of the nodes that covey made."""
     addresses = (a["address"] for node in nodes for a in dig(node, "status", "addresses", default=()))
     return min(addresses, key=lambda address: not address.startswith("127."), default="")
 

@@ -1,4 +1,4 @@
-"""Waiting until workloads are ready, and saying why when they are not."""
+"""Waits until workloads are ready, and explains those that are not."""
 
 import asyncio
 from collections.abc import Sequence
@@ -9,10 +9,10 @@ from covey.api.objects import Key, Obj, key_of
 from covey.api.resources import PODS, Resource
 from covey.api.text import printable
 from covey.client.http import HttpClient
-from covey.ops.cluster_reader import Follower, following
-from covey.ops.min_uptime import PROBATION, is_unproven
+from covey.ops.cluster_reader import ClusterWatcher, following
+from covey.ops.min_uptime import MIN_UPTIME_SECONDS, just_started_without_probe
 from covey.ops.readiness import WORKLOADS, readiness, resource_of, top_level_workloads
-from covey.ops.references import find
+from covey.ops.references import find_object
 
 Workload = tuple[Resource, Key]
 
@@ -22,12 +22,12 @@ class TimedOut(CoveyError, TimeoutError):
 
 
 async def network_settled(client: HttpClient) -> None:
-    """Returns once DNS, Services and faults reflect every write so far."""
+    """Return once DNS, Services and faults reflect every write so far."""
     await client.get_raw("/readyz/network")
 
 
 async def find_workload(client: HttpClient, reference: str, namespace: str) -> Workload:
-    resource, obj = await find(client, reference, namespace)
+    resource, obj = await find_object(client, reference, namespace)
     if resource not in WORKLOADS:
         raise CoveyError(
             f"only {', '.join(kind.plural for kind in WORKLOADS)} turn ready, not {resource.plural}"
@@ -38,41 +38,45 @@ async def find_workload(client: HttpClient, reference: str, namespace: str) -> W
 async def wait_ready(
     client: HttpClient, workloads: Sequence[Workload] | None, timeout: float, namespace: str = ""
 ) -> None:
-    """Wait for these workloads, or with None for all in `namespace`, or in the cluster."""
-    lagging: list[Obj] = []
+    """Wait for these workloads, or if None for all in `namespace` (by default, in every namespace)."""
+    unready: list[Obj] = []
 
-    def settled(state: ClusterState) -> bool:
-        chosen = top_level_workloads(state) if workloads is None else [_named(state, *w) for w in workloads]
+    def ready_or_failed(state: ClusterState) -> bool:
+        chosen = (
+            top_level_workloads(state) if workloads is None else [_get_or_raise(state, *w) for w in workloads]
+        )
         results = [(obj, readiness(obj, state)) for obj in chosen]
         failed = [obj for obj, result in results if result.failed]
-        lagging[:] = failed or [obj for obj, result in results if not result.ready]
-        return bool(failed) or not lagging
+        unready[:] = failed or [obj for obj, result in results if not result.ready]
+        return bool(failed) or not unready
 
-    async def settle(follower: Follower) -> None:
+    async def wait_until_stable(watcher: ClusterWatcher) -> None:
         while True:
-            state = await follower.until(settled)
-            if lagging or not any(is_unproven(pod, state.now) for pod in state.all(PODS)):
+            state = await watcher.until(ready_or_failed)
+            if unready or not any(just_started_without_probe(pod, state.now) for pod in state.all(PODS)):
                 return
             try:
-                await asyncio.wait_for(follower.until(lambda s: not settled(s) or bool(lagging)), PROBATION)
+                await asyncio.wait_for(
+                    watcher.until(lambda s: not ready_or_failed(s) or bool(unready)), MIN_UPTIME_SECONDS
+                )
             except TimeoutError:
                 return
 
     headline = "a workload failed"
-    async with following(client, WORKLOADS, namespace) as follower:
+    async with following(client, WORKLOADS, namespace) as watcher:
         try:
-            await asyncio.wait_for(settle(follower), max(timeout, 0.001))
+            await asyncio.wait_for(wait_until_stable(watcher), max(timeout, 0.001))
         except TimeoutError:
             headline = f"not ready after {timeout:g} s"
-    if lagging:
-        from covey.ops.why.command import explain
+    if unready:
+        from covey.ops.why.command import explain_unready
 
-        reasons = await explain(client, [(resource_of(obj), key_of(obj)) for obj in lagging])
+        reasons = await explain_unready(client, [(resource_of(obj), key_of(obj)) for obj in unready])
         raise TimedOut(printable("\n".join([f"{headline}:", *map(str, reasons)])))
     await network_settled(client)
 
 
-def _named(state: ClusterState, resource: Resource, key: Key) -> Obj:
+def _get_or_raise(state: ClusterState, resource: Resource, key: Key) -> Obj:
     obj = state.get(resource, key)
     if obj is None:
         raise CoveyError(f"{resource.singular}/{key.name} was deleted while covey waited for it")

@@ -1,0 +1,1 @@
+"""`covey.Cluster` and the pytest plugin, for users' own tests."""

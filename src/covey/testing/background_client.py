@@ -1,4 +1,4 @@
-"""An API client on an event loop of its own, so that plain and async code alike can call it."""
+"""Runs an API client on an event loop in its own thread, so that both sync and async tests can call it."""
 
 import asyncio
 import threading
@@ -18,11 +18,11 @@ class BackgroundClient:
     def __init__(self, directory: ClusterDirectory) -> None:
         self._directory = directory
         self._client = client_for(directory)
-        self._open = AsyncExitStack()
+        self._exit_stack = AsyncExitStack()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="covey", daemon=True)
         self._thread.start()
-        self._run(self._open.enter_async_context(self._client))
+        self._run(self._exit_stack.enter_async_context(self._client))
 
     def call(self, work: Callable[[HttpClient], Awaitable[_T]]) -> _T:
         __tracebackhide__ = True
@@ -30,11 +30,11 @@ class BackgroundClient:
         try:
             return self._run(while_running(self._directory, work(self._client)))
         except CoveyError as error:
-            # Its message says it all, and a failed test should point at the test's own line.
+            # Drop covey's frames, so that a failed test points at its own line.
             raise error.with_traceback(None) from None
 
     @contextmanager
-    def hold(self, manager: Callable[[HttpClient], AbstractAsyncContextManager[_T]]) -> Iterator[_T]:
+    def enter_context(self, manager: Callable[[HttpClient], AbstractAsyncContextManager[_T]]) -> Iterator[_T]:
         """Keep an async context open, within one task, for the length of a plain `with` block."""
 
         async def keep(entered: asyncio.Future[_T]) -> None:
@@ -61,7 +61,7 @@ class BackgroundClient:
     def close(self) -> None:
         async def finish() -> None:
             await _cancel([task for task in asyncio.all_tasks() if task is not asyncio.current_task()])
-            await self._open.aclose()
+            await self._exit_stack.aclose()
 
         self._run(finish())
         self._loop.call_soon_threadsafe(self._loop.stop)

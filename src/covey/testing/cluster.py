@@ -15,19 +15,17 @@ from typing import Any, Self
 from covey.api.errors import CoveyError
 from covey.api.manifest.parse import Document, parse_manifests
 from covey.api.objects import key_of, uid_of
-from covey.api.pods import default_container
-from covey.api.resources import PODS
 from covey.api.selectors import Scope
 from covey.api.text import printable
 from covey.client.http import HttpClient
 from covey.client.pod_streams import Channel, LogOptions
 from covey.embedded.directory import ClusterDirectory
-from covey.embedded.launcher import Launch
+from covey.embedded.launcher import ClusterProcess
 from covey.ops.apply import apply
 from covey.ops.manifest_files import read_manifests
-from covey.ops.pod_exec import converse
+from covey.ops.pod_exec import relay_streams
 from covey.ops.pod_logs import read_log
-from covey.ops.references import find, find_one, find_resource
+from covey.ops.references import find_container, find_object, find_resource
 from covey.ops.wait import TimedOut, find_workload, network_settled, wait_ready
 from covey.testing.background_client import BackgroundClient
 from covey.testing.faults import Faults
@@ -44,7 +42,7 @@ class Cluster:
     nothing is kept. Objects are named `KIND/NAME`, and a bare name is a pod's.
     """
 
-    #: What every failure of covey's raises.
+    #: The base class of every error that covey raises.
     Error = CoveyError
 
     def __init__(
@@ -68,7 +66,7 @@ class Cluster:
         self._flags: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
         if images is not None:
             self._flags["images"] = tuple(images.items())
-        self._kept = ClusterDirectory.at(dir) if dir is not None else None
+        self._directory = ClusterDirectory.at(dir) if dir is not None else None
         self._running: tuple[ClusterDirectory, BackgroundClient] | None = None
         self._teardown = ExitStack()
 
@@ -76,12 +74,16 @@ class Cluster:
         if self._running:
             raise CoveyError("this Cluster is already running")
         with ExitStack() as stack:
-            launch = Launch(self._kept, self._flags) if self._kept else Launch.throwaway(self._flags)
-            stack.callback(launch.close)
-            launch.wait_until_serving()
-            client = BackgroundClient(launch.directory)
+            cluster_process = (
+                ClusterProcess(self._directory, self._flags)
+                if self._directory
+                else ClusterProcess.temporary(self._flags)
+            )
+            stack.callback(cluster_process.close)
+            cluster_process.wait_until_serving()
+            client = BackgroundClient(cluster_process.directory)
             stack.callback(client.close)
-            self._running, self._teardown = (launch.directory, client), stack.pop_all()
+            self._running, self._teardown = (cluster_process.directory, client), stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -90,12 +92,12 @@ class Cluster:
 
     @property
     def dir(self) -> Path:
-        """For the `--dir` of any covey command."""
-        return self._parts()[0].path
+        """The cluster's directory, which any covey command takes as `--dir`."""
+        return self._require_running()[0].path
 
     @property
     def kubeconfig(self) -> Path:
-        return self._parts()[0].kubeconfig
+        return self._require_running()[0].kubeconfig
 
     @property
     def faults(self) -> "Faults":
@@ -104,15 +106,15 @@ class Cluster:
     def apply(self, *manifests: Manifest, namespace: str = "default") -> None:
         """Apply files, folders, YAML text (a string of several lines) or objects: all of them, or none."""
         documents = [document for manifest in manifests for document in _documents(manifest)]
-        cautions: builtins.list[str] = []
+        messages: builtins.list[str] = []
 
         async def work(client: HttpClient) -> None:
-            await apply(client, documents, namespace, cautions.append)
+            await apply(client, documents, namespace, messages.append)
             await network_settled(client)
 
         self._client.call(work)
-        for caution in cautions:
-            warnings.warn(caution, stacklevel=2)
+        for message in messages:
+            warnings.warn(message, stacklevel=2)
 
     def wait(self, *workloads: str, timeout: float = 60, namespace: str | None = None) -> None:
         """Wait until these workloads, or all, are ready. A TimeoutError says why they are not."""
@@ -124,14 +126,15 @@ class Cluster:
         self._client.call(work)
 
     def get(self, name: str, *, namespace: str = "default") -> dict[str, Any]:
-        return self._client.call(lambda client: find(client, name, namespace))[1]
+        return self._client.call(lambda client: find_object(client, name, namespace))[1]
 
     def list(
         self, kind: str, selector: str = "", *, namespace: str = "default"
     ) -> builtins.list[dict[str, Any]]:
         async def work(client: HttpClient) -> builtins.list[dict[str, Any]]:
             resource = await find_resource(client, kind)
-            return (await client.list(resource, Scope.parse(namespace * resource.namespaced, selector))).items
+            scope = Scope.parse(namespace if resource.namespaced else "", selector)
+            return (await client.list(resource, scope)).items
 
         return self._client.call(work)
 
@@ -139,7 +142,7 @@ class Cluster:
         """Begin the deletion. `force` allows no grace period."""
 
         async def work(client: HttpClient) -> None:
-            resource, obj = await find(client, name, namespace)
+            resource, obj = await find_object(client, name, namespace)
             await client.delete(resource, key_of(obj), if_uid=uid_of(obj), grace=0 if force else None)
 
         self._client.call(work)
@@ -148,8 +151,7 @@ class Cluster:
         self, pod: str, *, container: str = "", previous: bool = False, namespace: str = "default"
     ) -> str:
         async def work(client: HttpClient) -> str:
-            found = await find_one(client, PODS, pod, namespace)
-            chosen = container or default_container(found)
+            found, chosen = await find_container(client, pod, container, namespace)
             return await read_log(client, found, chosen, LogOptions(previous=previous))
 
         return self._client.call(work)
@@ -170,17 +172,20 @@ class Cluster:
         output = {Channel.STDOUT: bytearray(), Channel.STDERR: bytearray()}
 
         async def work(client: HttpClient) -> int:
-            found = await find_one(client, PODS, pod, namespace)
-            chosen = container or default_container(found)
+            found, chosen = await find_container(client, pod, container, namespace)
             session = await client.exec(key_of(found), chosen, command, stdin=input is not None)
-            stdin = None if input is None else _once(input.encode())
+            stdin = None if input is None else _single_chunk(input.encode())
             try:
                 async with asyncio.timeout(timeout):
-                    return await converse(session, stdin, lambda channel, data: output[channel].extend(data))
+                    return await relay_streams(
+                        session, stdin, lambda channel, data: output[channel].extend(data)
+                    )
             except TimeoutError:
-                said = b"".join(output.values())[-2000:].decode(errors="replace")
+                printed = b"".join(output.values())[-2000:].decode(errors="replace")
                 message = f"`{shlex.join(map(str, command))}` in pod {pod} did not end in {timeout:g} s"
-                raise TimedOut(printable(f"{message}, and printed:\n{said}" if said else message)) from None
+                raise TimedOut(
+                    printable(f"{message}, and printed:\n{printed}" if printed else message)
+                ) from None
 
         code = self._client.call(work)
         done = CompletedProcess(command, code, *(data.decode(errors="replace") for data in output.values()))
@@ -195,22 +200,24 @@ class Cluster:
     @contextmanager
     def forward(self, name: str, port: int, *, namespace: str = "default") -> Iterator[str]:
         """Reach a pod's or a Service's TCP port from this process. Yields `127.0.0.1:PORT`."""
-        from covey.ops.port_forward import forward_named
+        from covey.ops.port_forward import port_forward
 
-        with self._client.hold(lambda client: forward_named(client, name, namespace, port)) as local_port:
+        with self._client.enter_context(
+            lambda client: port_forward(client, name, namespace, port)
+        ) as local_port:
             yield f"127.0.0.1:{local_port}"
 
     def why(self, name: str, *, namespace: str = "default") -> str:
-        """What this object waits for, down to the cause, and what to do."""
-        from covey.ops.why.command import why
+        """Explain what this object is waiting for and what to do, as `covey why` does."""
+        from covey.ops.why.command import explain_object
 
-        return str(self._client.call(lambda client: why(client, name, namespace)))
+        return str(self._client.call(lambda client: explain_object(client, name, namespace)))
 
     @property
     def _client(self) -> BackgroundClient:
-        return self._parts()[1]
+        return self._require_running()[1]
 
-    def _parts(self) -> tuple[ClusterDirectory, BackgroundClient]:
+    def _require_running(self) -> tuple[ClusterDirectory, BackgroundClient]:
         if self._running is None:
             raise CoveyError("this Cluster is not running: use it in a `with` block")
         return self._running
@@ -224,5 +231,5 @@ def _documents(manifest: Manifest) -> list[Document]:
     return read_manifests([os.fspath(manifest)])
 
 
-async def _once(data: bytes) -> AsyncIterator[bytes]:
+async def _single_chunk(data: bytes) -> AsyncIterator[bytes]:
     yield data

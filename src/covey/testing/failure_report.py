@@ -1,4 +1,4 @@
-"""What to show beside a failed test: why things wait, the events, and the pods' last lines."""
+"""Collects what pytest shows beside a failed test: `covey why`, faults, events and the ends of pod logs."""
 
 import asyncio
 
@@ -12,28 +12,30 @@ from covey.faults.planner import active_faults
 from covey.ops.cluster_reader import read_cluster
 from covey.ops.pod_logs import relay_log, source_name, started_containers
 from covey.ops.readiness import WORKLOADS, readiness, resource_of, top_level_workloads
-from covey.ops.why.command import explain
+from covey.ops.why.command import explain_unready
 
-_PODS, _LINES, _EVENTS, _SECONDS = 20, 40, 60, 20
+_MAX_PODS, _MAX_LINES, _MAX_EVENTS, _TIMEOUT_SECONDS = 20, 40, 60, 20
 
 
-async def post_mortem(client: HttpClient) -> list[tuple[str, str]]:
-    """(title, text) sections."""
-    async with asyncio.timeout(_SECONDS):
+async def collect_failure_report(client: HttpClient) -> list[tuple[str, str]]:
+    """Return the report's sections as (title, text)."""
+    async with asyncio.timeout(_TIMEOUT_SECONDS):
         state = await read_cluster(client, (*WORKLOADS, EVENTS, FAULTS))
-        lagging = [obj for obj in top_level_workloads(state) if not readiness(obj, state).ready]
-        reasons = await explain(client, [(resource_of(obj), key_of(obj)) for obj in lagging])
-        events = sorted(state.all(EVENTS), key=resource_version_of)[-_EVENTS:]
+        unready = [obj for obj in top_level_workloads(state) if not readiness(obj, state).ready]
+        reasons = await explain_unready(client, [(resource_of(obj), key_of(obj)) for obj in unready])
+        events = sorted(state.all(EVENTS), key=resource_version_of)[-_MAX_EVENTS:]
         sections = {
             "covey why": list(map(str, reasons)) or ["every workload is ready"],
             "covey faults": list(map(str, active_faults(state))),
             "covey events": list(map(_event_line, events)),
         }
-        for pod in sorted(state.all(PODS), key=is_ready)[:_PODS]:
+        for pod in sorted(state.all(PODS), key=is_ready)[:_MAX_PODS]:
             for status in started_containers(pod):
                 name = status["name"]
                 title = f"covey logs {source_name(pod, name)}"
-                if status["restartCount"] and "running" in status["state"]:  # what ended it is in there
+                if (
+                    status["restartCount"] and "running" in status["state"]
+                ):  # the crash is in the previous log
                     sections[f"{title} --previous"] = await _tail(client, pod, name, previous=True)
                 sections[title] = await _tail(client, pod, name, previous=False)
     return [(title, printable("\n".join(lines))) for title, lines in sections.items() if lines]
@@ -41,7 +43,7 @@ async def post_mortem(client: HttpClient) -> list[tuple[str, str]]:
 
 async def _tail(client: HttpClient, pod: Obj, container: str, *, previous: bool) -> list[str]:
     lines: list[str] = []
-    options = LogOptions(previous=previous, tail_lines=_LINES)
+    options = LogOptions(previous=previous, tail_lines=_MAX_LINES)
     await relay_log(client, pod, container, options, lambda _, line: lines.append(line))
     return lines
 

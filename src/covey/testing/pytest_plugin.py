@@ -8,7 +8,7 @@ import pytest
 if TYPE_CHECKING:
     from covey.testing.cluster import Cluster
 
-_OWN = pytest.StashKey[object]()
+_FIXTURE_CLUSTER = pytest.StashKey[object]()
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -22,7 +22,7 @@ def covey_cluster(request: pytest.FixtureRequest) -> Iterator["Cluster"]:
 
     nearest_last = reversed(list(request.node.iter_markers("covey")))
     with Cluster(**{name: value for mark in nearest_last for name, value in mark.kwargs.items()}) as cluster:
-        request.node.stash[_OWN] = cluster  # `funcargs` lacks what getfixturevalue() asked for
+        request.node.stash[_FIXTURE_CLUSTER] = cluster  # `funcargs` lacks what getfixturevalue() asked for
         yield cluster
 
 
@@ -30,25 +30,25 @@ def covey_cluster(request: pytest.FixtureRequest) -> Iterator["Cluster"]:
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
     if report.failed and report.when != "teardown":
-        report.sections += _post_mortems(
-            [item.stash.get(_OWN, None), *getattr(item, "funcargs", {}).values()]
+        report.sections += _failure_reports(
+            [item.stash.get(_FIXTURE_CLUSTER, None), *getattr(item, "funcargs", {}).values()]
         )
     return report
 
 
-def _post_mortems(fixtures: list[object]) -> list[tuple[str, str]]:
-    """For every running Cluster among a test's fixtures, the user's own fixtures included."""
+def _failure_reports(fixtures: list[object]) -> list[tuple[str, str]]:
+    """Report on every running Cluster among a test's fixtures, including the user's own fixtures."""
     if not any(
         kind.__module__ == "covey.testing.cluster" for value in fixtures for kind in type(value).__mro__
     ):
         return []
     from covey.testing.cluster import Cluster
-    from covey.testing.failure_report import post_mortem
+    from covey.testing.failure_report import collect_failure_report
 
     sections = []
     for cluster in {id(value): value for value in fixtures if isinstance(value, Cluster)}.values():
         try:
-            sections += cluster._client.call(post_mortem)
+            sections += cluster._client.call(collect_failure_report)
         except Exception as error:  # the test's own failure is the one to show
             sections.append(("covey", f"the cluster could not be examined: {error}"))
     return sections

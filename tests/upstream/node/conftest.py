@@ -13,7 +13,7 @@ from tests.support.command import COVEY, covey
 from tests.support.kubernetes import kubernetes
 from tests.support.programs import ROOT, program
 from tests.upstream.node.host_requirements import empty_network, require_a_host_for_a_kubelet
-from tests.upstream.node.pod_namespace import open_site
+from tests.upstream.node.pod_namespace import open_pod_namespace
 
 
 @pytest.fixture(scope="package")
@@ -76,7 +76,7 @@ def embedded_kubeconfig(node_kubeconfig):
 
 @pytest.fixture
 async def real(node_kubeconfig, deployed):
-    async with open_site(node_kubeconfig) as site:
+    async with open_pod_namespace(node_kubeconfig) as site:
         yield site
         logs = await site.served.kubectl(
             "logs", "-n", "covey-system", "-l", "app.kubernetes.io/name", "--tail=-1", "--ignore-errors"
@@ -88,5 +88,5 @@ async def real(node_kubeconfig, deployed):
 
 @pytest.fixture
 async def embedded(embedded_kubeconfig):
-    async with open_site(embedded_kubeconfig) as site:
+    async with open_pod_namespace(embedded_kubeconfig) as site:
         yield site

@@ -13,13 +13,13 @@ NOT_RUN = "No real pod or connection was tried on Kubernetes: this machine canno
 
 
 def require_a_host_for_a_kubelet():
-    if obstacle := _obstacle():
-        pytest.skip(f"{NOT_RUN} ({obstacle})")
+    if missing := _missing_requirement():
+        pytest.skip(f"{NOT_RUN} ({missing})")
     for name in ("kubelet", "kube-proxy", "coredns", "containerd", "runc", "busybox", "nft"):
         program(name)
 
 
-def _obstacle():
+def _missing_requirement():
     if os.geteuid() != 0:
         return "that needs root"
     if not os.access("/sys/fs/cgroup/memory/cgroup.procs", os.W_OK):

@@ -10,13 +10,13 @@ from covey.api.resources import NAMESPACES, PODS, SERVICE_ACCOUNTS
 from covey.api.selectors import Scope
 from covey.client.http import HttpClient
 from covey.client.kubeconfig import load_kubeconfig
-from covey.ops.pod_exec import converse
+from covey.ops.pod_exec import relay_streams
 from covey.reconcile.context import Context
 from tests.support.api import Served
 from tests.support.command import covey
 from tests.support.waiting import eventually, running
 
-PATIENCE = 90  # a kubelet on a busy machine
+TIMEOUT_SECONDS = 90  # a kubelet on a busy machine
 _SERVE = """
 trap 'exit 0' TERM
 mkdir -p /tmp/www/cgi-bin && cd /tmp/www && hostname > index.html
@@ -26,7 +26,7 @@ httpd -f -p 0.0.0.0:8000 & wait
 
 
 def template(labels, *, held=False, **container):
-    """A pod that answers HTTP with its name. If `held`, it is ready only while `Site.set_ready` says so."""
+    """A pod that answers HTTP with its name. If `held`, it is ready only while `set_ready` says so."""
     main = {"name": "main", "image": "busybox", "imagePullPolicy": "Never", "command": ["sh", "-c", _SERVE]}
     if held:
         probe = {"httpGet": {"path": "/ready", "port": 8000}, "periodSeconds": 1, "timeoutSeconds": 30}
@@ -48,19 +48,19 @@ def service(name, annotations=(), **spec):
     }
 
 
-async def comes_to(observe, expected):
+async def eventually_equals(observe, expected):
     async def check():
         found = observe()
         found = await found if asyncio.iscoroutine(found) else found
         if found != expected:
-            await asyncio.sleep(0.1)  # looking is dear, and the cluster needs the CPU
+            await asyncio.sleep(0.1)  # polling is expensive, and the cluster needs the CPU
         assert found == expected, f"found {found!r}, not {expected!r}"
         return True
 
-    await eventually(check, PATIENCE)
+    await eventually(check, TIMEOUT_SECONDS)
 
 
-class Site:
+class PodNamespace:
     def __init__(self, context, kubeconfig, namespace):
         self.client = context.client
         self.served = Served(context.client, "", kubeconfig)
@@ -105,7 +105,7 @@ class Site:
         output = bytearray()
         try:
             session = await self.client.exec(self.key(pod), "main", ["sh", "-c", script], stdin=False)
-            await converse(session, None, lambda _, data: output.extend(data))
+            await relay_streams(session, None, lambda _, data: output.extend(data))
         except ApiError as error:
             await asyncio.sleep(0.1)
             raise AssertionError(f"{pod}: {error}") from error
@@ -113,7 +113,7 @@ class Site:
 
     async def set_ready(self, pod, ready=True):
         change = "touch" if ready else "rm -f"
-        await comes_to(lambda: self.sh(pod, f"{change} /tmp/www/ready && echo done"), "done\n")
+        await eventually_equals(lambda: self.sh(pod, f"{change} /tmp/www/ready && echo done"), "done\n")
 
     async def look_up(self, client, *questions):
         """Each (type, name)'s sorted answers, with pods' names in place of their addresses."""
@@ -147,12 +147,12 @@ def _state(pod):
 
 
 @asynccontextmanager
-async def open_site(kubeconfig):
+async def open_pod_namespace(kubeconfig):
     async with HttpClient(load_kubeconfig(kubeconfig)) as client:
         namespace = name_of(await client.create(NAMESPACES, {"metadata": {"generateName": "test-"}}))
         await eventually(lambda: client.get(SERVICE_ACCOUNTS, Key(namespace, "default")))
         context = Context(client)
-        site = Site(context, kubeconfig, namespace)
+        site = PodNamespace(context, kubeconfig, namespace)
         try:
             async with running(context):
                 yield site

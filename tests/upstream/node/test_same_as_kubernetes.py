@@ -11,7 +11,7 @@ from covey.api.objects import dig, labels_of
 from covey.api.resources import PVCS, STATEFUL_SETS
 from covey.api.selectors import Scope
 from tests.support.set_manifests import CLAIM, statefulset
-from tests.upstream.node.pod_namespace import comes_to, pod, service, template
+from tests.upstream.node.pod_namespace import eventually_equals, pod, service, template
 
 pytestmark = pytest.mark.timeout(400)
 
@@ -66,14 +66,14 @@ class Both:
 
         await self.each(act)
         await self.see(has_unread_spec, False)
-        await self.each(lambda site: comes_to(lambda: arranged(site.events), arranged(events)))
+        await self.each(lambda site: eventually_equals(lambda: arranged(site.events), arranged(events)))
         await self._same_answers()
         for site in self.sites:
             assert arranged(site.events) == arranged(events)
             site.events.clear()
 
     async def see(self, observe, expected):
-        await self.each(lambda site: comes_to(lambda: observe(site), expected))
+        await self.each(lambda site: eventually_equals(lambda: observe(site), expected))
 
     async def _same_answers(self):
         async def disagreements():
@@ -86,7 +86,7 @@ class Both:
         await self.see(
             lambda site: site.look_up("client", ("a", site.full_name("web"))), [ready or ["NXDOMAIN"]]
         )
-        await comes_to(disagreements, {})
+        await eventually_equals(disagreements, {})
 
 
 async def has_unread_spec(site):

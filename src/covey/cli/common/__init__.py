@@ -1,1 +1,1 @@
-"""Code that is not itself a command: shared flags, output, and the views that commands import late."""
+"""Helpers of the commands: shared flags, output, and the views that are imported only when needed."""

@@ -18,5 +18,6 @@ FastProbes = Annotated[bool | None, typer.Option(help="Cap readiness and startup
 
 
 def given_flags(images: list[str] | None, **others: Any) -> dict[str, Any]:
+    """Return the flags that the user set, by their names in `Settings`. The rest keep their saved values."""
     flags = {name: value for name, value in others.items() if value is not None}
     return {**flags, "images": tuple(map(parse_image_rule, filter(None, images)))} if images else flags

@@ -1,12 +1,12 @@
-"""Help pages whose usage lines read as the manual's do."""
+"""Formats `--help` so that usage lines look like those in the manual."""
 
 from typing import Any
 
 from typer.core import TyperArgument, TyperCommand
 
 
-class Command(TyperCommand):
-    """Typer would wrap each argument in braces, and list it beside its Python type."""
+class HelpCommand(TyperCommand):
+    """Shows arguments by their plain names, without Typer's braces and Python types."""
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         return ["[OPTIONS]", *map(_name, self._arguments)]

@@ -1,4 +1,4 @@
-"""The live view of foreground `up` and `status --watch`: logs scroll above a picture that keeps current."""
+"""The live view of `covey up` and `covey status --watch`: logs scroll above the current status table."""
 
 import asyncio
 import zlib
@@ -10,7 +10,7 @@ from rich.text import Text
 from covey.api.cluster_state import ClusterState
 from covey.api.resources import PODS
 from covey.api.text import printable
-from covey.cli.common.status_table import draw_within, make_console, show
+from covey.cli.common.status_table import make_console, print_overview, render_within_height
 from covey.client.http import HttpClient
 from covey.client.pod_streams import LogOptions
 from covey.ops.cluster_reader import following
@@ -18,16 +18,16 @@ from covey.ops.pod_logs import LogFollower
 from covey.ops.status import OVERVIEW_RESOURCES, Overview, overview
 
 _COLOURS = ("cyan", "magenta", "blue", "green", "yellow", "bright_cyan", "bright_magenta", "bright_blue")
-_TERMINAL_FRAME, _PIPE_FRAME = 0.05, 0.5  # the least seconds between pictures
+_TERMINAL_FRAME, _PIPE_FRAME = 0.05, 0.5  # the minimum seconds between redraws
 
 
 class _Screen:
-    """Gathers changes, and draws them a frame at a time."""
+    """Collects log lines and status changes, and draws them one frame at a time."""
 
-    def __init__(self, console: Console, share: float) -> None:
-        """The picture takes at most `share` of the terminal's height."""
+    def __init__(self, console: Console, height_fraction: float) -> None:
+        """The status table takes at most `height_fraction` of the terminal's height."""
         self._console = console
-        self._share = share
+        self._height_fraction = height_fraction
         self._lines: list[Text] = []
         self._overview: Overview | None = None
         self._changed = asyncio.Event()
@@ -54,22 +54,23 @@ class _Screen:
                     drawn = self._overview
                     if console.is_interactive:
                         live.update(
-                            draw_within(console, drawn, int(console.height * self._share)), refresh=True
+                            render_within_height(console, drawn, int(console.height * self._height_fraction)),
+                            refresh=True,
                         )
                     else:
-                        show(console, drawn)
+                        print_overview(console, drawn)
                 await asyncio.sleep(_TERMINAL_FRAME if console.is_interactive else _PIPE_FRAME)
 
 
 async def show_live(client: HttpClient, *, logs: bool) -> None:
     screen = _Screen(make_console(), 0.7 if logs else 1)
-    async with following(client, OVERVIEW_RESOURCES) as follower, asyncio.TaskGroup() as group:
+    async with following(client, OVERVIEW_RESOURCES) as watcher, asyncio.TaskGroup() as group:
         group.create_task(screen.run())
         log_follower = LogFollower(client, group, LogOptions(), screen.add_line)
 
         def on_change(state: ClusterState) -> None:
             screen.set_overview(overview(state))
             if logs:
-                log_follower.notice(state.all(PODS))
+                log_follower.follow_new_containers(state.all(PODS))
 
-        await follower.until(on_change)
+        await watcher.until(on_change)

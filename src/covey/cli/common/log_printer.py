@@ -1,4 +1,4 @@
-"""Printing logs for `covey logs`."""
+"""Prints the logs of one pod or of many for `covey logs`."""
 
 import asyncio
 import sys
@@ -15,46 +15,48 @@ from covey.client.pod_streams import LogOptions
 from covey.ops.cluster_reader import following
 from covey.ops.pod_logs import LogFollower, lines_of, relay_log, started_containers
 from covey.ops.readiness import WORKLOADS
-from covey.ops.references import find, near
+from covey.ops.references import find_object, near
 
 
 async def print_logs(
     client: HttpClient, target: str, namespace: str, container: str, options: LogOptions
 ) -> None:
-    resource, owner = await find(client, target, namespace) if target else (None, None)
+    resource, owner = await find_object(client, target, namespace) if target else (None, None)
     if resource == PODS and owner:
-        await _print_one(client, owner, container or default_container(owner), options)
+        await _print_pod(client, owner, container or default_container(owner), options)
     elif resource is None or resource in WORKLOADS:
-        await _print_many(client, owner, namespace, container, options)
+        await _print_pods(client, owner, namespace, container, options)
     else:
         raise CoveyError(f"{target} has no pods of its own")
 
 
-async def _print_one(client: HttpClient, pod: Obj, container: str, options: LogOptions) -> None:
+async def _print_pod(client: HttpClient, pod: Obj, container: str, options: LogOptions) -> None:
     async with aclosing(await client.logs(key_of(pod), container, options)) as chunks:
         if sys.stdout.isatty():
             async for line in lines_of(chunks):
                 say(line)
-        else:  # byte for byte
+        else:  # a pipe gets the bytes unchanged
             async for chunk in chunks:
                 sys.stdout.buffer.write(chunk)
                 sys.stdout.buffer.flush()
 
 
-async def _print_many(
+async def _print_pods(
     client: HttpClient, owner: Obj | None, namespace: str, container: str, options: LogOptions
 ) -> None:
+    """Print the logs of the owner's pods, or of all pods, with each line prefixed by its source."""
+
     def pods(state: ClusterState) -> list[Obj]:
         return state.pods_of(owner) if owner else state.all(PODS)
 
     def on_line(source: str, line: str) -> None:
         say(f"{source} | {line}")
 
-    async with following(client, (PODS, REPLICA_SETS), namespace) as follower, asyncio.TaskGroup() as group:
+    async with following(client, (PODS, REPLICA_SETS), namespace) as watcher, asyncio.TaskGroup() as group:
         if options.follow:
             logs = LogFollower(client, group, options, on_line, container)
-            await follower.until(lambda state: logs.notice(pods(state)))
-        found = pods(await follower.until(lambda _: True))
+            await watcher.until(lambda state: logs.follow_new_containers(pods(state)))
+        found = pods(await watcher.until(lambda _: True))
         sources = [(pod, status["name"]) for pod in found for status in started_containers(pod, container)]
         if not sources:
             note(_why_no_logs(found, container, namespace))

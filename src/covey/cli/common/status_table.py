@@ -1,4 +1,4 @@
-"""Draws an overview: workloads down the side, zones across the top. No text is read as markup."""
+"""Renders an `Overview` as a table of workloads by zones. No text is interpreted as markup."""
 
 import sys
 from collections.abc import Iterable, Sequence
@@ -11,20 +11,20 @@ from rich.text import Text
 from covey.api.text import printable
 from covey.ops.status import NodeView, Overview, PodView, ServiceView, WorkloadView
 
-_MOST_IN_A_CELL = 8
-_MOST_ROWS = 30
+_MAX_PODS_PER_CELL = 8
+_MAX_ROWS = 30
 _NO_NODE = "(no node)"
-_PASSING = ("Pending", "Starting", "ContainerCreating", "NotReady", "SchedulingGated", "Terminating")
+_TRANSIENT_STATES = ("Pending", "Starting", "ContainerCreating", "NotReady", "SchedulingGated", "Terminating")
 
 
 def make_console() -> Console:
-    """In a pipe nothing wraps, so that each line can be searched."""
+    """Return a console that does not wrap lines in a pipe, so that they can be searched."""
     width = None if sys.stdout.isatty() else 10_000
     return Console(width=width, markup=False, highlight=False, emoji=False)
 
 
-def draw(overview: Overview) -> RenderableType:
-    parts: list[RenderableType] = [_grid(overview)]
+def render_overview(overview: Overview) -> RenderableType:
+    parts: list[RenderableType] = [_workloads(overview)]
     if overview["services"]:
         parts += [Text(), _services(overview["services"])]
     if overview["faults"]:
@@ -32,9 +32,9 @@ def draw(overview: Overview) -> RenderableType:
     return Group(*parts)
 
 
-def draw_within(console: Console, overview: Overview, height: int) -> RenderableType:
-    """A picture that is too tall loses its middle, never its faults."""
-    lines = console.render_lines(draw(overview), pad=False)
+def render_within_height(console: Console, overview: Overview, height: int) -> RenderableType:
+    """Render at most `height` lines. Lines are dropped from the middle, so the faults always show."""
+    lines = console.render_lines(render_overview(overview), pad=False)
     if len(lines) > height:
         faults = len(overview["faults"])
         head = max(height - 1 - faults, 0)
@@ -54,19 +54,19 @@ def _table(*headers: Text) -> Table:
     return table
 
 
-def _grid(overview: Overview) -> Table:
+def _workloads(overview: Overview) -> Table:
     pods = [pod for workload in overview["workloads"] for pod in workload["pods"]]
-    zones = sorted({node["zone"] for node in overview["nodes"]} | set(map(_column, pods)), key=_placed_first)
+    zones = sorted({node["zone"] for node in overview["nodes"]} | set(map(_column, pods)), key=_no_node_last)
     table = _table(Text(), *(_heading(zone, overview["nodes"]) for zone in zones))
     for workload in overview["workloads"]:
         groups: dict[str | None, list[PodView]] = {None: []}
         for pod in workload["pods"]:
             groups.setdefault(pod["group"], []).append(pod)
         table.add_row(_title(workload), *_cells(groups.pop(None), zones))
-        for group in list(groups)[:_MOST_ROWS]:
+        for group in list(groups)[:_MAX_ROWS]:
             table.add_row(_text(f"  group {group}"), *_cells(groups[group], zones))
-        if len(groups) > _MOST_ROWS:
-            table.add_row(_text(f"  and {len(groups) - _MOST_ROWS} more groups", "dim"))
+        if len(groups) > _MAX_ROWS:
+            table.add_row(_text(f"  and {len(groups) - _MAX_ROWS} more groups", "dim"))
     if not overview["workloads"]:
         table.add_row(_text("no workloads", "dim"))
     return table
@@ -76,7 +76,7 @@ def _column(pod: PodView) -> str:
     return pod["zone"] if pod["node"] else _NO_NODE
 
 
-def _placed_first(zone: str) -> tuple[bool, str]:
+def _no_node_last(zone: str) -> tuple[bool, str]:
     return zone == _NO_NODE, zone
 
 
@@ -92,7 +92,7 @@ def _node(node: NodeView) -> Text:
     return _text(f"{node['name']} (cordoned)", "yellow") if node["cordoned"] else _text(node["name"], "dim")
 
 
-def _qualified(view: WorkloadView | ServiceView) -> str:
+def _name_with_namespace(view: WorkloadView | ServiceView) -> str:
     return view["name"] if view["namespace"] == "default" else f"{view['name']} ({view['namespace']})"
 
 
@@ -101,7 +101,7 @@ def _title(workload: WorkloadView) -> Text:
     summary = _text(
         workload["summary"].replace(" pods ready", ""), "green" if workload["ready"] else "yellow"
     )
-    return Text(" ").join([_text(f"{kind}/{_qualified(workload)}", "bold"), summary])
+    return Text(" ").join([_text(f"{kind}/{_name_with_namespace(workload)}", "bold"), summary])
 
 
 def _cells(pods: Sequence[PodView], zones: Iterable[str]) -> list[Text]:
@@ -109,16 +109,16 @@ def _cells(pods: Sequence[PodView], zones: Iterable[str]) -> list[Text]:
 
 
 def _cell(pods: list[PodView]) -> Text:
-    if len(pods) <= _MOST_IN_A_CELL:
+    if len(pods) <= _MAX_PODS_PER_CELL:
         return Text("\n").join(map(_pod, pods))
-    shown = sorted(pods, key=lambda pod: pod["ready"])[: _MOST_IN_A_CELL - 1]
+    shown = sorted(pods, key=lambda pod: pod["ready"])[: _MAX_PODS_PER_CELL - 1]
     return Text("\n").join([*map(_pod, shown), _text(f"  and {len(pods) - len(shown)} more", "dim")])
 
 
 def _pod(pod: PodView) -> Text:
-    """By its DNS name, when it has one."""
+    """Show a pod under its DNS name if it has one, with its state and restart count."""
     state = pod["state"]
-    style = "green" if state in ("Ready", "Succeeded") else "yellow" if state in _PASSING else "red"
+    style = "green" if state in ("Ready", "Succeeded") else "yellow" if state in _TRANSIENT_STATES else "red"
     parts = [_text("●" if pod["ready"] else "○", style), _text(pod["dnsName"] or pod["name"])]
     if not pod["ready"]:
         parts.append(_text(state, style))
@@ -129,21 +129,21 @@ def _pod(pod: PodView) -> Text:
 
 def _services(services: Sequence[ServiceView]) -> Table:
     table = _table(*(_text(name, "bold") for name in ("service", "address", "ports", "endpoints", "")))
-    for service in services[:_MOST_ROWS]:
+    for service in services[:_MAX_ROWS]:
         notes = [f"affinity {service['affinity']}"] if service["affinity"] else []
         notes += [f"on the host at {', '.join(service['hostAddresses'])}"] if service["hostAddresses"] else []
         count = service["readyEndpoints"]
-        names = map(_text, (_qualified(service), service["address"], " ".join(service["ports"])))
+        names = map(_text, (_name_with_namespace(service), service["address"], " ".join(service["ports"])))
         table.add_row(*names, _text(str(count), "" if count else "yellow"), _text("; ".join(notes)))
-    if len(services) > _MOST_ROWS:
-        table.add_row(_text(f"and {len(services) - _MOST_ROWS} more", "dim"))
+    if len(services) > _MAX_ROWS:
+        table.add_row(_text(f"and {len(services) - _MAX_ROWS} more", "dim"))
     return table
 
 
-def show(console: Console, overview: Overview) -> None:
+def print_overview(console: Console, overview: Overview) -> None:
     if console.is_terminal:
-        console.print(draw(overview))
+        console.print(render_overview(overview))
         return
     with console.capture() as captured:
-        console.print(draw(overview))
+        console.print(render_overview(overview))
     print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)

@@ -1,4 +1,4 @@
-"""Joins this process's standard streams to a command in a pod."""
+"""Connects this process's standard streams and terminal to an exec session, as `kubectl exec -it` does."""
 
 import asyncio
 import os
@@ -10,18 +10,18 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from covey.client.pod_streams import Channel, ExecSession
-from covey.ops.pod_exec import converse
+from covey.ops.pod_exec import relay_streams
 
 _STDIN = 0
 
 
-async def attach(session: ExecSession, *, stdin: bool, tty: bool) -> int:
+async def attach_terminal(session: ExecSession, *, stdin: bool, tty: bool) -> int:
     with ExitStack() as stack:
         if tty and os.isatty(_STDIN):
-            stack.enter_context(_reporting_size(session))
+            stack.enter_context(_forward_resizes(session))
             if stdin:
                 stack.enter_context(_raw_terminal())
-        return await converse(session, _read_stdin() if stdin else None, _write)
+        return await relay_streams(session, _read_stdin() if stdin else None, _write)
 
 
 def _write(channel: Channel, data: bytes) -> None:
@@ -56,14 +56,14 @@ def _raw_terminal() -> Iterator[None]:
 
 
 @contextmanager
-def _reporting_size(session: ExecSession) -> Iterator[None]:
-    loop, reports = asyncio.get_running_loop(), []
+def _forward_resizes(session: ExecSession) -> Iterator[None]:
+    loop, tasks = asyncio.get_running_loop(), []
 
-    def report() -> None:
-        reports.append(loop.create_task(session.resize(*os.get_terminal_size(_STDIN))))
+    def send_size() -> None:
+        tasks.append(loop.create_task(session.resize(*os.get_terminal_size(_STDIN))))
 
-    report()
-    loop.add_signal_handler(signal.SIGWINCH, report)
+    send_size()
+    loop.add_signal_handler(signal.SIGWINCH, send_size)
     try:
         yield
     finally:

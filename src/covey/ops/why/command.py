@@ -1,4 +1,4 @@
-"""Gathers the evidence for `covey why`, and the log lines that the answer quotes."""
+"""Reads the objects that `covey why` needs, and the log lines that its answer quotes."""
 
 import asyncio
 from collections.abc import Sequence
@@ -11,28 +11,28 @@ from covey.client.http import HttpClient
 from covey.client.pod_streams import LogOptions
 from covey.ops.cluster_reader import read_cluster
 from covey.ops.pod_logs import read_log
-from covey.ops.references import find
-from covey.ops.why import EVIDENCE, diagnose, diagnose_readiness
+from covey.ops.references import find_object
+from covey.ops.why.diagnose import RESOURCES_TO_READ, diagnose, diagnose_readiness
 from covey.ops.why.reason import Reason
 
 _QUOTED_LINES, _QUOTED_WIDTH = 8, 240
-_MOST_EXPLAINED = 10
+_MAX_EXPLAINED = 10
 
 
-async def why(client: HttpClient, reference: str, namespace: str) -> Reason:
-    resource, obj = await find(client, reference, namespace)
+async def explain_object(client: HttpClient, reference: str, namespace: str) -> Reason:
+    resource, obj = await find_object(client, reference, namespace)
     state = await read_cluster(
-        client, EVIDENCE, name_of(obj) if resource == NAMESPACES else namespace_of(obj)
+        client, RESOURCES_TO_READ, name_of(obj) if resource == NAMESPACES else namespace_of(obj)
     )
     return await _quote_logs(client, diagnose(resource, state.get(resource, key_of(obj)) or obj, state))
 
 
-async def explain(client: HttpClient, workloads: Sequence[tuple[Resource, Key]]) -> list[Reason]:
-    state = await read_cluster(client, EVIDENCE)
-    found = filter(None, (state.get(*workload) for workload in workloads[:_MOST_EXPLAINED]))
+async def explain_unready(client: HttpClient, workloads: Sequence[tuple[Resource, Key]]) -> list[Reason]:
+    state = await read_cluster(client, RESOURCES_TO_READ)
+    found = filter(None, (state.get(*workload) for workload in workloads[:_MAX_EXPLAINED]))
     reasons = await asyncio.gather(*(_quote_logs(client, diagnose_readiness(obj, state)) for obj in found))
-    if len(workloads) > _MOST_EXPLAINED:
-        reasons.append(Reason(f"{len(workloads) - _MOST_EXPLAINED} more workloads are not ready"))
+    if len(workloads) > _MAX_EXPLAINED:
+        reasons.append(Reason(f"{len(workloads) - _MAX_EXPLAINED} more workloads are not ready"))
     return reasons
 
 

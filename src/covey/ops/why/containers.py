@@ -1,18 +1,18 @@
-"""Why a container is not ready."""
+"""Explains why a container is not ready."""
 
 import re
 import shlex
 from collections.abc import Sequence
 
 from covey.api.objects import Obj, dig
-from covey.ops.why.reason import LogOf, Reason, addressed
+from covey.ops.why.reason import LogSource, Reason, name_arguments
 
-_IMAGE = (
+_IMAGE_PULL_ADVICE = (
     "check the name and the registry's credentials, load it with `covey image load`, or map it with --image"
 )
 _ADVICE = {
-    "ErrImagePull": _IMAGE,
-    "ImagePullBackOff": _IMAGE,
+    "ErrImagePull": _IMAGE_PULL_ADVICE,
+    "ImagePullBackOff": _IMAGE_PULL_ADVICE,
     "ErrImageNeverPull": "load it with `covey image load`, or change imagePullPolicy",
     "InvalidImageName": "correct the container's image",
 }
@@ -22,19 +22,21 @@ _PROBES = ("startupProbe", "readinessProbe")
 
 
 def explain_container(pod: Obj, container: Obj, status: Obj, warnings: Sequence[Obj]) -> Reason | None:
-    """None if the container is as it should be, or only awaits its turn."""
+    """Return None if the container is ready, has completed, or only waits for init containers."""
     state, name = status["state"], container["name"]
     if status["ready"] or dig(state, "terminated", "exitCode") == 0:
         return None
-    warnings = [event for event in warnings if _concerns(event, name)]
+    warnings = [event for event in warnings if _is_about_container(event, name)]
     if "running" in state:
-        return _running(pod, container, status, warnings)
+        return _explain_running(pod, container, status, warnings)
     waiting = state.get("waiting", {})
     if "terminated" in state or waiting.get("reason") == "CrashLoopBackOff":
-        return _exited(pod, status, warnings)
+        return _explain_exited(pod, status, warnings)
     if waiting.get("reason") == "PodInitializing" and not waiting.get("message"):
         return None
-    cause = waiting.get("message") or _last(warnings, "FailedMount", "FailedCreatePodSandBox", "Failed")
+    cause = waiting.get("message") or _latest_message(
+        warnings, "FailedMount", "FailedCreatePodSandBox", "Failed"
+    )
     if waiting.get("reason") == "ImagePullBackOff":
         cause = cause.partition("ErrImagePull: ")[2] or cause
     text = (
@@ -43,82 +45,89 @@ def explain_container(pod: Obj, container: Obj, status: Obj, warnings: Sequence[
     return Reason(text, _advice(waiting.get("reason", ""), cause))
 
 
-def what_to_add(message: str) -> str:
-    """Advice, if the message tells of a missing object or key."""
+def missing_object_advice(message: str) -> str:
+    """Return advice if the message is about a missing object or key, and "" otherwise."""
     if missing := _MISSING.search(message):
         return f"create the {missing[1].lower()} {missing[2]}, or correct the name"
     return "add that key, or correct its name" if "couldn't find key" in message else ""
 
 
 def _advice(reason: str, message: str) -> str:
-    if advice := what_to_add(message):
+    if advice := missing_object_advice(message):
         return advice
-    if "`covey image load`" in message:  # it holds its own advice
+    if "`covey image load`" in message:  # the message already gives advice
         return ""
     return _ADVICE.get(reason, "correct the pod's template" if reason.endswith("Error") else "")
 
 
-def _concerns(event: Obj, container: str) -> bool:
+def _is_about_container(event: Obj, container: str) -> bool:
     path = dig(event, "involvedObject", "fieldPath")
     return not path or path.endswith(f"{{{container}}}")
 
 
-def _last(warnings: Sequence[Obj], *reasons: str, containing: str = "") -> str:
+def _latest_message(warnings: Sequence[Obj], *reasons: str, containing: str = "") -> str:
     for event in warnings:
         if event.get("reason") in reasons and containing in event.get("message", "").lower():
             return str(event.get("message", ""))
     return ""
 
 
-def _running(pod: Obj, container: Obj, status: Obj, warnings: Sequence[Obj]) -> Reason:
+def _explain_running(pod: Obj, container: Obj, status: Obj, warnings: Sequence[Obj]) -> Reason:
     name = container["name"]
     field = _PROBES[bool(status.get("started"))]
     if status["restartCount"] and dig(status, "lastState", "terminated"):
-        earlier: tuple[Reason, ...] = (_exited(pod, status, warnings),)
+        earlier: tuple[Reason, ...] = (_explain_exited(pod, status, warnings),)
     else:
         earlier = ()
     if field not in container:
         if dig(container, "lifecycle", "postStart") and not status.get("started"):
             text = f"container {name} waits for its postStart hook to end"
-            return Reason(text, causes=earlier, log=LogOf(pod, name))
+            return Reason(text, causes=earlier, log=LogSource(pod, name))
         doing = "has not finished" if container in pod["spec"].get("initContainers", ()) else "is starting"
-        return Reason(f"container {name} {doing}", causes=earlier, log=LogOf(pod, name))
+        return Reason(f"container {name} {doing}", causes=earlier, log=LogSource(pod, name))
     probe, kind = container[field], field.removesuffix("Probe")
-    failure = _last(warnings, "Unhealthy", containing=f"{kind} probe")
+    failure = _latest_message(warnings, "Unhealthy", containing=f"{kind} probe")
     if not failure:
         delay = probe.get("initialDelaySeconds", 0)
         text = f"container {name} runs, and its {kind} probe has not passed yet"
         advice = f"it starts after {delay} s; --fast-probes caps that" if delay else ""
-        return Reason(text, advice, earlier, None if earlier else LogOf(pod, name))
-    advice = f"make the probe ({_describe(probe)}) pass, or correct it"
+        return Reason(text, advice, earlier, None if earlier else LogSource(pod, name))
+    advice = f"make the probe ({_describe_probe(probe)}) pass, or correct it"
     if "connection refused" in failure and "exec" not in probe:
         advice += "; the server must listen on the pod's address or 0.0.0.0, not on loopback alone"
     text = f"container {name} runs, but fails its {kind} probe"
-    return Reason(text, advice, (Reason(failure), *earlier), None if earlier else LogOf(pod, name))
+    return Reason(text, advice, (Reason(failure), *earlier), None if earlier else LogSource(pod, name))
 
 
-def _exited(pod: Obj, status: Obj, warnings: Sequence[Obj]) -> Reason:
+def _explain_exited(pod: Obj, status: Obj, warnings: Sequence[Obj]) -> Reason:
     name, restarts = status["name"], status["restartCount"]
-    end = dig(status, "state", "terminated") or dig(status, "lastState", "terminated", default={})
-    code = end.get("exitCode")
-    if end.get("reason") == "StartError":
-        return Reason(f"container {name} cannot be started: {end.get('message', '')}", "correct its command")
-    how_often = f", and has restarted {restarts} time{'s' * (restarts > 1)}" if restarts else ""
+    terminated = dig(status, "state", "terminated") or dig(status, "lastState", "terminated", default={})
+    code = terminated.get("exitCode")
+    if terminated.get("reason") == "StartError":
+        return Reason(
+            f"container {name} cannot be started: {terminated.get('message', '')}", "correct its command"
+        )
+    how_often = f", and has restarted {restarts} time{'s' if restarts > 1 else ''}" if restarts else ""
     previous = "running" in status["state"]
-    advice = f"read its whole log with `covey logs {addressed(pod)} -c {name}{' --previous' * previous}`"
+    flag = " --previous" if previous else ""
+    advice = f"read its whole log with `covey logs {name_arguments(pod)} -c {name}{flag}`"
     if code == 0:
         advice = "under restartPolicy Always a container must keep running; a Job suits work that ends"
-    probes = (_last(warnings, "Unhealthy", containing=f"{kind} probe") for kind in ("liveness", "startup"))
-    causes = [Reason(killer) for killer in (_last(warnings, "FailedPostStartHook"), *probes) if killer]
-    if causes and code == 0:  # it was told to stop
+    probes = (
+        _latest_message(warnings, "Unhealthy", containing=f"{kind} probe") for kind in ("liveness", "startup")
+    )
+    causes = [
+        Reason(message) for message in (_latest_message(warnings, "FailedPostStartHook"), *probes) if message
+    ]
+    if causes and code == 0:  # the kubelet stopped it, so the clean exit is not the problem
         advice = ""
-    if lacking := _last(warnings, "NoSubordinateIds"):
-        causes.append(Reason(lacking, "get them, or set runAsUser so that the image need not switch users"))
+    if no_ids := _latest_message(warnings, "NoSubordinateIds"):
+        causes.append(Reason(no_ids, "get them, or set runAsUser so that the image need not switch users"))
     text = f"container {name} exited with code {code}{_SIGNALS.get(code, '')}{how_often}"
-    return Reason(text, advice, causes, LogOf(pod, name, previous))
+    return Reason(text, advice, causes, LogSource(pod, name, previous))
 
 
-def _describe(probe: Obj) -> str:
+def _describe_probe(probe: Obj) -> str:
     if "exec" in probe:
         command = shlex.join(dig(probe, "exec", "command", default=()))
         shown = command[:80].partition("\n")[0]

@@ -1,31 +1,33 @@
-"""What nodes, claims and everything else wait for."""
+"""Explains nodes, PersistentVolumeClaims, and the kinds that have no explainer of their own."""
 
 from covey.api.cluster_state import ClusterState
 from covey.api.objects import Obj, dig, has_condition, is_terminating, name_of, namespace_of
 from covey.api.pods import claim_names
 from covey.api.resources import NAMESPACES, PODS, Resource
-from covey.ops.why.pods import bars
-from covey.ops.why.reason import Reason, held_by_finalizers, title, warnings_about
+from covey.ops.why.pods import scheduling_blockers
+from covey.ops.why.reason import Reason, display_name, held_by_finalizers, warnings_about
 from covey.ops.why.workloads import explain_pods
 
 
 def explain_node(node: Obj, state: ClusterState) -> Reason:
     return Reason(
-        f"{title(node)} is {'ready' if has_condition(node, 'Ready') else 'not ready'}",
-        causes=list(bars(node)),
+        f"{display_name(node)} is {'ready' if has_condition(node, 'Ready') else 'not ready'}",
+        causes=list(scheduling_blockers(node)),
     )
 
 
-def explain_claim(claim: Obj, state: ClusterState) -> Reason:
-    pods = state.all(PODS, namespace_of(claim))
-    users = ", ".join(name_of(pod) for pod in pods if name_of(claim) in claim_names(pod))
-    if is_terminating(claim):
+def explain_pvc(pvc: Obj, state: ClusterState) -> Reason:
+    pods = state.all(PODS, namespace_of(pvc))
+    users = ", ".join(name_of(pod) for pod in pods if name_of(pvc) in claim_names(pod))
+    if is_terminating(pvc):
         causes = (
-            [Reason(f"it is in use by {users}", "delete those pods")] if users else held_by_finalizers(claim)
+            [Reason(f"it is in use by {users}", "delete those pods")] if users else held_by_finalizers(pvc)
         )
-        return Reason(f"{title(claim)} is being deleted", causes=list(causes))
-    phase = dig(claim, "status", "phase", default="Pending")
-    return Reason(f"{title(claim)} is {phase}, and {f'in use by {users}' if users else 'no pod uses it'}")
+        return Reason(f"{display_name(pvc)} is being deleted", causes=list(causes))
+    phase = dig(pvc, "status", "phase", default="Pending")
+    return Reason(
+        f"{display_name(pvc)} is {phase}, and {f'in use by {users}' if users else 'no pod uses it'}"
+    )
 
 
 def explain_other(resource: Resource, obj: Obj, state: ClusterState) -> Reason:
@@ -36,6 +38,6 @@ def explain_other(resource: Resource, obj: Obj, state: ClusterState) -> Reason:
             blocking = (c for c in dig(obj, "status", "conditions", default=()) if c["status"] == "True")
             causes += [Reason(condition.get("message", condition["type"])) for condition in blocking]
             causes += explain_pods(state.all(PODS, name_of(obj)), state)
-        return Reason(f"{title(obj)} is being deleted", causes=causes)
+        return Reason(f"{display_name(obj)} is being deleted", causes=causes)
     verdict = "waits for nothing" if resource.acted_on else "is stored, but covey does not act on this kind"
-    return Reason(f"{title(obj)} {verdict}", causes=causes)
+    return Reason(f"{display_name(obj)} {verdict}", causes=causes)

@@ -1,4 +1,4 @@
-"""Why a pod is not ready, or has no DNS name."""
+"""Explains why a pod is not ready, or has no DNS name."""
 
 from collections.abc import Iterator
 
@@ -21,9 +21,9 @@ from covey.api.resources import NODES, SERVICES
 from covey.api.services import publishes_unready, selector_of
 from covey.faults.planner import faults_on
 from covey.ops.why.containers import explain_container
-from covey.ops.why.reason import Reason, addressed, held_by_finalizers, title, warnings_about
+from covey.ops.why.reason import Reason, display_name, held_by_finalizers, name_arguments, warnings_about
 
-_PLACEMENT_ADVICE = (  # by a phrase of the scheduler's message
+_SCHEDULING_ADVICE = (  # (a phrase in the scheduler's message, advice); the first match wins
     ("persistentvolumeclaim", "create the claim, or correct its name"),
     ("Insufficient", "apply a Node whose status.capacity has that resource, or ask for less"),
     ("node affinity/selector", "label a node to match (`kubectl label node`), or relax the pod's selector"),
@@ -36,12 +36,12 @@ _PLACEMENT_ADVICE = (  # by a phrase of the scheduler's message
 
 
 def explain_pod(pod: Obj, state: ClusterState) -> Reason:
-    return Reason(_headline(pod), causes=[*_obstacles(pod, state), dns_name(pod, state)])
+    return Reason(_headline(pod), causes=[*_causes(pod, state), explain_dns_name(pod, state)])
 
 
-def explain_member(pod: Obj, state: ClusterState) -> Reason:
-    """As part of something larger, where a missing name matters only if peers may be waiting for it."""
-    causes, name = list(_obstacles(pod, state)), dns_name(pod, state)
+def explain_pod_readiness(pod: Obj, state: ClusterState) -> Reason:
+    """Explain a pod as part of a workload. A missing DNS name is mentioned only if peers may wait for it."""
+    causes, name = list(_causes(pod, state)), explain_dns_name(pod, state)
     if (
         name.advice
         and pod["spec"].get("subdomain")
@@ -54,36 +54,36 @@ def explain_member(pod: Obj, state: ClusterState) -> Reason:
 
 def _headline(pod: Obj) -> str:
     if is_terminating(pod):
-        return f"{title(pod)} is terminating"
+        return f"{display_name(pod)} is terminating"
     if is_finished(pod):
         detail = dig(pod, "status", "message")
-        return f"{title(pod)} has {phase_of(pod).lower()}" + (f": {detail}" if detail else "")
-    return f"{title(pod)} is {'ready' if is_ready(pod) else 'not ready'}"
+        return f"{display_name(pod)} has {phase_of(pod).lower()}" + (f": {detail}" if detail else "")
+    return f"{display_name(pod)} is {'ready' if is_ready(pod) else 'not ready'}"
 
 
-def _obstacles(pod: Obj, state: ClusterState) -> Iterator[Reason]:
+def _causes(pod: Obj, state: ClusterState) -> Iterator[Reason]:
     for fault in faults_on(pod, state):
         yield Reason(f"it is under a fault: {fault}", "end it with `covey fault heal`")
     if is_terminating(pod):
-        yield from _stopping(pod)
+        yield from _explain_terminating(pod)
     elif not node_of(pod):
-        yield _unplaced(pod, state)
+        yield _explain_unscheduled(pod, state)
     elif not has_condition(state.get(NODES, Key("", node_of(pod))) or {}, "Ready"):
         yield Reason(
             f"its node {node_of(pod)} is down or missing", "run `covey fault heal`, or delete the pod"
         )
     elif not is_ready(pod):
-        yield from _unready(pod, state)
+        yield from _explain_unready(pod, state)
 
 
-def _stopping(pod: Obj) -> Iterator[Reason]:
+def _explain_terminating(pod: Obj) -> Iterator[Reason]:
     if grace := pod["metadata"].get("deletionGracePeriodSeconds"):
-        advice = f"make them exit on SIGTERM, or run `kubectl delete pod {addressed(pod)} --force`"
+        advice = f"make them exit on SIGTERM, or run `kubectl delete pod {name_arguments(pod)} --force`"
         yield Reason(f"its processes have a grace period of {grace} s to stop", advice)
     yield from held_by_finalizers(pod)
 
 
-def _unplaced(pod: Obj, state: ClusterState) -> Reason:
+def _explain_unscheduled(pod: Obj, state: ClusterState) -> Reason:
     if gates := [gate["name"] for gate in pod["spec"].get("schedulingGates", ())]:
         if gates == [BURST]:
             return Reason(f"its {BURST} gate opens when enough lower ordinals are available")
@@ -93,16 +93,22 @@ def _unplaced(pod: Obj, state: ClusterState) -> Reason:
         scheduler = pod["spec"].get("schedulerName", "default-scheduler")
         advice = "" if scheduler == "default-scheduler" else "run that scheduler, or remove schedulerName"
         return Reason(f"it waits for {scheduler} to place it", advice)
-    advice = next(advice for phrase, advice in _PLACEMENT_ADVICE if phrase in message)
-    if ("pod affinity" in message or "topology spread" in message) and (key := _unknown_topology(pod, state)):
+    advice = next(advice for phrase, advice in _SCHEDULING_ADVICE if phrase in message)
+    if ("pod affinity" in message or "topology spread" in message) and (
+        key := _unknown_topology_key(pod, state)
+    ):
         advice = f"no node has the label {key}: add it with `kubectl label node`, or use another topology key"
     # The scheduler's message names neither the node nor the taint.
-    barred = [reason for node in state.all(NODES) for reason in bars(node)] if "taint" in message else []
-    return Reason(f"it fits on no node: {message}", advice, barred[:5])
+    blockers = (
+        [reason for node in state.all(NODES) for reason in scheduling_blockers(node)]
+        if "taint" in message
+        else []
+    )
+    return Reason(f"it fits on no node: {message}", advice, blockers[:5])
 
 
-def _unknown_topology(pod: Obj, state: ClusterState) -> str | None:
-    """Manifests often name a cloud's own label, and then more nodes would not help."""
+def _unknown_topology_key(pod: Obj, state: ClusterState) -> str | None:
+    """Return a required topology key that no node has, such as a cloud's label. More nodes would not help."""
     spec, known = pod["spec"], {key for node in state.all(NODES) for key in labels_of(node)}
     terms = dig(spec, "affinity", "podAffinity", "requiredDuringSchedulingIgnoredDuringExecution", default=())
     spreads = [
@@ -113,8 +119,8 @@ def _unknown_topology(pod: Obj, state: ClusterState) -> str | None:
     )
 
 
-def bars(node: Obj) -> Iterator[Reason]:
-    """What keeps pods off a node."""
+def scheduling_blockers(node: Obj) -> Iterator[Reason]:
+    """Yield what keeps pods off a node: not being Ready, a cordon, and taints."""
     name = name_of(node)
     if not has_condition(node, "Ready"):
         message = dig(condition_of(node, "Ready"), "message", default="it has no Ready condition")
@@ -126,7 +132,7 @@ def bars(node: Obj) -> Iterator[Reason]:
         yield Reason(text, "add a toleration, or remove it with `kubectl taint`")
 
 
-def _unready(pod: Obj, state: ClusterState) -> Iterator[Reason]:
+def _explain_unready(pod: Obj, state: ClusterState) -> Iterator[Reason]:
     statuses, warnings = {s["name"]: s for s in container_statuses(pod)}, warnings_about(pod, state)
     reasons = (
         explain_container(pod, c, statuses[c["name"]], warnings) for c in all_containers(pod) if statuses
@@ -139,35 +145,35 @@ def _unready(pod: Obj, state: ClusterState) -> Iterator[Reason]:
         yield Reason(warnings[0].get("message", "") if warnings else "it is starting")
 
 
-def dns_name(pod: Obj, state: ClusterState) -> Reason:
+def explain_dns_name(pod: Obj, state: ClusterState) -> Reason:
     hostname, subdomain = pod["spec"].get("hostname"), pod["spec"].get("subdomain")
     if not (hostname and subdomain):
         if dig(controller_of(pod), "kind") == "StatefulSet":
-            return _nameless(
+            return _no_dns_name(
                 "its StatefulSet has no serviceName", "if it needs one, name a headless Service there"
             )
-        return _nameless("it does not set both hostname and subdomain", "")
+        return _no_dns_name("it does not set both hostname and subdomain", "")
     service = state.get(SERVICES, Key(namespace_of(pod), subdomain))
     if service is None:
-        return _nameless(
+        return _no_dns_name(
             f"there is no Service {subdomain}", f"create a headless Service {subdomain} that selects it"
         )
     if mismatch := selector_mismatch(service, pod):
-        return _nameless(f"Service {subdomain} {mismatch}", "make the selector and the pod's labels agree")
+        return _no_dns_name(f"Service {subdomain} {mismatch}", "make the selector and the pod's labels agree")
     if not ip_of(pod) or is_finished(pod):
-        return _nameless("it has no address", "")
+        return _no_dns_name("it has no address", "")
     if not (publishes_unready(service) or (is_ready(pod) and not is_terminating(pod))):
         advice = f"if peers must find it before then, set publishNotReadyAddresses on Service {subdomain}"
-        return _nameless("only ready pods get one", advice)
+        return _no_dns_name("only ready pods get one", advice)
     return Reason(f"its DNS name is {hostname}.{subdomain}.{namespace_of(pod)}.svc.{CLUSTER_DOMAIN}")
 
 
-def _nameless(because: str, advice: str) -> Reason:
+def _no_dns_name(because: str, advice: str) -> Reason:
     return Reason(f"it has no DNS name: {because}", advice)
 
 
 def selector_mismatch(service: Obj, pod: Obj) -> str:
-    """Empty if the Service selects the pod."""
+    """Describe why the Service does not select the pod, or return "" if it does."""
     selector, labels = selector_of(service), labels_of(pod)
     if not selector:
         return "has no selector"

@@ -1,4 +1,4 @@
-"""One link in a chain of causes, and the evidence that several explainers read."""
+"""`Reason`, a node in the tree of causes, and the helpers that several explainers share."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from covey.api.objects import Obj, dig, name_of, namespace_of, resource_version_
 from covey.api.resources import EVENTS
 
 
-class LogOf(NamedTuple):
+class LogSource(NamedTuple):
     pod: Obj
     container: str
     previous: bool = False
@@ -21,7 +21,7 @@ class Reason:
     advice: str = ""
     causes: Sequence["Reason"] = ()
     #: The log whose last lines belong in `excerpt`.
-    log: LogOf | None = None
+    log: LogSource | None = None
     excerpt: Sequence[str] = ()
 
     def __str__(self) -> str:
@@ -40,18 +40,18 @@ class Reason:
             yield f"  -> {self.advice}"
 
 
-def title(obj: Obj) -> str:
+def display_name(obj: Obj) -> str:
     name = f"{obj['kind'].lower()}/{name_of(obj)}"
     return name if namespace_of(obj) in ("", "default") else f"{name} (in {namespace_of(obj)})"
 
 
-def addressed(obj: Obj) -> str:
-    """The object's name as a command's arguments."""
+def name_arguments(obj: Obj) -> str:
+    """Return the object's name as a command's arguments, with `-n` if it needs one."""
     return name_of(obj) + ("" if namespace_of(obj) in ("", "default") else f" -n {namespace_of(obj)}")
 
 
 def warnings_about(obj: Obj, state: ClusterState) -> list[Obj]:
-    """Newest first."""
+    """Return the object's Warning events, newest first."""
     events = state.all(EVENTS, namespace_of(obj))
     own = (e for e in events if dig(e, "involvedObject", "uid") == uid_of(obj) and e.get("type") == "Warning")
     return sorted(own, key=resource_version_of, reverse=True)

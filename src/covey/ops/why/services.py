@@ -1,4 +1,4 @@
-"""Why a Service has no endpoints, or not the ones expected."""
+"""Explains why a Service has no endpoints, or not the expected ones."""
 
 from collections.abc import Iterator, Sequence
 
@@ -10,17 +10,17 @@ from covey.api.resources import PODS
 from covey.api.services import selector_of, target_port
 from covey.ops.status import published_endpoints
 from covey.ops.why.pods import selector_mismatch
-from covey.ops.why.reason import Reason, title
+from covey.ops.why.reason import Reason, display_name
 from covey.ops.why.workloads import explain_pods
 
 
 def explain_service(service: Obj, state: ClusterState) -> Reason:
     if alias := dig(service, "spec", "externalName"):
-        return Reason(f"{title(service)} is a DNS alias for {alias}")
+        return Reason(f"{display_name(service)} is a DNS alias for {alias}")
     if dig(service, "spec", "clusterIP") == API_IP:
-        return Reason(f"{title(service)} leads to the cluster's API server")
+        return Reason(f"{display_name(service)} leads to the cluster's API server")
     count = len({tuple(e["addresses"]) for e in published_endpoints(state).get(key_of(service), ())})
-    headline = f"{title(service)} has {count or 'no'} ready endpoint{'s' * (count != 1)}"
+    headline = f"{display_name(service)} has {count or 'no'} ready endpoint{'' if count == 1 else 's'}"
     if not selector_of(service):
         advice = "" if count else "add a selector, or create an EndpointSlice for it"
         return Reason(
@@ -40,35 +40,37 @@ def _selects_nothing(service: Obj, pods: Sequence[Obj]) -> Reason:
     if not pods:
         return Reason(text, f"namespace {namespace_of(service)} has no pods: apply the workload there")
 
-    def likeness(pod: Obj) -> tuple[int, int]:
+    def similarity(pod: Obj) -> tuple[int, int]:
         return len(selector.items() & labels_of(pod).items()), len(selector.keys() & labels_of(pod).keys())
 
-    nearest = Reason(f"it {selector_mismatch(service, max(pods, key=likeness))}")
+    nearest = Reason(f"it {selector_mismatch(service, max(pods, key=similarity))}")
     return Reason(text, "make the selector and the pods' labels agree", [nearest])
 
 
 def _port_mismatches(service: Obj, pods: Sequence[Obj]) -> Iterator[Reason]:
     declared = [port for pod in pods for c in all_containers(pod) for port in c.get("ports", ())]
-    offered = ", ".join(sorted({_describe(port) for port in declared})) or "none"
+    offered = ", ".join(sorted({_describe_port(port) for port in declared})) or "none"
     for port in service["spec"].get("ports", ()):
         target = port.get("targetPort", port["port"])
-        aims = f"its port {port['port']} targets {target}/{port['protocol']}"
+        prefix = f"its port {port['port']} targets {target}/{port['protocol']}"
         if lacking := [pod for pod in pods if target_port(pod, port) is None]:
-            text = f"{aims}, but {name_of(lacking[0])} has no port of that name (the pods declare: {offered})"
+            text = (
+                f"{prefix}, but {name_of(lacking[0])} has no port of that name (the pods declare: {offered})"
+            )
             yield Reason(text, "correct targetPort, or name the container's port")
         elif (
             isinstance(target, int)
             and declared
-            and not any(_is(d, target, port["protocol"]) for d in declared)
+            and not any(_port_matches(d, target, port["protocol"]) for d in declared)
         ):
             yield Reason(
-                f"{aims}, but the pods declare: {offered}", "unless they listen there too, set targetPort"
+                f"{prefix}, but the pods declare: {offered}", "unless they listen there too, set targetPort"
             )
 
 
-def _is(port: Obj, number: int, protocol: str) -> bool:
+def _port_matches(port: Obj, number: int, protocol: str) -> bool:
     return (port["containerPort"], port["protocol"]) == (number, protocol)
 
 
-def _describe(port: Obj) -> str:
+def _describe_port(port: Obj) -> str:
     return f"{port.get('name', '')} {port['containerPort']}/{port['protocol']}".strip()

@@ -1,4 +1,4 @@
-"""Why a set, a Deployment or a Job is not ready."""
+"""Explains why a StatefulSet, LeaderWorkerSet, Deployment, ReplicaSet or Job is not ready."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -13,9 +13,9 @@ from covey.controllers.common.sets.sync import waits_of
 from covey.controllers.leaderworkerset import planner as leader_worker_set
 from covey.controllers.statefulset import planner as stateful_set
 from covey.ops.readiness import readiness
-from covey.ops.why.containers import what_to_add
-from covey.ops.why.pods import explain_member
-from covey.ops.why.reason import Reason, held_by_finalizers, title, warnings_about
+from covey.ops.why.containers import missing_object_advice
+from covey.ops.why.pods import explain_pod_readiness
+from covey.ops.why.reason import Reason, display_name, held_by_finalizers, warnings_about
 
 _PODS_SHOWN = 3
 
@@ -24,60 +24,62 @@ def explain_workload(obj: Obj, state: ClusterState) -> Reason:
     result = readiness(obj, state)
     if is_terminating(obj):
         causes = [*held_by_finalizers(obj), *explain_pods(state.pods_of(obj), state)]
-        return Reason(f"{title(obj)} is being deleted", causes=causes)
-    unwell = {name_of(pod): pod for pod in state.pods_of(obj) if _is_unwell(pod)}
+        return Reason(f"{display_name(obj)} is being deleted", causes=causes)
+    unready = {name_of(pod): pod for pod in state.pods_of(obj) if _is_unready(pod)}
     causes = []
     for wait in _waits(obj, state):
-        holders = [unwell.pop(name_of(p)) for p in _awaited(obj, wait, state) if name_of(p) in unwell]
-        causes.append(Reason(wait.message, wait.remedy, explain_pods(holders, state)))
+        blocking = [unready.pop(name_of(p)) for p in _awaited_pods(obj, wait, state) if name_of(p) in unready]
+        causes.append(Reason(wait.message, wait.remedy, explain_pods(blocking, state)))
     if not result.ready:
-        causes += [*_refusals(obj, state), *explain_pods(list(unwell.values()), state)]
+        causes += [*_workload_problems(obj, state), *explain_pods(list(unready.values()), state)]
     return Reason(
-        f"{title(obj)} is {'ready' if result.ready else 'not ready'}: {result.summary}", causes=causes
+        f"{display_name(obj)} is {'ready' if result.ready else 'not ready'}: {result.summary}", causes=causes
     )
 
 
 def explain_pods(pods: Sequence[Obj], state: ClusterState) -> list[Reason]:
-    """Pods that wait for the same reasons are told once."""
-    alike: dict[tuple[str, ...], tuple[Reason, list[str]]] = {}
+    """Explain a few pods. Pods that have the same causes are reported together."""
+    by_causes: dict[tuple[str, ...], tuple[Reason, list[str]]] = {}
     examined = pods[: _PODS_SHOWN * 10]
     for pod in examined:
-        reason = explain_member(pod, state)
-        alike.setdefault(tuple(cause.text for cause in reason.causes), (reason, []))[1].append(name_of(pod))
-    told = list(alike.values())[:_PODS_SHOWN]
-    reasons = [replace(reason, text=reason.text + _likewise(names[1:])) for reason, names in told]
-    if untold := len(pods) - sum(len(names) for _, names in told):
-        reasons.append(Reason(f"{untold} more pods are not ready"))
+        reason = explain_pod_readiness(pod, state)
+        by_causes.setdefault(tuple(cause.text for cause in reason.causes), (reason, []))[1].append(
+            name_of(pod)
+        )
+    shown = list(by_causes.values())[:_PODS_SHOWN]
+    reasons = [replace(reason, text=reason.text + _others_suffix(names[1:])) for reason, names in shown]
+    if omitted := len(pods) - sum(len(names) for _, names in shown):
+        reasons.append(Reason(f"{omitted} more pods are not ready"))
     return reasons
 
 
-def _likewise(names: Sequence[str]) -> str:
+def _others_suffix(names: Sequence[str]) -> str:
     more = f" and {len(names) - _PODS_SHOWN} more" if len(names) > _PODS_SHOWN else ""
     return f" (likewise {', '.join(names[:_PODS_SHOWN])}{more})" if names else ""
 
 
-def _is_unwell(pod: Obj) -> bool:
+def _is_unready(pod: Obj) -> bool:
     return is_terminating(pod) or not (is_ready(pod) or phase_of(pod) == "Succeeded")
 
 
 def _waits(obj: Obj, state: ClusterState) -> list[Wait]:
-    """From the planners that the controllers run, so the two cannot disagree."""
-    nearby = (o for kind in (PODS, SERVICES, PVCS, REVISIONS) for o in state.all(kind, namespace_of(obj)))
-    around = lister.StaticLister([*nearby, *state.all(NODES)])
+    """Ask the controllers' own planners what a set waits for, so that `why` cannot disagree with them."""
+    objects = (o for kind in (PODS, SERVICES, PVCS, REVISIONS) for o in state.all(kind, namespace_of(obj)))
+    static_lister = lister.StaticLister([*objects, *state.all(NODES)])
     if obj["kind"] == "StatefulSet":
-        return waits_of(stateful_set.RULES, obj, around, state.now)
+        return waits_of(stateful_set.RULES, obj, static_lister, state.now)
     if obj["kind"] == "LeaderWorkerSet":
-        return waits_of(leader_worker_set.RULES, obj, around, state.now)
+        return waits_of(leader_worker_set.RULES, obj, static_lister, state.now)
     return []
 
 
-def _awaited(obj: Obj, wait: Wait, state: ClusterState) -> Iterator[Obj]:
+def _awaited_pods(obj: Obj, wait: Wait, state: ClusterState) -> Iterator[Obj]:
     for name in wait.on:
         if pod := state.get(PODS, Key(namespace_of(obj), name)):
-            yield from (pod, *state.pods_of(pod))  # a leader stands for its group
+            yield from (pod, *state.pods_of(pod))  # waiting for a leader means waiting for its group
 
 
-def _refusals(obj: Obj, state: ClusterState) -> Iterator[Reason]:
+def _workload_problems(obj: Obj, state: ClusterState) -> Iterator[Reason]:
     if (failed := condition_of(obj, "Failed")) and failed["status"] == "True":
         yield Reason(failed.get("message", "it has failed"), "delete the Job, and apply it again")
     if obj["spec"].get("paused"):
@@ -86,4 +88,4 @@ def _refusals(obj: Obj, state: ClusterState) -> Iterator[Reason]:
     refused = (e for c in creators for e in warnings_about(c, state) if e.get("reason") == "FailedCreate")
     if event := next(refused, None):
         message = event.get("message", "")
-        yield Reason(message, what_to_add(message) or "correct the template")
+        yield Reason(message, missing_object_advice(message) or "correct the template")

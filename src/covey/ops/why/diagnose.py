@@ -1,0 +1,42 @@
+"""Chooses the explainer for an object by its kind."""
+
+from covey.api import resources as kinds
+from covey.api.cluster_state import ClusterState
+from covey.api.objects import Obj
+from covey.ops.readiness import WORKLOADS
+from covey.ops.why.objects import explain_node, explain_other, explain_pvc
+from covey.ops.why.pods import explain_pod, explain_pod_readiness
+from covey.ops.why.reason import Reason
+from covey.ops.why.services import explain_service
+from covey.ops.why.workloads import explain_workload
+
+RESOURCES_TO_READ = (
+    *WORKLOADS,
+    kinds.NODES,
+    kinds.SERVICES,
+    kinds.ENDPOINT_SLICES,
+    kinds.PVCS,
+    kinds.REVISIONS,
+    kinds.EVENTS,
+    kinds.FAULTS,
+)
+
+
+_EXPLAINERS = {
+    **dict.fromkeys(WORKLOADS, explain_workload),
+    kinds.PODS: explain_pod,
+    kinds.SERVICES: explain_service,
+    kinds.NODES: explain_node,
+    kinds.PVCS: explain_pvc,
+}
+
+
+def diagnose(resource: kinds.Resource, obj: Obj, state: ClusterState) -> Reason:
+    if explainer := _EXPLAINERS.get(resource):
+        return explainer(obj, state)
+    return explain_other(resource, obj, state)
+
+
+def diagnose_readiness(workload: Obj, state: ClusterState) -> Reason:
+    """Explain only what keeps a workload from being ready."""
+    return (explain_pod_readiness if workload["kind"] == "Pod" else explain_workload)(workload, state)
