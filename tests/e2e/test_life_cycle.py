@@ -97,11 +97,19 @@ def test_down_and_kill_leave_nothing_and_up_resumes(tmp_path, directory):
     assert host_state(directory) == before
 
 
+def restore_sigint():
+    """A shell starts a background job with SIGINT ignored, and the job's children inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_the_foreground_shows_logs_and_takes_the_cluster_with_it(tmp_path, directory, number):
     talker = pod("talker", ["sh", "-c", r"printf '[bold]hi\033]0;title\007\n'; exec sleep 600"])
     command = [COVEY, "up", "--dir", directory, "--offline", "-f", write(tmp_path / "app.yaml", talker)]
-    with (tmp_path / "out").open("w") as out, subprocess.Popen(command, stdout=out, stderr=out) as up:
+    with (
+        (tmp_path / "out").open("w") as out,
+        subprocess.Popen(command, stdout=out, stderr=out, preexec_fn=restore_sigint) as up,
+    ):
         try:
             until(lambda: all(text in (tmp_path / "out").read_text() for text in ("talker | ", "● talker")))
             tree = process_tree(init_pid(directory))
