@@ -2,11 +2,11 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from bench.results import Check, Comparison
+from tests.support.programs import ROOT
 
 
 @pytest.mark.parametrize(
@@ -29,7 +29,6 @@ def test_growth_is_judged_by_medians(after, met):
 
 
 def test_an_unknown_workload_is_refused_with_the_known_ones():
-    root = Path(__file__).parent.parent
-    done = subprocess.run([sys.executable, "-m", "bench", "x"], cwd=root, capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-m", "bench", "x"], cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 2
     assert "no workload is named 'x': choose from start, " in done.stderr

@@ -5,7 +5,7 @@ from importlib import import_module
 from covey.reconcile.context import Component, Context
 
 #: Each controller's class, in start order, and the keyword arguments that it takes after the `Context`.
-#: The arguments on offer are those of `create_controllers`.
+#: A controller can ask for any keyword argument of `create_controllers`.
 CONTROLLERS: dict[str, tuple[str, ...]] = {
     "covey.controllers.statefulset.controller.StatefulSetController": (),
     "covey.controllers.leaderworkerset.controller.LeaderWorkerSetController": (),

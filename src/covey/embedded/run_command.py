@@ -1,4 +1,4 @@
-"""Runs `covey run`'s command as the user, on the host's files, but in the cluster's network and DNS.
+"""Runs the command of `covey run` as the user, on the host's files, in the cluster's network and DNS.
 
 `python -m covey.embedded.run_command USER_FD PID_FD NET_FD DIR COMMAND...`
 """
