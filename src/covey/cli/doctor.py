@@ -7,7 +7,7 @@ from covey.embedded.doctor import run_checks
 
 
 def doctor() -> None:
-    """Say what this machine lacks, and the command that mends it."""
+    """Say what this machine lacks, and the command that fixes it."""
     results = list(run_checks())
     for result in results:
         if result.problem:
