@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from covey.api.names import SELECTED_NODE
 from covey.api.objects import Key, Obj, annotations_of, dig, is_terminating
 from covey.scheduler.cache import Ledger
-from covey.scheduler.filters import FILTERS
+from covey.scheduler.framework import best_node
 from covey.scheduler.node_info import NodeRules
+from covey.scheduler.plugins.inter_pod_affinity import FILTERS
 from covey.scheduler.pod_info import Pod
-from covey.scheduler.scores import best_node
 
 CLAIM_IN_USE = (
     "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode "

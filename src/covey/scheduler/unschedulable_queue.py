@@ -4,9 +4,9 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from covey.api.objects import Key
-from covey.scheduler.filters import AFFINITY, ANTI_AFFINITY, REPELLED, SPREAD
 from covey.scheduler.indexes import TermIndex
 from covey.scheduler.node_info import NodeRules
+from covey.scheduler.plugins.inter_pod_affinity import AFFINITY, ANTI_AFFINITY, REPELLED, SPREAD
 from covey.scheduler.pod_info import NamespaceLabels, Pod, PodTerm
 from covey.scheduler.schedule_one import CLAIM_IN_USE, Refusal
 

@@ -6,9 +6,9 @@ from covey.api.objects import condition_of, dig, format_time, has_condition, lab
 from covey.api.resources import JOBS, PODS
 from covey.api.verbs import Propagation
 from covey.controllers.job.completion import judge
+from covey.controllers.job.completion_indexes import format_indexes, parse_indexes
 from covey.controllers.job.controller import JobController
 from covey.controllers.job.finished_pods import take_tally
-from covey.controllers.job.indexes import format_indexes, parse_indexes
 from covey.controllers.job.pods import INDEX, index_of
 from tests.support.objects import template
 

@@ -20,7 +20,7 @@ from covey.api.objects import (
     uid_of,
 )
 from covey.controllers.leaderworkerset.controller import LeaderWorkerSetController
-from tests.controllers.common.simulation import (
+from tests.controllers.common.sets.simulation import (
     BURSTS,
     PICK,
     RETENTION,

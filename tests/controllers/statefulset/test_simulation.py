@@ -11,7 +11,7 @@ from covey.api.names import BURST
 from covey.api.objects import dig, is_terminating, name_of
 from covey.controllers.statefulset.burst_gate_controller import BurstGateController
 from covey.controllers.statefulset.controller import StatefulSetController
-from tests.controllers.common.simulation import (
+from tests.controllers.common.sets.simulation import (
     BURSTS,
     RETENTION,
     VERSIONS,
@@ -22,7 +22,7 @@ from tests.controllers.common.simulation import (
     is_available,
     version_of,
 )
-from tests.controllers.statefulset.upstream_like import stock_statefulset_controller
+from tests.controllers.statefulset.burstless_controller import stock_statefulset_controller
 from tests.support.set_manifests import CLAIM, statefulset, template
 
 

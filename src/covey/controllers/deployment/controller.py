@@ -4,7 +4,7 @@ from covey.api.objects import Key, Obj, controller_of, key_of, namespace_of, uid
 from covey.api.pods import is_finished
 from covey.api.resources import DEPLOYMENTS, PODS, REPLICA_SETS
 from covey.controllers.common.owner_controller import Family
-from covey.controllers.deployment.rollout import plan_deployment
+from covey.controllers.deployment.planner import plan_deployment
 from covey.reconcile.actions import Plan
 from covey.reconcile.context import Context
 from covey.reconcile.informers import by_owner_uid

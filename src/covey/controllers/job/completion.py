@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from covey.api.objects import Obj, condition_of, dig, has_condition, parse_time
 from covey.api.pods import container_statuses
+from covey.controllers.job.completion_indexes import parse_ranges
 from covey.controllers.job.finished_pods import Tally
-from covey.controllers.job.indexes import parse_ranges
 
 #: The condition set at once, and the one that follows when no pod is left running.
 FINAL = {"FailureTarget": "Failed", "SuccessCriteriaMet": "Complete"}

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from covey.api.objects import Obj, dig, is_terminating, uid_of
 from covey.api.pods import is_finished, phase_of
-from covey.controllers.job.indexes import format_indexes, parse_indexes
+from covey.controllers.job.completion_indexes import format_indexes, parse_indexes
 from covey.controllers.job.pods import earlier_failures, has_failed, index_of, is_indexed, is_tracked, rule_on
 
 

@@ -7,7 +7,7 @@ from covey.api.objects import Obj
 from covey.api.pods import is_finished, phase_of
 from covey.api.resources import PODS
 from covey.controllers.common.controller_ref import MOST_AT_ONCE
-from covey.controllers.common.pod_deletion import most_expendable, remove_pod
+from covey.controllers.common.pod_control import most_expendable, remove_pod
 from covey.controllers.job.finished_pods import Tally
 from covey.controllers.job.pods import (
     build_pod,

@@ -19,8 +19,8 @@ from covey.controllers.common.sets.sync import Rules, Scene
 from covey.controllers.common.sets.volume_claims import start_pod
 from covey.controllers.leaderworkerset.group import Group
 from covey.controllers.leaderworkerset.group_identity import Blueprint, blueprint_of
-from covey.controllers.leaderworkerset.history import keep_history, mark_reached, reached_by, revisions_of
 from covey.controllers.leaderworkerset.pods import build_pod
+from covey.controllers.leaderworkerset.revisions import keep_history, mark_reached, reached_by, revisions_of
 from covey.controllers.leaderworkerset.rollout import Rollout, plan_rollout
 from covey.controllers.leaderworkerset.services import keep_service, shared_selector
 from covey.controllers.leaderworkerset.spec import LeaderWorkerSet

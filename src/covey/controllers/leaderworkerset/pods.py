@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from covey.api import lws_keys
 from covey.api.names import LWS_WORKER_INDEX, SUBDOMAIN
 from covey.api.objects import Obj, clone
-from covey.controllers.common.sets.identity import named_pod
+from covey.controllers.common.sets.pod_identity import named_pod
 from covey.controllers.leaderworkerset.group_identity import Blueprint, unique_key
 from covey.controllers.leaderworkerset.template import SubdomainPolicy
 from covey.controllers.leaderworkerset.tpu import leader_has_tpus, tpu_variables

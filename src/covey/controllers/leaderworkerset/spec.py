@@ -13,8 +13,8 @@ from covey.api.resources import LEADER_WORKER_SETS
 from covey.api.selectors import Selector
 from covey.api.validation import check
 from covey.controllers.common.sets.burst import ALL_AT_ONCE, read_burst
+from covey.controllers.common.sets.controller_revisions import digest
 from covey.controllers.common.sets.ordinals import Ordinals
-from covey.controllers.common.sets.revisions import digest
 from covey.controllers.common.sets.steps import Reason, Wait
 from covey.controllers.common.sets.volume_claims import Storage
 from covey.controllers.leaderworkerset.template import Template, revision_data

@@ -13,8 +13,8 @@ from covey.controllers.common.sets.sync import Scene
 from covey.controllers.common.sets.volume_claims import keep_claims, retire_claims, start_pod
 from covey.controllers.leaderworkerset.group import Group
 from covey.controllers.leaderworkerset.group_identity import Blueprint, blueprint_of, template_at
-from covey.controllers.leaderworkerset.history import revisions_of
 from covey.controllers.leaderworkerset.pods import build_pod
+from covey.controllers.leaderworkerset.revisions import revisions_of
 from covey.controllers.leaderworkerset.services import group_selector, keep_service
 from covey.controllers.leaderworkerset.spec import LeaderWorkerSet
 from covey.reconcile.actions import Action, Delete, InOrder, Record

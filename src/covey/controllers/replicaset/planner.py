@@ -12,7 +12,7 @@ from covey.api.objects import (
 from covey.api.pods import available_at, is_finished
 from covey.api.resources import PODS, REPLICA_SETS
 from covey.controllers.common.controller_ref import MOST_AT_ONCE, pod_from_template
-from covey.controllers.common.pod_deletion import most_expendable, remove_pod
+from covey.controllers.common.pod_control import most_expendable, remove_pod
 from covey.reconcile.actions import Action, Create, Plan, set_status
 
 

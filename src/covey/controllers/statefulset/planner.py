@@ -6,14 +6,14 @@ from covey.api.names import REVISION_HASH
 from covey.api.objects import Obj, is_terminating, labels_of, name_of
 from covey.api.resources import PODS, REVISIONS, STATEFUL_SETS
 from covey.controllers.common.sets.burst import min_ready_waits, rollout_waits, start_waits, turn_to_stop
-from covey.controllers.common.sets.identity import identity_labels, named_pod
+from covey.controllers.common.sets.controller_revisions import history_of
 from covey.controllers.common.sets.members import Census, Member, Trait, is_orphan
 from covey.controllers.common.sets.ownership import adopt, belongs_to, name_taken, other_owners, set_owners
-from covey.controllers.common.sets.revisions import history_of
+from covey.controllers.common.sets.pod_identity import identity_labels, named_pod
 from covey.controllers.common.sets.steps import BATCH, Reason, Step, Wait, amend, listed, names
 from covey.controllers.common.sets.sync import Rules, Scene
 from covey.controllers.common.sets.volume_claims import keep_claims, retire_claims, start_pod
-from covey.controllers.statefulset.history import current_revision, keep_history, template_of
+from covey.controllers.statefulset.revisions import current_revision, keep_history, template_of
 from covey.controllers.statefulset.rollout import turn_for_new_pods, turn_to_replace
 from covey.controllers.statefulset.spec import StatefulSet
 from covey.controllers.statefulset.status import report

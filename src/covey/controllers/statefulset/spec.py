@@ -8,8 +8,8 @@ from covey.api.objects import Obj, dig, name_of
 from covey.api.quantities import scaled_count
 from covey.api.selectors import Selector
 from covey.controllers.common.sets.burst import ALL_AT_ONCE, ONE_BY_ONE, read_burst
+from covey.controllers.common.sets.controller_revisions import digest
 from covey.controllers.common.sets.ordinals import Ordinals
-from covey.controllers.common.sets.revisions import digest
 from covey.controllers.common.sets.steps import Wait
 from covey.controllers.common.sets.volume_claims import Storage
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from covey.api.objects import dig
 from covey.api.resources import STATEFUL_SETS
-from covey.controllers.common.sets.revisions import history_of
+from covey.controllers.common.sets.controller_revisions import history_of
 from covey.controllers.common.sets.steps import Step, Wait
 from covey.controllers.common.sets.sync import Scene
-from covey.controllers.statefulset.history import current_revision
+from covey.controllers.statefulset.revisions import current_revision
 from covey.controllers.statefulset.spec import StatefulSet
 from covey.reconcile.actions import set_status
 

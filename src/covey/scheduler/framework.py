@@ -5,8 +5,8 @@ from math import log
 
 from covey.api.selectors import Op, Requirement, Selector
 from covey.scheduler.cache import Ledger
-from covey.scheduler.filters import spread_counts
 from covey.scheduler.node_info import Node, Survey
+from covey.scheduler.plugins.inter_pod_affinity import spread_counts
 from covey.scheduler.pod_info import OWNER, STAYING, Pod
 
 # Upstream's weights. Each is multiplied by a score from 0 to 100.

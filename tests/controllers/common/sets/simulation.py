@@ -7,7 +7,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from covey.api.names import BURST
 from covey.api.objects import dig, format_time, is_terminating, labels_of, name_of, parse_time
-from tests.controllers.common.model import Process, World
+from tests.controllers.common.sets.fake_cluster import Process, World
 
 BURSTS = st.sampled_from([None, "1", "2", "40%", "majority", "all"])
 VERSIONS = st.sampled_from("123")

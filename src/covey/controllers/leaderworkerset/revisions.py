@@ -8,8 +8,8 @@ from covey.api.objects import Obj, annotations_of, labels_of
 from covey.api.quantities import parse_count
 from covey.api.resources import REVISIONS
 from covey.api.selectors import Selector
+from covey.controllers.common.sets.controller_revisions import history_of, next_number, store_revision
 from covey.controllers.common.sets.members import Census
-from covey.controllers.common.sets.revisions import history_of, next_number, store_revision
 from covey.controllers.common.sets.steps import Step, amend
 from covey.controllers.common.sets.sync import Scene
 from covey.controllers.leaderworkerset.spec import LeaderWorkerSet

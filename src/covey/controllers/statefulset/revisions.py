@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from covey.api.objects import Obj, annotations_of, dig
 from covey.api.resources import REVISIONS
-from covey.controllers.common.sets.revisions import next_number, store_revision
+from covey.controllers.common.sets.controller_revisions import next_number, store_revision
 from covey.controllers.common.sets.steps import Step
 from covey.controllers.common.sets.sync import Scene
 from covey.controllers.statefulset.spec import StatefulSet

@@ -10,8 +10,8 @@ from covey.controllers.leaderworkerset.controller import LeaderWorkerSetControll
 from covey.controllers.leaderworkerset.sync_group import SHORTEST_LIFE
 from covey.controllers.statefulset.burst_gate_controller import BurstGateController
 from covey.controllers.statefulset.controller import StatefulSetController
-from tests.controllers.common.model import Process, World
-from tests.controllers.statefulset.upstream_like import stock_statefulset_controller
+from tests.controllers.common.sets.fake_cluster import Process, World
+from tests.controllers.statefulset.burstless_controller import stock_statefulset_controller
 from tests.support.set_manifests import CLAIM, lws, statefulset, template
 
 READY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
