@@ -14,7 +14,7 @@ from covey.controllers.deployment.revisions import (
     resized,
     share_of,
 )
-from covey.controllers.deployment.scaling import Limits, Size, is_recreate, rescale, roll
+from covey.controllers.deployment.rollout import Limits, Size, is_recreate, rescale, roll
 from covey.controllers.deployment.status import is_complete, status_of
 from covey.reconcile.actions import Action, Create, Delete, InOrder, Plan, Record, Update, set_status
 

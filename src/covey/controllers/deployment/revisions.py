@@ -8,7 +8,7 @@ import orjson
 from covey.api.names import LAST_APPLIED
 from covey.api.objects import Obj, annotations_of, dig, name_of, namespace_of, owner_reference, with_metadata
 from covey.api.quantities import parse_count
-from covey.controllers.deployment.scaling import Limits, Size
+from covey.controllers.deployment.rollout import Limits, Size
 
 TEMPLATE_HASH = "pod-template-hash"
 REVISION = "deployment.kubernetes.io/revision"

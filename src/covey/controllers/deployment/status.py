@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from covey.api.objects import Obj, condition_of, dig, format_time, name_of, parse_time, set_condition
-from covey.controllers.deployment.scaling import Limits
+from covey.controllers.deployment.rollout import Limits
 
 _NO_DEADLINE = 2**31 - 1
 _COMPLETE, _TIMED_OUT, _PAUSED = "NewReplicaSetAvailable", "ProgressDeadlineExceeded", "DeploymentPaused"

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from covey.api.objects import format_time, name_of
 from covey.controllers.common.pod_control import DELETION_COST, most_expendable
-from covey.controllers.deployment.scaling import Limits, Size, rescale, roll
+from covey.controllers.deployment.rollout import Limits, Size, rescale, roll
 
 
 @pytest.mark.parametrize(
