@@ -7,12 +7,13 @@ from hypothesis import strategies as st
 from covey.api.names import HOSTNAME, SELECTED_NODE, ZONE
 from covey.api.objects import Key
 from covey.api.selectors import Op, Requirement, Selector
-from covey.scheduler.cache import Ledger
+from covey.scheduler.cache import SchedulerCache
 from covey.scheduler.indexes import TermIndex
-from covey.scheduler.node_info import Node, NodeRules
-from covey.scheduler.pod_info import Pod, PodTerm
-from covey.scheduler.schedule_one import Refusal, place
-from covey.scheduler.unschedulable_queue import Waiting
+from covey.scheduler.node_constraints import NodeConstraints
+from covey.scheduler.node_info import NodeInfo
+from covey.scheduler.pod_info import AffinityTerm, PodInfo
+from covey.scheduler.schedule_one import FitError, schedule_pod
+from covey.scheduler.unschedulable_queue import UnschedulableQueue
 from tests.support.objects import (
     GPU,
     PREFERRED,
@@ -36,24 +37,24 @@ OWNED = {"ownerReferences": [{"uid": "set", "controller": True}]}
 TAINT = {"key": "k", "value": "v", "effect": "NoSchedule"}
 
 
-def ledger_of(nodes):
-    ledger = Ledger()
-    ledger.namespaces.update(default={}, other={"team": "x"})
+def cache_of(nodes):
+    cache = SchedulerCache()
+    cache.namespaces.update(default={}, other={"team": "x"})
     for each in nodes:
-        ledger.set_node(each["metadata"]["name"], Node.of(each))
-    return ledger
+        cache.set_node(each["metadata"]["name"], NodeInfo.of(each))
+    return cache
 
 
 def schedule(nodes, pods, claims=None):
     """Where each pod goes in turn, or why it does not."""
-    ledger, outcomes = ledger_of(nodes), []
+    cache, outcomes = cache_of(nodes), []
     for uid, each in enumerate(pods):
-        view, spec = Pod.of(each), each["spec"]
-        outcome = spec.get("nodeName") or place(view, NodeRules.of(spec), claims or {}, ledger)
-        if isinstance(outcome, Refusal):
+        view, spec = PodInfo.of(each), each["spec"]
+        outcome = spec.get("nodeName") or schedule_pod(view, NodeConstraints.of(spec), claims or {}, cache)
+        if isinstance(outcome, FitError):
             outcomes.append(outcome.message.partition(": ")[2] or outcome.message)
         else:
-            ledger.add(str(uid), view, outcome)
+            cache.add(str(uid), view, outcome)
             outcomes.append(outcome)
     return outcomes
 
@@ -235,23 +236,23 @@ def test_requests_are_the_most_needed_at_once():
         return {**pod_spec({"cpu": cpu})["containers"][0], **fields}
 
     inits = [container("1", restartPolicy="Always"), container("4")]
-    assert Pod.of(web(wants={"cpu": "2"}, initContainers=inits)).requests == (("cpu", 5000),)
-    assert Pod.of(web(wants={"cpu": "5"}, initContainers=inits)).requests == (("cpu", 6000),)
+    assert PodInfo.of(web(wants={"cpu": "2"}, initContainers=inits)).requests == (("cpu", 5000),)
+    assert PodInfo.of(web(wants={"cpu": "5"}, initContainers=inits)).requests == (("cpu", 6000),)
 
 
 def test_only_a_relevant_change_earns_a_retry():
-    ledger = ledger_of([node("n0", capacity={GPU: "1"})])
-    waiting, holder = Waiting(ledger.namespaces), Pod.of(pod("holder", wants={GPU: "1"}))
-    ledger.add("holder", holder, "n0")
+    cache = cache_of([node("n0", capacity={GPU: "1"})])
+    queue, holder = UnschedulableQueue(cache.namespaces), PodInfo.of(pod("holder", wants={GPU: "1"}))
+    cache.add("holder", holder, "n0")
     stuck = {"zone": web(nodeSelector={ZONE: "z"}), "lonely": web(affinity=near(term(DB)))}
     stuck |= {f"gpu-{number}": web(wants={GPU: "1"}) for number in range(3)}
     for name, each in stuck.items():
-        view, rules = Pod.of(each), NodeRules.of(each["spec"])
-        waiting.park(Key("", name), view, rules, place(view, rules, {}, ledger))
-    assert waiting.on_arrival(Pod.of(web())) == []
-    assert waiting.on_arrival(Pod.of(db_on("n0"))) == [Key("", "lonely")]
-    assert waiting.on_departure(holder) == [Key("", "gpu-0")]
-    assert waiting.release(Key("", "gpu-0")) == [Key("", "gpu-1")]
+        view, constraints = PodInfo.of(each), NodeConstraints.of(each["spec"])
+        queue.add(Key("", name), view, constraints, schedule_pod(view, constraints, {}, cache))
+    assert queue.on_pod_added(PodInfo.of(web())) == []
+    assert queue.on_pod_added(PodInfo.of(db_on("n0"))) == [Key("", "lonely")]
+    assert queue.on_pod_removed(holder) == [Key("", "gpu-0")]
+    assert queue.remove(Key("", "gpu-0")) == [Key("", "gpu-1")]
 
 
 _keys, _values = st.sampled_from("xyz"), st.sampled_from("12")
@@ -260,9 +261,9 @@ _operators = st.sampled_from([Op.IN, Op.NOT_IN, Op.EXISTS, Op.ABSENT])
 _selectors = st.lists(
     st.builds(Requirement, _keys, _operators, st.lists(_values).map(tuple)), max_size=3
 ).map(Selector.of)
-_pods = st.builds(pod, st.just("p"), st.dictionaries(_keys, _values), _namespaces).map(Pod.of)
+_pods = st.builds(pod, st.just("p"), st.dictionaries(_keys, _values), _namespaces).map(PodInfo.of)
 _terms = st.builds(
-    PodTerm,
+    AffinityTerm,
     _selectors,
     st.frozensets(_namespaces),
     st.none() | st.just(Selector.parse("team")),
@@ -271,23 +272,25 @@ _terms = st.builds(
 
 
 @given(st.lists(st.tuples(_pods, st.sampled_from(["n0", "n1"]), st.booleans(), _terms), max_size=8))
-def test_the_census_agrees_with_a_scan(steps):
-    ledger = ledger_of(THREE)
+def test_the_pod_count_index_agrees_with_a_scan(steps):
+    cache = cache_of(THREE)
     for uid, (view, name, evicts, asked) in enumerate(steps):
-        ledger.add(str(uid), view, name)
+        cache.add(str(uid), view, name)
         if evicts:
-            ledger.remove(next(iter(ledger.residents)))
+            cache.remove(next(iter(cache.assigned_pods)))
         for each in (asked, steps[0][3]):
-            scanned = Counter(at for p, at in ledger.residents.values() if each.matches(p, ledger.namespaces))
-            assert ledger.matches_by_domain(each) == scanned
+            scanned = Counter(
+                at for p, at in cache.assigned_pods.values() if each.matches(p, cache.namespaces)
+            )
+            assert cache.matches_by_domain(each) == scanned
 
 
 @given(st.lists(_terms, max_size=8, unique=True), _pods)
 def test_the_term_index_agrees_with_a_scan(terms, view):
-    index, known = TermIndex(), ledger_of([]).namespaces
+    index, known = TermIndex(), cache_of([]).namespaces
     for each in terms:
-        index.note(each, "key", 1)
+        index.update(each, "key", 1)
     for each in terms[::3]:
-        index.note(each, "key", -1)
+        index.update(each, "key", -1)
     scanned = [each for each in terms if each not in terms[::3] and each.matches(view, known)]
     assert Counter(each for each, _ in index.matching(view, known)) == Counter(scanned)

@@ -38,7 +38,7 @@ COMPONENTS = (
 )
 
 
-class Plane:
+class ControlPlane:
     def __init__(self, client):
         self.client = client
         self.namespace = f"t-{uuid.uuid4().hex[:8]}"
@@ -100,7 +100,7 @@ class Plane:
             PODS, name, lambda p: why in dig(condition_of(p, "PodScheduled"), "message", default="")
         )
 
-    async def told(self, reason):
+    async def events(self, reason):
         events = await self.until_all(EVENTS, lambda events: any(e["reason"] == reason for e in events))
         return [event for event in events if event["reason"] == reason]
 
@@ -119,13 +119,15 @@ class Plane:
 
 
 async def prepare(client):
-    """A plane with a namespace, and node-0 to node-2 in zones a to c."""
-    plane = Plane(client)
-    await plane.make(NAMESPACES, plane.namespace)
-    await plane.make(SERVICE_ACCOUNTS, "default")
+    """A control plane with a namespace, and node-0 to node-2 in zones a to c."""
+    control_plane = ControlPlane(client)
+    await control_plane.make(NAMESPACES, control_plane.namespace)
+    await control_plane.make(SERVICE_ACCOUNTS, "default")
     for each in (await client.list(NODES)).items:
-        await plane.delete(NODES, name_of(each))
+        await control_plane.delete(NODES, name_of(each))
     for number, zone in enumerate("abc"):
         await client.create(NODES, node(f"node-{number}", zone))
-        await plane.patch(NODES, f"node-{number}", spec={"taints": None})  # kube-apiserver adds not-ready
-    return plane
+        await control_plane.patch(
+            NODES, f"node-{number}", spec={"taints": None}
+        )  # kube-apiserver adds not-ready
+    return control_plane

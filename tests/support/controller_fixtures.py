@@ -9,19 +9,19 @@ from tests.support.set_cluster import staged
 
 
 @pytest.fixture
-async def idle_plane(client):
+async def idle_control_plane(client):
     return await prepare(client)
 
 
 @pytest.fixture
-async def plane(idle_plane, caplog):
-    async with idle_plane.running():
-        yield idle_plane
+async def control_plane(idle_control_plane, caplog):
+    async with idle_control_plane.running():
+        yield idle_control_plane
     assert not [record for record in caplog.get_records("call") if record.levelname == "ERROR"]
 
 
 @pytest.fixture
-async def stage(client, caplog):
-    async with staged(client, StatefulSetController, LeaderWorkerSetController) as running_stage:
-        yield running_stage
+async def set_cluster(client, caplog):
+    async with staged(client, StatefulSetController, LeaderWorkerSetController) as cluster:
+        yield cluster
     assert not [record for record in caplog.get_records("call") if record.levelname == "ERROR"]

@@ -1,4 +1,4 @@
-"""The real API server and controllers, with pods whose fate the test decides."""
+"""The real API server and set controllers, with a fake kubelet that the test controls."""
 
 from contextlib import asynccontextmanager
 
@@ -30,7 +30,7 @@ from tests.support.waiting import eventually, running
 _RESOURCES = {resource.kind: resource for resource in (*BUILT_IN, LEADER_WORKER_SETS)}
 
 
-class Stage:
+class SetCluster:
     """Pods turn ready unless their name or their version is in `unready`, and stop unless it is in `slow`."""
 
     def __init__(self, context):
@@ -112,10 +112,10 @@ class Stage:
 
         return await eventually(check, timeout=10)
 
-    async def waits(self, rules, obj):
+    async def waits(self, planner, obj):
         listings = [await self.all(resource) for resource in (PODS, SERVICES, PVCS, REVISIONS, NODES)]
-        around = StaticLister(found for listing in listings for found in listing.values())
-        return waits_of(rules, await self.get(obj), around, self._context.now())
+        lister = StaticLister(found for listing in listings for found in listing.values())
+        return waits_of(planner, await self.get(obj), lister, self._context.now())
 
     def _on_pod(self, old, new):
         if old is None:
@@ -149,8 +149,8 @@ async def staged(client, *controllers):
     for number, zone in enumerate("aabb"):
         await add_node(client, f"node-{number}", zone)
     context = Context(client)
-    stage = Stage(context)
+    set_cluster = SetCluster(context)
     others = (Nodes, Scheduler, GarbageCollector, NodeLossController, ClaimController)
     parts = [make(context) for make in (*controllers, *others)]
-    async with running(context, stage, *parts):
-        yield stage
+    async with running(context, set_cluster, *parts):
+        yield set_cluster

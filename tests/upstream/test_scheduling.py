@@ -10,10 +10,11 @@ from covey.api.objects import condition_of, key_of, labels_of, name_of, uid_of
 from covey.api.resources import NAMESPACES, NODES, PODS, SERVICE_ACCOUNTS
 from covey.client.http import HttpClient
 from covey.client.kubeconfig import load_kubeconfig
-from covey.scheduler.cache import Ledger
-from covey.scheduler.node_info import Node, NodeRules
-from covey.scheduler.pod_info import Pod
-from covey.scheduler.schedule_one import Refusal, place
+from covey.scheduler.cache import SchedulerCache
+from covey.scheduler.node_constraints import NodeConstraints
+from covey.scheduler.node_info import NodeInfo
+from covey.scheduler.pod_info import PodInfo
+from covey.scheduler.schedule_one import FitError, schedule_pod
 from tests.support.kubernetes import kubernetes
 from tests.support.objects import GPU, REQUIRED, expression, far, near, node, pod, spread, term, thing
 from tests.support.programs import program
@@ -85,15 +86,15 @@ def kube_scheduler(kubeconfig):
 
 
 async def furnish(client):
-    ledger = Ledger()
+    cache = SchedulerCache()
     for name in ("one", "two"):
-        ledger.namespaces[name] = labels_of(await client.create(NAMESPACES, thing(NAMESPACES, name)))
+        cache.namespaces[name] = labels_of(await client.create(NAMESPACES, thing(NAMESPACES, name)))
         await client.create(SERVICE_ACCOUNTS, thing(SERVICE_ACCOUNTS, "default", name))
     for each in NODES_USED:
         await client.create(NODES, each)
         await client.patch(NODES, key_of(each), {"spec": {"taints": each["spec"].get("taints")}})
-        ledger.set_node(name_of(each), Node.of(each))
-    return ledger
+        cache.set_node(name_of(each), NodeInfo.of(each))
+    return cache
 
 
 async def decided(client, asked):
@@ -105,17 +106,21 @@ async def decided(client, asked):
     return await eventually(check)
 
 
-async def compare(client, ledger, asked):
+async def compare(client, cache, asked):
     """covey must allow the node that upstream chose, or refuse in the same words."""
-    theirs, view, rules = await decided(client, asked), Pod.of(asked), NodeRules.of(asked["spec"])
+    theirs, view, constraints = (
+        await decided(client, asked),
+        PodInfo.of(asked),
+        NodeConstraints.of(asked["spec"]),
+    )
     if chosen := theirs["spec"].get("nodeName"):
         # A claim's node wins whenever it fits, and unlike a selector it changes nothing else.
         claim = {"metadata": {"annotations": {SELECTED_NODE: chosen}}}
-        assert place(view, rules, {"claim": claim}, ledger) == chosen, asked
-        ledger.add(uid_of(theirs), view, chosen)
+        assert schedule_pod(view, constraints, {"claim": claim}, cache) == chosen, asked
+        cache.add(uid_of(theirs), view, chosen)
     else:
         message = condition_of(theirs, "PodScheduled")["message"].partition(". ")[0]
-        assert place(view, rules, {}, ledger) == Refusal(f"{message}.", ANY), asked
+        assert schedule_pod(view, constraints, {}, cache) == FitError(f"{message}.", ANY), asked
         await client.delete(PODS, key_of(theirs), grace=0)
     return theirs
 
@@ -124,15 +129,13 @@ async def test_verdicts_agree(tmp_path):
     chance, placed = random.Random(1), 0
     with kubernetes(tmp_path) as kubeconfig:
         async with HttpClient(load_kubeconfig(kubeconfig)) as client:
-            ledger = await furnish(client)
+            cache = await furnish(client)
             with kube_scheduler(kubeconfig):
                 for batch in range(20):
-                    pods = [
-                        await compare(client, ledger, any_pod(chance, f"p{batch}-{n}")) for n in range(15)
-                    ]
+                    pods = [await compare(client, cache, any_pod(chance, f"p{batch}-{n}")) for n in range(15)]
                     for each in pods:
-                        if uid_of(each) in ledger.residents:
+                        if uid_of(each) in cache.assigned_pods:
                             placed += 1
-                            ledger.remove(uid_of(each))
+                            cache.remove(uid_of(each))
                             await client.delete(PODS, key_of(each), grace=0)
     assert 75 < placed < 225

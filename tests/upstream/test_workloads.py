@@ -65,7 +65,7 @@ def served(client, own_kubeconfig):
 
 
 @pytest.fixture
-async def stage(client, operator_kubeconfig, caplog):
+async def set_cluster(client, operator_kubeconfig, caplog):
     def as_operator(controller):
         def build(context):
             restricted = copy(context)
@@ -77,27 +77,27 @@ async def stage(client, operator_kubeconfig, caplog):
     controllers = map(as_operator, (LeaderWorkerSetController, BurstGateController))
     async with (
         HttpClient(load_kubeconfig(operator_kubeconfig)) as operator,
-        staged(client, *controllers) as stage,
+        staged(client, *controllers) as set_cluster,
     ):
-        yield stage
+        yield set_cluster
         await sweep(client)
     for record in caplog.get_records("call"):
         assert record.levelname != "ERROR"
         assert not re.search("forbidden: (User|cannot set)", record.getMessage())
 
 
-async def test_gates_lift_in_turn_and_do_not_block_a_repair(stage):
+async def test_gates_lift_in_turn_and_do_not_block_a_repair(set_cluster):
     def gated_template(version):
         return template(version, schedulingGates=[{"name": BURST}])
 
     def gated():
-        return sorted(name for name, pod in stage.pods().items() if is_gated(pod))
+        return sorted(name for name, pod in set_cluster.pods().items() if is_gated(pod))
 
     manifest = statefulset(replicas=4, burst="2", podManagementPolicy="Parallel")
     manifest["spec"]["template"] = gated_template("broken")
-    web = await stage.create(manifest)
-    await stage.status(web, replicas=4)
+    web = await set_cluster.create(manifest)
+    await set_cluster.status(web, replicas=4)
     await eventually(lambda: gated() == ["web-2", "web-3"])
-    await stage.patch(web, spec={"template": gated_template("2")})
-    await stage.rolled_out(web)
-    assert stage.versions() == "2222"
+    await set_cluster.patch(web, spec={"template": gated_template("2")})
+    await set_cluster.rolled_out(web)
+    assert set_cluster.versions() == "2222"

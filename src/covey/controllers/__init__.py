@@ -1,1 +1,1 @@
-"""One module a controller. Internal: nothing here is a stable interface."""
+"""The controllers: a package for each, with its shell in `controller.py` beside its pure planners."""

@@ -1,1 +1,1 @@
-"""Which node a pod goes to, or why there is none."""
+"""The scheduler, which binds each pod to a node or says why none fits."""

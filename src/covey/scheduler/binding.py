@@ -1,4 +1,4 @@
-"""Which pods are the scheduler's to place, and what it writes about each."""
+"""Selects the pods to schedule, and builds the Binding or the PodScheduled condition for each."""
 
 from covey.api.objects import Obj, dig, is_terminating, key_of, set_condition, uid_of
 from covey.api.pods import is_finished, node_of
@@ -8,7 +8,7 @@ from covey.reconcile.actions import InOrder, Plan, Post, Record, set_status
 SCHEDULER_NAME = "default-scheduler"
 
 
-def awaits_node(pod: Obj) -> bool:
+def needs_scheduling(pod: Obj) -> bool:
     spec = pod["spec"]
     return (
         not (node_of(pod) or spec.get("schedulingGates") or is_terminating(pod) or is_finished(pod))
@@ -24,15 +24,15 @@ def bind(pod: Obj, node: str) -> Plan:
         "metadata": {"name": key.name, "namespace": key.namespace, "uid": uid_of(pod)},
         "target": {"kind": "Node", "name": node},
     }
-    told = Record(pod, "Scheduled", f"Successfully assigned {key} to {node}", once=True)
-    return Plan([InOrder([Post(PODS, key, "binding", binding), told])])
+    event = Record(pod, "Scheduled", f"Successfully assigned {key} to {node}", once=True)
+    return Plan([InOrder([Post(PODS, key, "binding", binding), event])])
 
 
-def explain(pod: Obj, message: str, now: float) -> Plan:
+def mark_unschedulable(pod: Obj, message: str, now: float) -> Plan:
     condition = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message}
     before = dig(pod, "status", "conditions", default=[])
     if any(condition.items() <= each.items() for each in before):
         return Plan()
     status = {**pod.get("status", {}), "conditions": set_condition(before, condition, now)}
-    told = Record(pod, "FailedScheduling", message, warning=True)
-    return Plan([InOrder([*set_status(PODS, pod, status), told])])
+    event = Record(pod, "FailedScheduling", message, warning=True)
+    return Plan([InOrder([*set_status(PODS, pod, status), event])])

@@ -1,33 +1,34 @@
-"""The nodes, and running totals of what has been placed on them."""
+"""The scheduler cache: the nodes, and running totals of the pods assigned or assumed on them."""
 
 from collections.abc import Iterable, Mapping
 
 from covey.api.objects import Key
-from covey.scheduler.indexes import Census, TermIndex, adjust
-from covey.scheduler.node_info import Node, NodeRules, Survey, natural_order
-from covey.scheduler.pod_info import HostPort, Pod, PodTerm
+from covey.scheduler.indexes import PodCountIndex, TermIndex, adjust
+from covey.scheduler.node_constraints import NodeConstraints, NodeMatches
+from covey.scheduler.node_info import NodeInfo, natural_order
+from covey.scheduler.pod_info import AffinityTerm, HostPort, PodInfo
 
-_MOST_SURVEYS = 256
+_MAX_CACHED_MATCHES = 256
 
 
-class Ledger:
+class SchedulerCache:
     def __init__(self) -> None:
-        self.nodes: dict[str, Node] = {}
+        self.nodes: dict[str, NodeInfo] = {}
         self.namespaces: dict[str, Mapping[str, str]] = {}
-        self.residents: dict[str, tuple[Pod, str]] = {}  # by UID, each with its node
-        self.census = Census(self.residents)
-        self.load: dict[str, int] = {}
-        self.used: dict[str, dict[str, int]] = {}  # resource, node: thousandths
+        self.assigned_pods: dict[str, tuple[PodInfo, str]] = {}  # by UID, each with its node
+        self.pod_counts = PodCountIndex(self.assigned_pods)
+        self.pods_per_node: dict[str, int] = {}
+        self.requested: dict[str, dict[str, int]] = {}  # resource, node: thousandths
         self.ports: dict[tuple[str, HostPort], int] = {}
         self.claim_users: dict[Key, int] = {}
-        #: By node: residents' required anti-affinity, and the weight of their other terms.
-        self.repulsions: TermIndex[str] = TermIndex()
-        self.leanings: TermIndex[str] = TermIndex()
-        self._surveys: dict[NodeRules, Survey] = {}
+        #: By node: the assigned pods' required anti-affinity terms, and the weights of their other terms.
+        self.required_anti_affinity: TermIndex[str] = TermIndex()
+        self.weighted_affinity: TermIndex[str] = TermIndex()
+        self._node_matches: dict[NodeConstraints, NodeMatches] = {}
         self._sorted = True
 
-    def set_node(self, name: str, node: Node | None) -> bool:
-        """Whether anything that matters to scheduling has changed."""
+    def set_node(self, name: str, node: NodeInfo | None) -> bool:
+        """Stores or removes a node, and returns whether anything that affects scheduling has changed."""
         if self.nodes.get(name) == node:
             return False
         if node is None:
@@ -35,38 +36,38 @@ class Ledger:
         else:
             self._sorted &= name in self.nodes
             self.nodes[name] = node
-        self._surveys.clear()
+        self._node_matches.clear()
         return True
 
-    def survey(self, rules: NodeRules) -> Survey:
-        survey = self._surveys.get(rules)
-        if survey is None:
+    def node_matches(self, constraints: NodeConstraints) -> NodeMatches:
+        node_matches = self._node_matches.get(constraints)
+        if node_matches is None:
             if not self._sorted:
                 self.nodes = {name: self.nodes[name] for name in sorted(self.nodes, key=natural_order)}
                 self._sorted = True
-            if len(self._surveys) >= _MOST_SURVEYS:
-                self._surveys.clear()
-            survey = self._surveys[rules] = Survey.of(rules, self.nodes.values())
-        return survey
+            if len(self._node_matches) >= _MAX_CACHED_MATCHES:
+                self._node_matches.clear()
+            node_matches = self._node_matches[constraints] = NodeMatches.of(constraints, self.nodes.values())
+        return node_matches
 
-    def add(self, uid: str, pod: Pod, node: str) -> None:
-        self.residents[uid] = (pod, node)
-        self._note(pod, node, 1)
+    def add(self, uid: str, pod: PodInfo, node: str) -> None:
+        self.assigned_pods[uid] = (pod, node)
+        self._update(pod, node, 1)
 
-    def remove(self, uid: str) -> Pod:
-        pod, node = self.residents.pop(uid)
-        self._note(pod, node, -1)
+    def remove(self, uid: str) -> PodInfo:
+        pod, node = self.assigned_pods.pop(uid)
+        self._update(pod, node, -1)
         return pod
 
-    def namespaces_of(self, term: PodTerm) -> Iterable[str]:
+    def namespaces_of(self, term: AffinityTerm) -> Iterable[str]:
         if term.namespace_selector is None:
             return term.namespaces
         return term.namespaces.union(name for name in self.namespaces if term.covers(name, self.namespaces))
 
-    def matches_by_domain(self, term: PodTerm) -> dict[str, int]:
+    def matches_by_domain(self, term: AffinityTerm) -> dict[str, int]:
         total: dict[str, int] = {}
         for namespace in self.namespaces_of(term):
-            self.add_by_domain(total, term.topology_key, self.census.count(term.selector, namespace))
+            self.add_by_domain(total, term.topology_key, self.pod_counts.count(term.selector, namespace))
         return total
 
     def add_by_domain(self, total: dict[str, int], key: str, by_node: Mapping[str, int]) -> None:
@@ -76,16 +77,16 @@ class Ledger:
             if (node := nodes.get(name)) and (domain := node.labels.get(key)) is not None:
                 total[domain] = total.get(domain, 0) + count
 
-    def _note(self, pod: Pod, node: str, by: int) -> None:
-        adjust(self.load, node, by)
-        self.census.note(pod, node, by)
+    def _update(self, pod: PodInfo, node: str, by: int) -> None:
+        adjust(self.pods_per_node, node, by)
+        self.pod_counts.update(pod, node, by)
         for resource, amount in pod.requests:
-            adjust(self.used.setdefault(resource, {}), node, by * amount)
+            adjust(self.requested.setdefault(resource, {}), node, by * amount)
         for port in pod.ports:
             adjust(self.ports, (node, port), by)
         for claim in pod.claims:
             adjust(self.claim_users, Key(pod.namespace, claim), by)
         for term in pod.anti_affinity:
-            self.repulsions.note(term, node, by)
-        for term, weight in (*pod.preferences, *((term, 1) for term in pod.affinity)):
-            self.leanings.note(term, node, by * weight)
+            self.required_anti_affinity.update(term, node, by)
+        for term, weight in (*pod.preferred_terms, *((term, 1) for term in pod.affinity)):
+            self.weighted_affinity.update(term, node, by * weight)

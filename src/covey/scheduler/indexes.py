@@ -4,17 +4,17 @@ from collections.abc import Hashable, Iterator, Mapping
 from typing import Generic, TypeVar
 
 from covey.api.selectors import Op, Requirement, Selector
-from covey.scheduler.pod_info import NamespaceLabels, Pod, PodTerm
+from covey.scheduler.pod_info import AffinityTerm, NamespaceLabels, PodInfo
 
 _K = TypeVar("_K", bound=Hashable)
 _Keys = tuple[str, ...]
 _Values = tuple[str | None, ...]
 _Table = dict[str, dict[_Values, dict[str, int]]]  # namespace, label values, node: pods
-_MOST_TABLES = 64
+_MAX_TABLES = 64
 
 
 def adjust(counts: dict[_K, int], key: _K, by: int) -> None:
-    """Counts hold no zeros, so that they shrink as pods go."""
+    """Adds to a count, and drops the key at zero so that the map shrinks as pods are removed."""
     if total := counts.get(key, 0) + by:
         counts[key] = total
     else:
@@ -29,17 +29,17 @@ def _exact_values(requirements: tuple[Requirement, ...]) -> _Values:
     return tuple(each.values[0] if each.op is Op.IN else None for each in requirements)
 
 
-class Census:
+class PodCountIndex:
     """Pods per node, tabulated by the label keys that selectors have asked about.
 
     A thousand sets that each select on `app` share one table, so placing a pod updates a few counts.
     """
 
-    def __init__(self, residents: Mapping[str, tuple[Pod, str]]) -> None:
-        self._residents = residents
+    def __init__(self, assigned_pods: Mapping[str, tuple[PodInfo, str]]) -> None:
+        self._assigned_pods = assigned_pods
         self._tables: dict[_Keys, _Table] = {}
 
-    def note(self, pod: Pod, node: str, by: int) -> None:
+    def update(self, pod: PodInfo, node: str, by: int) -> None:
         for keys, table in self._tables.items():
             _tabulate(table, keys, pod, node, by)
 
@@ -59,15 +59,15 @@ class Census:
         table = self._tables.pop(keys, None)
         if table is None:
             table = {}
-            for pod, node in self._residents.values():
+            for pod, node in self._assigned_pods.values():
                 _tabulate(table, keys, pod, node, 1)
-            if len(self._tables) >= _MOST_TABLES:
+            if len(self._tables) >= _MAX_TABLES:
                 del self._tables[next(iter(self._tables))]
         self._tables[keys] = table  # the most recently used goes last
         return table
 
 
-def _tabulate(table: _Table, keys: _Keys, pod: Pod, node: str, by: int) -> None:
+def _tabulate(table: _Table, keys: _Keys, pod: PodInfo, node: str, by: int) -> None:
     rows, values = table.setdefault(pod.namespace, {}), tuple(map(pod.labels.get, keys))
     adjust(rows.setdefault(values, {}), node, by)
     if not rows[values]:
@@ -77,30 +77,32 @@ def _tabulate(table: _Table, keys: _Keys, pod: Pod, node: str, by: int) -> None:
 
 
 class TermIndex(Generic[_K]):
-    """Counts kept under terms, and found by the pods that the terms match."""
+    """Keeps counts under affinity terms, and finds the terms that match a given pod."""
 
     def __init__(self) -> None:
-        self._shelves: dict[_Keys, dict[tuple[str | None, _Values], dict[PodTerm, dict[_K, int]]]] = {}
+        self._by_keys: dict[_Keys, dict[tuple[str | None, _Values], dict[AffinityTerm, dict[_K, int]]]] = {}
 
-    def note(self, term: PodTerm, key: _K, by: int) -> None:
+    def update(self, term: AffinityTerm, key: _K, by: int) -> None:
         exact = tuple(filter(_is_exact, term.selector.requirements))
         keys = tuple(each.key for each in exact)
         is_local = term.namespace_selector is None and len(term.namespaces) == 1
-        place = (min(term.namespaces) if is_local else None, _exact_values(exact))
-        shelf = self._shelves.setdefault(keys, {})
-        terms = shelf.setdefault(place, {})
+        bucket = (min(term.namespaces) if is_local else None, _exact_values(exact))
+        buckets = self._by_keys.setdefault(keys, {})
+        terms = buckets.setdefault(bucket, {})
         adjust(terms.setdefault(term, {}), key, by)
         if not terms[term]:
             del terms[term]
         if not terms:
-            del shelf[place]
-        if not shelf:
-            del self._shelves[keys]
+            del buckets[bucket]
+        if not buckets:
+            del self._by_keys[keys]
 
-    def matching(self, pod: Pod, known: NamespaceLabels) -> Iterator[tuple[PodTerm, Mapping[_K, int]]]:
-        for keys, shelf in self._shelves.items():
+    def matching(
+        self, pod: PodInfo, known: NamespaceLabels
+    ) -> Iterator[tuple[AffinityTerm, Mapping[_K, int]]]:
+        for keys, buckets in self._by_keys.items():
             values = tuple(map(pod.labels.get, keys))
             for namespace in (pod.namespace, None):
-                for term, counts in shelf.get((namespace, values), {}).items():
+                for term, counts in buckets.get((namespace, values), {}).items():
                     if term.matches(pod, known):
                         yield term, counts

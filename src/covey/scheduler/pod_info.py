@@ -1,4 +1,4 @@
-"""A pod as the scheduler sees it."""
+"""The fields of a pod that the scheduler reads, as in upstream's PodInfo."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -8,12 +8,12 @@ from typing import NamedTuple
 from covey.api.objects import Obj, controller_of, dig, is_terminating, labels_of, namespace_of
 from covey.api.pods import claim_names, is_sidecar
 from covey.api.selectors import Op, Requirement, Selector
-from covey.scheduler.node_info import thousandths
+from covey.scheduler.node_info import milli_value
 
 # Facts that are counted as if they were labels. No real label has a space in its key.
-LEAVING = "is terminating"
+TERMINATING = "is terminating"
 OWNER = "controller uid"
-STAYING = Requirement(LEAVING, Op.ABSENT)
+NOT_TERMINATING = Requirement(TERMINATING, Op.ABSENT)
 _NO_POD = Selector((Requirement(OWNER, Op.IN, ()),))
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -22,8 +22,8 @@ _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 NamespaceLabels = Mapping[str, Mapping[str, str]]
 
 
-class PodTerm(NamedTuple):
-    """Some pods, and the node label that says what counts as near them."""
+class AffinityTerm(NamedTuple):
+    """Selects pods, and names the node label whose values are the topology domains."""
 
     selector: Selector
     namespaces: frozenset[str]
@@ -36,12 +36,12 @@ class PodTerm(NamedTuple):
             selector is not None and selector.matches(known.get(namespace, {}))
         )
 
-    def matches(self, pod: "Pod", known: NamespaceLabels) -> bool:
+    def matches(self, pod: "PodInfo", known: NamespaceLabels) -> bool:
         return self.covers(pod.namespace, known) and self.selector.matches(pod.labels)
 
 
-class Spread(NamedTuple):
-    term: PodTerm
+class SpreadConstraint(NamedTuple):
+    term: AffinityTerm
     max_skew: int
     min_domains: int
     required: bool
@@ -54,39 +54,39 @@ class HostPort(NamedTuple):
     port: int
     address: str  # empty for every address
 
-    def clashes(self, other: "HostPort") -> bool:
+    def conflicts_with(self, other: "HostPort") -> bool:
         addresses = {self.address, other.address}
         return self[:2] == other[:2] and (len(addresses) == 1 or "" in addresses)
 
 
 @dataclass(frozen=True, slots=True)
-class Pod:
+class PodInfo:
     namespace: str
     labels: Mapping[str, str]
     requests: tuple[tuple[str, int], ...]  # in thousandths
     ports: tuple[HostPort, ...]
     claims: tuple[str, ...]
-    affinity: tuple[PodTerm, ...]
-    anti_affinity: tuple[PodTerm, ...]
-    preferences: tuple[tuple[PodTerm, int], ...]  # anti-affinity weighs less than zero
-    spreads: tuple[Spread, ...]
+    affinity: tuple[AffinityTerm, ...]
+    anti_affinity: tuple[AffinityTerm, ...]
+    preferred_terms: tuple[tuple[AffinityTerm, int], ...]  # anti-affinity has a negative weight
+    spread_constraints: tuple[SpreadConstraint, ...]
 
     @classmethod
-    def of(cls, pod: Obj) -> "Pod":
+    def of(cls, pod: Obj) -> "PodInfo":
         spec = pod["spec"]
-        near = dig(spec, "affinity", "podAffinity", default={})
-        far = dig(spec, "affinity", "podAntiAffinity", default={})
+        affinity = dig(spec, "affinity", "podAffinity", default={})
+        anti_affinity = dig(spec, "affinity", "podAntiAffinity", default={})
         return cls(
             namespace_of(pod),
             counted_labels(pod),
             _requests(spec),
             tuple(_host_ports(spec)),
             tuple(claim_names(pod)),
-            tuple(_term(term, pod) for term in near.get(_REQUIRED) or ()),
-            tuple(_term(term, pod) for term in far.get(_REQUIRED) or ()),
+            tuple(_term(term, pod) for term in affinity.get(_REQUIRED) or ()),
+            tuple(_term(term, pod) for term in anti_affinity.get(_REQUIRED) or ()),
             tuple(
                 (_term(each.get("podAffinityTerm") or {}, pod), sign * each.get("weight", 0))
-                for sign, side in ((1, near), (-1, far))
+                for sign, side in ((1, affinity), (-1, anti_affinity))
                 for each in side.get(_PREFERRED) or ()
             ),
             tuple(_spread(each, pod) for each in spec.get("topologySpreadConstraints") or ()),
@@ -98,11 +98,11 @@ def counted_labels(pod: Obj) -> dict[str, str]:
     if owner := controller_of(pod):
         labels[OWNER] = owner["uid"]
     if is_terminating(pod):
-        labels[LEAVING] = ""
+        labels[TERMINATING] = ""
     return labels
 
 
-def _term(spec: Obj, pod: Obj) -> PodTerm:
+def _term(spec: Obj, pod: Obj) -> AffinityTerm:
     selector, labels = _NO_POD, labels_of(pod)
     if spec.get("labelSelector") is not None:
         own = (
@@ -113,7 +113,7 @@ def _term(spec: Obj, pod: Obj) -> PodTerm:
         )
         selector = Selector.of((*Selector.from_spec(spec["labelSelector"]).requirements, *own))
     by_label = spec.get("namespaceSelector")
-    return PodTerm(
+    return AffinityTerm(
         selector,
         frozenset(spec.get("namespaces") or ([namespace_of(pod)] if by_label is None else ())),
         None if by_label is None else Selector.from_spec(by_label),
@@ -121,11 +121,11 @@ def _term(spec: Obj, pod: Obj) -> PodTerm:
     )
 
 
-def _spread(spec: Obj, pod: Obj) -> Spread:
+def _spread(spec: Obj, pod: Obj) -> SpreadConstraint:
     term = _term(spec, pod)
     # Upstream counts no pods for an empty selector, and never a terminating one.
-    selector = Selector((*term.selector.requirements, STAYING)) if term.selector else _NO_POD
-    return Spread(
+    selector = Selector((*term.selector.requirements, NOT_TERMINATING)) if term.selector else _NO_POD
+    return SpreadConstraint(
         term._replace(selector=selector),
         spec.get("maxSkew", 1),
         spec.get("minDomains") or 1,
@@ -138,7 +138,7 @@ def _spread(spec: Obj, pod: Obj) -> Spread:
 def _amounts(holder: Obj) -> dict[str, int]:
     resources = holder.get("resources") or {}
     asked = {**(resources.get("limits") or {}), **(resources.get("requests") or {})}
-    return {name: thousandths(amount) for name, amount in asked.items()}
+    return {name: milli_value(amount) for name, amount in asked.items()}
 
 
 def _requests(spec: Obj) -> tuple[tuple[str, int], ...]:
@@ -157,8 +157,8 @@ def _requests(spec: Obj) -> tuple[tuple[str, int], ...]:
         running.update(_amounts(container))
     total = Counter({**_amounts(spec), **(peak | running)})
     for name, amount in dig(spec, "resources", "requests", default={}).items():
-        total[name] = thousandths(amount)
-    total.update({name: thousandths(amount) for name, amount in (spec.get("overhead") or {}).items()})
+        total[name] = milli_value(amount)
+    total.update({name: milli_value(amount) for name, amount in (spec.get("overhead") or {}).items()})
     return tuple(sorted((+total).items()))
 
 

@@ -1,55 +1,42 @@
-"""Choose a pod's node."""
+"""Chooses one pod's node by filtering and then scoring, as upstream's `schedulePod` does."""
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass
 
-from covey.api.names import SELECTED_NODE
-from covey.api.objects import Key, Obj, annotations_of, dig, is_terminating
-from covey.scheduler.cache import Ledger
-from covey.scheduler.framework import best_node
-from covey.scheduler.node_info import NodeRules
-from covey.scheduler.plugins.inter_pod_affinity import FILTERS
-from covey.scheduler.pod_info import Pod
-
-CLAIM_IN_USE = (
-    "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode "
-    "already in-use by another pod"
-)
+from covey.scheduler.cache import SchedulerCache
+from covey.scheduler.framework import run_filters, top_scoring
+from covey.scheduler.node_constraints import NodeConstraints
+from covey.scheduler.node_info import NodeInfo
+from covey.scheduler.plugins import selector_spread, volumes
+from covey.scheduler.pod_info import PodInfo
 
 
 @dataclass(frozen=True, slots=True)
-class Refusal:
+class FitError:
+    """Explains why no node fits. It is returned, not raised."""
+
     message: str
-    #: The reasons that pods coming or going could lift.
-    passing: frozenset[str] = frozenset()
+    #: The reasons that adding or removing another pod could resolve.
+    resolvable: frozenset[str] = frozenset()
 
 
-def place(pod: Pod, rules: NodeRules, claims: Mapping[str, Obj | None], ledger: Ledger) -> str | Refusal:
-    """The name of the best node that fits. A pod goes back to its claim's node whenever it fits there."""
-    if not ledger.nodes:
-        return Refusal("no nodes available to schedule pods")
-    none_of = f"0/{len(ledger.nodes)} nodes are available"
-    for name, claim in claims.items():
-        if claim is None or is_terminating(claim):
-            state = "not found" if claim is None else "is being deleted"
-            return Refusal(f'{none_of}: persistentvolumeclaim "{name}" {state}.')
-    survey = ledger.survey(rules)
-    nodes, reasons = survey.accepted, list[str]()
-    if any(_is_taken(claim, Key(pod.namespace, name), ledger) for name, claim in claims.items()):
-        nodes, reasons = [], [CLAIM_IN_USE] * len(nodes)
-    for objections_of in FILTERS:
-        if nodes and (objections := list(objections_of(pod, nodes, ledger, survey))):
-            refused = dict(objections)
-            reasons += [reason for _, reason in objections]
-            nodes = [node for node in nodes if node.name not in refused]
+def schedule_pod(
+    pod: PodInfo, constraints: NodeConstraints, claims: volumes.Claims, cache: SchedulerCache
+) -> str | FitError:
+    """Returns the name of the best node that fits, preferring the node where a claim was last used."""
+    if not cache.nodes:
+        return FitError("no nodes available to schedule pods")
+    none_of = f"0/{len(cache.nodes)} nodes are available"
+    if problem := volumes.unusable_claim(claims):
+        return FitError(f"{none_of}: {problem}.")
+    node_matches = cache.node_matches(constraints)
+    if volumes.has_claim_in_use(pod, claims, cache):
+        nodes, reasons = list[NodeInfo](), [volumes.CLAIM_IN_USE] * len(node_matches.feasible)
+    else:
+        nodes, reasons = run_filters(pod, cache, node_matches)
     if not nodes:
-        counted = sorted(f"{count} {why}" for why, count in Counter(survey.objections + reasons).items())
-        return Refusal(f"{none_of}: {', '.join(counted)}.", frozenset(reasons))
-    if homes := {annotations_of(claim).get(SELECTED_NODE) for claim in claims.values() if claim}:
-        nodes = [node for node in nodes if node.name in homes] or nodes
-    return best_node(pod, nodes, ledger, survey).name
-
-
-def _is_taken(claim: Obj | None, key: Key, ledger: Ledger) -> bool:
-    return key in ledger.claim_users and "ReadWriteOncePod" in dig(claim, "spec", "accessModes", default=())
+        counts = Counter(node_matches.rejections + reasons)
+        summary = ", ".join(sorted(f"{count} {reason}" for reason, count in counts.items()))
+        return FitError(f"{none_of}: {summary}.", frozenset(reasons))
+    nodes = top_scoring(pod, volumes.prefer_selected_nodes(claims, nodes), cache, node_matches)
+    return selector_spread.least_crowded(pod, nodes, cache).name

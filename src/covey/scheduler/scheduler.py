@@ -1,4 +1,4 @@
-"""Binds pods to nodes."""
+"""The scheduler's shell, which watches pods and nodes and binds one to the other."""
 
 from collections.abc import Iterable
 
@@ -8,21 +8,22 @@ from covey.api.resources import NAMESPACES, NODES, PODS, PVCS
 from covey.reconcile.actions import Plan
 from covey.reconcile.context import Context
 from covey.reconcile.controller import Controller
-from covey.scheduler.binding import SCHEDULER_NAME, awaits_node, bind, explain
-from covey.scheduler.cache import Ledger
-from covey.scheduler.node_info import Node, NodeRules
-from covey.scheduler.pod_info import Pod, counted_labels
-from covey.scheduler.schedule_one import Refusal, place
-from covey.scheduler.unschedulable_queue import Waiting
+from covey.scheduler.binding import SCHEDULER_NAME, bind, mark_unschedulable, needs_scheduling
+from covey.scheduler.cache import SchedulerCache
+from covey.scheduler.node_constraints import NodeConstraints
+from covey.scheduler.node_info import NodeInfo
+from covey.scheduler.pod_info import PodInfo, counted_labels
+from covey.scheduler.schedule_one import FitError, schedule_pod
+from covey.scheduler.unschedulable_queue import UnschedulableQueue
 
 
 class Scheduler:
-    """A pod enters the ledger when its node is chosen, so bindings need not wait for one another."""
+    """Assumes a pod in the cache as soon as its node is chosen, so that bindings can run concurrently."""
 
     def __init__(self, context: Context) -> None:
         self._now = context.now
-        self._ledger = Ledger()
-        self._waiting = Waiting(self._ledger.namespaces)
+        self._cache = SchedulerCache()
+        self._unschedulable = UnschedulableQueue(self._cache.namespaces)
         self._controller: Controller[Key] = Controller(context, SCHEDULER_NAME, self._plan, workers=64)
         self._pods = context.informers.of(PODS)
         self._claims = context.informers.of(PVCS)
@@ -36,64 +37,64 @@ class Scheduler:
 
     def _plan(self, key: Key) -> Plan:
         obj = self._pods.get(key)
-        if obj is None or not awaits_node(obj):
+        if obj is None or not needs_scheduling(obj):
             return Plan()
-        if promised := self._ledger.residents.get(uid_of(obj)):
+        if assumed := self._cache.assigned_pods.get(uid_of(obj)):
             # The binding failed, or the watch has yet to show it. Only the same node is safe to ask for.
-            if promised[1] in self._ledger.nodes:
-                return bind(obj, promised[1])
-            self._depart(uid_of(obj))
-        pod, rules = Pod.of(obj), NodeRules.of(obj["spec"])
+            if assumed[1] in self._cache.nodes:
+                return bind(obj, assumed[1])
+            self._remove_pod(uid_of(obj))
+        pod, constraints = PodInfo.of(obj), NodeConstraints.of(obj["spec"])
         claims = {name: self._claims.get(Key(key.namespace, name)) for name in pod.claims}
-        outcome = place(pod, rules, claims, self._ledger)
-        if isinstance(outcome, Refusal):
-            self._retry(self._waiting.park(key, pod, rules, outcome))
-            return explain(obj, outcome.message, self._now())
-        self._retry(self._waiting.release(key))
-        self._arrive(uid_of(obj), pod, outcome)
+        outcome = schedule_pod(pod, constraints, claims, self._cache)
+        if isinstance(outcome, FitError):
+            self._retry(self._unschedulable.add(key, pod, constraints, outcome))
+            return mark_unschedulable(obj, outcome.message, self._now())
+        self._retry(self._unschedulable.remove(key))
+        self._add_pod(uid_of(obj), pod, outcome)
         return bind(obj, outcome)
 
     def _on_pod(self, old: Obj | None, new: Obj | None) -> None:
         obj = new or old
         assert obj is not None
         uid, changed = uid_of(obj), old is None or new is None or _differs(old, new)
-        if new is not None and awaits_node(new):
+        if new is not None and needs_scheduling(new):
             if changed:
                 self._controller.enqueue(key_of(new))
             return
-        self._retry(self._waiting.release(key_of(obj)))
+        self._retry(self._unschedulable.remove(key_of(obj)))
         node = "" if new is None or is_finished(new) else node_of(new)
-        resident = self._ledger.residents.get(uid)
+        assigned = self._cache.assigned_pods.get(uid)
         # Labels may also have changed between the choice of a node and the binding.
-        if resident and resident[1] == node and not changed and resident[0].labels == counted_labels(obj):
+        if assigned and assigned[1] == node and not changed and assigned[0].labels == counted_labels(obj):
             return
-        if resident:
-            self._depart(uid)
+        if assigned:
+            self._remove_pod(uid)
         if node:
-            self._arrive(uid, Pod.of(obj), node)
+            self._add_pod(uid, PodInfo.of(obj), node)
 
     def _on_node(self, old: Obj | None, new: Obj | None) -> None:
-        if (obj := new or old) and self._ledger.set_node(name_of(obj), Node.of(new) if new else None):
-            self._retry(self._waiting.everyone())
+        if (obj := new or old) and self._cache.set_node(name_of(obj), NodeInfo.of(new) if new else None):
+            self._retry(self._unschedulable.all_pods())
 
     def _on_namespace(self, old: Obj | None, new: Obj | None) -> None:
         if new is not None:
-            self._ledger.namespaces[name_of(new)] = labels_of(new)
+            self._cache.namespaces[name_of(new)] = labels_of(new)
             if old is not None and labels_of(old) != labels_of(new):
-                self._retry(self._waiting.everyone())
+                self._retry(self._unschedulable.all_pods())
         elif old is not None:
-            del self._ledger.namespaces[name_of(old)]
+            del self._cache.namespaces[name_of(old)]
 
     def _on_claim(self, old: Obj | None, new: Obj | None) -> None:
         if claim := new or old:
-            self._retry(self._waiting.on_claim(key_of(claim)))
+            self._retry(self._unschedulable.on_claim(key_of(claim)))
 
-    def _arrive(self, uid: str, pod: Pod, node: str) -> None:
-        self._ledger.add(uid, pod, node)
-        self._retry(self._waiting.on_arrival(pod))
+    def _add_pod(self, uid: str, pod: PodInfo, node: str) -> None:
+        self._cache.add(uid, pod, node)
+        self._retry(self._unschedulable.on_pod_added(pod))
 
-    def _depart(self, uid: str) -> None:
-        self._retry(self._waiting.on_departure(self._ledger.remove(uid)))
+    def _remove_pod(self, uid: str) -> None:
+        self._retry(self._unschedulable.on_pod_removed(self._cache.remove(uid)))
 
     def _retry(self, keys: Iterable[Key]) -> None:
         for key in keys:
@@ -101,7 +102,7 @@ class Scheduler:
 
 
 def _differs(old: Obj, new: Obj) -> bool:
-    """In anything that placement reads, apart from the node itself."""
+    """Whether the pod has changed in anything that scheduling reads, apart from its node."""
     before, after = old["metadata"], new["metadata"]
     return (
         before.get("labels") != after.get("labels")

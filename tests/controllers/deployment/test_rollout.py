@@ -3,8 +3,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from covey.api.objects import format_time, name_of
-from covey.controllers.common.pod_control import DELETION_COST, most_expendable
-from covey.controllers.deployment.rollout import Limits, Size, rescale, roll
+from covey.controllers.common.pod_control import DELETION_COST, pods_to_delete
+from covey.controllers.deployment.rollout import (
+    ReplicaCounts,
+    RolloutLimits,
+    rolling_update,
+    scale_proportionally,
+)
 
 
 @pytest.mark.parametrize(
@@ -12,13 +17,16 @@ from covey.controllers.deployment.rollout import Limits, Size, rescale, roll
     [(10, {}, (3, 2)), (1, {}, (1, 0)), (3, {"maxSurge": 0, "maxUnavailable": "10%"}, (0, 1))],
 )
 def test_surge_rounds_up_and_unavailability_down(replicas, rolling, expected):
-    assert Limits.of({"spec": {"replicas": replicas, "strategy": {"rollingUpdate": rolling}}})[1:] == expected
+    assert (
+        RolloutLimits.of({"spec": {"replicas": replicas, "strategy": {"rollingUpdate": rolling}}})[1:]
+        == expected
+    )
 
 
 def test_scaling_in_mid_rollout_is_proportional():
-    assert rescale(Limits(15, 3, 2), [8, 5]) == [11, 7]
-    assert rescale(Limits(0, 3, 0), [8, 5]) == [0, 0]
-    assert rescale(Limits(4, 1, 1), [0, 0]) == [0, 4]
+    assert scale_proportionally(RolloutLimits(15, 3, 2), [8, 5]) == [11, 7]
+    assert scale_proportionally(RolloutLimits(0, 3, 0), [8, 5]) == [0, 0]
+    assert scale_proportionally(RolloutLimits(4, 1, 1), [0, 0]) == [0, 4]
 
 
 @given(
@@ -29,20 +37,20 @@ def test_scaling_in_mid_rollout_is_proportional():
     st.randoms(use_true_random=True),
 )
 def test_a_rollout_keeps_its_limits_and_ends(replicas, surge, unavailable, healthy, random):
-    limits = Limits(replicas, surge, min(replicas, unavailable if surge else unavailable or 1))
-    sets = [Size(replicas, replicas, min(healthy, replicas)), Size(0)]
+    limits = RolloutLimits(replicas, surge, min(replicas, unavailable if surge else unavailable or 1))
+    sets = [ReplicaCounts(replicas, replicas, min(healthy, replicas)), ReplicaCounts(0)]
     floor = min(sets[0].available, replicas - limits.unavailable)
     for _ in range(400):
         sets = [
-            Size(n, s.present, min(n, s.available))
-            for s, n in zip(sets, roll(limits, sets[:1], sets[1]), strict=True)
+            ReplicaCounts(n, s.present, min(n, s.available))
+            for s, n in zip(sets, rolling_update(limits, sets[:1], sets[1]), strict=True)
         ]
         index = random.randrange(2)  # one ReplicaSet catches up, and perhaps a new pod turns ready
         wanted, _, available = sets[index]
-        sets[index] = Size(wanted, wanted, min(wanted, available + index * random.randrange(2)))
+        sets[index] = ReplicaCounts(wanted, wanted, min(wanted, available + index * random.randrange(2)))
         assert sum(size.present for size in sets) <= replicas + surge
         assert sum(size.available for size in sets) >= floor
-    assert sets == [Size(0), Size(replicas, replicas, replicas)]
+    assert sets == [ReplicaCounts(0), ReplicaCounts(replicas, replicas, replicas)]
 
 
 def test_the_order_in_which_pods_are_given_up():
@@ -68,4 +76,4 @@ def test_the_order_in_which_pods_are_given_up():
         pod("young", "d", 9),
         pod("old", "c", 1),
     ]
-    assert most_expendable(sorted(order, key=name_of), 6) == order
+    assert pods_to_delete(sorted(order, key=name_of), 6) == order

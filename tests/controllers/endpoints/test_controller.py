@@ -12,8 +12,9 @@ from covey.api.names import HEADLESS, TOLERATE_UNREADY, ZONE
 from covey.api.objects import Key, key_of, name_of, resource_version_of
 from covey.api.resources import ENDPOINT_SLICES, ENDPOINTS, NODES, PODS, SERVICES
 from covey.controllers.endpoints.controller import EndpointsController
-from covey.controllers.endpoints.endpoints import OVER_CAPACITY, Member, plan_endpoints
-from covey.controllers.endpoints.endpointslices import FROM_ENDPOINTS, MANAGED_BY, SKIP_MIRROR
+from covey.controllers.endpoints.endpoints import OVER_CAPACITY, PodEndpoint, plan_endpoints
+from covey.controllers.endpoints.endpointslices import MANAGED_BY
+from covey.controllers.endpoints.mirroring import FROM_ENDPOINTS, SKIP_MIRROR
 from covey.controllers.endpoints.service_index import ServiceIndex
 from covey.controllers.load_balancer.controller import LoadBalancerController
 from covey.reconcile.context import Context
@@ -212,7 +213,7 @@ async def test_a_flood_of_services_without_pods_delays_only_their_empty_objects(
 
 def test_endpoints_hold_a_thousand_addresses_ready_ones_first():
     conditions = [{"ready": n >= 5, "terminating": False} for n in range(1002)]
-    members = [Member((), {"addresses": [str(n)], "conditions": c}) for n, c in enumerate(conditions)]
+    members = [PodEndpoint((), {"addresses": [str(n)], "conditions": c}) for n, c in enumerate(conditions)]
     (create,) = plan_endpoints(service("web", WEB, ()), members, None)
     (subset,) = create.obj["subsets"]
     assert (len(subset["addresses"]), len(subset["notReadyAddresses"])) == (997, 3)

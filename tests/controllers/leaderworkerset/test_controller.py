@@ -18,27 +18,27 @@ from tests.support.waiting import eventually
 GROUP_0 = ["x-0", "x-0-1", "x-0-2"]
 
 
-async def start(stage, **spec):
-    x = await stage.create(lws(**spec))
-    await stage.rolled_out(x)
-    stage.take_history()
+async def start(set_cluster, **spec):
+    x = await set_cluster.create(lws(**spec))
+    await set_cluster.rolled_out(x)
+    set_cluster.take_history()
     return x
 
 
-async def assembled(stage, leader="x-0"):
-    await eventually(lambda: lws_keys.ASSEMBLED in stage.pods()[leader]["metadata"]["annotations"])
+async def assembled(set_cluster, leader="x-0"):
+    await eventually(lambda: lws_keys.ASSEMBLED in set_cluster.pods()[leader]["metadata"]["annotations"])
 
 
-async def replaced_once(stage, x, names):
-    await eventually(lambda: {f"+{name}" for name in names} <= set(stage.history))
-    await eventually(lambda: all(map(is_ready, stage.pods().values())))
-    await stage.status(x, readyReplicas=2)
-    assert sorted(stage.history) == [sign + name for sign in "+-" for name in names]
+async def replaced_once(set_cluster, x, names):
+    await eventually(lambda: {f"+{name}" for name in names} <= set(set_cluster.history))
+    await eventually(lambda: all(map(is_ready, set_cluster.pods().values())))
+    await set_cluster.status(x, readyReplicas=2)
+    assert sorted(set_cluster.history) == [sign + name for sign in "+-" for name in names]
 
 
-async def is_ready_for_wait(stage, x):
-    snapshot = ClusterState({PODS: (await stage.all(PODS)).values()}, now=0)
-    return readiness(await stage.get(x), snapshot).ready
+async def is_ready_for_wait(set_cluster, x):
+    snapshot = ClusterState({PODS: (await set_cluster.all(PODS)).values()}, now=0)
+    return readiness(await set_cluster.get(x), snapshot).ready
 
 
 def new_version(version="2", **group):
@@ -53,10 +53,10 @@ def new_version(version="2", **group):
         ("LeadersSharedWorkersDedicated", {"x": ["x-0", "x-1"], "x-0": ["x-0-1"], "x-1": ["x-1-1"]}),
     ],
 )
-async def test_services_and_owners(stage, policy, members):
-    x = await start(stage, size=2, policy=policy)
-    pods = stage.pods()
-    for name, service in (await stage.has(SERVICES, *members)).items():
+async def test_services_and_owners(set_cluster, policy, members):
+    x = await start(set_cluster, size=2, policy=policy)
+    pods = set_cluster.pods()
+    for name, service in (await set_cluster.has(SERVICES, *members)).items():
         spec = service["spec"]
         assert (spec["clusterIP"], spec["publishNotReadyAddresses"]) == ("None", True)
         assert (
@@ -66,74 +66,74 @@ async def test_services_and_owners(stage, policy, members):
         assert is_controlled_by(service, pods.get(name, x))
     assert is_controlled_by(pods["x-1"], x)
     assert is_controlled_by(pods["x-1-1"], pods["x-1"])
-    await stage.has(STATEFUL_SETS)
-    await stage.delete(x)
+    await set_cluster.has(STATEFUL_SETS)
+    await set_cluster.delete(x)
     for resource in (PODS, SERVICES, REVISIONS):
-        await stage.has(resource)
+        await set_cluster.has(resource)
 
 
-async def test_status_and_scale(stage, served):
-    stage.unready.add("x-1-2")
-    x = await stage.create(lws())
-    status = await stage.status(x, "Progressing", replicas=2, readyReplicas=1, updatedReplicas=2)
+async def test_status_and_scale(set_cluster, served):
+    set_cluster.unready.add("x-1-2")
+    x = await set_cluster.create(lws())
+    status = await set_cluster.status(x, "Progressing", replicas=2, readyReplicas=1, updatedReplicas=2)
     assert (
         status["hpaPodSelector"]
         == "leaderworkerset.sigs.k8s.io/name=x,leaderworkerset.sigs.k8s.io/worker-index=0"
     )
     await served.kubectl("scale", "lws/x", "--replicas=1")
-    await stage.status(x, "Available", replicas=1)
-    assert "1 groups ready of total 1" in (await stage.event("AllGroupsReady"))["message"]
-    await stage.has(PODS, *GROUP_0)
-    stage.slow.add("x-0")
-    await stage.patch(x, spec=new_version())
-    await stage.event("GroupsUpdating")
-    await stage.status(x, "UpdateInProgress", readyReplicas=0)
-    assert not has_condition(await stage.get(x), "Available")
+    await set_cluster.status(x, "Available", replicas=1)
+    assert "1 groups ready of total 1" in (await set_cluster.event("AllGroupsReady"))["message"]
+    await set_cluster.has(PODS, *GROUP_0)
+    set_cluster.slow.add("x-0")
+    await set_cluster.patch(x, spec=new_version())
+    await set_cluster.event("GroupsUpdating")
+    await set_cluster.status(x, "UpdateInProgress", readyReplicas=0)
+    assert not has_condition(await set_cluster.get(x), "Available")
 
 
-async def test_burst_counts_groups(stage):
-    stage.unready |= {"x-0-1", "x-1-2"}
-    x = await stage.create(lws(replicas=4, burst="2"))
-    await stage.has(PODS, *GROUP_0, "x-1", "x-1-1", "x-1-2")
-    assert [wait.on for wait in await stage.waits(RULES, x)] == [("x-0", "x-1")]
-    stage.release("x-1-2")
-    await stage.status(x, replicas=4, readyReplicas=3)
+async def test_burst_counts_groups(set_cluster):
+    set_cluster.unready |= {"x-0-1", "x-1-2"}
+    x = await set_cluster.create(lws(replicas=4, burst="2"))
+    await set_cluster.has(PODS, *GROUP_0, "x-1", "x-1-1", "x-1-2")
+    assert [wait.on for wait in await set_cluster.waits(RULES, x)] == [("x-0", "x-1")]
+    set_cluster.release("x-1-2")
+    await set_cluster.status(x, replicas=4, readyReplicas=3)
 
 
-async def test_workers_wait_for_a_ready_leader(stage):
-    stage.unready.add("x-0")
-    x = await stage.create(lws(size=2, spec={"startupPolicy": "LeaderReady"}))
-    await stage.status(x, readyReplicas=1)
-    await stage.has(PODS, "x-0", "x-1", "x-1-1")
-    assert "once x-0 is ready" in str(*await stage.waits(RULES, x))
-    stage.release("x-0")
-    await stage.rolled_out(x)
+async def test_workers_wait_for_a_ready_leader(set_cluster):
+    set_cluster.unready.add("x-0")
+    x = await set_cluster.create(lws(size=2, spec={"startupPolicy": "LeaderReady"}))
+    await set_cluster.status(x, readyReplicas=1)
+    await set_cluster.has(PODS, "x-0", "x-1", "x-1-1")
+    assert "once x-0 is ready" in str(*await set_cluster.waits(RULES, x))
+    set_cluster.release("x-0")
+    await set_cluster.rolled_out(x)
 
 
-async def test_a_new_leader_gets_one_service_that_outlives_the_old_leader(stage):
-    x = await start(stage, policy="UniquePerReplica")
-    old_leader, services = stage.pods()["x-0"], await stage.all(SERVICES)
-    stage.slow |= set(GROUP_0)
-    await stage.delete(old_leader)
-    await stage.delete(services["x-0"])
-    await eventually(lambda: len(stage.history) == 3)
-    stage.release(*GROUP_0)
-    await replaced_once(stage, x, GROUP_0)
-    assert is_controlled_by((await stage.has(SERVICES, "x-0", "x-1"))["x-0"], stage.pods()["x-0"])
-    await stage.patch(x, spec={"replicas": 1})
-    await stage.has(SERVICES, "x-0")
-    await stage.patch(x, spec={"replicas": 0})
-    await stage.has(SERVICES)
+async def test_a_new_leader_gets_one_service_that_outlives_the_old_leader(set_cluster):
+    x = await start(set_cluster, policy="UniquePerReplica")
+    old_leader, services = set_cluster.pods()["x-0"], await set_cluster.all(SERVICES)
+    set_cluster.slow |= set(GROUP_0)
+    await set_cluster.delete(old_leader)
+    await set_cluster.delete(services["x-0"])
+    await eventually(lambda: len(set_cluster.history) == 3)
+    set_cluster.release(*GROUP_0)
+    await replaced_once(set_cluster, x, GROUP_0)
+    assert is_controlled_by((await set_cluster.has(SERVICES, "x-0", "x-1"))["x-0"], set_cluster.pods()["x-0"])
+    await set_cluster.patch(x, spec={"replicas": 1})
+    await set_cluster.has(SERVICES, "x-0")
+    await set_cluster.patch(x, spec={"replicas": 0})
+    await set_cluster.has(SERVICES)
 
 
-async def test_a_new_leader_waits_for_slow_workers(stage):
-    x = await start(stage)
-    stage.slow |= {"x-0-1", "x-0-2"}
-    await stage.delete(stage.pods()["x-0"])
-    await stage.status(x, replicas=1)
-    assert "the earlier Pod x-0-" in str(*await stage.waits(RULES, x))
-    stage.release("x-0-1", "x-0-2")
-    await replaced_once(stage, x, GROUP_0)
+async def test_a_new_leader_waits_for_slow_workers(set_cluster):
+    x = await start(set_cluster)
+    set_cluster.slow |= {"x-0-1", "x-0-2"}
+    await set_cluster.delete(set_cluster.pods()["x-0"])
+    await set_cluster.status(x, replicas=1)
+    assert "the earlier Pod x-0-" in str(*await set_cluster.waits(RULES, x))
+    set_cluster.release("x-0-1", "x-0-2")
+    await replaced_once(set_cluster, x, GROUP_0)
 
 
 @pytest.mark.parametrize("grace", [None, 0])
@@ -141,162 +141,166 @@ async def test_a_new_leader_waits_for_slow_workers(stage):
     ("policy", "replaced"),
     [("RecreateGroupOnPodRestart", GROUP_0), ("RecreateGroupAfterStart", GROUP_0), ("None", ["x-0-1"])],
 )
-async def test_losing_a_worker(stage, policy, replaced, grace):
-    x = await start(stage, restartPolicy=policy)
+async def test_losing_a_worker(set_cluster, policy, replaced, grace):
+    x = await start(set_cluster, restartPolicy=policy)
     if policy != "None":
-        await assembled(stage)
-    await stage.delete(stage.pods()["x-0-1"], grace=grace)
-    await replaced_once(stage, x, replaced)
+        await assembled(set_cluster)
+    await set_cluster.delete(set_cluster.pods()["x-0-1"], grace=grace)
+    await replaced_once(set_cluster, x, replaced)
 
 
-async def test_an_exclusive_topology_gives_each_group_a_zone(stage):
-    x = await stage.create(lws(replicas=3, annotations={lws_keys.EXCLUSIVE: ZONE}))
-    await stage.status(x, readyReplicas=2)
-    nodes = await stage.all(NODES)
+async def test_an_exclusive_topology_gives_each_group_a_zone(set_cluster):
+    x = await set_cluster.create(lws(replicas=3, annotations={lws_keys.EXCLUSIVE: ZONE}))
+    await set_cluster.status(x, readyReplicas=2)
+    nodes = await set_cluster.all(NODES)
     placed = {
-        (name[:3], labels_of(nodes[node_of(p)])[ZONE]) for name, p in stage.pods().items() if node_of(p)
+        (name[:3], labels_of(nodes[node_of(p)])[ZONE]) for name, p in set_cluster.pods().items() if node_of(p)
     }
     assert sorted(zone for _, zone in placed) == ["a", "b"]
-    assert len(stage.pods()) == 7, "the third leader is unschedulable, and has no workers yet"
-    await add_node(stage.client, "extra", "c")
-    await stage.rolled_out(x)
+    assert len(set_cluster.pods()) == 7, "the third leader is unschedulable, and has no workers yet"
+    await add_node(set_cluster.client, "extra", "c")
+    await set_cluster.rolled_out(x)
 
 
-async def test_a_surge_keeps_one_group_ready_throughout(stage):
-    x = await start(stage, replicas=1, size=2, rollout={"maxSurge": 1, "maxUnavailable": 0})
-    stage.unready.add("x-1-1")
-    await stage.patch(x, spec=new_version())
-    await stage.has(PODS, "x-0", "x-0-1", "x-1", "x-1-1")
-    await stage.status(x, "UpdateInProgress", replicas=2, readyReplicas=1)
-    assert stage.take_history() == "+x-1 +x-1-1"
-    stage.slow.add("x-0")
-    stage.release("x-1-1")
-    await eventually(lambda: "-x-0-1" in stage.history)
-    await stage.status(x, readyReplicas=1, updatedReplicas=1)
-    assert not await is_ready_for_wait(stage, x), "the surge group was taken for the finished rollout"
-    stage.unready.add("x-0-1")
-    stage.release("x-0")
-    await stage.status(x, replicas=2, readyReplicas=1, updatedReplicas=2)
-    await eventually(lambda: stage.history == ["-x-0", "-x-0-1", "+x-0", "+x-0-1"])
-    stage.release("x-0-1")
-    await stage.has(PODS, "x-0", "x-0-1")
-    await stage.status(x, "Available", replicas=1, readyReplicas=1)
-    assert stage.versions() == "22"
+async def test_a_surge_keeps_one_group_ready_throughout(set_cluster):
+    x = await start(set_cluster, replicas=1, size=2, rollout={"maxSurge": 1, "maxUnavailable": 0})
+    set_cluster.unready.add("x-1-1")
+    await set_cluster.patch(x, spec=new_version())
+    await set_cluster.has(PODS, "x-0", "x-0-1", "x-1", "x-1-1")
+    await set_cluster.status(x, "UpdateInProgress", replicas=2, readyReplicas=1)
+    assert set_cluster.take_history() == "+x-1 +x-1-1"
+    set_cluster.slow.add("x-0")
+    set_cluster.release("x-1-1")
+    await eventually(lambda: "-x-0-1" in set_cluster.history)
+    await set_cluster.status(x, readyReplicas=1, updatedReplicas=1)
+    assert not await is_ready_for_wait(set_cluster, x), "the surge group was taken for the finished rollout"
+    set_cluster.unready.add("x-0-1")
+    set_cluster.release("x-0")
+    await set_cluster.status(x, replicas=2, readyReplicas=1, updatedReplicas=2)
+    await eventually(lambda: set_cluster.history == ["-x-0", "-x-0-1", "+x-0", "+x-0-1"])
+    set_cluster.release("x-0-1")
+    await set_cluster.has(PODS, "x-0", "x-0-1")
+    await set_cluster.status(x, "Available", replicas=1, readyReplicas=1)
+    assert set_cluster.versions() == "22"
 
 
-async def test_a_restart_below_the_partition_uses_the_old_revision(stage):
-    x = await start(stage, size=2, rollout={"partition": 1})
-    await stage.patch(
+async def test_a_restart_below_the_partition_uses_the_old_revision(set_cluster):
+    x = await start(set_cluster, size=2, rollout={"partition": 1})
+    await set_cluster.patch(
         x, spec={**new_version(size=3), "networkConfig": {"subdomainPolicy": "UniquePerReplica"}}
     )
-    await stage.status(x, "Available", readyReplicas=2, updatedReplicas=1)
-    stage.take_history()
-    await stage.delete(stage.pods()["x-0"])
-    await replaced_once(stage, x, ["x-0", "x-0-1"])
-    assert (stage.versions(), stage.pods()["x-0-1"]["spec"]["subdomain"]) == ("11222", "x")
-    await stage.patch(x, spec={"rolloutStrategy": {"rollingUpdateConfiguration": {"partition": 0}}})
-    await stage.rolled_out(x)
-    await stage.has(SERVICES, "x", "x-0", "x-1")
-    await stage.has(REVISIONS, f"x-{labels_of(stage.pods()['x-0'])[lws_keys.REVISION]}")
+    await set_cluster.status(x, "Available", readyReplicas=2, updatedReplicas=1)
+    set_cluster.take_history()
+    await set_cluster.delete(set_cluster.pods()["x-0"])
+    await replaced_once(set_cluster, x, ["x-0", "x-0-1"])
+    assert (set_cluster.versions(), set_cluster.pods()["x-0-1"]["spec"]["subdomain"]) == ("11222", "x")
+    await set_cluster.patch(x, spec={"rolloutStrategy": {"rollingUpdateConfiguration": {"partition": 0}}})
+    await set_cluster.rolled_out(x)
+    await set_cluster.has(SERVICES, "x", "x-0", "x-1")
+    await set_cluster.has(REVISIONS, f"x-{labels_of(set_cluster.pods()['x-0'])[lws_keys.REVISION]}")
 
 
 @pytest.mark.parametrize(("surge", "size"), [(1, 2), (0, 3)])
-async def test_waiting_ends_at_the_partition(stage, surge, size):
-    x = await start(stage, replicas=3, size=2, rollout={"partition": 2, "maxSurge": surge})
-    await stage.patch(x, spec=new_version(size=size))
-    await stage.status(x, "Available", readyReplicas=3 + surge, updatedReplicas=1 + surge)
-    assert await is_ready_for_wait(stage, x)
+async def test_waiting_ends_at_the_partition(set_cluster, surge, size):
+    x = await start(set_cluster, replicas=3, size=2, rollout={"partition": 2, "maxSurge": surge})
+    await set_cluster.patch(x, spec=new_version(size=size))
+    await set_cluster.status(x, "Available", readyReplicas=3 + surge, updatedReplicas=1 + surge)
+    assert await is_ready_for_wait(set_cluster, x)
 
 
-async def restart(stage, *names):
-    before = stage.pods()
+async def restart(set_cluster, *names):
+    before = set_cluster.pods()
     for name in names:
-        await stage.delete(before[name])
-    await eventually(lambda: all(stage.uids().get(n) not in (None, uid_of(before[n])) for n in names))
+        await set_cluster.delete(before[name])
+    await eventually(lambda: all(set_cluster.uids().get(n) not in (None, uid_of(before[n])) for n in names))
 
 
-async def test_a_restart_neither_spreads_a_stuck_rollout_nor_undoes_it(stage):
-    x = await start(stage, replicas=4, size=1)
-    stage.unready.add("x-2")
-    await stage.patch(x, spec=new_version())
-    await stage.status(x, updatedReplicas=2, readyReplicas=3)
-    stage.unready.add("x-3")
-    await restart(stage, "x-3", "x-2", "x-1", "x-0")
-    assert stage.versions() == "1122"
-    stage.release("x-2", "x-3")
-    await stage.rolled_out(x)
+async def test_a_restart_neither_spreads_a_stuck_rollout_nor_undoes_it(set_cluster):
+    x = await start(set_cluster, replicas=4, size=1)
+    set_cluster.unready.add("x-2")
+    await set_cluster.patch(x, spec=new_version())
+    await set_cluster.status(x, updatedReplicas=2, readyReplicas=3)
+    set_cluster.unready.add("x-3")
+    await restart(set_cluster, "x-3", "x-2", "x-1", "x-0")
+    assert set_cluster.versions() == "1122"
+    set_cluster.release("x-2", "x-3")
+    await set_cluster.rolled_out(x)
 
 
-async def test_groups_added_with_a_new_template_start_from_it(stage):
-    x = await start(stage, size=1)
-    stage.unready.add("2")
-    await stage.patch(x, spec={"replicas": 5, **new_version()})
-    await stage.status(x, replicas=5)
-    assert stage.versions() == "11222"
+async def test_groups_added_with_a_new_template_start_from_it(set_cluster):
+    x = await start(set_cluster, size=1)
+    set_cluster.unready.add("2")
+    await set_cluster.patch(x, spec={"replicas": 5, **new_version()})
+    await set_cluster.status(x, replicas=5)
+    assert set_cluster.versions() == "11222"
 
 
-async def test_a_rollout_stuck_on_a_broken_group_says_what_frees_it(stage):
-    x = await start(stage, replicas=3, size=1)
-    stage.unready.add("x-0")
-    stage.release()
-    await stage.status(x, readyReplicas=2)
-    await stage.patch(x, spec=new_version())
-    assert (await stage.event("RolloutStuck"))["message"].endswith("raise maxUnavailable")
-    await stage.patch(x, spec={"rolloutStrategy": {"rollingUpdateConfiguration": {"maxUnavailable": 2}}})
-    await stage.status(x, updatedReplicas=3)
+async def test_a_rollout_stuck_on_a_broken_group_says_what_frees_it(set_cluster):
+    x = await start(set_cluster, replicas=3, size=1)
+    set_cluster.unready.add("x-0")
+    set_cluster.release()
+    await set_cluster.status(x, readyReplicas=2)
+    await set_cluster.patch(x, spec=new_version())
+    assert (await set_cluster.event("RolloutStuck"))["message"].endswith("raise maxUnavailable")
+    await set_cluster.patch(
+        x, spec={"rolloutStrategy": {"rollingUpdateConfiguration": {"maxUnavailable": 2}}}
+    )
+    await set_cluster.status(x, updatedReplicas=3)
 
 
-async def test_claims_outlive_restarts_but_not_scaling(stage):
+async def test_claims_outlive_restarts_but_not_scaling(set_cluster):
     policy = {"whenScaled": "Delete", "whenDeleted": "Delete"}
-    x = await start(stage, volumeClaimTemplates=[CLAIM], persistentVolumeClaimRetentionPolicy=policy)
-    before = await stage.has(PVCS, *(f"data-{name}" for name in stage.pods()))
-    await stage.delete(stage.pods()["x-0"])
-    await replaced_once(stage, x, GROUP_0)
-    await stage.patch(x, spec={"replicas": 1, "leaderWorkerTemplate": {"size": 2}})
-    await stage.rolled_out(x)
-    after = await stage.has(PVCS, "data-x-0", "data-x-0-1")
+    x = await start(set_cluster, volumeClaimTemplates=[CLAIM], persistentVolumeClaimRetentionPolicy=policy)
+    before = await set_cluster.has(PVCS, *(f"data-{name}" for name in set_cluster.pods()))
+    await set_cluster.delete(set_cluster.pods()["x-0"])
+    await replaced_once(set_cluster, x, GROUP_0)
+    await set_cluster.patch(x, spec={"replicas": 1, "leaderWorkerTemplate": {"size": 2}})
+    await set_cluster.rolled_out(x)
+    after = await set_cluster.has(PVCS, "data-x-0", "data-x-0-1")
     assert all(uid_of(claim) == uid_of(before[name]) for name, claim in after.items())
-    await stage.delete(x)
-    await stage.has(PVCS)
+    await set_cluster.delete(x)
+    await set_cluster.has(PVCS)
 
 
 @pytest.mark.parametrize(("policy", "name"), [("Shared", "x"), ("UniquePerReplica", "x-1")])
-async def test_a_users_service_is_left_alone(stage, policy, name):
+async def test_a_users_service_is_left_alone(set_cluster, policy, name):
     metadata = {"name": name, "namespace": "default"}
-    theirs = await stage.create({"kind": "Service", "metadata": metadata, "spec": {"ports": [{"port": 80}]}})
-    x = await start(stage, policy=policy)
-    await stage.status(x, "NameConflict")
-    assert f"Service {name} already exists" in (await stage.event("NameConflict"))["message"]
-    assert await stage.get(theirs) == theirs
-    await stage.delete(theirs)
+    theirs = await set_cluster.create(
+        {"kind": "Service", "metadata": metadata, "spec": {"ports": [{"port": 80}]}}
+    )
+    x = await start(set_cluster, policy=policy)
+    await set_cluster.status(x, "NameConflict")
+    assert f"Service {name} already exists" in (await set_cluster.event("NameConflict"))["message"]
+    assert await set_cluster.get(theirs) == theirs
+    await set_cluster.delete(theirs)
 
     async def resolved():
-        return condition_of(await stage.get(x), "NameConflict")["status"] == "False"
+        return condition_of(await set_cluster.get(x), "NameConflict")["status"] == "False"
 
     await eventually(resolved)
-    assert controller_of(await eventually(lambda: stage.get(theirs)))
+    assert controller_of(await eventually(lambda: set_cluster.get(theirs)))
 
 
-async def test_one_sets_worker_is_not_anothers_leader(stage):
-    x = await start(stage, replicas=1, size=2)
-    worker = uid_of(stage.pods()["x-0-1"])
-    other = await stage.create(lws("x-0", size=1))
-    status = await stage.status(other, "NameConflict", replicas=1)
+async def test_one_sets_worker_is_not_anothers_leader(set_cluster):
+    x = await start(set_cluster, replicas=1, size=2)
+    worker = uid_of(set_cluster.pods()["x-0-1"])
+    other = await set_cluster.create(lws("x-0", size=1))
+    status = await set_cluster.status(other, "NameConflict", replicas=1)
     assert "Pod x-0-1 already exists and belongs to Pod x-0" in status["conditions"][-1]["message"]
-    assert stage.uids()["x-0-1"] == worker
-    await stage.delete(x)
-    await stage.rolled_out(other)
+    assert set_cluster.uids()["x-0-1"] == worker
+    await set_cluster.delete(x)
+    await set_cluster.rolled_out(other)
 
 
-async def test_a_recreated_set_adopts_its_orphans_without_restarting_them(stage):
-    await stage.delete(await start(stage), propagation=Propagation.ORPHAN)
-    await stage.has(LEADER_WORKER_SETS)
-    x = await stage.create(lws())
-    await eventually(lambda: is_controlled_by(stage.pods()["x-1"], x))
+async def test_a_recreated_set_adopts_its_orphans_without_restarting_them(set_cluster):
+    await set_cluster.delete(await start(set_cluster), propagation=Propagation.ORPHAN)
+    await set_cluster.has(LEADER_WORKER_SETS)
+    x = await set_cluster.create(lws())
+    await eventually(lambda: is_controlled_by(set_cluster.pods()["x-1"], x))
 
     async def service_is_adopted():
-        return is_controlled_by((await stage.all(SERVICES))["x"], x)
+        return is_controlled_by((await set_cluster.all(SERVICES))["x"], x)
 
     await eventually(service_is_adopted)
-    assert condition_of({"status": await stage.rolled_out(x)}, "NameConflict") is None
-    assert not stage.history
+    assert condition_of({"status": await set_cluster.rolled_out(x)}, "NameConflict") is None
+    assert not set_cluster.history

@@ -6,7 +6,7 @@ import pytest
 
 from covey.api import lws_keys
 from covey.api.objects import annotations_of, clone, labels_of, with_metadata
-from covey.controllers.leaderworkerset.group_identity import Blueprint
+from covey.controllers.leaderworkerset.group_identity import GroupIdentity
 from covey.controllers.leaderworkerset.pods import build_pod
 from covey.controllers.leaderworkerset.spec import LeaderWorkerSet
 from tests.support.set_manifests import CLAIM, lws, template
@@ -17,7 +17,7 @@ def pods_of(manifest):
     untouched = clone(manifest)
     spec = LeaderWorkerSet.read(manifest)
     assert spec.valid, spec.complaints
-    group = Blueprint("default", "x", 1, spec.revision, spec.template, spec.storage)
+    group = GroupIdentity("default", "x", 1, spec.revision, spec.template, spec.storage)
     pods = [build_pod(group, i, with_metadata(manifest, uid="u"), {}) for i in range(spec.template.size)]
     assert manifest == untouched
     return pods

@@ -42,7 +42,7 @@ ROLLOUTS = st.builds(
 )
 
 
-def life_of(pod):
+def leader_uid_of(pod):
     """The UID of the pod's leader."""
     return uid_of(pod) if labels_of(pod)[LWS_WORKER_INDEX] == "0" else controller_of(pod)["uid"]
 
@@ -72,7 +72,7 @@ class LeaderWorkerSets(Simulation):
             persistentVolumeClaimRetentionPolicy=data.draw(RETENTION),
         )
         self.recreates = restart != "None"
-        self.world.create(manifest)
+        self.cluster.create(manifest)
         self.everything_advances(8 * warm)
 
     @rule(version=VERSIONS)
@@ -93,28 +93,28 @@ class LeaderWorkerSets(Simulation):
 
     @rule(index=PICK)
     def a_service_is_deleted(self, index):
-        if services := self.world.all("Service"):
-            self.world.remove(services[index % len(services)])
+        if services := self.cluster.all("Service"):
+            self.cluster.remove(services[index % len(services)])
 
-    def hurt(self, pod):
-        self.wounded.add(life_of(pod))
-        leader = self.world.objects.get(("Pod", f"x-{labels_of(pod)[LWS_GROUP_INDEX]}"))
-        if leader and uid_of(leader) == life_of(pod) and lws_keys.ASSEMBLED in annotations_of(leader):
-            self.doomed.add(life_of(pod))
+    def before_disruption(self, pod):
+        self.wounded.add(leader_uid_of(pod))
+        leader = self.cluster.objects.get(("Pod", f"x-{labels_of(pod)[LWS_GROUP_INDEX]}"))
+        if leader and uid_of(leader) == leader_uid_of(pod) and lws_keys.ASSEMBLED in annotations_of(leader):
+            self.doomed.add(leader_uid_of(pod))
 
-    def judge(self, verb, pod):
+    def check_write(self, verb, pod):
         assert verb != "force"
         if pod["kind"] != "Pod" or is_terminating(pod):
             return
-        view, index = View(self.told, self.recreates), int(labels_of(pod)[LWS_GROUP_INDEX])
+        view, index = View(self.observed, self.recreates), int(labels_of(pod)[LWS_GROUP_INDEX])
         leads = labels_of(pod)[LWS_WORKER_INDEX] == "0"
         if verb == "create" and leads:
-            assert not View(self.world.objects, self.recreates).pods(index), "two lives of a group overlap"
+            assert not View(self.cluster.objects, self.recreates).pods(index), "two lives of a group overlap"
             assert index < view.replicas + view.max_surge
             self.check_revision(view, index, pod)
             assert index >= view.replicas or view.may_start(index)
         elif verb == "create":
-            assert life_of(pod) not in self.doomed, "part of a group was replaced"
+            assert leader_uid_of(pod) not in self.doomed, "part of a group was replaced"
             assert view.spec["startupPolicy"] != "LeaderReady" or has_condition(view.leader(index), "Ready")
             for label in ("version", lws_keys.REVISION):
                 assert labels_of(pod)[label] == labels_of(view.leader(index))[label]
@@ -128,30 +128,30 @@ class LeaderWorkerSets(Simulation):
             assert before is None or view.is_outdated(before), "an updated group fell back"
 
     def check_at_rest(self):
-        view = View(self.world.objects, self.recreates)
+        view = View(self.cluster.objects, self.recreates)
         for index in range(10):
             leader = view.leader(index)
             for pod in view.pods(index) if leader and not is_terminating(leader) else ():
-                service = self.world.objects.get(("Service", pod["spec"]["subdomain"]))
+                service = self.cluster.objects.get(("Service", pod["spec"]["subdomain"]))
                 assert service, f"{name_of(pod)} has no name"
                 assert service["spec"]["selector"].items() <= labels_of(pod).items()
-                claim = self.world.objects.get(("PersistentVolumeClaim", f"data-{name_of(pod)}"))
+                claim = self.cluster.objects.get(("PersistentVolumeClaim", f"data-{name_of(pod)}"))
                 if claim and index < view.replicas and not view.is_outdated(leader):
                     assert dig(controller_of(claim), "kind") != "Pod", "a restart would lose a claim"
-            if index < view.replicas and not any(f"x-{index}" in name for _, name in self.world.objects):
+            if index < view.replicas and not any(f"x-{index}" in name for _, name in self.cluster.objects):
                 assert not view.may_start(index), f"group {index} is overdue"
 
     def check_converged(self):
-        view = View(self.world.objects, self.recreates)
+        view = View(self.cluster.objects, self.recreates)
         leaders = [leader for index in range(10) if (leader := view.leader(index))]
         assert all(map(view.is_available, range(view.replicas)))
         assert not any(view.is_outdated(view.leader(index)) for index in range(view.partition, view.replicas))
         assert len(leaders) == view.replicas or (
             view.partition and len(leaders) <= view.replicas + view.max_surge
         )
-        assert {life_of(pod) for pod in self.world.all("Pod")} == set(map(uid_of, leaders))
+        assert {leader_uid_of(pod) for pod in self.cluster.all("Pod")} == set(map(uid_of, leaders))
         assert not self.doomed & set(map(uid_of, leaders)), "a group outlived the loss of one of its pods"
-        assert self.names("Service") - {"x"} == {p["spec"]["subdomain"] for p in self.world.all("Pod")} - {
+        assert self.names("Service") - {"x"} == {p["spec"]["subdomain"] for p in self.cluster.all("Pod")} - {
             "x"
         }
         assert view.partition or len(self.names("ControllerRevision")) == 1
@@ -179,7 +179,7 @@ class View:
 
     def members(self, index):
         leader = self.leader(index)
-        return [pod for pod in self.pods(index) if leader and life_of(pod) == uid_of(leader)]
+        return [pod for pod in self.pods(index) if leader and leader_uid_of(pod) == uid_of(leader)]
 
     def is_available(self, index):
         pods = self.members(index)

@@ -3,26 +3,26 @@ from covey.api.resources import PODS, REPLICA_SETS
 from tests.support.objects import replicated, template
 
 
-async def test_a_replica_set_adopts_releases_replaces_and_shrinks(plane):
-    await plane.make_pod("stray", {"app": "web"})
-    await plane.make(REPLICA_SETS, "web", spec=replicated())
-    await plane.until(PODS, "stray", controller_of)
-    await plane.running_pods(3)
-    await plane.patch(PODS, "stray", metadata={"labels": {"app": "other"}})
-    await plane.until(PODS, "stray", lambda pod: not controller_of(pod))
-    victim = next(filter(controller_of, await plane.running_pods(4)))
-    await plane.patch(PODS, name_of(victim), "status", status={"phase": "Failed"})
-    await plane.running_pods(4)
-    await plane.patch(REPLICA_SETS, "web", spec={"replicas": 1})
-    await plane.running_pods(2)
-    await plane.until(
+async def test_a_replica_set_adopts_releases_replaces_and_shrinks(control_plane):
+    await control_plane.make_pod("stray", {"app": "web"})
+    await control_plane.make(REPLICA_SETS, "web", spec=replicated())
+    await control_plane.until(PODS, "stray", controller_of)
+    await control_plane.running_pods(3)
+    await control_plane.patch(PODS, "stray", metadata={"labels": {"app": "other"}})
+    await control_plane.until(PODS, "stray", lambda pod: not controller_of(pod))
+    victim = next(filter(controller_of, await control_plane.running_pods(4)))
+    await control_plane.patch(PODS, name_of(victim), "status", status={"phase": "Failed"})
+    await control_plane.running_pods(4)
+    await control_plane.patch(REPLICA_SETS, "web", spec={"replicas": 1})
+    await control_plane.running_pods(2)
+    await control_plane.until(
         REPLICA_SETS, "web", lambda s: s["status"].get("availableReplicas") == s["status"]["replicas"] == 1
     )
 
 
-async def test_a_refused_template_is_reported_by_an_event(plane):
-    await plane.make(
+async def test_a_refused_template_is_reported_by_an_event(control_plane):
+    await control_plane.make(
         REPLICA_SETS, "web", spec=replicated(template=template("web", serviceAccountName="missing"))
     )
-    assert 'serviceaccount "missing" not found' in (await plane.told("FailedCreate"))[0]["message"]
-    assert not condition_of(await plane.get(REPLICA_SETS, "web"), "ReplicaFailure")
+    assert 'serviceaccount "missing" not found' in (await control_plane.events("FailedCreate"))[0]["message"]
+    assert not condition_of(await control_plane.get(REPLICA_SETS, "web"), "ReplicaFailure")

@@ -15,86 +15,88 @@ from tests.support.set_manifests import CLAIM, statefulset, template
 from tests.support.waiting import eventually
 
 
-async def start(stage, **spec):
-    web = await stage.create(statefulset(**spec))
-    await stage.rolled_out(web)
-    stage.take_history()
+async def start(set_cluster, **spec):
+    web = await set_cluster.create(statefulset(**spec))
+    await set_cluster.rolled_out(web)
+    set_cluster.take_history()
     return web
 
 
-async def test_ordered_pods_start_upwards_and_stop_downwards(stage):
-    stage.unready.add("web-1")
-    web = await stage.create(statefulset())
-    await stage.status(web, replicas=2, readyReplicas=1)
-    stage.release("web-1")
-    await stage.rolled_out(web)
-    await stage.patch(web, spec={"template": template("2")})
-    await stage.rolled_out(web)
-    await stage.patch(web, spec={"replicas": 0})
-    await stage.rolled_out(web)
-    assert stage.take_history() == (
+async def test_ordered_pods_start_upwards_and_stop_downwards(set_cluster):
+    set_cluster.unready.add("web-1")
+    web = await set_cluster.create(statefulset())
+    await set_cluster.status(web, replicas=2, readyReplicas=1)
+    set_cluster.release("web-1")
+    await set_cluster.rolled_out(web)
+    await set_cluster.patch(web, spec={"template": template("2")})
+    await set_cluster.rolled_out(web)
+    await set_cluster.patch(web, spec={"replicas": 0})
+    await set_cluster.rolled_out(web)
+    assert set_cluster.take_history() == (
         "+web-0 +web-1 +web-2 -web-2 +web-2 -web-1 +web-1 -web-0 +web-0 -web-2 -web-1 -web-0"
     )
 
 
-async def test_a_held_pod_names_the_one_it_waits_for(stage):
-    stage.unready.add("web-1")
-    web = await stage.create(statefulset())
-    await stage.status(web, replicas=2, readyReplicas=1)
-    [wait] = await stage.waits(RULES, web)
+async def test_a_held_pod_names_the_one_it_waits_for(set_cluster):
+    set_cluster.unready.add("web-1")
+    web = await set_cluster.create(statefulset())
+    await set_cluster.status(web, replicas=2, readyReplicas=1)
+    [wait] = await set_cluster.waits(RULES, web)
     assert (str(wait), wait.on) == (
         "web-2 cannot start until web-1 is available: they start one by one",
         ("web-1",),
     )
 
 
-async def test_a_terminating_pod_is_not_counted_as_ready(stage):
-    web = await start(stage)
-    stage.slow.add("web-2")
-    await stage.delete(stage.pods()["web-2"])
-    await stage.status(web, replicas=3, readyReplicas=2, availableReplicas=2)
+async def test_a_terminating_pod_is_not_counted_as_ready(set_cluster):
+    web = await start(set_cluster)
+    set_cluster.slow.add("web-2")
+    await set_cluster.delete(set_cluster.pods()["web-2"])
+    await set_cluster.status(web, replicas=3, readyReplicas=2, availableReplicas=2)
 
 
-async def test_burst_by_its_older_annotation(stage):
-    stage.unready.add("1")
-    web = await stage.create(with_metadata(statefulset(replicas=7), annotations={BURST_ALPHA: "2"}))
-    await stage.status(web, replicas=2)
-    [wait] = await stage.waits(RULES, web)
+async def test_burst_by_its_older_annotation(set_cluster):
+    set_cluster.unready.add("1")
+    web = await set_cluster.create(with_metadata(statefulset(replicas=7), annotations={BURST_ALPHA: "2"}))
+    await set_cluster.status(web, replicas=2)
+    [wait] = await set_cluster.waits(RULES, web)
     assert str(wait) == (
         "web-2, web-3, web-4 and 2 more cannot start until one of web-0, web-1 is available: covey/burst is 2"
     )
-    await stage.patch(web, metadata={"annotations": {"covey/burst": "majority"}})
-    await stage.status(web, replicas=4)
+    await set_cluster.patch(web, metadata={"annotations": {"covey/burst": "majority"}})
+    await set_cluster.status(web, replicas=4)
 
 
 @pytest.mark.parametrize("service", [{}, {"serviceName": ""}, {"serviceName": "absent"}])
-async def test_a_set_needs_no_service(stage, service):
+async def test_a_set_needs_no_service(set_cluster, service):
     own_name = template(hostname="mine", subdomain="mine")
-    await start(stage, replicas=1, template=own_name, volumeClaimTemplates=[CLAIM], **service)
-    spec = stage.pods()["web-0"]["spec"]
+    await start(set_cluster, replicas=1, template=own_name, volumeClaimTemplates=[CLAIM], **service)
+    spec = set_cluster.pods()["web-0"]["spec"]
     assert (spec["hostname"], spec.get("subdomain", "")) == ("web-0", service.get("serviceName", ""))
-    await stage.has(PVCS, "data-web-0")
-    await stage.has(SERVICES)
+    await set_cluster.has(PVCS, "data-web-0")
+    await set_cluster.has(SERVICES)
 
 
-async def test_a_rollout_stuck_on_a_bad_template_names_the_pod_to_delete(stage):
-    web = await start(stage)
-    before = stage.uids()
-    await stage.patch(web, spec={"template": template("broken")})
-    await stage.status(web, updatedReplicas=1, readyReplicas=2)
-    await stage.patch(web, spec={"template": template()})
-    event = await stage.event("RolloutStuck")
+async def test_a_rollout_stuck_on_a_bad_template_names_the_pod_to_delete(set_cluster):
+    web = await start(set_cluster)
+    before = set_cluster.uids()
+    await set_cluster.patch(web, spec={"template": template("broken")})
+    await set_cluster.status(web, updatedReplicas=1, readyReplicas=2)
+    await set_cluster.patch(web, spec={"template": template()})
+    event = await set_cluster.event("RolloutStuck")
     assert (event["type"], event["message"][-16:]) == ("Warning", "delete pod web-2")
-    assert [wait.remedy for wait in await stage.waits(RULES, web)] == ["if that lasts, delete pod web-2"]
-    assert stage.versions() == "11broken"
-    await stage.delete(stage.pods()["web-2"])
-    await stage.rolled_out(web)
-    assert [stage.uids()[name] == uid for name, uid in sorted(before.items())] == [True, True, False]
+    assert [wait.remedy for wait in await set_cluster.waits(RULES, web)] == [
+        "if that lasts, delete pod web-2"
+    ]
+    assert set_cluster.versions() == "11broken"
+    await set_cluster.delete(set_cluster.pods()["web-2"])
+    await set_cluster.rolled_out(web)
+    assert [set_cluster.uids()[name] == uid for name, uid in sorted(before.items())] == [True, True, False]
 
 
-async def test_a_name_of_52_characters_runs(stage):
-    await start(stage, name="n" * 52, replicas=1)
-    assert len(labels_of(stage.pods()["n" * 52 + "-0"])["controller-revision-hash"]) == 63
+async def test_a_name_of_52_characters_runs(set_cluster):
+    await start(set_cluster, name="n" * 52, replicas=1)
+    assert len(labels_of(set_cluster.pods()["n" * 52 + "-0"])["controller-revision-hash"]) == 63
 
 
 @pytest.mark.parametrize("length", [53, 57, 60])
@@ -108,46 +110,49 @@ def test_a_revision_name_never_changes():
     assert StatefulSet.read(statefulset()).revision == "web-68e6db2982"
 
 
-async def test_pods_below_the_partition_are_rebuilt_from_the_old_template(stage):
-    web = await start(stage, ordinals={"start": 5}, updateStrategy={"rollingUpdate": {"partition": 2}})
-    await stage.patch(web, spec={"template": template("2")})
-    await stage.status(web, readyReplicas=3, currentReplicas=2, updatedReplicas=1)
-    await stage.delete(stage.pods()["web-5"])
-    await eventually(lambda: stage.history[-1] == "+web-5")
-    assert stage.versions() == "112"
-    await stage.patch(web, spec={"updateStrategy": {"rollingUpdate": {"partition": 0}}})
-    status = await stage.rolled_out(web)
+async def test_pods_below_the_partition_are_rebuilt_from_the_old_template(set_cluster):
+    web = await start(set_cluster, ordinals={"start": 5}, updateStrategy={"rollingUpdate": {"partition": 2}})
+    await set_cluster.patch(web, spec={"template": template("2")})
+    await set_cluster.status(web, readyReplicas=3, currentReplicas=2, updatedReplicas=1)
+    await set_cluster.delete(set_cluster.pods()["web-5"])
+    await eventually(lambda: set_cluster.history[-1] == "+web-5")
+    assert set_cluster.versions() == "112"
+    await set_cluster.patch(web, spec={"updateStrategy": {"rollingUpdate": {"partition": 0}}})
+    status = await set_cluster.rolled_out(web)
     assert status["currentRevision"] == status["updateRevision"]
 
 
-async def test_on_delete_replaces_only_what_is_deleted(stage):
-    web = await start(stage, updateStrategy={"type": "OnDelete"})
-    await stage.patch(web, spec={"template": template("2")})
-    await stage.status(web, updatedReplicas=0)
-    await stage.delete(stage.pods()["web-1"])
-    await stage.status(web, readyReplicas=3, updatedReplicas=1)
-    assert (stage.take_history(), stage.versions()) == ("-web-1 +web-1", "121")
+async def test_on_delete_replaces_only_what_is_deleted(set_cluster):
+    web = await start(set_cluster, updateStrategy={"type": "OnDelete"})
+    await set_cluster.patch(web, spec={"template": template("2")})
+    await set_cluster.status(web, updatedReplicas=0)
+    await set_cluster.delete(set_cluster.pods()["web-1"])
+    await set_cluster.status(web, readyReplicas=3, updatedReplicas=1)
+    assert (set_cluster.take_history(), set_cluster.versions()) == ("-web-1 +web-1", "121")
 
 
-async def test_the_next_pod_waits_for_min_ready_seconds(stage):
-    web = await stage.create(statefulset(replicas=2, minReadySeconds=1))
-    await stage.status(web, replicas=2)
-    assert time.time() >= parse_time(condition_of(stage.pods()["web-0"], "Ready")["lastTransitionTime"]) + 1
+async def test_the_next_pod_waits_for_min_ready_seconds(set_cluster):
+    web = await set_cluster.create(statefulset(replicas=2, minReadySeconds=1))
+    await set_cluster.status(web, replicas=2)
+    assert (
+        time.time()
+        >= parse_time(condition_of(set_cluster.pods()["web-0"], "Ready")["lastTransitionTime"]) + 1
+    )
 
 
 @pytest.mark.parametrize("phase", ["Failed", "Succeeded"])
-async def test_a_finished_pod_is_replaced(stage, phase):
-    await start(stage)
-    await stage.report("web-1", phase=phase)
-    await eventually(lambda: stage.history == ["-web-1", "+web-1"])
+async def test_a_finished_pod_is_replaced(set_cluster, phase):
+    await start(set_cluster)
+    await set_cluster.report("web-1", phase=phase)
+    await eventually(lambda: set_cluster.history == ["-web-1", "+web-1"])
 
 
-async def test_history_is_trimmed_to_its_limit(stage):
-    web, revisions = await start(stage, replicas=1, revisionHistoryLimit=1), []
+async def test_history_is_trimmed_to_its_limit(set_cluster):
+    web, revisions = await start(set_cluster, replicas=1, revisionHistoryLimit=1), []
     for version in "234":
-        await stage.patch(web, spec={"template": template(version)})
-        revisions.append((await stage.rolled_out(web))["updateRevision"])
-    await stage.has(REVISIONS, *revisions[1:])
+        await set_cluster.patch(web, spec={"template": template(version)})
+        revisions.append((await set_cluster.rolled_out(web))["updateRevision"])
+    await set_cluster.has(REVISIONS, *revisions[1:])
 
 
 @pytest.mark.parametrize(
@@ -159,76 +164,78 @@ async def test_history_is_trimmed_to_its_limit(stage):
         ("Delete", "Delete", "0", ""),
     ],
 )
-async def test_claim_retention(stage, scaled, deleted, after_scaling, after_deleting):
-    web = await start(stage, replicas=2, volumeClaimTemplates=[CLAIM])
-    first = uid_of((await stage.all(PVCS))["data-web-0"])
+async def test_claim_retention(set_cluster, scaled, deleted, after_scaling, after_deleting):
+    web = await start(set_cluster, replicas=2, volumeClaimTemplates=[CLAIM])
+    first = uid_of((await set_cluster.all(PVCS))["data-web-0"])
     policy = {"whenScaled": scaled, "whenDeleted": deleted}
-    await stage.patch(web, spec={"persistentVolumeClaimRetentionPolicy": policy, "template": template("2")})
-    await stage.rolled_out(web)
-    await stage.patch(web, spec={"replicas": 1})
-    await stage.rolled_out(web)
-    claims = await stage.has(PVCS, *(f"data-web-{i}" for i in after_scaling))
+    await set_cluster.patch(
+        web, spec={"persistentVolumeClaimRetentionPolicy": policy, "template": template("2")}
+    )
+    await set_cluster.rolled_out(web)
+    await set_cluster.patch(web, spec={"replicas": 1})
+    await set_cluster.rolled_out(web)
+    claims = await set_cluster.has(PVCS, *(f"data-web-{i}" for i in after_scaling))
     assert (uid_of(claims["data-web-0"]), labels_of(claims["data-web-0"])) == (first, {"app": "web"})
-    await stage.delete(web)
-    await stage.has(PODS)
-    await stage.has(PVCS, *(f"data-web-{i}" for i in after_deleting))
+    await set_cluster.delete(web)
+    await set_cluster.has(PODS)
+    await set_cluster.has(PVCS, *(f"data-web-{i}" for i in after_deleting))
 
 
-async def test_a_pod_whose_claim_was_deleted_gets_a_new_one(stage):
-    web = await start(stage, replicas=1, volumeClaimTemplates=[CLAIM])
-    claim = (await stage.all(PVCS))["data-web-0"]
-    await stage.delete(claim)
-    await stage.delete(stage.pods()["web-0"])
-    await eventually(lambda: "+web-0" in stage.history)
-    await stage.rolled_out(web)
-    assert uid_of(await stage.get(claim)) != uid_of(claim)
+async def test_a_pod_whose_claim_was_deleted_gets_a_new_one(set_cluster):
+    web = await start(set_cluster, replicas=1, volumeClaimTemplates=[CLAIM])
+    claim = (await set_cluster.all(PVCS))["data-web-0"]
+    await set_cluster.delete(claim)
+    await set_cluster.delete(set_cluster.pods()["web-0"])
+    await eventually(lambda: "+web-0" in set_cluster.history)
+    await set_cluster.rolled_out(web)
+    assert uid_of(await set_cluster.get(claim)) != uid_of(claim)
 
 
-async def test_a_recreated_set_adopts_its_orphans_without_restarting_them(stage):
-    await stage.delete(await start(stage), propagation=Propagation.ORPHAN)
-    await stage.has(STATEFUL_SETS)
-    web = await stage.create(statefulset())
-    await stage.rolled_out(web)
-    await eventually(lambda: all(map(controller_of, stage.pods().values())))
-    adopted = [*stage.pods().values(), *(await stage.all(REVISIONS)).values()]
+async def test_a_recreated_set_adopts_its_orphans_without_restarting_them(set_cluster):
+    await set_cluster.delete(await start(set_cluster), propagation=Propagation.ORPHAN)
+    await set_cluster.has(STATEFUL_SETS)
+    web = await set_cluster.create(statefulset())
+    await set_cluster.rolled_out(web)
+    await eventually(lambda: all(map(controller_of, set_cluster.pods().values())))
+    adopted = [*set_cluster.pods().values(), *(await set_cluster.all(REVISIONS)).values()]
     assert [controller_of(obj)["uid"] for obj in adopted] == [uid_of(web)] * 4
-    assert not stage.history
+    assert not set_cluster.history
 
 
-async def test_a_pod_that_leaves_the_selector_is_released_and_keeps_its_name(stage):
-    web = await start(stage, replicas=1)
-    await stage.patch(stage.pods()["web-0"], metadata={"labels": {"app": "debug"}})
-    assert "Pod web-0 already exists" in (await stage.event("NameConflict"))["message"]
-    assert controller_of(stage.pods()["web-0"]) is None
-    await stage.delete(stage.pods()["web-0"])
-    await eventually(lambda: "+web-0" in stage.history)
-    await stage.rolled_out(web)
+async def test_a_pod_that_leaves_the_selector_is_released_and_keeps_its_name(set_cluster):
+    web = await start(set_cluster, replicas=1)
+    await set_cluster.patch(set_cluster.pods()["web-0"], metadata={"labels": {"app": "debug"}})
+    assert "Pod web-0 already exists" in (await set_cluster.event("NameConflict"))["message"]
+    assert controller_of(set_cluster.pods()["web-0"]) is None
+    await set_cluster.delete(set_cluster.pods()["web-0"])
+    await eventually(lambda: "+web-0" in set_cluster.history)
+    await set_cluster.rolled_out(web)
 
 
-async def test_identity_labels_are_restored(stage):
-    await start(stage, replicas=1)
-    await stage.patch(stage.pods()["web-0"], metadata={"labels": {POD_NAME: None}})
-    await eventually(lambda: labels_of(stage.pods()["web-0"]).get(POD_NAME) == "web-0")
+async def test_identity_labels_are_restored(set_cluster):
+    await start(set_cluster, replicas=1)
+    await set_cluster.patch(set_cluster.pods()["web-0"], metadata={"labels": {POD_NAME: None}})
+    await eventually(lambda: labels_of(set_cluster.pods()["web-0"]).get(POD_NAME) == "web-0")
 
 
-async def test_kubectl_rollout(stage, served):
-    web = await start(stage, replicas=2)
+async def test_kubectl_rollout(set_cluster, served):
+    web = await start(set_cluster, replicas=2)
 
     async def rollout(*args):
         return (await served.kubectl("rollout", args[0], "statefulset/web", *args[1:])).stdout
 
     cause = {"annotations": {"kubernetes.io/change-cause": "try two"}}
-    await stage.patch(web, metadata=cause, spec={"template": template("2")})
+    await set_cluster.patch(web, metadata=cause, spec={"template": template("2")})
     assert "complete" in await rollout("status", "--timeout=30s")
-    assert stage.versions() == "22"
+    assert set_cluster.versions() == "22"
     assert (await rollout("history")).split()[3:] == ["1", "<none>", "2", "try", "two"]
     assert "version=1" in await rollout("history", "--revision=1")
     assert "skipped rollback" in await rollout("undo", "--to-revision=2")
     assert "rolled back" in await rollout("undo")
-    await stage.rolled_out(web)
-    assert stage.versions() == "11"
-    assert sorted(revision["revision"] for revision in (await stage.all(REVISIONS)).values()) == [2, 3]
-    stage.take_history()
+    await set_cluster.rolled_out(web)
+    assert set_cluster.versions() == "11"
+    assert sorted(revision["revision"] for revision in (await set_cluster.all(REVISIONS)).values()) == [2, 3]
+    set_cluster.take_history()
     await rollout("restart")
-    await stage.rolled_out(web)
-    assert stage.take_history() == "-web-1 +web-1 -web-0 +web-0"
+    await set_cluster.rolled_out(web)
+    assert set_cluster.take_history() == "-web-1 +web-1 -web-0 +web-0"

@@ -22,7 +22,7 @@ from tests.controllers.common.sets.simulation import (
     is_available,
     version_of,
 )
-from tests.controllers.statefulset.burstless_controller import stock_statefulset_controller
+from tests.controllers.statefulset.burstless_controller import burstless_statefulset_controller
 from tests.support.set_manifests import CLAIM, statefulset, template
 
 
@@ -45,7 +45,7 @@ class StatefulSets(Simulation):
             "persistentVolumeClaimRetentionPolicy": data.draw(RETENTION),
             "revisionHistoryLimit": 1,
         }
-        self.world.create(statefulset(replicas=replicas, burst=burst, **spec))
+        self.cluster.create(statefulset(replicas=replicas, burst=burst, **spec))
         self.everything_advances(8 * warm)
 
     @rule(version=VERSIONS)
@@ -60,17 +60,17 @@ class StatefulSets(Simulation):
     def move_ordinals(self, start):
         self.change(ordinals={"start": start})
 
-    def judge(self, verb, pod):
+    def check_write(self, verb, pod):
         assert verb != "force"
         if pod["kind"] != "Pod" or is_terminating(pod):
             return
-        view, ordinal = View(self.told, self.world.now), int(name_of(pod).rpartition("-")[2])
+        view, ordinal = View(self.observed, self.cluster.now), int(name_of(pod).rpartition("-")[2])
         if verb == "create":
             assert ordinal in view.wanted
             assert ordinal not in view.updatable or not view.is_outdated(pod)
             assert (
                 not view.spec["volumeClaimTemplates"]
-                or ("PersistentVolumeClaim", f"data-web-{ordinal}") in self.told
+                or ("PersistentVolumeClaim", f"data-web-{ordinal}") in self.observed
             )
         if verb == self.start_verb and ordinal in view.wanted:
             assert self.may_start(view, ordinal)
@@ -85,9 +85,9 @@ class StatefulSets(Simulation):
         return view.may_start(ordinal, lambda i: i in view.updatable and view.is_outdated(view.pod(i)))
 
     def check_at_rest(self):
-        view = View(self.world.objects, self.world.now)
+        view = View(self.cluster.objects, self.cluster.now)
         for ordinal in view.wanted:
-            claim = self.world.objects.get(("PersistentVolumeClaim", f"data-web-{ordinal}"))
+            claim = self.cluster.objects.get(("PersistentVolumeClaim", f"data-web-{ordinal}"))
             owners = [owner["kind"] for owner in dig(claim, "metadata", "ownerReferences", default=())]
             if view.pod(ordinal):
                 assert "Pod" not in owners, "a wanted pod would take its claim with it"
@@ -95,7 +95,7 @@ class StatefulSets(Simulation):
                 assert not self.may_start(view, ordinal) or self.gates, f"pod {ordinal} is overdue"
 
     def check_converged(self):
-        view = View(self.world.objects, self.world.now)
+        view = View(self.cluster.objects, self.cluster.now)
         assert self.names("Pod") == {f"web-{ordinal}" for ordinal in view.wanted}
         assert all(map(view.is_available, view.wanted))
         assert not any(view.is_outdated(view.pod(ordinal)) for ordinal in view.updatable)
@@ -104,7 +104,7 @@ class StatefulSets(Simulation):
 
 
 class GatedStatefulSets(StatefulSets):
-    controllers = (stock_statefulset_controller, BurstGateController)
+    controllers = (burstless_statefulset_controller, BurstGateController)
     policies = ("Parallel",)
     start_verb = "lift"
     gates = ({"name": BURST},)

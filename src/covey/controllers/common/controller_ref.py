@@ -1,4 +1,4 @@
-"""How a ReplicaSet, a Deployment or a Job comes by its objects: making, adopting and releasing them."""
+"""Adopts and releases objects by selector, as upstream's ControllerRefManager does."""
 
 from collections.abc import Iterable, Sequence
 
@@ -7,35 +7,20 @@ from covey.api.objects import (
     controller_of,
     is_terminating,
     labels_of,
-    namespace_of,
     owner_reference,
     with_metadata,
 )
 from covey.api.selectors import Selector
-from covey.controllers.common.sets.ownership import other_owners
-
-_COPIED_FROM_TEMPLATE = ("labels", "annotations", "finalizers")
-#: Pods that one pass creates or deletes, so that a vast count cannot hold up everything else.
-MOST_AT_ONCE = 500
-
-
-def pod_from_template(owner: Obj, prefix: str) -> Obj:
-    template = owner["spec"]["template"]
-    given = template.get("metadata") or {}
-    metadata = {field: given[field] for field in _COPIED_FROM_TEMPLATE if given.get(field)}
-    metadata |= {"generateName": prefix, "namespace": namespace_of(owner)}
-    metadata["ownerReferences"] = [owner_reference(owner)]
-    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]}
 
 
 def selector_of(owner: Obj) -> Selector:
     return Selector.from_spec(owner["spec"].get("selector") or {})
 
 
-def transfers(
-    owner: Obj, controlled: Iterable[Obj], strays: Iterable[Obj], finalizers: Sequence[str] = ()
+def adopt_and_release(
+    owner: Obj, controlled: Iterable[Obj], orphans: Iterable[Obj], finalizers: Sequence[str] = ()
 ) -> list[Obj]:
-    """Objects rewritten to be released because they no longer match, or adopted because they do."""
+    """Returns updated copies of the children that no longer match and of the orphans that do."""
     selector = selector_of(owner)
     if is_terminating(owner) or not selector:
         return []
@@ -50,7 +35,17 @@ def transfers(
             ownerReferences=[*other_owners(obj, owner), owner_reference(owner)],
             finalizers=list(dict.fromkeys((*(obj["metadata"].get("finalizers") or ()), *finalizers))),
         )
-        for obj in strays
-        if controller_of(obj) is None and not is_terminating(obj) and selector.matches(labels_of(obj))
+        for obj in orphans
+        if is_orphan(obj) and not is_terminating(obj) and selector.matches(labels_of(obj))
     ]
     return released + adopted
+
+
+def other_owners(obj: Obj, *ours: Obj) -> list[Obj]:
+    """Returns the object's owner references, except those to `ours`."""
+    uids = [owner["metadata"]["uid"] for owner in ours]
+    return [owner for owner in obj["metadata"].get("ownerReferences") or () if owner["uid"] not in uids]
+
+
+def is_orphan(obj: Obj) -> bool:
+    return controller_of(obj) is None

@@ -1,4 +1,4 @@
-"""A controller for owners that hold their children by selector and owner reference."""
+"""The shell shared by the ReplicaSet, Deployment and Job controllers."""
 
 from collections.abc import Callable, Sequence
 
@@ -14,19 +14,22 @@ from covey.api.objects import (
     uid_of,
 )
 from covey.api.resources import Resource
-from covey.controllers.common.controller_ref import selector_of, transfers
+from covey.controllers.common.controller_ref import adopt_and_release, selector_of
 from covey.reconcile.actions import Plan, Update
 from covey.reconcile.context import Context
 from covey.reconcile.controller import Controller
 from covey.reconcile.informers import by_namespace, by_owner_uid
 
 
-def _strays_by_namespace(obj: Obj) -> tuple[str, ...]:
+def _orphans_by_namespace(obj: Obj) -> tuple[str, ...]:
     return () if controller_of(obj) else (namespace_of(obj),)
 
 
-class Family:
-    """`plan(owner, children, now)` is called once adoption and release have nothing left to do."""
+class OwnerController:
+    """Watches owners and their children, and adopts and releases children by selector.
+
+    Once there is nothing left to adopt or release, it calls `plan(owner, children, now)`.
+    """
 
     def __init__(
         self,
@@ -76,12 +79,12 @@ class Family:
             for child in self.children.find(by_owner_uid, uid_of(owner))
             if is_controlled_by(child, owner) and namespace_of(child) == key.namespace
         ]
-        strays = self.children.find(_strays_by_namespace, key.namespace)
-        moves = transfers(owner, children, strays, self._adopted_finalizers)
-        if not moves:
+        orphans = self.children.find(_orphans_by_namespace, key.namespace)
+        changes = adopt_and_release(owner, children, orphans, self._adopted_finalizers)
+        if not changes:
             return self._plan_owner(owner, children, self._context.now())
-        # An owner that is already going would take back what its deletion has just orphaned.
+        # Reread the owner, since a terminating one must not adopt the objects that its deletion orphaned.
         live = await self._context.client.get(self.owners.resource, key)
         if uid_of(live) != uid_of(owner) or is_terminating(live):
             return Plan()
-        return Plan([Update(self.children.resource, child) for child in moves])
+        return Plan([Update(self.children.resource, child) for child in changes])

@@ -1,1 +1,1 @@
-"""A Deployment moves pods from old ReplicaSets to the one that has its template."""
+"""The Deployment controller, which moves pods from old ReplicaSets to the newest."""

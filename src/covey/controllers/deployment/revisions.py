@@ -8,29 +8,29 @@ import orjson
 from covey.api.names import LAST_APPLIED
 from covey.api.objects import Obj, annotations_of, dig, name_of, namespace_of, owner_reference, with_metadata
 from covey.api.quantities import parse_count
-from covey.controllers.deployment.rollout import Limits, Size
+from covey.controllers.deployment.rollout import ReplicaCounts, RolloutLimits
 
 TEMPLATE_HASH = "pod-template-hash"
 REVISION = "deployment.kubernetes.io/revision"
-DESIRED = "deployment.kubernetes.io/desired-replicas"
-_MOST = "deployment.kubernetes.io/max-replicas"
+DESIRED_REPLICAS = "deployment.kubernetes.io/desired-replicas"
+_MAX_REPLICAS = "deployment.kubernetes.io/max-replicas"
 _HISTORY = "deployment.kubernetes.io/revision-history"
-_NOT_COPIED = {LAST_APPLIED, REVISION, DESIRED, _MOST, _HISTORY}
-_HISTORY_KEPT = 200
+_NOT_COPIED = {LAST_APPLIED, REVISION, DESIRED_REPLICAS, _MAX_REPLICAS, _HISTORY}
+_MAX_HISTORY = 200
 _NO_VOWELS = str.maketrans("0123456789abcdef", "bcdfghjk2456789x")
 
 
-def number_of(replica_set: Obj) -> int:
+def revision_of(replica_set: Obj) -> int:
     return parse_count(annotations_of(replica_set).get(REVISION, "")) or 0
 
 
-def share_of(replica_set: Obj, total: int) -> Fraction:
-    """Its part of the pods allowed when it was last sized. That holds even if a scaling stops half way."""
-    allowed = parse_count(annotations_of(replica_set).get(_MOST, ""))
-    return Fraction(Size.of(replica_set).wanted, allowed or total or 1)
+def proportion_of(replica_set: Obj, total: int) -> Fraction:
+    """Returns the set's size as a fraction of its `max-replicas`, which survives an interrupted scaling."""
+    allowed = parse_count(annotations_of(replica_set).get(_MAX_REPLICAS, ""))
+    return Fraction(ReplicaCounts.of(replica_set).wanted, allowed or total or 1)
 
 
-def _bare_template(owner: Obj) -> Obj:
+def _template_without_hash(owner: Obj) -> Obj:
     template = owner["spec"]["template"]
     metadata = template.get("metadata") or {}
     labels = {key: value for key, value in (metadata.get("labels") or {}).items() if key != TEMPLATE_HASH}
@@ -38,13 +38,13 @@ def _bare_template(owner: Obj) -> Obj:
     return {**template, "metadata": {**rest, "labels": labels}}
 
 
-def is_current(replica_set: Obj, deployment: Obj) -> bool:
-    return _bare_template(replica_set) == _bare_template(deployment)
+def has_current_template(replica_set: Obj, deployment: Obj) -> bool:
+    return _template_without_hash(replica_set) == _template_without_hash(deployment)
 
 
-def draft(deployment: Obj) -> Obj:
+def new_replica_set(deployment: Obj) -> Obj:
     """An empty ReplicaSet for the Deployment's template, named the same on every pass."""
-    template, selector = _bare_template(deployment), deployment["spec"]["selector"]
+    template, selector = _template_without_hash(deployment), deployment["spec"]["selector"]
     identity = [template, dig(deployment, "status", "collisionCount", default=0)]
     digest = hashlib.sha256(orjson.dumps(identity, option=orjson.OPT_SORT_KEYS)).hexdigest()
     suffix = digest[:10].translate(_NO_VOWELS)
@@ -69,25 +69,33 @@ def draft(deployment: Obj) -> Obj:
     }
 
 
-def promoted(replica_set: Obj, deployment: Obj, number: int) -> Obj:
-    """The set as the newest revision, with what it inherits from the Deployment."""
+def as_newest_revision(replica_set: Obj, deployment: Obj, number: int) -> Obj:
+    """Returns the ReplicaSet with this revision number and the fields it inherits from the Deployment."""
     own = annotations_of(replica_set)
     annotations = {**own, **{k: v for k, v in annotations_of(deployment).items() if k not in _NOT_COPIED}}
-    if (before := number_of(replica_set)) < number:
+    if (before := revision_of(replica_set)) < number:
         annotations[REVISION] = str(number)
         if before:
             history = [*filter(None, own.get(_HISTORY, "").split(",")), str(before)]
-            annotations[_HISTORY] = ",".join(history[-_HISTORY_KEPT:])
+            annotations[_HISTORY] = ",".join(history[-_MAX_HISTORY:])
     spec = {field: value for field, value in replica_set["spec"].items() if field != "minReadySeconds"}
     if seconds := deployment["spec"].get("minReadySeconds"):
         spec["minReadySeconds"] = seconds
     return {**with_metadata(replica_set, annotations=annotations), "spec": spec}
 
 
-def resized(replica_set: Obj, replicas: int, limits: Limits) -> Obj:
-    """The annotations record what the size was chosen for, which is how a later scaling is noticed."""
-    if not replicas and not replica_set["spec"].get("replicas", 1) and DESIRED in annotations_of(replica_set):
+def resized(replica_set: Obj, replicas: int, limits: RolloutLimits) -> Obj:
+    """Returns the ReplicaSet at a new size, with the annotations by which a later scaling is detected."""
+    if (
+        not replicas
+        and not replica_set["spec"].get("replicas", 1)
+        and DESIRED_REPLICAS in annotations_of(replica_set)
+    ):
         return replica_set
-    annotations = {**annotations_of(replica_set), DESIRED: str(limits.replicas), _MOST: str(limits.most)}
+    annotations = {
+        **annotations_of(replica_set),
+        DESIRED_REPLICAS: str(limits.replicas),
+        _MAX_REPLICAS: str(limits.max_replicas),
+    }
     spec = {**replica_set["spec"], "replicas": replicas}
     return {**with_metadata(replica_set, annotations=annotations), "spec": spec}

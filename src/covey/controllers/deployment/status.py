@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from covey.api.objects import Obj, condition_of, dig, format_time, name_of, parse_time, set_condition
-from covey.controllers.deployment.rollout import Limits
+from covey.controllers.deployment.rollout import RolloutLimits
 
 _NO_DEADLINE = 2**31 - 1
 _COMPLETE, _TIMED_OUT, _PAUSED = "NewReplicaSetAvailable", "ProgressDeadlineExceeded", "DeploymentPaused"
@@ -11,7 +11,7 @@ _AVAILABILITY = {
     True: ("True", "MinimumReplicasAvailable", "Deployment has minimum availability."),
     False: ("False", "MinimumReplicasUnavailable", "Deployment does not have minimum availability."),
 }
-_Verdict = tuple[str, str, str]  # status, reason, message
+_Condition = tuple[str, str, str]  # status, reason, message
 
 
 def status_of(deployment: Obj, sets: Sequence[Obj], new: Obj | None, now: float) -> tuple[Obj, float | None]:
@@ -20,7 +20,7 @@ def status_of(deployment: Obj, sets: Sequence[Obj], new: Obj | None, now: float)
     def total(field: str, among: Sequence[Obj] = sets) -> int:
         return sum(dig(each, "status", field, default=0) for each in among)
 
-    limits, available = Limits.of(deployment), total("availableReplicas")
+    limits, available = RolloutLimits.of(deployment), total("availableReplicas")
     counts = {
         "observedGeneration": deployment["metadata"].get("generation"),
         "replicas": total("replicas"),
@@ -33,12 +33,14 @@ def status_of(deployment: Obj, sets: Sequence[Obj], new: Obj | None, now: float)
     status = {field: count for field, count in counts.items() if count}
     conditions = dig(deployment, "status", "conditions", default=[])
     enough = available >= limits.replicas - limits.unavailable
-    conditions = _with(conditions, "Available", _AVAILABILITY[enough], now)
+    conditions = _with_condition(conditions, "Available", _AVAILABILITY[enough], now)
     seconds = deployment["spec"].get("progressDeadlineSeconds", _NO_DEADLINE)
     if seconds == _NO_DEADLINE:
         return {**status, "conditions": [c for c in conditions if c["type"] != "Progressing"]}, None
-    if verdict := _progress(deployment, status, new, seconds, now):
-        conditions = _with(conditions, "Progressing", verdict, now, touch=verdict[1] == "ReplicaSetUpdated")
+    if values := _progress(deployment, status, new, seconds, now):
+        conditions = _with_condition(
+            conditions, "Progressing", values, now, touch=values[1] == "ReplicaSetUpdated"
+        )
     status["conditions"] = conditions
     return status, _deadline(condition_of({"status": status}, "Progressing"), seconds)
 
@@ -58,8 +60,8 @@ def _deadline(progressing: Obj | None, seconds: int) -> float | None:
     return parse_time(since) + seconds + 1 if since else None
 
 
-def _progress(deployment: Obj, status: Obj, new: Obj | None, seconds: int, now: float) -> _Verdict | None:
-    """None leaves the condition as it is."""
+def _progress(deployment: Obj, status: Obj, new: Obj | None, seconds: int, now: float) -> _Condition | None:
+    """Returns the new Progressing condition, or None to leave it as it is."""
     before = condition_of(deployment, "Progressing")
     reason = dig(before, "reason")
     if deployment["spec"].get("paused"):
@@ -72,15 +74,15 @@ def _progress(deployment: Obj, status: Obj, new: Obj | None, seconds: int, now: 
     if new and subject not in dig(before, "message", default="") and reason != "DeploymentResumed":
         return "True", "ReplicaSetUpdated", f"{subject} is progressing."
     if reason == _COMPLETE and status.get("replicas") == status.get("updatedReplicas"):
-        return None  # pods that fail after a rollout are no concern of its deadline
-    if reason == _COMPLETE or _has_advanced(deployment.get("status") or {}, status):
+        return None  # the deadline does not apply to pods that fail after the rollout
+    if reason == _COMPLETE or _has_progressed(deployment.get("status") or {}, status):
         return "True", "ReplicaSetUpdated", f"{subject} is progressing."
     if (deadline := _deadline(before, seconds)) and deadline <= now:
         return "False", _TIMED_OUT, f"{subject} has timed out progressing."
     return None
 
 
-def _has_advanced(before: Obj, after: Obj) -> bool:
+def _has_progressed(before: Obj, after: Obj) -> bool:
     def outdated(status: Obj) -> int:
         return int(status.get("replicas", 0) - status.get("updatedReplicas", 0))
 
@@ -88,8 +90,10 @@ def _has_advanced(before: Obj, after: Obj) -> bool:
     return outdated(after) < outdated(before) or any(after.get(f, 0) > before.get(f, 0) for f in rising)
 
 
-def _with(conditions: list[Obj], kind: str, verdict: _Verdict, now: float, touch: bool = False) -> list[Obj]:
-    condition = {"type": kind, **dict(zip(("status", "reason", "message"), verdict, strict=True))}
+def _with_condition(
+    conditions: list[Obj], kind: str, values: _Condition, now: float, touch: bool = False
+) -> list[Obj]:
+    condition = {"type": kind, **dict(zip(("status", "reason", "message"), values, strict=True))}
     if not touch and any(condition.items() <= each.items() for each in conditions):
         return conditions
     return set_condition(conditions, {**condition, "lastUpdateTime": format_time(now)}, now)

@@ -1,4 +1,4 @@
-"""Keeps the status of PodDisruptionBudgets."""
+"""Watches PodDisruptionBudgets, their pods and their workloads, and runs the planner."""
 
 from contextlib import suppress
 
@@ -21,13 +21,13 @@ from covey.api.pods import is_ready
 from covey.api.quantities import parse_count
 from covey.api.resources import DEPLOYMENTS, PDBS, PODS, REPLICA_SETS, STATEFUL_SETS
 from covey.api.selectors import Selector
-from covey.controllers.disruption.planner import needs_scales, plan_budget, refuse_all
+from covey.controllers.disruption.planner import fail_safe, needs_scales, plan_budget
 from covey.reconcile.actions import Plan
 from covey.reconcile.context import Context
 from covey.reconcile.controller import Controller
 
 
-def _standing(pod: Obj) -> tuple[object, ...]:
+def _relevant_fields(pod: Obj) -> tuple[object, ...]:
     return is_ready(pod), is_terminating(pod), labels_of(pod), controller_of(pod)
 
 
@@ -61,7 +61,9 @@ class DisruptionController:
 
     def _on_pod(self, old: Obj | None, new: Obj | None) -> None:
         namespace = namespace_of(new or old or {})
-        if namespace not in self._selectors or (old and new and _standing(old) == _standing(new)):
+        if namespace not in self._selectors or (
+            old and new and _relevant_fields(old) == _relevant_fields(new)
+        ):
             return
         for name, selector in self._selectors[namespace].items():
             if any(pod and selector.matches(labels_of(pod)) for pod in (old, new)):
@@ -78,11 +80,11 @@ class DisruptionController:
             return Plan()
         selector = self._selectors.get(key.namespace, {}).get(key.name)
         pods = [] if selector is None else self._pods.select(key.namespace, selector)
-        members = {owner["uid"]: (owner, pod) for pod in pods if (owner := controller_of(pod))}
+        owners = {owner["uid"]: (owner, pod) for pod in pods if (owner := controller_of(pod))}
         scales: dict[str, int] = {}
-        for owner, pod in members.values() if needs_scales(budget) else ():
+        for owner, pod in owners.values() if needs_scales(budget) else ():
             if (found := await self._scale(owner, pod)) is None:
-                return refuse_all(
+                return fail_safe(
                     budget, f'found no controllers for pod "{name_of(pod)}"', self._context.now()
                 )
             scales[found[0]] = found[1]
@@ -104,6 +106,6 @@ class DisruptionController:
                         workload = await self._context.client.get(resource, key, "scale")
         if workload is None or uid_of(workload) != owner["uid"]:
             return None
-        if (above := controller_of(workload)) and above["kind"] == DEPLOYMENTS.kind != kind:
-            return await self._scale(above, pod)
+        if (parent := controller_of(workload)) and parent["kind"] == DEPLOYMENTS.kind != kind:
+            return await self._scale(parent, pod)
         return owner["uid"], dig(workload, "spec", "replicas", default=0)

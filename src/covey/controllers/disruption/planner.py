@@ -1,4 +1,4 @@
-"""How many pods a PodDisruptionBudget lets go. The API server spends that number on evictions."""
+"""Computes a PodDisruptionBudget's `disruptionsAllowed`, which the API server checks on eviction."""
 
 from collections.abc import Mapping, Sequence
 
@@ -48,14 +48,14 @@ def plan_budget(budget: Obj, pods: Sequence[Obj], scales: Mapping[str, int], now
     return Plan(actions, min(pending.values(), default=None))
 
 
-def refuse_all(budget: Obj, cause: str, now: float) -> Plan:
-    """When the number of pods that there should be is unknown, none may go."""
+def fail_safe(budget: Obj, cause: str, now: float) -> Plan:
+    """Allows no disruptions when the expected number of pods is unknown, as upstream's `failSafe` does."""
     counts = dict.fromkeys(("currentHealthy", "desiredHealthy", "expectedPods"), 0)
     status = {**counts, **budget.get("status", {}), "disruptionsAllowed": 0}
     status["conditions"] = _conditions(budget, "SyncFailed", cause, now)
     message = f"Failed to calculate the number of expected pods: {cause}"
-    told: Action = Record(budget, "CalculateExpectedPodCountFailed", message, warning=True, once=True)
-    return Plan([*set_status(PDBS, budget, status), told])
+    event: Action = Record(budget, "CalculateExpectedPodCountFailed", message, warning=True, once=True)
+    return Plan([*set_status(PDBS, budget, status), event])
 
 
 def _conditions(budget: Obj, reason: str, message: str, now: float) -> list[Obj]:

@@ -1,0 +1,1 @@
+"""The EndpointSlice, EndpointSlice mirroring and Endpoints controllers."""

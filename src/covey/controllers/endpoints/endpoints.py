@@ -1,4 +1,4 @@
-"""What a pod contributes to a Service, and the v1 Endpoints that sum it up."""
+"""Builds a pod's endpoint in a Service, and the Service's v1 Endpoints object."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -28,8 +28,8 @@ OVER_CAPACITY = "endpoints.kubernetes.io/over-capacity"
 ENDPOINTS_MANAGED_BY = "endpoints.kubernetes.io/managed-by"
 
 
-class Member(NamedTuple):
-    """Members share a slice only if their ports are equal, which named target ports can prevent."""
+class PodEndpoint(NamedTuple):
+    """One pod's endpoint. Pods share a slice only if their ports are equal; named ports may differ."""
 
     ports: tuple[Port, ...]
     endpoint: Obj  # as an EndpointSlice lists it
@@ -40,8 +40,8 @@ def inherited_labels(service: Obj) -> dict[str, str]:
     return {**labels, HEADLESS: ""} if is_headless(service) else labels
 
 
-def member_of(service: Obj, pod: Obj, node: Obj | None) -> Member | None:
-    """For a pod that the Service selects; None while it has no address, and once it has finished."""
+def pod_endpoint_of(service: Obj, pod: Obj, node: Obj | None) -> PodEndpoint | None:
+    """Returns a selected pod's endpoint, or None if the pod has no address or has finished."""
     if not ip_of(pod) or is_finished(pod):
         return None
     serving, terminating = is_ready(pod), is_terminating(pod)
@@ -70,7 +70,7 @@ def member_of(service: Obj, pod: Obj, node: Obj | None) -> Member | None:
         for port in service["spec"].get("ports") or ()
         if (number := target_port(pod, port))
     )
-    return Member(tuple(ports), endpoint)
+    return PodEndpoint(tuple(ports), endpoint)
 
 
 def _hints(distribution: str | None, node: str, zone: str) -> Obj:
@@ -82,9 +82,9 @@ def _hints(distribution: str | None, node: str, zone: str) -> Obj:
     return hints
 
 
-def plan_endpoints(service: Obj, members: Iterable[Member], existing: Obj | None) -> list[Action]:
+def plan_endpoints(service: Obj, entries: Iterable[PodEndpoint], existing: Obj | None) -> list[Action]:
     """At most 1,000 addresses, ready ones first, with an annotation if that left some out."""
-    listed = sorted(_listed(service, members), key=lambda member: not member.endpoint["conditions"]["ready"])
+    listed = sorted(_listed(service, entries), key=lambda entry: not entry.endpoint["conditions"]["ready"])
     subsets = _subsets(listed[:MAX_ADDRESSES])
     labels = {**inherited_labels(service), ENDPOINTS_MANAGED_BY: "endpoint-controller"}
     before = annotations_of(existing) if existing else {}
@@ -102,17 +102,17 @@ def plan_endpoints(service: Obj, members: Iterable[Member], existing: Obj | None
     return [] if same else [Update(ENDPOINTS, wanted)]
 
 
-def _listed(service: Obj, members: Iterable[Member]) -> Iterator[Member]:
+def _listed(service: Obj, entries: Iterable[PodEndpoint]) -> Iterator[PodEndpoint]:
     portless = not service["spec"].get("ports")
-    for member in members:
-        conditions = member.endpoint["conditions"]
-        if (member.ports or portless) and (conditions["ready"] or not conditions["terminating"]):
-            yield member
+    for entry in entries:
+        conditions = entry.endpoint["conditions"]
+        if (entry.ports or portless) and (conditions["ready"] or not conditions["terminating"]):
+            yield entry
 
 
-def _subsets(members: Iterable[Member]) -> list[Obj]:
+def _subsets(entries: Iterable[PodEndpoint]) -> list[Obj]:
     subsets: dict[tuple[Port, ...], Obj] = {}
-    for ports, endpoint in sorted(members, key=lambda member: member.endpoint["addresses"]):
+    for ports, endpoint in sorted(entries, key=lambda entry: entry.endpoint["addresses"]):
         address = {"ip": endpoint["addresses"][0]}
         address |= {
             field: endpoint[field] for field in ("hostname", "nodeName", "targetRef") if field in endpoint

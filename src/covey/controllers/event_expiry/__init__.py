@@ -1,0 +1,1 @@
+"""Deletes old Events, which upstream leaves to a TTL in etcd."""

@@ -1,4 +1,4 @@
-"""Events go when they are old, and the oldest go early when there are too many."""
+"""Chooses the Events to delete: those past their TTL, and the oldest when there are too many."""
 
 from collections.abc import Collection
 
@@ -6,20 +6,24 @@ from covey.api.objects import Obj, dig, parse_time, resource_version_of
 from covey.api.resources import EVENTS
 from covey.reconcile.actions import Delete, Plan
 
-LIFETIME_SECONDS = 3600
-MOST_EVENTS = 10_000
+TTL_SECONDS = 3600
+MAX_EVENTS = 10_000
 _SWEEP_SECONDS = 60
 
 
-def plan_expiry(events: Collection[Obj], now: float, most: int = MOST_EVENTS) -> Plan:
-    """A sweep reads every event, so it frees a tenth of the room, and ageing earns one a minute at most."""
+def plan_expiry(events: Collection[Obj], now: float, max_events: int = MAX_EVENTS) -> Plan:
+    """Plans one sweep.
+
+    A sweep reads every Event, so sweeps are kept rare: an overflow frees a tenth of the limit, and expiry
+    causes at most one sweep a minute.
+    """
     ordered = sorted(events, key=resource_version_of)
-    excess = len(ordered) - most * 9 // 10 if len(ordered) > most else 0
-    due = [(_last_seen(event) + LIFETIME_SECONDS, event) for event in ordered[excess:]]
-    doomed = [*ordered[:excess], *(event for at, event in due if at <= now)]
+    excess = len(ordered) - max_events * 9 // 10 if len(ordered) > max_events else 0
+    due = [(_last_seen(event) + TTL_SECONDS, event) for event in ordered[excess:]]
+    expired = [*ordered[:excess], *(event for at, event in due if at <= now)]
     soonest = min((at for at, _ in due if at > now), default=None)
     return Plan(
-        [Delete(EVENTS, event) for event in doomed],
+        [Delete(EVENTS, event) for event in expired],
         None if soonest is None else max(soonest, now + _SWEEP_SECONDS),
     )
 

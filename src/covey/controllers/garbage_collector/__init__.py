@@ -1,0 +1,1 @@
+"""The garbage collector, which follows owner references."""

@@ -1,18 +1,19 @@
-"""What becomes of an object when its owners go, and of an owner that waits for its dependents."""
+"""Decides background, foreground and orphan deletion, as upstream's garbage collector does."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
 
-from covey.api.objects import Obj, is_terminating, key_of, uid_of
+from covey.api.objects import Obj, is_terminating, uid_of
 from covey.api.resources import Resource
 from covey.api.verbs import Propagation
-from covey.reconcile.actions import Action, Delete, Patch
+from covey.controllers.common.patches import remove_finalizer, set_owners
+from covey.reconcile.actions import Action, Delete
 
 FOREGROUND = "foregroundDeletion"
 ORPHAN = "orphan"
 
 
-class Owner(Enum):
+class OwnerState(Enum):
     PRESENT = auto()
     WAITING = auto()  # for its dependents to go first
     GONE = auto()
@@ -26,60 +27,53 @@ def finalizers_of(obj: Obj) -> Sequence[str]:
     return obj["metadata"].get("finalizers") or ()
 
 
-def is_held_by(obj: Obj, finalizer: str) -> bool:
+def is_finalizing(obj: Obj, finalizer: str) -> bool:
     return is_terminating(obj) and finalizer in finalizers_of(obj)
 
 
-def state_of(owner: Obj | None, uid: str) -> Owner:
-    """`owner` is whatever has the name that a reference gives, and `uid` is the one it means."""
+def state_of(owner: Obj | None, uid: str) -> OwnerState:
+    """Classifies the owner with this `uid`, given the object that has the reference's name, if any."""
     if owner is None or uid_of(owner) != uid:
-        return Owner.GONE
-    return Owner.WAITING if is_held_by(owner, FOREGROUND) else Owner.PRESENT
+        return OwnerState.GONE
+    return OwnerState.WAITING if is_finalizing(owner, FOREGROUND) else OwnerState.PRESENT
 
 
-def collect(
-    resource: Resource, obj: Obj, owners: Mapping[str, Owner], dependents: Iterable[tuple[Resource, Obj]]
+def plan_dependent(
+    resource: Resource, obj: Obj, owners: Mapping[str, OwnerState], dependents: Iterable[tuple[Resource, Obj]]
 ) -> list[Action]:
-    """An object goes once no owner is left; until then it only forgets the owners that went."""
-    if is_terminating(obj) or all(state is Owner.PRESENT for state in owners.values()):
+    """Deletes an object that has no owner left, or else removes its references to absent owners."""
+    if is_terminating(obj) or all(state is OwnerState.PRESENT for state in owners.values()):
         return []
-    if Owner.PRESENT in owners.values():
-        kept = [each for each in references_of(obj) if owners[each["uid"]] is Owner.PRESENT]
-        return [_set(resource, obj, "ownerReferences", kept)]
-    if Owner.WAITING in owners.values() and (below := [each for _, each in dependents]):
+    if OwnerState.PRESENT in owners.values():
+        kept = [each for each in references_of(obj) if owners[each["uid"]] is OwnerState.PRESENT]
+        return [set_owners(resource, obj, kept)]
+    if OwnerState.WAITING in owners.values() and (below := [each for _, each in dependents]):
         blocks = any(each.get("blockOwnerDeletion") for each in references_of(obj))
-        if blocks and any(is_held_by(each, FOREGROUND) for each in below):
+        if blocks and any(is_finalizing(each, FOREGROUND) for each in below):
             # Perhaps a cycle, in which each would wait for the next forever.
-            loosened = [{**each, "blockOwnerDeletion": False} for each in references_of(obj)]
-            return [_set(resource, obj, "ownerReferences", loosened)]
+            unblocked = [{**each, "blockOwnerDeletion": False} for each in references_of(obj)]
+            return [set_owners(resource, obj, unblocked)]
         return [Delete(resource, obj, propagation=Propagation.FOREGROUND, if_unchanged=True)]
     asked = {ORPHAN: Propagation.ORPHAN, FOREGROUND: Propagation.FOREGROUND}
     propagation = next((asked[each] for each in finalizers_of(obj) if each in asked), Propagation.BACKGROUND)
     return [Delete(resource, obj, propagation=propagation, if_unchanged=True)]
 
 
-def finalize(resource: Resource, owner: Obj, dependents: Iterable[tuple[Resource, Obj]]) -> list[Action]:
-    """Let a terminating owner go once its dependents are orphaned, or those that block it are gone."""
+def plan_terminating_owner(
+    resource: Resource, owner: Obj, dependents: Iterable[tuple[Resource, Obj]]
+) -> list[Action]:
+    """Removes an owner's finalizer once its dependents are orphaned, or the blocking ones are gone."""
     uid = uid_of(owner)
-    if is_held_by(owner, ORPHAN):
-        freed: list[Action] = [
-            _set(kind, obj, "ownerReferences", [each for each in references_of(obj) if each["uid"] != uid])
+    if is_finalizing(owner, ORPHAN):
+        orphaned: list[Action] = [
+            set_owners(kind, obj, [each for each in references_of(obj) if each["uid"] != uid])
             for kind, obj in dependents
         ]
-        return freed or [_without_finalizer(resource, owner, ORPHAN)]
-    if is_held_by(owner, FOREGROUND) and not any(
+        return orphaned or [remove_finalizer(resource, owner, ORPHAN)]
+    if is_finalizing(owner, FOREGROUND) and not any(
         each["uid"] == uid and each.get("blockOwnerDeletion") and uid_of(obj) != uid
         for _, obj in dependents
         for each in references_of(obj)
     ):
-        return [_without_finalizer(resource, owner, FOREGROUND)]
+        return [remove_finalizer(resource, owner, FOREGROUND)]
     return []
-
-
-def _without_finalizer(resource: Resource, obj: Obj, finalizer: str) -> Patch:
-    return _set(resource, obj, "finalizers", [each for each in finalizers_of(obj) if each != finalizer])
-
-
-def _set(resource: Resource, obj: Obj, field: str, value: Sequence[object]) -> Patch:
-    version = obj["metadata"]["resourceVersion"]
-    return Patch(resource, key_of(obj), {"metadata": {"resourceVersion": version, field: value or None}})

@@ -1,1 +1,1 @@
-"""A Job runs pods until enough of them succeed."""
+"""The Job controller, which runs pods until enough of them succeed."""

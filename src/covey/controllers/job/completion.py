@@ -1,4 +1,4 @@
-"""Whether a Job has failed or succeeded."""
+"""Decides whether a Job has failed or succeeded."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,22 +6,22 @@ from typing import NamedTuple
 from covey.api.objects import Obj, condition_of, dig, has_condition, parse_time
 from covey.api.pods import container_statuses
 from covey.controllers.job.completion_indexes import parse_ranges
-from covey.controllers.job.finished_pods import Tally
+from covey.controllers.job.finished_pods import FinishedPods
 
 #: The condition set at once, and the one that follows when no pod is left running.
-FINAL = {"FailureTarget": "Failed", "SuccessCriteriaMet": "Complete"}
+FINAL_CONDITIONS = {"FailureTarget": "Failed", "SuccessCriteriaMet": "Complete"}
 
 
-class Verdict(NamedTuple):
+class Outcome(NamedTuple):
     kind: str
     reason: str
     message: str
 
 
-def standing_verdict(job: Obj) -> Verdict | None:
-    for kind in FINAL:
+def recorded_outcome(job: Obj) -> Outcome | None:
+    for kind in FINAL_CONDITIONS:
         if has_condition(job, kind) and (condition := condition_of(job, kind)):
-            return Verdict(kind, condition.get("reason", ""), condition.get("message", ""))
+            return Outcome(kind, condition.get("reason", ""), condition.get("message", ""))
     return None
 
 
@@ -32,36 +32,36 @@ def deadline_of(job: Obj) -> float | None:
     return parse_time(started) + int(seconds)
 
 
-def judge(job: Obj, tally: Tally, active: Sequence[Obj], now: float) -> Verdict | None:
+def evaluate_job(job: Obj, finished: FinishedPods, active: Sequence[Obj], now: float) -> Outcome | None:
     spec, deadline = job["spec"], deadline_of(job)
     completions, limit = spec.get("completions"), spec.get("backoffLimit", 6)
     failures = (
-        (tally.fatal, "PodFailurePolicy", tally.fatal),
+        (finished.fail_job_message, "PodFailurePolicy", finished.fail_job_message),
         (
-            tally.failed > limit or _restarts(job, active) >= max(limit, 1),
+            finished.failed > limit or _restarts(job, active) >= max(limit, 1),
             "BackoffLimitExceeded",
             "Job has reached the specified backoff limit",
         ),
         (deadline and deadline <= now, "DeadlineExceeded", "Job was active longer than specified deadline"),
         (
-            len(tally.failed_indexes) > spec.get("maxFailedIndexes", len(tally.failed_indexes)),
+            len(finished.failed_indexes) > spec.get("maxFailedIndexes", len(finished.failed_indexes)),
             "MaxFailedIndexesExceeded",
             "Job has exceeded the specified maximal number of failed indexes",
         ),
         (
-            tally.failed_indexes and len(tally.failed_indexes) + tally.succeeded >= completions,
+            finished.failed_indexes and len(finished.failed_indexes) + finished.succeeded >= completions,
             "FailedIndexes",
             "Job has failed indexes",
         ),
     )
     for applies, reason, message in failures:
         if applies:
-            return Verdict("FailureTarget", reason, message)
+            return Outcome("FailureTarget", reason, message)
     for number, rule in enumerate(dig(spec, "successPolicy", "rules", default=())):
-        if _is_met(rule, tally.completed_indexes):
-            return Verdict("SuccessCriteriaMet", "SuccessPolicy", f"Matched rules at index {number}")
-    if not active and tally.succeeded >= (1 if completions is None else completions):
-        return Verdict(
+        if _is_met(rule, finished.completed_indexes):
+            return Outcome("SuccessCriteriaMet", "SuccessPolicy", f"Matched rules at index {number}")
+    if not active and finished.succeeded >= (1 if completions is None else completions):
+        return Outcome(
             "SuccessCriteriaMet", "CompletionsReached", "Reached expected number of succeeded pods"
         )
     return None

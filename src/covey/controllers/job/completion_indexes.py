@@ -1,4 +1,4 @@
-"""Completion indexes, written as `1,3-5`."""
+"""Parses and formats a Job's completion indexes, which are written as `1,3-5`."""
 
 from collections.abc import Iterable
 from itertools import groupby

@@ -9,20 +9,27 @@ from dataclasses import dataclass, field
 from covey.api.objects import Obj, dig, is_terminating, uid_of
 from covey.api.pods import is_finished, phase_of
 from covey.controllers.job.completion_indexes import format_indexes, parse_indexes
-from covey.controllers.job.pods import earlier_failures, has_failed, index_of, is_indexed, is_tracked, rule_on
+from covey.controllers.job.pod_failure_policy import match_failure_policy
+from covey.controllers.job.pods import (
+    earlier_failures,
+    has_failed,
+    has_tracking_finalizer,
+    index_of,
+    is_indexed,
+)
 
 
 @dataclass(slots=True)
-class Tally:
+class FinishedPods:
     counted: dict[str, int]
     uncounted: dict[str, list[str]]
     completed_indexes: set[int]
     failed_indexes: set[int]
-    #: Pods that may lose their finalizer once this tally is stored.
-    settled: list[Obj] = field(default_factory=list)
+    #: Pods that may lose their finalizer once these counts are in the status.
+    recorded: list[Obj] = field(default_factory=list)
     #: Failures that are not recorded yet, since the pod carries its index's count until it is replaced.
-    held: int = 0
-    fatal: str = ""
+    deferred_failures: int = 0
+    fail_job_message: str = ""
 
     @property
     def succeeded(self) -> int:
@@ -30,7 +37,7 @@ class Tally:
 
     @property
     def failed(self) -> int:
-        return self.counted["failed"] + len(self.uncounted["failed"]) + self.held
+        return self.counted["failed"] + len(self.uncounted["failed"]) + self.deferred_failures
 
     def status_fields(self, job: Obj) -> Obj:
         fields = {**self.counted, "completedIndexes": format_indexes(self.completed_indexes)}
@@ -43,11 +50,11 @@ class Tally:
         return status
 
 
-def take_tally(job: Obj, pods: Sequence[Obj], *, is_ending: bool) -> Tally:
+def count_finished_pods(job: Obj, pods: Sequence[Obj], *, is_ending: bool) -> FinishedPods:
     status, completions = job.get("status") or {}, job["spec"].get("completions", 0)
-    tracked = {uid_of(pod): pod for pod in pods if is_tracked(pod)}
+    tracked = {uid_of(pod): pod for pod in pods if has_tracking_finalizer(pod)}
     listed = {n: dig(status, "uncountedTerminatedPods", n, default=[]) for n in ("succeeded", "failed")}
-    tally = Tally(
+    finished = FinishedPods(
         {
             name: status.get(name, 0) + sum(uid not in tracked for uid in uids)
             for name, uids in listed.items()
@@ -60,35 +67,35 @@ def take_tally(job: Obj, pods: Sequence[Obj], *, is_ending: bool) -> Tally:
     running = {index_of(pod) for pod in pods if not is_finished(pod) and not is_terminating(pod)}
     for uid, pod in tracked.items():
         if uid in known:
-            tally.settled.append(pod)
+            finished.recorded.append(pod)
         elif phase_of(pod) == "Succeeded":
-            _note_success(tally, pod, job)
+            _count_success(finished, pod, job)
         elif has_failed(pod, job):
-            _note_failure(tally, pod, job, is_replaced=is_ending or index_of(pod) in running)
-    tally.failed_indexes -= tally.completed_indexes
-    return tally
+            _count_failure(finished, pod, job, is_replaced=is_ending or index_of(pod) in running)
+    finished.failed_indexes -= finished.completed_indexes
+    return finished
 
 
-def _note_success(tally: Tally, pod: Obj, job: Obj) -> None:
-    tally.settled.append(pod)
+def _count_success(finished: FinishedPods, pod: Obj, job: Obj) -> None:
+    finished.recorded.append(pod)
     if not is_indexed(job):
-        tally.uncounted["succeeded"].append(uid_of(pod))
+        finished.uncounted["succeeded"].append(uid_of(pod))
     elif (index := index_of(pod)) is not None and index < job["spec"]["completions"]:
-        tally.completed_indexes.add(index)
+        finished.completed_indexes.add(index)
 
 
-def _note_failure(tally: Tally, pod: Obj, job: Obj, *, is_replaced: bool) -> None:
-    ruling, index = rule_on(pod, job), index_of(pod)
-    counts = ruling.action != "Ignore"
-    if ruling.action == "FailJob":
-        tally.fatal = tally.fatal or ruling.message
+def _count_failure(finished: FinishedPods, pod: Obj, job: Obj, *, is_replaced: bool) -> None:
+    matched, index = match_failure_policy(pod, job), index_of(pod)
+    counts = matched.action != "Ignore"
+    if matched.action == "FailJob":
+        finished.fail_job_message = finished.fail_job_message or matched.message
     limit = job["spec"].get("backoffLimitPerIndex")
     if limit is not None and index is not None and index < job["spec"]["completions"]:
-        if ruling.action == "FailIndex" or (counts and earlier_failures(pod) >= limit):
-            tally.failed_indexes.add(index)
-        if not (is_replaced or index in tally.failed_indexes or index in tally.completed_indexes):
-            tally.held += counts
+        if matched.action == "FailIndex" or (counts and earlier_failures(pod) >= limit):
+            finished.failed_indexes.add(index)
+        if not (is_replaced or index in finished.failed_indexes or index in finished.completed_indexes):
+            finished.deferred_failures += counts
             return
-    tally.settled.append(pod)
+    finished.recorded.append(pod)
     if counts:
-        tally.uncounted["failed"].append(uid_of(pod))
+        finished.uncounted["failed"].append(uid_of(pod))

@@ -1,4 +1,4 @@
-"""Which pods a running Job starts and stops."""
+"""Decides which pods a running Job creates and deletes, as upstream's `manageJob` does."""
 
 from collections.abc import Sequence
 from itertools import islice
@@ -6,20 +6,19 @@ from itertools import islice
 from covey.api.objects import Obj
 from covey.api.pods import is_finished, phase_of
 from covey.api.resources import PODS
-from covey.controllers.common.controller_ref import MOST_AT_ONCE
-from covey.controllers.common.pod_control import most_expendable, remove_pod
-from covey.controllers.job.finished_pods import Tally
+from covey.controllers.common.pod_control import MAX_PODS_PER_SYNC, delete_pod, pods_to_delete
+from covey.controllers.job.finished_pods import FinishedPods
+from covey.controllers.job.pod_failure_policy import match_failure_policy
 from covey.controllers.job.pods import (
     build_pod,
     earlier_failures,
     ended_at,
     has_failed,
     has_stopped,
+    has_tracking_finalizer,
     index_of,
     is_indexed,
-    is_tracked,
-    rule_on,
-    untrack,
+    remove_tracking_finalizer,
     waits_for_terminating,
 )
 from covey.reconcile.actions import Create, Plan
@@ -27,37 +26,48 @@ from covey.reconcile.actions import Create, Plan
 _FIRST_DELAY_SECONDS, _LONGEST_DELAY_SECONDS = 10, 600
 
 
-def staff(job: Obj, pods: Sequence[Obj], active: Sequence[Obj], tally: Tally, now: float) -> Plan:
-    wanted = _wanted(job, tally, len(active))
+def manage_pods(
+    job: Obj, pods: Sequence[Obj], active: Sequence[Obj], finished: FinishedPods, now: float
+) -> Plan:
+    wanted = _wanted(job, finished, len(active))
     if surplus := _surplus(job, active, wanted):
-        # Untracked first: a pod that the Job itself stops is no failure.
-        return Plan([remove_pod(pod, job, *([untrack(pod)] if is_tracked(pod) else [])) for pod in surplus])
-    occupying = [pod for pod in pods if not has_stopped(pod)] if waits_for_terminating(job) else active
-    # Doubling, so that a template which the server refuses costs one request a pass.
-    count = min(wanted - len(occupying), len(pods) + 1, MOST_AT_ONCE)
+        # The finalizer is removed first, so that a pod which the Job deletes does not count as failed.
+        return Plan(
+            [
+                delete_pod(
+                    pod, job, *([remove_tracking_finalizer(pod)] if has_tracking_finalizer(pod) else [])
+                )
+                for pod in surplus
+            ]
+        )
+    unfinished = [pod for pod in pods if not has_stopped(pod)] if waits_for_terminating(job) else active
+    # Slow start: batches double, so a template that the server refuses costs one request a pass.
+    count = min(wanted - len(unfinished), len(pods) + 1, MAX_PODS_PER_SYNC)
     if count <= 0:
         return Plan()
-    failed = [pod for pod in pods if has_failed(pod, job) and (is_tracked(pod) or is_finished(pod))]
+    failed = [
+        pod for pod in pods if has_failed(pod, job) and (has_tracking_finalizer(pod) or is_finished(pod))
+    ]
     if "backoffLimitPerIndex" not in job["spec"]:
         last_success = max((ended_at(pod) for pod in pods if phase_of(pod) == "Succeeded"), default=0.0)
         recent = [at for pod in failed if (at := ended_at(pod)) > last_success]
-        if recent and now < (due := max(recent) + _delay(len(recent))):
+        if recent and now < (due := max(recent) + _backoff(len(recent))):
             return Plan(wake_at=due)
         failed = []
     if not is_indexed(job):
         return Plan([Create(PODS, build_pod(job, None), job)] * count)
-    taken = {*map(index_of, occupying), *tally.completed_indexes, *tally.failed_indexes}
+    taken = {*map(index_of, unfinished), *finished.completed_indexes, *finished.failed_indexes}
     return _start_indexes(job, taken, failed, count, now)
 
 
 def _start_indexes(job: Obj, taken: set[int | None], failed: Sequence[Obj], count: int, now: float) -> Plan:
-    """The lowest free indexes, leaving out those that wait after a failure of their own."""
+    """Starts the lowest free indexes, except those that are in back-off after a failure."""
     failures: dict[int | None, int] = {}
     due: dict[int | None, float] = {}
     for pod in sorted(failed, key=lambda pod: (earlier_failures(pod), ended_at(pod))):
         index = index_of(pod)
-        failures[index] = earlier_failures(pod) + (rule_on(pod, job).action != "Ignore")
-        due[index] = ended_at(pod) + _delay(earlier_failures(pod) + 1)
+        failures[index] = earlier_failures(pod) + (match_failure_policy(pod, job).action != "Ignore")
+        due[index] = ended_at(pod) + _backoff(earlier_failures(pod) + 1)
     free = (i for i in range(job["spec"]["completions"]) if i not in taken and due.get(i, now) <= now)
     return Plan(
         [Create(PODS, build_pod(job, index, failures.get(index, 0)), job) for index in islice(free, count)],
@@ -65,28 +75,30 @@ def _start_indexes(job: Obj, taken: set[int | None], failed: Sequence[Obj], coun
     )
 
 
-def _delay(failures: int) -> float:
+def _backoff(failures: int) -> float:
     return min(_LONGEST_DELAY_SECONDS, _FIRST_DELAY_SECONDS * 2.0 ** min(failures - 1, 16))
 
 
-def _wanted(job: Obj, tally: Tally, active: int) -> int:
+def _wanted(job: Obj, finished: FinishedPods, active: int) -> int:
     spec = job["spec"]
     parallelism: int = 0 if spec.get("suspend") else spec.get("parallelism", 1)
     if spec.get("completions") is None:  # a work queue: the first success means that it is drained
-        return min(active, parallelism) if tally.succeeded else parallelism
-    return max(0, min(parallelism, int(spec["completions"]) - tally.succeeded))
+        return min(active, parallelism) if finished.succeeded else parallelism
+    return max(0, min(parallelism, int(spec["completions"]) - finished.succeeded))
 
 
 def _surplus(job: Obj, active: Sequence[Obj], wanted: int) -> list[Obj]:
     if is_indexed(job):
         seen: set[int] = set()
-        misfits = []
-        for pod in reversed(most_expendable(active, len(active))):
+        invalid = []
+        for pod in reversed(pods_to_delete(active, len(active))):
             index = index_of(pod)
             if index is None or index >= job["spec"]["completions"] or index in seen:
-                misfits.append(pod)
+                invalid.append(pod)
             else:
                 seen.add(index)
-        if misfits:
-            return misfits
-    return most_expendable(active, min(len(active) - wanted, MOST_AT_ONCE)) if len(active) > wanted else []
+        if invalid:
+            return invalid
+    return (
+        pods_to_delete(active, min(len(active) - wanted, MAX_PODS_PER_SYNC)) if len(active) > wanted else []
+    )

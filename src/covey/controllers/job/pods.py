@@ -1,6 +1,4 @@
-"""A Job's pods: building them, and reading how they ended."""
-
-from typing import NamedTuple
+"""Builds a Job's pods, and reads how they ended."""
 
 from covey.api.objects import (
     Obj,
@@ -8,7 +6,6 @@ from covey.api.objects import (
     condition_of,
     dig,
     is_terminating,
-    key_of,
     labels_of,
     name_of,
     parse_time,
@@ -17,11 +14,12 @@ from covey.api.objects import (
 from covey.api.pods import container_statuses, is_finished, phase_of
 from covey.api.quantities import parse_count
 from covey.api.resources import PODS
-from covey.controllers.common.controller_ref import pod_from_template
+from covey.controllers.common.patches import remove_finalizer
+from covey.controllers.common.pod_control import pod_from_template
 from covey.reconcile.actions import Patch
 
 #: Keeps a finished pod until the Job's status has counted it.
-TRACKING = "batch.kubernetes.io/job-tracking"
+TRACKING_FINALIZER = "batch.kubernetes.io/job-tracking"
 INDEX = "batch.kubernetes.io/job-completion-index"
 INDEX_FAILURES = "batch.kubernetes.io/job-index-failure-count"
 _INDEX_VARIABLE = {
@@ -37,8 +35,8 @@ def is_indexed(job: Obj) -> bool:
 
 def build_pod(job: Obj, index: int | None, failures: int = 0) -> Obj:
     pod = pod_from_template(job, f"{name_of(job)}-")
-    finalizers = [each for each in pod["metadata"].get("finalizers", ()) if each != TRACKING]
-    pod = with_metadata(pod, finalizers=[*finalizers, TRACKING])
+    finalizers = [each for each in pod["metadata"].get("finalizers", ()) if each != TRACKING_FINALIZER]
+    pod = with_metadata(pod, finalizers=[*finalizers, TRACKING_FINALIZER])
     if index is None:
         return pod
     annotations = {**annotations_of(pod), INDEX: str(index)}
@@ -70,14 +68,12 @@ def earlier_failures(pod: Obj) -> int:
     return parse_count(annotations_of(pod).get(INDEX_FAILURES, "")) or 0
 
 
-def is_tracked(pod: Obj) -> bool:
-    return TRACKING in (pod["metadata"].get("finalizers") or ())
+def has_tracking_finalizer(pod: Obj) -> bool:
+    return TRACKING_FINALIZER in (pod["metadata"].get("finalizers") or ())
 
 
-def untrack(pod: Obj) -> Patch:
-    rest = [each for each in pod["metadata"]["finalizers"] if each != TRACKING]
-    version = pod["metadata"]["resourceVersion"]
-    return Patch(PODS, key_of(pod), {"metadata": {"resourceVersion": version, "finalizers": rest or None}})
+def remove_tracking_finalizer(pod: Obj) -> Patch:
+    return remove_finalizer(PODS, pod, TRACKING_FINALIZER)
 
 
 def waits_for_terminating(job: Obj) -> bool:
@@ -102,33 +98,3 @@ def ended_at(pod: Obj) -> float:
     if is_terminating(pod):
         return parse_time(metadata["deletionTimestamp"]) - int(metadata.get("deletionGracePeriodSeconds", 0))
     return parse_time(dig(condition_of(pod, "Ready"), "lastTransitionTime") or metadata["creationTimestamp"])
-
-
-class Ruling(NamedTuple):
-    action: str  # Count, Ignore, FailIndex or FailJob
-    message: str = ""
-
-
-def rule_on(pod: Obj, job: Obj) -> Ruling:
-    """What the first matching rule of `podFailurePolicy` makes of a failed pod."""
-    for number, rule in enumerate(dig(job, "spec", "podFailurePolicy", "rules", default=())):
-        if cause := _exit_code_match(pod, rule.get("onExitCodes")) or _condition_match(pod, rule):
-            return Ruling(rule["action"], f"{cause} matching {rule['action']} rule at index {number}")
-    return Ruling("Count")
-
-
-def _exit_code_match(pod: Obj, wanted: Obj | None) -> str | None:
-    for container in container_statuses(pod) if wanted else ():
-        code, name = dig(container, "state", "terminated", "exitCode"), container["name"]
-        is_listed = code in dig(wanted, "values", default=())
-        applies = code and dig(wanted, "containerName", default=name) == name
-        if applies and is_listed == (dig(wanted, "operator") == "In"):
-            return f"Container {name} for pod {key_of(pod)} failed with exit code {code}"
-    return None
-
-
-def _condition_match(pod: Obj, rule: Obj) -> str | None:
-    for pattern in rule.get("onPodConditions") or ():
-        if dig(condition_of(pod, pattern["type"]), "status") == pattern.get("status", "True"):
-            return f"Pod {key_of(pod)} has condition {pattern['type']}"
-    return None

@@ -1,4 +1,1 @@
-"""LeaderWorkerSets. `planner.RULES` is the way in.
-
-The set owns its leader pods and its shared Service. A leader owns its workers and its group's Service.
-"""
+"""The LeaderWorkerSet (LWS) controller."""

@@ -3,13 +3,13 @@
 from covey.api.lws_keys import EXCLUSIVE
 from covey.api.objects import Key, Obj, annotations_of, key_of, labels_of
 from covey.api.resources import NODES, PODS, PVCS, REVISIONS, SERVICES
-from covey.controllers.common.sets.controller import SetController, claimants, parent_of
+from covey.controllers.common.sets.controller import SetController, parent_of, pods_for_claim
 from covey.controllers.leaderworkerset.planner import RULES
 from covey.reconcile.context import Context
 
 
 class LeaderWorkerSetController:
-    """Changes are routed by name, because a stranger that holds one of a set's names concerns it too."""
+    """Routes changes by name, not by owner, so that a set also hears of objects that take its names."""
 
     def __init__(self, context: Context) -> None:
         reads = (PVCS, NODES, REVISIONS, SERVICES)
@@ -24,25 +24,25 @@ class LeaderWorkerSetController:
         await self._sets.run()
 
     def _on_pod(self, pod: Key) -> None:
-        self._sets.touch_member(pod)  # as a leader
-        self._sets.touch_member(parent_of(pod))  # as a worker
+        self._sets.enqueue_member(pod)  # as a leader
+        self._sets.enqueue_member(parent_of(pod))  # as a worker
 
     def _on_service(self, service: Key) -> None:
-        self._sets.touch_set(service)
-        self._sets.touch_member(service)
+        self._sets.enqueue_set(service)
+        self._sets.enqueue_member(service)
 
     def _on_claim(self, claim: Key) -> None:
-        for pod in claimants(claim):
+        for pod in pods_for_claim(claim):
             self._on_pod(pod)
 
     def _on_revision(self, old: Obj | None, new: Obj | None) -> None:
         """Each step of a rollout marks its revision, which changes nothing for the groups that exist."""
         same_template = old and new and old.get("data") == new.get("data")
-        touch = self._sets.touch_set if same_template else self._sets.touch_all_members
-        touch(parent_of(key_of(new or old or {})))
+        enqueue = self._sets.enqueue_set if same_template else self._sets.enqueue_all_members
+        enqueue(parent_of(key_of(new or old or {})))
 
     def _on_node(self, old: Obj | None, new: Obj | None) -> None:
         if new and (old is None or labels_of(old) != labels_of(new)):
             for lws in self._sets.sets.all():
                 if EXCLUSIVE in annotations_of(lws):
-                    self._sets.touch_all_members(key_of(lws))
+                    self._sets.enqueue_all_members(key_of(lws))

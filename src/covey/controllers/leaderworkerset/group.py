@@ -1,4 +1,4 @@
-"""A group as it stands: a leader and the workers that it owns."""
+"""The observed state of one group: a leader pod and the workers that it owns."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from covey.api.resources import PODS
 from covey.controllers.common.sets.lister import Lister
 from covey.controllers.common.sets.members import Member, cannot_run, ready_since
 from covey.controllers.common.sets.ordinals import Ordinals, ordinal_of
-from covey.controllers.leaderworkerset.spec import Restart
+from covey.controllers.leaderworkerset.spec import RestartPolicy
 from covey.controllers.leaderworkerset.template import size_of
 
 
@@ -21,9 +21,9 @@ class Group:
     size: int
 
     @classmethod
-    def led_by(cls, leader: Obj, around: Lister) -> "Group":
+    def led_by(cls, leader: Obj, lister: Lister) -> "Group":
         pods = {0: leader}
-        for pod in around.named_after(PODS, name_of(leader)):
+        for pod in lister.list_by_parent(PODS, name_of(leader)):
             if is_controlled_by(pod, leader) and (index := ordinal_of(name_of(pod))):
                 pods[index] = pod
         return cls(pods, size_of(leader))
@@ -48,13 +48,13 @@ class Group:
     def was_assembled(self) -> bool:
         return lws_keys.ASSEMBLED in annotations_of(self.leader)
 
-    def restarts_whole(self, restart: Restart) -> bool:
-        """Whether a failure, were there one now, would recreate the group."""
-        if restart is Restart.AFTER_START and not self.was_assembled:
+    def recreates_on_failure(self, restart: RestartPolicy) -> bool:
+        """Whether a pod's failure at this moment would recreate the whole group."""
+        if restart is RestartPolicy.AFTER_START and not self.was_assembled:
             return not self.missing and all(phase_of(pod) != "Pending" for pod in self.pods.values())
-        return restart is not Restart.NEVER
+        return restart is not RestartPolicy.NEVER
 
-    def losses(self) -> Iterator[str]:
+    def pod_deletions(self) -> Iterator[str]:
         if self.was_assembled:
             yield from (f"pod {name_of(self.leader)}-{index} is gone" for index in self.missing)
         yield from (f"pod {name_of(pod)} was deleted" for pod in self.workers if is_terminating(pod))
@@ -69,13 +69,14 @@ class Group:
                     ending = "" if code is None else f" after exit code {code}"
                     yield f"container {status['name']} of pod {name_of(pod)} restarted{ending}"
 
-    def as_member(self, restart: Restart) -> Member:
-        """Ready when all its pods are, unless it has crashed and is about to be recreated.
+    def as_member(self, restart: RestartPolicy) -> Member:
+        """Summarizes the group as one member of the set, which is ready when all its pods are.
 
-        That also counts as a failure to run, since pods that are recreated never reach back-off.
+        A group that has crashed and is about to be recreated is unready. It also counts as unable to run,
+        since pods that are recreated never reach back-off.
         """
         times = [since for pod in self.pods.values() if (since := ready_since(pod)) is not None]
-        crashed = restart is not Restart.NEVER and any(self.crashes())
+        crashed = restart is not RestartPolicy.NEVER and any(self.crashes())
         ready = len(times) >= self.size and not crashed
         stalled = crashed or any(map(cannot_run, self.pods.values()))
         return Member(self.leader, self.revision, max(times) if ready else None, stalled)

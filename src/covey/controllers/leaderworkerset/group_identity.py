@@ -7,22 +7,22 @@ from covey.api import lws_keys
 from covey.api.names import LWS_GROUP_INDEX, LWS_NAME, LWS_WORKER_INDEX
 from covey.api.objects import namespace_of
 from covey.api.resources import REVISIONS
-from covey.controllers.common.sets.sync import Scene
-from covey.controllers.common.sets.volume_claims import Storage
+from covey.controllers.common.sets.sync import SetView
+from covey.controllers.common.sets.volume_claims import ClaimTemplates
 from covey.controllers.leaderworkerset.spec import LeaderWorkerSet
 from covey.controllers.leaderworkerset.template import Template
 
 
 @dataclass(frozen=True, slots=True)
-class Blueprint:
-    """One group at one revision. The leader's worker index is 0."""
+class GroupIdentity:
+    """Everything needed to build one group's pods at one revision. The leader's worker index is 0."""
 
     namespace: str
     set_name: str
     index: int
     revision: str
     template: Template
-    storage: Storage
+    storage: ClaimTemplates
 
     def pod_name(self, worker_index: int) -> str:
         leader = f"{self.set_name}-{self.index}"
@@ -46,14 +46,16 @@ def unique_key(scope: str, name: str) -> str:
     return sha1(f"{scope}/{name}".encode(), usedforsecurity=False).hexdigest()
 
 
-def template_at(scene: Scene[LeaderWorkerSet], revision: str) -> Template | None:
-    """None if someone has deleted the revision."""
-    if revision == scene.spec.revision:
-        return scene.spec.template
-    stored = scene.around.get(REVISIONS, f"{scene.spec.name}-{revision}")
+def template_at(view: SetView[LeaderWorkerSet], revision: str) -> Template | None:
+    """Returns the template of a revision, or None if the ControllerRevision has been deleted."""
+    if revision == view.spec.revision:
+        return view.spec.template
+    stored = view.lister.get(REVISIONS, f"{view.spec.name}-{revision}")
     return Template.read(stored["data"]) if stored else None
 
 
-def blueprint_of(scene: Scene[LeaderWorkerSet], index: int, revision: str, template: Template) -> Blueprint:
-    storage = replace(scene.spec.storage, templates=template.claims)  # retention follows the latest spec
-    return Blueprint(namespace_of(scene.obj), scene.spec.name, index, revision, template, storage)
+def identity_of(
+    view: SetView[LeaderWorkerSet], index: int, revision: str, template: Template
+) -> GroupIdentity:
+    storage = replace(view.spec.storage, templates=template.claims)  # retention follows the latest spec
+    return GroupIdentity(namespace_of(view.obj), view.spec.name, index, revision, template, storage)

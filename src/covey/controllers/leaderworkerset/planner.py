@@ -1,121 +1,138 @@
-"""Which of a LeaderWorkerSet's groups start and stop. A group starts and stops with its leader."""
+"""Decides which of a LeaderWorkerSet's groups to create and delete, by creating and deleting leaders.
+
+The set owns its leader pods and its shared Service. A leader owns its workers and its group's Service.
+"""
 
 from collections.abc import Iterator, Mapping
 
 from covey.api.objects import Obj, controller_of, dig, is_terminating, name_of
 from covey.api.resources import LEADER_WORKER_SETS, PODS, REVISIONS, SERVICES, Resource
-from covey.controllers.common.sets.burst import rollout_waits, start_waits, turn_to_start
-from covey.controllers.common.sets.members import Census, Member, Trait, is_orphan
+from covey.controllers.common.controller_ref import is_orphan
+from covey.controllers.common.sets.burst import turn_to_start
+from covey.controllers.common.sets.members import Member, MemberFlag, MemberStates
 from covey.controllers.common.sets.ordinals import Ordinals
 from covey.controllers.common.sets.ownership import (
     adopt,
     belongs_to,
-    is_owned_by_namesake,
-    leftover,
-    name_taken,
+    deletion_wait,
+    has_controller_named,
+    name_conflict_wait,
 )
-from covey.controllers.common.sets.steps import BATCH, Step
-from covey.controllers.common.sets.sync import Rules, Scene
-from covey.controllers.common.sets.volume_claims import start_pod
+from covey.controllers.common.sets.steps import BATCH_SIZE, Step
+from covey.controllers.common.sets.sync import SetPlanner, SetView
+from covey.controllers.common.sets.volume_claims import create_pod_with_claims
+from covey.controllers.common.sets.waits import rollout_waits, start_waits
 from covey.controllers.leaderworkerset.group import Group
-from covey.controllers.leaderworkerset.group_identity import Blueprint, blueprint_of
+from covey.controllers.leaderworkerset.group_identity import GroupIdentity, identity_of
 from covey.controllers.leaderworkerset.pods import build_pod
-from covey.controllers.leaderworkerset.revisions import keep_history, mark_reached, reached_by, revisions_of
+from covey.controllers.leaderworkerset.revisions import (
+    revisions_of,
+    rollout_position,
+    store_rollout_position,
+    sync_revisions,
+)
 from covey.controllers.leaderworkerset.rollout import Rollout, plan_rollout
-from covey.controllers.leaderworkerset.services import keep_service, shared_selector
+from covey.controllers.leaderworkerset.services import shared_selector, sync_service
 from covey.controllers.leaderworkerset.spec import LeaderWorkerSet
-from covey.controllers.leaderworkerset.status import report
-from covey.controllers.leaderworkerset.sync_group import retire, tend
+from covey.controllers.leaderworkerset.status import sync_status
+from covey.controllers.leaderworkerset.sync_group import sync_condemned_group_claims, sync_member
 from covey.controllers.leaderworkerset.template import Template
 from covey.reconcile.actions import Action, Delete, InOrder, Record
 
 
-def observe(scene: Scene[LeaderWorkerSet], leader: Obj) -> Member | None:
-    if not belongs_to(leader, scene.obj, scene.spec.leaders):
+def member_of(view: SetView[LeaderWorkerSet], leader: Obj) -> Member | None:
+    if not belongs_to(leader, view.obj, view.spec.leaders):
         return None
-    return Group.led_by(leader, scene.around).as_member(scene.spec.restart)
+    return Group.led_by(leader, view.lister).as_member(view.spec.restart)
 
 
-def steer(scene: Scene[LeaderWorkerSet]) -> Iterator[Step]:
-    spec = scene.spec
-    yield from spec.complaints
+def sync_replicas(view: SetView[LeaderWorkerSet]) -> Iterator[Step]:
+    spec = view.spec
+    yield from spec.spec_errors
     if not spec.valid:
         return
-    history = revisions_of(scene)
-    if orphans := list(_orphans(scene, history)):
-        yield adopt(LEADER_WORKER_SETS, scene.obj, orphans)
+    history = revisions_of(view)
+    if orphans := list(_orphans(view, history)):
+        yield adopt(LEADER_WORKER_SETS, view.obj, orphans)
         return
-    census = scene.roster.census(spec.revision, scene.now)
-    yield from keep_history(scene, census, history)
-    yield from _keep_shared_service(scene, history)
+    states = view.members.states(spec.revision, view.now)
+    yield from sync_revisions(view, states, history)
+    yield from _sync_shared_service(view, history)
     if spec.revision in history:  # no group is built from a template that a crash could lose
-        rollout = plan_rollout(spec, census, under_way=len(history) > 1)
-        yield from _start(scene, census, rollout, history)
-        for index in (rollout.remove - census.terminating).highest(BATCH):
-            yield _stop(scene, index, size_to_come=0)
-        for index in (rollout.replace.admitted - census.terminating).highest(BATCH):
-            yield _stop(scene, index, size_to_come=spec.template.size)
+        rollout = plan_rollout(spec, states, in_progress=len(history) > 1)
+        yield from _start_groups(view, states, rollout, history)
+        for index in (rollout.remove - states.terminating).highest(BATCH_SIZE):
+            yield _stop_group(view, index, next_size=0)
+        for index in (rollout.replace.admitted - states.terminating).highest(BATCH_SIZE):
+            yield _stop_group(view, index, next_size=spec.template.size)
         yield from rollout_waits(
-            spec.name, rollout.replace, census, rollout.updatable, "raise maxUnavailable"
+            spec.name, rollout.replace, states, rollout.updatable, "raise maxUnavailable"
         )
 
 
-def _orphans(scene: Scene[LeaderWorkerSet], history: Mapping[str, Obj]) -> Iterator[tuple[Resource, Obj]]:
-    """What `kubectl delete --cascade=orphan` left of an earlier set of this name."""
+def _orphans(view: SetView[LeaderWorkerSet], history: Mapping[str, Obj]) -> Iterator[tuple[Resource, Obj]]:
+    """Yields what `kubectl delete --cascade=orphan` left of an earlier set of this name."""
     yield from ((REVISIONS, revision) for revision in history.values() if is_orphan(revision))
-    yield from ((PODS, scene.roster.pod(i)) for i in scene.roster.having(Trait.ORPHANED).lowest(BATCH))
-    service = scene.around.get(SERVICES, scene.spec.name)
-    is_like_ours = dig(service, "spec", "selector") == shared_selector(scene.spec.name)
+    yield from (
+        (PODS, view.members.pod(i)) for i in view.members.with_flag(MemberFlag.ORPHANED).lowest(BATCH_SIZE)
+    )
+    service = view.lister.get(SERVICES, view.spec.name)
+    is_like_ours = dig(service, "spec", "selector") == shared_selector(view.spec.name)
     if service and is_like_ours and not controller_of(service) and not is_terminating(service):
         yield SERVICES, service
 
 
-def _keep_shared_service(scene: Scene[LeaderWorkerSet], history: Mapping[str, Obj]) -> Iterator[Step]:
-    templates = (scene.spec.template, *(Template.read(revision["data"]) for revision in history.values()))
+def _sync_shared_service(view: SetView[LeaderWorkerSet], history: Mapping[str, Obj]) -> Iterator[Step]:
+    templates = (view.spec.template, *(Template.read(revision["data"]) for revision in history.values()))
     if any(template.needs_shared_service for template in templates):
-        yield from keep_service(scene.obj, shared_selector(scene.spec.name), scene.around)
+        yield from sync_service(view.obj, shared_selector(view.spec.name), view.lister)
 
 
-def _start(
-    scene: Scene[LeaderWorkerSet], census: Census, rollout: Rollout, history: Mapping[str, Obj]
+def _start_groups(
+    view: SetView[LeaderWorkerSet], states: MemberStates, rollout: Rollout, history: Mapping[str, Obj]
 ) -> Iterator[Step]:
-    """By the burst rule, from which surge groups are exempt. Groups that await replacement are excused.
+    """Starts missing groups by the burst rule, which counts neither surge groups nor those awaiting
+    replacement.
 
     A group that restarts before the rollout has reached it keeps the old revision, so that a bad template
-    cannot spread. How far the rollout has come is stored first, so that no updated group falls back.
+    cannot spread. The rollout's position is stored first, so that no updated group falls back.
     """
-    spec = scene.spec
-    turn = turn_to_start(spec.desired, census, spec.burst, spec.replicas, census.outdated & rollout.updatable)
-    held = spec.desired - turn.admitted - census.present
-    reached = reached_by(history[spec.revision])
-    if unrecorded := Ordinals.span(rollout.reaches, reached):
-        yield mark_reached(history[spec.revision], rollout.reaches)
-    for index in (rollout.wanted - census.present - held - unrecorded).lowest(BATCH):
+    spec = view.spec
+    turn = turn_to_start(spec.desired, states, spec.burst, spec.replicas, states.outdated & rollout.updatable)
+    held = spec.desired - turn.admitted - states.present
+    reached = rollout_position(history[spec.revision])
+    if unrecorded := Ordinals.span(rollout.position, reached):
+        yield store_rollout_position(history[spec.revision], rollout.position)
+    for index in (rollout.wanted - states.present - held - unrecorded).lowest(BATCH_SIZE):
         revision = spec.revision if index >= max(reached, spec.partition) else next(iter(history))
         template = Template.read(history[revision]["data"])
-        yield _start_leader(scene, blueprint_of(scene, index, revision, template))
+        yield _start_leader(view, identity_of(view, index, revision, template))
     yield from start_waits(spec.name, held, turn, spec.burst)
 
 
-def _start_leader(scene: Scene[LeaderWorkerSet], group: Blueprint) -> Step:
-    """Only once nothing is left of the group's last life, so that old and new never meet."""
-    name, around = group.pod_name(0), scene.around
-    if holder := around.get(PODS, name):
-        return name_taken(holder, LEADER_WORKER_SETS.kind, group.set_name)
-    for remnant in (*around.named_after(PODS, name), around.get(SERVICES, name)):
-        if remnant and is_owned_by_namesake(remnant, PODS.kind, name):
-            return leftover(remnant)
-    return start_pod(
-        scene.obj, group.storage, build_pod(group, 0, scene.obj, {}), group.claim_labels(0), around
+def _start_leader(view: SetView[LeaderWorkerSet], group: GroupIdentity) -> Step:
+    """Creates the leader once the previous group's pods and Service are gone, so the two never overlap."""
+    name, lister = group.pod_name(0), view.lister
+    if occupant := lister.get(PODS, name):
+        return name_conflict_wait(occupant, LEADER_WORKER_SETS.kind, group.set_name)
+    for dependent in (*lister.list_by_parent(PODS, name), lister.get(SERVICES, name)):
+        if dependent and has_controller_named(dependent, PODS.kind, name):
+            return deletion_wait(dependent)
+    return create_pod_with_claims(
+        view.obj, group.storage, build_pod(group, 0, view.obj, {}), group.claim_labels(0), lister
     )
 
 
-def _stop(scene: Scene[LeaderWorkerSet], index: int, size_to_come: int) -> Action:
-    """Delete the leader, once the claims of the pods that will not be back are retired."""
-    group = Group.led_by(scene.roster.pod(index), scene.around)
-    reason, verb = ("GroupsUpdating", "Updating") if size_to_come else ("GroupsProgressing", "Removing")
-    event = Record(scene.obj, reason, f"{verb} group {name_of(group.leader)}")
-    return InOrder([*retire(scene, index, group, size_to_come), Delete(PODS, group.leader), event])
+def _stop_group(view: SetView[LeaderWorkerSet], index: int, next_size: int) -> Action:
+    """Applies the retention policy to the pods from `next_size` up, and then deletes the leader."""
+    group = Group.led_by(view.members.pod(index), view.lister)
+    reason, verb = ("GroupsUpdating", "Updating") if next_size else ("GroupsProgressing", "Removing")
+    event = Record(view.obj, reason, f"{verb} group {name_of(group.leader)}")
+    return InOrder(
+        [*sync_condemned_group_claims(view, index, group, next_size), Delete(PODS, group.leader), event]
+    )
 
 
-RULES = Rules(LEADER_WORKER_SETS, LeaderWorkerSet.read, observe, tend, steer, report)
+RULES = SetPlanner(
+    LEADER_WORKER_SETS, LeaderWorkerSet.read, member_of, sync_member, sync_replicas, sync_status
+)

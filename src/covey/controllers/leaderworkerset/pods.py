@@ -1,32 +1,31 @@
-"""A group's pods, built whole: there is no webhook to finish them."""
+"""Builds a group's pods, including everything that upstream's pod webhook adds."""
 
 from collections.abc import Mapping
 
 from covey.api import lws_keys
 from covey.api.names import LWS_WORKER_INDEX, SUBDOMAIN
 from covey.api.objects import Obj, clone
-from covey.controllers.common.sets.pod_identity import named_pod
-from covey.controllers.leaderworkerset.group_identity import Blueprint, unique_key
+from covey.controllers.common.sets.pod_identity import pod_with_identity
+from covey.controllers.leaderworkerset.exclusive_topology import add_exclusive_affinity
+from covey.controllers.leaderworkerset.group_identity import GroupIdentity, unique_key
 from covey.controllers.leaderworkerset.template import SubdomainPolicy
-from covey.controllers.leaderworkerset.tpu import leader_has_tpus, tpu_variables
-
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+from covey.controllers.leaderworkerset.tpu import leader_has_tpus, tpu_env_vars
 
 
-def build_pod(group: Blueprint, worker_index: int, owner: Obj, node_selector: Mapping[str, str]) -> Obj:
+def build_pod(group: GroupIdentity, worker_index: int, owner: Obj, node_selector: Mapping[str, str]) -> Obj:
     template, labels = group.template, _labels(group, worker_index)
     pod_template = clone(template.worker if worker_index else template.leader)
     spec = pod_template.setdefault("spec", {})
-    _add_variables(spec, group, worker_index)
+    _add_env_vars(spec, group, worker_index)
     if node_selector:
         spec.setdefault("nodeSelector", {}).update(node_selector)
     if template.exclusive and worker_index == 0:
-        _add_exclusivity(spec, template.exclusive, lws_keys.GROUP_KEY, labels[lws_keys.GROUP_KEY])
+        add_exclusive_affinity(spec, template.exclusive, lws_keys.GROUP_KEY, labels[lws_keys.GROUP_KEY])
     if template.subgroup_exclusive and lws_keys.SUBGROUP_KEY in labels:
-        _add_exclusivity(
+        add_exclusive_affinity(
             spec, template.subgroup_exclusive, lws_keys.SUBGROUP_KEY, labels[lws_keys.SUBGROUP_KEY]
         )
-    return named_pod(
+    return pod_with_identity(
         group.pod_name(worker_index),
         pod_template,
         owner=owner,
@@ -37,7 +36,7 @@ def build_pod(group: Blueprint, worker_index: int, owner: Obj, node_selector: Ma
     )
 
 
-def _labels(group: Blueprint, worker_index: int) -> dict[str, str]:
+def _labels(group: GroupIdentity, worker_index: int) -> dict[str, str]:
     labels = {
         **group.group_labels(),
         LWS_WORKER_INDEX: str(worker_index),
@@ -50,7 +49,7 @@ def _labels(group: Blueprint, worker_index: int) -> dict[str, str]:
     return labels
 
 
-def _annotations(group: Blueprint, worker_index: int) -> dict[str, str]:
+def _annotations(group: GroupIdentity, worker_index: int) -> dict[str, str]:
     template, leads = group.template, worker_index == 0
     has_subgroups = template.subgroup_size > 0
     candidates = (  # key, value, and whether this pod has it
@@ -70,27 +69,18 @@ def _annotations(group: Blueprint, worker_index: int) -> dict[str, str]:
     return {key: value for key, value, applies in candidates if applies and value}
 
 
-def _add_variables(spec: Obj, group: Blueprint, worker_index: int) -> None:
+def _add_env_vars(spec: Obj, group: GroupIdentity, worker_index: int) -> None:
     """The LWS_* variables come first, so that the user's own can refer to them."""
     first = {
         "LWS_LEADER_ADDRESS": f"{group.host(0)}.{group.namespace}",
         "LWS_GROUP_SIZE": str(group.template.size),
         "LWS_WORKER_INDEX": str(worker_index),
     }
-    last = tpu_variables(group, worker_index, spec)
+    last = tpu_env_vars(group, worker_index, spec)
     for container in (*spec.get("initContainers", ()), *spec.get("containers", ())):
         given = [variable for variable in container.get("env", ()) if variable["name"] not in first]
-        container["env"] = [*_variables(first), *given, *_variables(last.get(container["name"], {}))]
+        container["env"] = [*_env_vars(first), *given, *_env_vars(last.get(container["name"], {}))]
 
 
-def _variables(values: Mapping[str, str]) -> list[Obj]:
+def _env_vars(values: Mapping[str, str]) -> list[Obj]:
     return [{"name": name, "value": value} for name, value in values.items()]
-
-
-def _add_exclusivity(spec: Obj, topology: str, label: str, value: str) -> None:
-    """Join the pods that have this value of the label, and shun those that have another."""
-    ours = [{"key": label, "operator": "In", "values": [value]}]
-    theirs = [{"key": label, "operator": "Exists"}, {"key": label, "operator": "NotIn", "values": [value]}]
-    for kind, expressions in (("podAffinity", ours), ("podAntiAffinity", theirs)):
-        terms = spec.setdefault("affinity", {}).setdefault(kind, {}).setdefault(_REQUIRED, [])
-        terms.append({"labelSelector": {"matchExpressions": expressions}, "topologyKey": topology})

@@ -6,7 +6,7 @@ from covey.api.names import LWS_GROUP_INDEX, LWS_NAME, SUBDOMAIN
 from covey.api.objects import Obj, is_controlled_by, name_of, namespace_of, owner_reference
 from covey.api.resources import SERVICES
 from covey.controllers.common.sets.lister import Lister
-from covey.controllers.common.sets.ownership import name_taken
+from covey.controllers.common.sets.ownership import name_conflict_wait
 from covey.controllers.common.sets.steps import Step
 from covey.reconcile.actions import Create
 
@@ -19,10 +19,10 @@ def group_selector(set_name: str, index: int) -> dict[str, str]:
     return {LWS_NAME: set_name, SUBDOMAIN: f"{set_name}-{index}", LWS_GROUP_INDEX: str(index)}
 
 
-def keep_service(owner: Obj, selector: dict[str, str], around: Lister) -> Iterator[Step]:
-    """The Service has its owner's name: the set's, or a leader's."""
-    holder = around.get(SERVICES, name_of(owner))
-    if holder is None:
+def sync_service(owner: Obj, selector: dict[str, str], lister: Lister) -> Iterator[Step]:
+    """Creates the headless Service that is named after its owner, which is the set or a leader."""
+    occupant = lister.get(SERVICES, name_of(owner))
+    if occupant is None:
         metadata = {
             "name": name_of(owner),
             "namespace": namespace_of(owner),
@@ -32,5 +32,5 @@ def keep_service(owner: Obj, selector: dict[str, str], around: Lister) -> Iterat
         spec = {"clusterIP": "None", "selector": selector, "publishNotReadyAddresses": True}
         service = {"apiVersion": "v1", "kind": SERVICES.kind, "metadata": metadata, "spec": spec}
         yield Create(SERVICES, service, on_behalf_of=owner)
-    elif not is_controlled_by(holder, owner):
-        yield name_taken(holder, owner["kind"], name_of(owner))
+    elif not is_controlled_by(occupant, owner):
+        yield name_conflict_wait(occupant, owner["kind"], name_of(owner))

@@ -1,4 +1,4 @@
-"""What a LeaderWorkerSet asks for."""
+"""A typed view of a LeaderWorkerSet's spec and annotations."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -13,14 +13,14 @@ from covey.api.resources import LEADER_WORKER_SETS
 from covey.api.selectors import Selector
 from covey.api.validation import check
 from covey.controllers.common.sets.burst import ALL_AT_ONCE, read_burst
-from covey.controllers.common.sets.controller_revisions import digest
+from covey.controllers.common.sets.controller_revisions import revision_hash
 from covey.controllers.common.sets.ordinals import Ordinals
-from covey.controllers.common.sets.steps import Reason, Wait
-from covey.controllers.common.sets.volume_claims import Storage
+from covey.controllers.common.sets.steps import Wait, WaitReason
+from covey.controllers.common.sets.volume_claims import ClaimTemplates
 from covey.controllers.leaderworkerset.template import Template, revision_data
 
 
-class Restart(Enum):
+class RestartPolicy(Enum):
     """When the failure of one pod recreates its whole group."""
 
     NEVER = auto()
@@ -28,11 +28,11 @@ class Restart(Enum):
     AFTER_START = auto()
 
 
-_RESTARTS = {
-    "None": Restart.NEVER,
-    "Default": Restart.NEVER,
-    "RecreateGroupOnPodRestart": Restart.ALWAYS,
-    "RecreateGroupAfterStart": Restart.AFTER_START,
+_RESTART_POLICIES = {
+    "None": RestartPolicy.NEVER,
+    "Default": RestartPolicy.NEVER,
+    "RecreateGroupOnPodRestart": RestartPolicy.ALWAYS,
+    "RecreateGroupAfterStart": RestartPolicy.AFTER_START,
 }
 
 
@@ -43,23 +43,23 @@ class LeaderWorkerSet:
     replicas: int
     template: Template
     revision: str
-    storage: Storage
+    storage: ClaimTemplates
     workers_wait_for_leader: bool
-    restart: Restart
+    restart: RestartPolicy
     burst: Burst
     partition: int
     max_unavailable: int
     max_surge: int
-    complaints: tuple[Wait, ...]
+    spec_errors: tuple[Wait, ...]
     #: False if the spec can never run. Then nothing starts or stops.
     valid: bool
 
     @classmethod
     def read(cls, obj: Obj) -> "LeaderWorkerSet":
-        spec, data, refusal = obj["spec"], revision_data(obj), _refusal(obj)
+        spec, data, errors = obj["spec"], revision_data(obj), _validation_errors(obj)
         replicas = spec.get("replicas", 1)
-        burst, complaints = read_burst(obj, ALL_AT_ONCE)
-        rollout = {} if refusal else dig(spec, "rolloutStrategy", "rollingUpdateConfiguration", default={})
+        burst, spec_errors = read_burst(obj, ALL_AT_ONCE)
+        rollout = {} if errors else dig(spec, "rolloutStrategy", "rollingUpdateConfiguration", default={})
         max_surge = min(replicas, scaled_count(rollout.get("maxSurge", 0), replicas, round_up=True))
         max_unavailable = scaled_count(rollout.get("maxUnavailable", 1), replicas, round_up=False)
         return cls(
@@ -67,32 +67,34 @@ class LeaderWorkerSet:
             leaders=Selector.from_map({LWS_NAME: name_of(obj), LWS_WORKER_INDEX: "0"}),
             replicas=replicas,
             template=Template.read(data),
-            revision=digest(data),
-            storage=Storage.read(data["spec"]["leaderWorkerTemplate"]),
+            revision=revision_hash(data),
+            storage=ClaimTemplates.read(data["spec"]["leaderWorkerTemplate"]),
             workers_wait_for_leader=spec.get("startupPolicy") == "LeaderReady",
-            restart=_restart(obj),
+            restart=_restart_policy(obj),
             burst=burst,
             partition=rollout.get("partition", 0),
             max_unavailable=max_unavailable if max_surge else max(1, max_unavailable),
             max_surge=max_surge,
-            complaints=(*complaints, *refusal),
-            valid=not refusal,
+            spec_errors=(*spec_errors, *errors),
+            valid=not errors,
         )
 
     @property
     def desired(self) -> Ordinals:
-        """The groups at rest. Surge groups come after them."""
+        """The ordinals below `replicas`. Surge groups come after them."""
         return Ordinals.span(0, self.replicas)
 
 
-def _restart(obj: Obj) -> Restart:
-    restart = _RESTARTS[obj["spec"]["leaderWorkerTemplate"].get("restartPolicy", "RecreateGroupOnPodRestart")]
-    deferred = restart is Restart.ALWAYS and lws_keys.RECREATE_AFTER_START in annotations_of(obj)
-    return Restart.AFTER_START if deferred else restart
+def _restart_policy(obj: Obj) -> RestartPolicy:
+    restart = _RESTART_POLICIES[
+        obj["spec"]["leaderWorkerTemplate"].get("restartPolicy", "RecreateGroupOnPodRestart")
+    ]
+    deferred = restart is RestartPolicy.ALWAYS and lws_keys.RECREATE_AFTER_START in annotations_of(obj)
+    return RestartPolicy.AFTER_START if deferred else restart
 
 
-def _refusal(obj: Obj) -> tuple[Wait, ...]:
-    """What covey's API server would have said at apply. Real Kubernetes checks only the schema."""
+def _validation_errors(obj: Obj) -> tuple[Wait, ...]:
+    """Runs the validation of covey's API server, since real Kubernetes checks only the schema."""
     annotations = {
         key: value for key, value in annotations_of(obj).items() if key not in (BURST, BURST_ALPHA)
     }
@@ -100,5 +102,5 @@ def _refusal(obj: Obj) -> tuple[Wait, ...]:
     try:
         check(LEADER_WORKER_SETS, with_metadata(obj, annotations=annotations), earlier, "", lambda _: None)
     except Invalid as error:
-        return (Wait(Reason.INVALID_SPEC, error.message, remedy="correct the spec"),)
+        return (Wait(WaitReason.INVALID_SPEC, error.message, remedy="correct the spec"),)
     return ()

@@ -1,4 +1,4 @@
-"""What a group is built from. Any change to it is a new revision, and rolls the groups."""
+"""The part of a LeaderWorkerSet that groups are built from. A change to it starts a rollout."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -82,7 +82,11 @@ class Template:
         return self.in_group_subdomain(self.size - 1)
 
     def subgroup_of(self, worker_index: int) -> int | None:
-        """Where the workers alone fill whole subgroups, the leader is an extra in the first, or in none."""
+        """Returns the pod's subgroup index, or None if it is in no subgroup.
+
+        If the workers alone fill whole subgroups, the leader is an extra member of the first, unless it is
+        excluded.
+        """
         if not self.subgroup_size or (worker_index == 0 and self.subgroup_policy == "LeaderExcluded"):
             return None
         leader_is_extra = (self.size - 1) % self.subgroup_size == 0

@@ -1,7 +1,7 @@
 """The TPU_* variables, which tell the hosts of a TPU slice about one another."""
 
 from covey.api.objects import Obj, dig
-from covey.controllers.leaderworkerset.group_identity import Blueprint
+from covey.controllers.leaderworkerset.group_identity import GroupIdentity
 
 _FIRST_PORT = 8476
 _BOUNDS = ("limits", "requests")
@@ -15,17 +15,17 @@ def tpu_containers(pod_spec: Obj) -> list[Obj]:
     ]
 
 
-def leader_has_tpus(group: Blueprint) -> bool:
+def leader_has_tpus(group: GroupIdentity) -> bool:
     return bool(tpu_containers(group.template.leader.get("spec", {})))
 
 
-def tpu_variables(group: Blueprint, worker_index: int, pod_spec: Obj) -> dict[str, dict[str, str]]:
-    """By container name. A pod that sets its own worker id or hostnames gets none.
+def tpu_env_vars(group: GroupIdentity, worker_index: int, pod_spec: Obj) -> dict[str, dict[str, str]]:
+    """Returns the variables by container name. A pod that sets its own worker id or hostnames gets none.
 
     A slice is the group, or the pod's subgroup, less a leader that has no TPUs.
     """
     containers = tpu_containers(pod_spec)
-    if not containers or {"TPU_WORKER_ID", "TPU_WORKER_HOSTNAMES"} & _given(containers[0]).keys():
+    if not containers or {"TPU_WORKER_ID", "TPU_WORKER_HOSTNAMES"} & _env_of(containers[0]).keys():
         return {}
     first, template = 0 if leader_has_tpus(group) else 1, group.template
     members, position = range(first, template.size), worker_index - first
@@ -33,7 +33,7 @@ def tpu_variables(group: Blueprint, worker_index: int, pod_spec: Obj) -> dict[st
         first += template.subgroup_size * (template.subgroup_of(worker_index) or 0)
         members, position = range(first, first + template.subgroup_size), position % template.subgroup_size
         containers = containers[:1]
-    ports = [_given(c).get("TPU_PROCESS_PORT", str(_FIRST_PORT + i)) for i, c in enumerate(containers)]
+    ports = [_env_of(c).get("TPU_PROCESS_PORT", str(_FIRST_PORT + i)) for i, c in enumerate(containers)]
     processes = [(group.host(member), port) for member in members for port in ports]
     return {
         container["name"]: {
@@ -41,11 +41,11 @@ def tpu_variables(group: Blueprint, worker_index: int, pod_spec: Obj) -> dict[st
             "TPU_WORKER_ID": str(position * len(containers) + i),
             "TPU_NAME": group.pod_name(0),
             "TPU_PROCESS_ADDRESSES": ",".join(f"{host}:{port}" for host, port in processes),
-            **({} if "TPU_PROCESS_PORT" in _given(container) else {"TPU_PROCESS_PORT": ports[i]}),
+            **({} if "TPU_PROCESS_PORT" in _env_of(container) else {"TPU_PROCESS_PORT": ports[i]}),
         }
         for i, container in enumerate(containers)
     }
 
 
-def _given(container: Obj) -> dict[str, str]:
+def _env_of(container: Obj) -> dict[str, str]:
     return {variable["name"]: variable.get("value", "") for variable in container.get("env", ())}

@@ -1,0 +1,1 @@
+"""The namespace controller, which deletes the contents of a terminating namespace."""

@@ -1,4 +1,4 @@
-"""What every namespace is given, and how a deleted one is emptied."""
+"""Deletes a namespace's contents and finalizes it, as upstream's NamespacedResourcesDeleter does."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -9,41 +9,41 @@ from covey.api.verbs import Propagation
 from covey.reconcile.actions import Delete, Plan, Update, set_status
 
 _FINALIZER = "kubernetes"
-_HELD = "Some content in the namespace has finalizers remaining"
-_NOT_HELD = "All content-preserving finalizers finished"
+_FINALIZERS_REMAIN = "Some content in the namespace has finalizers remaining"
+_NO_FINALIZERS = "All content-preserving finalizers finished"
 
 
-def needs_emptying(namespace: Obj) -> bool:
+def needs_finalizing(namespace: Obj) -> bool:
     return is_terminating(namespace) and _FINALIZER in dig(namespace, "spec", "finalizers", default=())
 
 
-def next_to_go(contents: Mapping[Resource, Sequence[Obj]]) -> list[tuple[Resource, Obj]]:
-    """Pods go first, so that none outlives the Services, Secrets and policies that it stops with."""
+def next_to_delete(contents: Mapping[Resource, Sequence[Obj]]) -> list[tuple[Resource, Obj]]:
+    """Returns the pods if there are any, since they may need the other objects while they stop."""
     stage = {PODS: contents[PODS]} if contents.get(PODS) else contents
     return [(resource, obj) for resource, objects in stage.items() for obj in objects]
 
 
-def empty(namespace: Obj, contents: Mapping[Resource, Sequence[Obj]], now: float) -> Plan:
-    """Delete what is there; then say what lingers; and once nothing does, let the namespace go."""
-    going = next_to_go(contents)
-    if not going:
+def plan_deletion(namespace: Obj, contents: Mapping[Resource, Sequence[Obj]], now: float) -> Plan:
+    """Deletes the contents, reports what remains, and removes the finalizer once nothing does."""
+    objects = next_to_delete(contents)
+    if not objects:
         rest = [each for each in namespace["spec"]["finalizers"] if each != _FINALIZER]
         return Plan([Update(NAMESPACES, {**namespace, "spec": {"finalizers": rest}}, "finalize")])
     background = Propagation.BACKGROUND
     if deletes := [
-        Delete(kind, obj, propagation=background) for kind, obj in going if not is_terminating(obj)
+        Delete(kind, obj, propagation=background) for kind, obj in objects if not is_terminating(obj)
     ]:
         return Plan(deletes, wake_at=now)
-    kinds = Counter(f"{resource.plural}.{resource.group}" for resource, _ in going)
-    finalizers = Counter(each for _, obj in going for each in obj["metadata"].get("finalizers") or ())
+    kinds = Counter(f"{resource.plural}.{resource.group}" for resource, _ in objects)
+    finalizers = Counter(each for _, obj in objects for each in obj["metadata"].get("finalizers") or ())
     left = ", ".join(f"{kind} has {count} resource instances" for kind, count in sorted(kinds.items()))
     held = ", ".join(f"{name} in {count} resource instances" for name, count in sorted(finalizers.items()))
     conditions = dig(namespace, "status", "conditions")
     for kind, status, reason, message in (
         ("NamespaceContentRemaining", "True", "SomeResourcesRemain", f"Some resources are remaining: {left}"),
-        ("NamespaceFinalizersRemaining", "True", "SomeFinalizersRemain", f"{_HELD}: {held}")
+        ("NamespaceFinalizersRemaining", "True", "SomeFinalizersRemain", f"{_FINALIZERS_REMAIN}: {held}")
         if held
-        else ("NamespaceFinalizersRemaining", "False", "ContentHasNoFinalizers", _NOT_HELD),
+        else ("NamespaceFinalizersRemaining", "False", "ContentHasNoFinalizers", _NO_FINALIZERS),
     ):
         condition = {"type": kind, "status": status, "reason": reason, "message": message}
         conditions = set_condition(conditions, condition, now)

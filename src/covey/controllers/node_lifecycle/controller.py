@@ -5,7 +5,7 @@ from covey.api.objects import Key, Obj, is_terminating, key_of, name_of, parse_t
 from covey.api.pods import node_of
 from covey.api.resources import NODES, PODS
 from covey.api.taints import Taint
-from covey.controllers.node_lifecycle.planner import evicting_taints, plan_stranded, plan_tainted
+from covey.controllers.node_lifecycle.planner import no_execute_taints, plan_orphaned_pod, plan_taint_eviction
 from covey.reconcile.actions import Plan
 from covey.reconcile.context import Context
 from covey.reconcile.controller import Controller
@@ -19,7 +19,7 @@ class NodeLossController:
         self._context = context
         self._controller: Controller[Key] = Controller(context, "taint-eviction-controller", self._plan)
         self._tainted: dict[str, dict[Taint, float]] = {}  # by node, with when each was first seen
-        self._stranded: set[str] = set()  # UIDs of pods whose node was seen to go
+        self._orphaned: set[str] = set()  # UIDs of pods whose node was seen to go
         self._pods = context.informers.of(PODS)
         self._nodes = context.informers.of(NODES)
         self._nodes.on_change(self._on_node)
@@ -31,17 +31,17 @@ class NodeLossController:
     def _on_node(self, old: Obj | None, new: Obj | None) -> None:
         name = name_of(new or old or {})
         before = self._tainted.pop(name, {})
-        if new and (taints := evicting_taints(new)):
+        if new and (taints := no_execute_taints(new)):
             self._tainted[name] = {taint: before.get(taint, self._context.now()) for taint in taints}
         if new is None or self._tainted.get(name, {}) != before:
             for pod in self._pods.find(by_node, name):
                 if new is None:
-                    self._stranded.add(uid_of(pod))
+                    self._orphaned.add(uid_of(pod))
                 self._controller.enqueue(key_of(pod))
 
     def _on_pod(self, old: Obj | None, new: Obj | None) -> None:
         if new is None:
-            self._stranded.discard(uid_of(old or {}))
+            self._orphaned.discard(uid_of(old or {}))
         elif (node := node_of(new)) and (node in self._tainted or self._nodes.get(Key("", node)) is None):
             self._controller.enqueue(key_of(new))
 
@@ -51,12 +51,12 @@ class NodeLossController:
             return Plan()
         node = Key("", node_of(pod))
         if self._nodes.get(node) is not None:
-            return plan_tainted(pod, self._tainted.get(node.name, {}), now)
+            return plan_taint_eviction(pod, self._tainted.get(node.name, {}), now)
         due = parse_time(pod["metadata"]["creationTimestamp"]) + _NEW_NODE_SECONDS
-        if now < due and uid_of(pod) not in self._stranded and not is_terminating(pod):
+        if now < due and uid_of(pod) not in self._orphaned and not is_terminating(pod):
             return Plan(wake_at=due)
         try:
             await self._context.client.get(NODES, node)
         except NotFound:
-            return plan_stranded(pod, now)
+            return plan_orphaned_pod(pod, now)
         return Plan()

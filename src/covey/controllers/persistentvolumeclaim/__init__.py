@@ -1,0 +1,1 @@
+"""Upstream's volume binder and PVC protection controller, for claims that are directories."""

@@ -13,7 +13,7 @@ def _by_claim(pod: Obj) -> list[Key]:
     return [Key(namespace_of(pod), name) for name in claim_names(pod)]
 
 
-def _use(pod: Obj) -> tuple[str, int | None]:
+def _relevant_fields(pod: Obj) -> tuple[str, int | None]:
     return node_of(pod), pod["metadata"].get("deletionGracePeriodSeconds")
 
 
@@ -33,7 +33,11 @@ class ClaimController:
             self._controller.enqueue(key_of(new))
 
     def _on_pod(self, old: Obj | None, new: Obj | None) -> None:
-        if (pod := new or old) and node_of(pod) and not (old and new and _use(old) == _use(new)):
+        if (
+            (pod := new or old)
+            and node_of(pod)
+            and not (old and new and _relevant_fields(old) == _relevant_fields(new))
+        ):
             for key in _by_claim(pod):
                 self._controller.enqueue(key)
 

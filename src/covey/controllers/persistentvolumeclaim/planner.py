@@ -1,4 +1,4 @@
-"""Claims: each is a directory, so it binds at once, and any node can mount it."""
+"""Binds and protects a claim. Each is a directory, so it binds at once and any node can mount it."""
 
 from collections.abc import Sequence
 
@@ -8,25 +8,25 @@ from covey.api.pods import is_finished, node_of
 from covey.api.resources import PVCS
 from covey.reconcile.actions import Plan, Update, set_status
 
-PROTECTION = "kubernetes.io/pvc-protection"
+PROTECTION_FINALIZER = "kubernetes.io/pvc-protection"
 _ON_MANY_NODES = {"ReadWriteMany", "ReadOnlyMany"}
 
 
 def plan_claim(claim: Obj, users: Sequence[Obj]) -> Plan:
     """`users` are the pods that name the claim. A deleted claim stays while one of them is on a node."""
     finalizers = claim["metadata"].get("finalizers") or []
-    placed = [pod for pod in users if node_of(pod)]
+    scheduled = [pod for pod in users if node_of(pod)]
     if is_terminating(claim):
-        if PROTECTION not in finalizers or not all(map(_is_shut_down, placed)):
+        if PROTECTION_FINALIZER not in finalizers or not all(map(_is_shut_down, scheduled)):
             return Plan()
-        rest = [each for each in finalizers if each != PROTECTION]
+        rest = [each for each in finalizers if each != PROTECTION_FINALIZER]
         return Plan([Update(PVCS, with_metadata(claim, finalizers=rest))])
     spec, wanted = claim.get("spec") or {}, claim
-    if PROTECTION not in finalizers:
-        wanted = with_metadata(wanted, finalizers=[*finalizers, PROTECTION])
+    if PROTECTION_FINALIZER not in finalizers:
+        wanted = with_metadata(wanted, finalizers=[*finalizers, PROTECTION_FINALIZER])
     if not spec.get("volumeName"):
         wanted = {**wanted, "spec": {**spec, "volumeName": f"pvc-{uid_of(claim)}"}}
-    nodes = {node_of(pod) for pod in placed if not is_finished(pod)}
+    nodes = {node_of(pod) for pod in scheduled if not is_finished(pod)}
     modes = spec.get("accessModes") or []
     if nodes and annotations_of(claim).get(SELECTED_NODE) not in nodes and _ON_MANY_NODES.isdisjoint(modes):
         wanted = with_metadata(wanted, annotations={**annotations_of(claim), SELECTED_NODE: min(nodes)})

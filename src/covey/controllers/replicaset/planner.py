@@ -1,4 +1,4 @@
-"""A ReplicaSet keeps a number of interchangeable pods."""
+"""Creates and deletes a ReplicaSet's pods, as upstream's `manageReplicas` does, and computes its status."""
 
 from collections.abc import Sequence
 
@@ -11,8 +11,12 @@ from covey.api.objects import (
 )
 from covey.api.pods import available_at, is_finished
 from covey.api.resources import PODS, REPLICA_SETS
-from covey.controllers.common.controller_ref import MOST_AT_ONCE, pod_from_template
-from covey.controllers.common.pod_control import most_expendable, remove_pod
+from covey.controllers.common.pod_control import (
+    MAX_PODS_PER_SYNC,
+    delete_pod,
+    pod_from_template,
+    pods_to_delete,
+)
 from covey.reconcile.actions import Action, Create, Plan, set_status
 
 
@@ -23,11 +27,11 @@ def plan_replica_set(replica_set: Obj, pods: Sequence[Obj], now: float) -> Plan:
     actions: list[Action] = []
     if missing > 0:
         pod = pod_from_template(replica_set, f"{name_of(replica_set)}-")
-        # Doubling, so that a template which the server refuses costs one request a pass.
-        actions += [Create(PODS, pod, replica_set)] * min(missing, len(active) + 1, MOST_AT_ONCE)
+        # Slow start: batches double, so a template that the server refuses costs one request a pass.
+        actions += [Create(PODS, pod, replica_set)] * min(missing, len(active) + 1, MAX_PODS_PER_SYNC)
     elif missing < 0:
         actions += [
-            remove_pod(pod, replica_set) for pod in most_expendable(active, min(-missing, MOST_AT_ONCE))
+            delete_pod(pod, replica_set) for pod in pods_to_delete(active, min(-missing, MAX_PODS_PER_SYNC))
         ]
     times = [at for pod in active if (at := available_at(pod, spec.get("minReadySeconds", 0))) is not None]
     labels = dig(spec, "template", "metadata", "labels", default={}).items()

@@ -1,0 +1,1 @@
+"""Upstream's ServiceAccount controller and root CA publisher."""

@@ -1,1 +1,1 @@
-"""StatefulSets. `planner.RULES` is the way in."""
+"""The StatefulSet controller, and the burst gates that stand in for it on real Kubernetes."""

@@ -1,54 +1,66 @@
-"""Burst where another controller makes the pods: they are born gated, and each gate lifts in its turn."""
+"""Applies the burst rule where Kubernetes' own StatefulSet controller creates the pods.
+
+Each pod is created with a scheduling gate, which is removed when the rule lets the pod start.
+"""
 
 from collections.abc import Iterator
 
 from covey.api.names import BURST, REVISION_HASH
 from covey.api.objects import Key, Obj, controller_of, dig, is_controlled_by, labels_of, name_of, namespace_of
 from covey.api.resources import PODS, STATEFUL_SETS
-from covey.controllers.common.sets.burst import min_ready_waits, start_waits, turn_to_start
-from covey.controllers.common.sets.members import Member, Trait
-from covey.controllers.common.sets.ordinals import ordinal_of, stem_of
-from covey.controllers.common.sets.steps import BATCH, Step, amend
-from covey.controllers.common.sets.sync import Rules, Scene
+from covey.controllers.common.patches import guarded_patch
+from covey.controllers.common.sets.burst import turn_to_start
+from covey.controllers.common.sets.members import Member, MemberFlag
+from covey.controllers.common.sets.ordinals import ordinal_of, parent_name_of
+from covey.controllers.common.sets.steps import BATCH_SIZE, Step
+from covey.controllers.common.sets.sync import SetPlanner, SetView
+from covey.controllers.common.sets.waits import min_ready_waits, start_waits
 from covey.controllers.statefulset.rollout import turn_for_new_pods
 from covey.controllers.statefulset.spec import StatefulSet
 from covey.reconcile.actions import Action
 
 
 def set_of(pod: Obj) -> Key | None:
-    """The StatefulSet in which this pod has a turn. A pod that has none has nothing to wait for."""
+    """Returns the key of the StatefulSet that the pod is a member of, if there is one."""
     owner, name = controller_of(pod) or {}, name_of(pod)
-    expected = (STATEFUL_SETS.api_version, STATEFUL_SETS.kind, stem_of(name))
+    expected = (STATEFUL_SETS.api_version, STATEFUL_SETS.kind, parent_name_of(name))
     if (owner.get("apiVersion"), owner.get("kind"), owner.get("name")) != expected:
         return None
     return None if ordinal_of(name) is None else Key(namespace_of(pod), owner["name"])
 
 
-def lift(pod: Obj) -> Action:
+def remove_gate(pod: Obj) -> Action:
     others = [gate for gate in pod["spec"]["schedulingGates"] if gate["name"] != BURST]
-    return amend(PODS, pod, {"spec": {"schedulingGates": others or None}})
+    return guarded_patch(PODS, pod, {"spec": {"schedulingGates": others or None}})
 
 
-def observe(scene: Scene[StatefulSet], pod: Obj) -> Member | None:
-    return Member.of(pod, labels_of(pod).get(REVISION_HASH, "")) if is_controlled_by(pod, scene.obj) else None
+def member_of(view: SetView[StatefulSet], pod: Obj) -> Member | None:
+    return Member.of(pod, labels_of(pod).get(REVISION_HASH, "")) if is_controlled_by(pod, view.obj) else None
 
 
-def steer(scene: Scene[StatefulSet]) -> Iterator[Step]:
-    """A gated pod is a missing one: its gate lifts when it would have been created."""
-    spec, roster = scene.spec, scene.roster
-    gated = roster.having(Trait.GATED) - roster.having(Trait.TERMINATING)
+def sync_replicas(view: SetView[StatefulSet]) -> Iterator[Step]:
+    """Treats a gated pod as a missing one, and removes its gate when it would have been created."""
+    spec, members = view.spec, view.members
+    gated = members.with_flag(MemberFlag.GATED) - members.with_flag(MemberFlag.TERMINATING)
     if not gated:
         return
     # The set's own controller names revisions. Its pods may also be newer than our copy of the set.
-    revision = dig(scene.obj, "status", "updateRevision", default="")
-    census = roster.census(revision, scene.now, spec.min_ready_seconds)
-    turn = turn_to_start(spec.wanted | gated, census, spec.burst, len(spec.wanted))
-    admitted = turn.admitted | (turn_for_new_pods(spec, census).admitted & census.updated)
-    for ordinal in (gated & admitted).lowest(BATCH):
-        yield lift(roster.pod(ordinal))
-    yield from spec.complaints
+    revision = dig(view.obj, "status", "updateRevision", default="")
+    states = members.states(revision, view.now, spec.min_ready_seconds)
+    turn = turn_to_start(spec.wanted | gated, states, spec.burst, len(spec.wanted))
+    admitted = turn.admitted | (turn_for_new_pods(spec, states).admitted & states.updated)
+    for ordinal in (gated & admitted).lowest(BATCH_SIZE):
+        yield remove_gate(members.pod(ordinal))
+    yield from spec.spec_errors
     yield from start_waits(spec.name, gated - admitted, turn, spec.burst)
-    yield from min_ready_waits(spec.name, roster, census, scene.now, spec.min_ready_seconds)
+    yield from min_ready_waits(spec.name, members, states, view.now, spec.min_ready_seconds)
 
 
-RULES = Rules(STATEFUL_SETS, StatefulSet.read, observe, tend=lambda *_: (), steer=steer, report=lambda *_: ())
+RULES = SetPlanner(
+    STATEFUL_SETS,
+    StatefulSet.read,
+    member_of,
+    sync_member=lambda *_: (),
+    sync_replicas=sync_replicas,
+    sync_status=lambda *_: (),
+)

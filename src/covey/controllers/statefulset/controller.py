@@ -2,7 +2,7 @@
 
 from covey.api.objects import Key
 from covey.api.resources import PODS, PVCS, REVISIONS
-from covey.controllers.common.sets.controller import SetController, claimants, parent_of
+from covey.controllers.common.sets.controller import SetController, parent_of, pods_for_claim
 from covey.controllers.statefulset.planner import RULES
 from covey.reconcile.context import Context
 
@@ -10,13 +10,13 @@ from covey.reconcile.context import Context
 class StatefulSetController:
     def __init__(self, context: Context) -> None:
         self._sets = SetController(context, "statefulset-controller", RULES, reads=(PVCS, REVISIONS))
-        self._sets.watch(PODS, self._sets.touch_member)
+        self._sets.watch(PODS, self._sets.enqueue_member)
         self._sets.watch(PVCS, self._on_claim)
-        self._sets.watch(REVISIONS, lambda revision: self._sets.touch_set(parent_of(revision)))
+        self._sets.watch(REVISIONS, lambda revision: self._sets.enqueue_set(parent_of(revision)))
 
     async def run(self) -> None:
         await self._sets.run()
 
     def _on_claim(self, claim: Key) -> None:
-        for pod in claimants(claim):
-            self._sets.touch_member(pod)
+        for pod in pods_for_claim(claim):
+            self._sets.enqueue_member(pod)

@@ -1,4 +1,4 @@
-"""What a StatefulSet asks for."""
+"""A typed view of a StatefulSet's spec and annotations."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,10 +8,10 @@ from covey.api.objects import Obj, dig, name_of
 from covey.api.quantities import scaled_count
 from covey.api.selectors import Selector
 from covey.controllers.common.sets.burst import ALL_AT_ONCE, ONE_BY_ONE, read_burst
-from covey.controllers.common.sets.controller_revisions import digest
+from covey.controllers.common.sets.controller_revisions import revision_hash
 from covey.controllers.common.sets.ordinals import Ordinals
 from covey.controllers.common.sets.steps import Wait
-from covey.controllers.common.sets.volume_claims import Storage
+from covey.controllers.common.sets.volume_claims import ClaimTemplates
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,10 +23,10 @@ class StatefulSet:
     template: Obj
     revision: str
     service_name: str
-    storage: Storage
+    storage: ClaimTemplates
     ordered: bool
     burst: Burst
-    complaints: tuple[Wait, ...]
+    spec_errors: tuple[Wait, ...]
     min_ready_seconds: int
     rolling: bool
     #: The wanted ordinals from the partition up.
@@ -39,7 +39,7 @@ class StatefulSet:
         spec = obj["spec"]
         start, replicas = dig(spec, "ordinals", "start", default=0), spec.get("replicas", 1)
         ordered = spec.get("podManagementPolicy") != "Parallel"
-        burst, complaints = read_burst(obj, ONE_BY_ONE if ordered else ALL_AT_ONCE)
+        burst, spec_errors = read_burst(obj, ONE_BY_ONE if ordered else ALL_AT_ONCE)
         rollout = dig(spec, "updateStrategy", "rollingUpdate", default={})
         limit = rollout.get("maxUnavailable")
         return cls(
@@ -48,12 +48,12 @@ class StatefulSet:
             selector=Selector.from_spec(spec["selector"]),
             match_labels=spec["selector"].get("matchLabels", {}),
             template=spec["template"],
-            revision=f"{name_of(obj)}-{digest(spec['template'])}",
+            revision=f"{name_of(obj)}-{revision_hash(spec['template'])}",
             service_name=spec.get("serviceName", ""),
-            storage=Storage.read(spec),
+            storage=ClaimTemplates.read(spec),
             ordered=ordered,
             burst=burst,
-            complaints=complaints,
+            spec_errors=spec_errors,
             min_ready_seconds=spec.get("minReadySeconds", 0),
             rolling=dig(spec, "updateStrategy", "type") != "OnDelete",
             updatable=Ordinals.span(start + rollout.get("partition", 0), start + replicas),

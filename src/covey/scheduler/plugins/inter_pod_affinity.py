@@ -1,111 +1,90 @@
-"""What rules a node out, given the pods already placed. Reasons are worded as upstream words them."""
-
-from collections.abc import Iterator
-from math import inf
+"""Pod affinity and pod anti-affinity: upstream's InterPodAffinity plugin."""
 
 from covey.api.selectors import Selector
-from covey.scheduler.cache import Ledger
-from covey.scheduler.node_info import Node, Survey
-from covey.scheduler.pod_info import Pod, Spread
+from covey.scheduler.cache import SchedulerCache
+from covey.scheduler.node_constraints import NodeMatches
+from covey.scheduler.node_info import NodeInfo, Rejections
+from covey.scheduler.pod_info import PodInfo
 
-SPREAD = "node(s) didn't match pod topology spread constraints"
 AFFINITY = "node(s) didn't match pod affinity rules"
 ANTI_AFFINITY = "node(s) didn't match pod anti-affinity rules"
-REPELLED = "node(s) didn't satisfy existing pods anti-affinity rules"
-
-#: A virtual node has no end of these unless it is given a capacity. Of anything else it has none.
-_UNLIMITED = frozenset({"cpu", "memory", "ephemeral-storage"})
-
-Objections = Iterator[tuple[str, str]]  # (node, reason)
+EXISTING_ANTI_AFFINITY = "node(s) didn't satisfy existing pods anti-affinity rules"
+_WEIGHT = 2
 
 
-def _ports(pod: Pod, nodes: list[Node], ledger: Ledger, _: Survey) -> Objections:
-    if pod.ports:
-        taken = {node for node, port in ledger.ports if any(map(port.clashes, pod.ports))}
-        for node in nodes:
-            if node.name in taken:
-                yield node.name, "node(s) didn't have free ports for the requested pod ports"
+def filter_by_affinity(
+    pod: PodInfo, nodes: list[NodeInfo], cache: SchedulerCache, _: NodeMatches
+) -> Rejections:
+    """Rejects nodes whose domain has no pod that matches all the required affinity terms.
 
-
-def _resources(pod: Pod, nodes: list[Node], ledger: Ledger, _: Survey) -> Objections:
-    for node in nodes:
-        if "pods" in node.allocatable and ledger.load.get(node.name, 0) >= node.allocatable["pods"] // 1000:
-            yield node.name, "Too many pods"
-    for resource, amount in pod.requests:
-        used, default = ledger.used.get(resource, {}), inf if resource in _UNLIMITED else 0
-        for node in nodes:
-            if used.get(node.name, 0) + amount > node.allocatable.get(resource, default):
-                yield node.name, f"Insufficient {resource}"
-
-
-def spread_counts(pod: Pod, spread: Spread, ledger: Ledger, survey: Survey) -> dict[str, int]:
-    """Matching pods in every domain that takes part, the empty ones included."""
-    key, by_node = spread.term.topology_key, ledger.census.count(spread.term.selector, pod.namespace)
-    keys = {other.term.topology_key for other in pod.spreads if other.required == spread.required}
-    counts: dict[str, int] = {}
-    for name, node in ledger.nodes.items():
-        if (
-            node.labels.keys() >= keys
-            and (not spread.honours_affinity or name in survey.selected)
-            and (not spread.honours_taints or name in survey.tolerated)
-        ):
-            counts[node.labels[key]] = counts.get(node.labels[key], 0) + by_node.get(name, 0)
-    return counts
-
-
-def _spread(pod: Pod, nodes: list[Node], ledger: Ledger, survey: Survey) -> Objections:
-    refused: dict[str, str] = {}
-    for spread in pod.spreads:
-        if not spread.required:
-            continue
-        counts = spread_counts(pod, spread, ledger, survey)
-        fewest = min(counts.values()) if len(counts) >= spread.min_domains else 0
-        most = fewest + spread.max_skew - spread.term.selector.matches(pod.labels)
-        for node in nodes:
-            if (domain := node.labels.get(spread.term.topology_key)) is None:
-                refused.setdefault(node.name, f"{SPREAD} (missing required label)")
-            elif counts.get(domain, 0) > most:
-                refused.setdefault(node.name, SPREAD)
-    return iter(refused.items())
-
-
-def _affinity(pod: Pod, nodes: list[Node], ledger: Ledger, _: Survey) -> Objections:
-    """A neighbour must match every term. The first pod of a group that wants its own kind goes anywhere."""
+    If no pod matches anywhere and the pod matches its own terms, it may go to any node that has the
+    topology keys.
+    """
     if not pod.affinity:
         return
     selector = Selector.of(each for term in pod.affinity for each in term.selector.requirements)
-    namespaces = frozenset.intersection(*(frozenset(ledger.namespaces_of(term)) for term in pod.affinity))
+    namespaces = frozenset.intersection(*(frozenset(cache.namespaces_of(term)) for term in pod.affinity))
     joint = pod.affinity[0]._replace(selector=selector, namespaces=namespaces, namespace_selector=None)
     found = {
-        term.topology_key: ledger.matches_by_domain(joint._replace(topology_key=term.topology_key))
+        term.topology_key: cache.matches_by_domain(joint._replace(topology_key=term.topology_key))
         for term in pod.affinity
     }
-    is_first = not any(found.values()) and joint.matches(pod, ledger.namespaces)
-    refused = {
+    is_first = not any(found.values()) and joint.matches(pod, cache.namespaces)
+    rejected = {
         node.name
         for key, domains in found.items()
         for node in nodes
         if key not in node.labels or not (is_first or node.labels[key] in domains)
     }
-    yield from ((name, AFFINITY) for name in refused)
+    yield from ((name, AFFINITY) for name in rejected)
 
 
-def _anti_affinity(pod: Pod, nodes: list[Node], ledger: Ledger, _: Survey) -> Objections:
+def filter_by_anti_affinity(
+    pod: PodInfo, nodes: list[NodeInfo], cache: SchedulerCache, _: NodeMatches
+) -> Rejections:
+    """Rejects nodes whose domain has a pod that matches one of this pod's anti-affinity terms."""
     if pod.anti_affinity:
-        taken = [(term.topology_key, ledger.matches_by_domain(term)) for term in pod.anti_affinity]
-        yield from ((name, ANTI_AFFINITY) for name in _within(taken, nodes))
+        taken = [(term.topology_key, cache.matches_by_domain(term)) for term in pod.anti_affinity]
+        yield from ((name, ANTI_AFFINITY) for name in _nodes_in_domains(taken, nodes))
 
 
-def _repulsion(pod: Pod, nodes: list[Node], ledger: Ledger, _: Survey) -> Objections:
+def filter_by_existing_anti_affinity(
+    pod: PodInfo, nodes: list[NodeInfo], cache: SchedulerCache, _: NodeMatches
+) -> Rejections:
+    """Rejects nodes whose domain has a pod with an anti-affinity term that matches this pod."""
     taken: dict[str, dict[str, int]] = {}
-    for term, by_node in ledger.repulsions.matching(pod, ledger.namespaces):
-        ledger.add_by_domain(taken.setdefault(term.topology_key, {}), term.topology_key, by_node)
-    yield from ((name, REPELLED) for name in _within(list(taken.items()), nodes))
+    for term, by_node in cache.required_anti_affinity.matching(pod, cache.namespaces):
+        cache.add_by_domain(taken.setdefault(term.topology_key, {}), term.topology_key, by_node)
+    yield from ((name, EXISTING_ANTI_AFFINITY) for name in _nodes_in_domains(list(taken.items()), nodes))
 
 
-def _within(domains: list[tuple[str, dict[str, int]]], nodes: list[Node]) -> set[str]:
+def _nodes_in_domains(domains: list[tuple[str, dict[str, int]]], nodes: list[NodeInfo]) -> set[str]:
     return {node.name for key, values in domains for node in nodes if node.labels.get(key) in values}
 
 
-#: In upstream's order, since a node is reported under the first filter that refuses it.
-FILTERS = (_ports, _resources, _spread, _affinity, _anti_affinity, _repulsion)
+def score(pod: PodInfo, nodes: list[NodeInfo], cache: SchedulerCache) -> list[float] | None:
+    """Scores the nodes by preferred terms, or returns None if no term concerns the pod."""
+    weights = _weights_by_domain(pod, cache)
+    if not weights:
+        return None
+    raw = [0] * len(nodes)
+    for key, domains in weights.items():
+        raw = [
+            total + domains.get(node.labels[key], 0) if key in node.labels else total
+            for total, node in zip(raw, nodes, strict=True)
+        ]
+    least = min(raw)
+    span = max(raw) - least or 1
+    return [_WEIGHT * 100 * (value - least) / span for value in raw]
+
+
+def _weights_by_domain(pod: PodInfo, cache: SchedulerCache) -> dict[str, dict[str, int]]:
+    """Sums, by topology key and domain, the pod's preferred terms and other pods' terms that match it."""
+    weights: dict[str, dict[str, int]] = {}
+    for term, weight in pod.preferred_terms:
+        domains = weights.setdefault(term.topology_key, {})
+        for domain, count in cache.matches_by_domain(term).items():
+            domains[domain] = domains.get(domain, 0) + weight * count
+    for term, by_node in cache.weighted_affinity.matching(pod, cache.namespaces):
+        cache.add_by_domain(weights.setdefault(term.topology_key, {}), term.topology_key, by_node)
+    return weights

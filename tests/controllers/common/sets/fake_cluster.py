@@ -1,4 +1,4 @@
-"""A cluster whose every step the test decides: its clock, its watches, its kubelet and its collector.
+"""A fake cluster in which the test drives the clock, the watches, the kubelet and garbage collection.
 
 The real controllers run against it, on an event loop that reads its clock.
 """
@@ -22,7 +22,7 @@ def merged(value, patch):
     return {key: item for key, item in result.items() if item is not None}
 
 
-class World:
+class FakeCluster:
     def __init__(self):
         self.now = 1_000_000.0
         self.objects = {}  # by (kind, name)
@@ -75,15 +75,15 @@ class World:
         return obj
 
 
-class Connection:
+class FakeClient:
     """One controller process's `Client`. Its watches lag, and it dies, when the test says so."""
 
-    def __init__(self, world, judge):
-        self.world = world
-        self.told = {}  # what the controllers have been told, by (kind, name)
+    def __init__(self, cluster, check_write):
+        self.cluster = cluster
+        self.observed = {}  # what the controllers have been told, by (kind, name)
         self.events = []
         self.writes_left = float("inf")
-        self._judge = judge
+        self._check_write = check_write
         self._watches = {}
 
     def deliver(self, lagging):
@@ -91,15 +91,15 @@ class Connection:
         delivered = False
         for kind, (position, on_event) in self._watches.items():
             if kind not in lagging:
-                self._watches[kind] = (len(self.world.log), on_event)
-                for event, obj in self.world.log[position:]:
+                self._watches[kind] = (len(self.cluster.log), on_event)
+                for event, obj in self.cluster.log[position:]:
                     if obj["kind"] == kind:
                         delivered = True
-                        on_event(event, self._tell(obj, gone=event is EventType.DELETED))
+                        on_event(event, self._observe(obj, gone=event is EventType.DELETED))
         return delivered
 
     async def list(self, resource, scope):
-        return Listing([self._tell(obj) for obj in self.world.all(resource.kind)], len(self.world.log))
+        return Listing([self._observe(obj) for obj in self.cluster.all(resource.kind)], len(self.cluster.log))
 
     async def watch(self, resource, scope, since, on_event):
         self._watches[resource.kind] = (since, on_event)
@@ -109,36 +109,36 @@ class Connection:
         if resource.kind == "Event":
             self.events.append(obj)
             return obj
-        await self._survive()
-        if (resource.kind, name_of(obj)) not in self.world.objects:
-            self._judge("create", obj)
-        return self._tell(self.world.create(obj))
+        await self._count_write()
+        if (resource.kind, name_of(obj)) not in self.cluster.objects:
+            self._check_write("create", obj)
+        return self._observe(self.cluster.create(obj))
 
     async def update(self, resource, obj, subresource=""):
-        live = await self._reach(resource, name_of(obj), obj["metadata"])
-        return self._tell(self.world.replace({**live, "status": obj["status"]} if subresource else obj))
+        live = await self._get_for_write(resource, name_of(obj), obj["metadata"])
+        return self._observe(self.cluster.replace({**live, "status": obj["status"]} if subresource else obj))
 
     async def patch(self, resource, key, patch, *_):
         if resource.kind == "Event":
             return patch
-        live = await self._reach(resource, key.name, patch["metadata"])
+        live = await self._get_for_write(resource, key.name, patch["metadata"])
         if "spec" in patch:
-            self._judge("lift", live)
-        return self._tell(self.world.patch(live, patch))
+            self._check_write("lift", live)
+        return self._observe(self.cluster.patch(live, patch))
 
     async def delete(self, resource, key, *, if_uid, grace, **_):
-        live = await self._reach(resource, key.name, {"uid": if_uid})
-        self._judge("delete" if grace is None else "force", live)
-        lingering = self.world.delete(live)
-        return lingering and self._tell(lingering)
+        live = await self._get_for_write(resource, key.name, {"uid": if_uid})
+        self._check_write("delete" if grace is None else "force", live)
+        lingering = self.cluster.delete(live)
+        return lingering and self._observe(lingering)
 
-    async def _survive(self):
+    async def _count_write(self):
         self.writes_left -= 1
         await (asyncio.sleep(0) if self.writes_left >= 0 else asyncio.Future())
 
-    async def _reach(self, resource, name, preconditions):
-        await self._survive()
-        live = self.world.objects.get((resource.kind, name))
+    async def _get_for_write(self, resource, name, preconditions):
+        await self._count_write()
+        live = self.cluster.objects.get((resource.kind, name))
         if live is None:
             raise not_found(resource.id, name)
         for field in ("uid", "resourceVersion"):
@@ -146,32 +146,32 @@ class Connection:
                 raise conflict(resource.id, name, f"its {field} has changed")
         return live
 
-    def _tell(self, obj, gone=False):
+    def _observe(self, obj, gone=False):
         key = (obj["kind"], name_of(obj))
-        if key not in self.told or resource_version_of(self.told[key]) <= resource_version_of(obj):
-            self.told[key] = obj
+        if key not in self.observed or resource_version_of(self.observed[key]) <= resource_version_of(obj):
+            self.observed[key] = obj
             if gone:
-                del self.told[key]
+                del self.observed[key]
         return obj
 
 
-class Process(logging.Handler):
+class ControllerProcess(logging.Handler):
     """Controllers, run until they have nothing left to do. An error that they log is a failure."""
 
-    def __init__(self, world, controllers, judge):
+    def __init__(self, cluster, controllers, check_write):
         super().__init__(logging.WARNING)
-        self.connection = Connection(world, self._witness)
-        self._judge = judge
+        self.client = FakeClient(cluster, self._record_failures)
+        self._check_write = check_write
         self._errors = []
         self._loop = asyncio.SelectorEventLoop()
-        self._loop.time = lambda: world.now
-        context = Context(self.connection, now=lambda: world.now)
+        self._loop.time = lambda: cluster.now
+        context = Context(self.client, now=lambda: cluster.now)
         self._task = self._loop.create_task(context.run([make(context) for make in controllers]))
         logging.getLogger("covey").addHandler(self)
 
-    def _witness(self, verb, obj):
+    def _record_failures(self, verb, obj):
         try:
-            self._judge(verb, obj)
+            self._check_write(verb, obj)
         except Exception as error:  # raised into a controller, it would only earn a retry
             self._errors.append(error)
 
@@ -183,7 +183,7 @@ class Process(logging.Handler):
             self._drain()
             if self._errors:
                 raise self._errors[0]
-            if not self.connection.deliver(lagging):
+            if not self.client.deliver(lagging):
                 return
         raise AssertionError("the controllers never rest")
 

@@ -1,4 +1,4 @@
-"""Steps that suit any kind of set, and the burst rule as the manual words it."""
+"""The Hypothesis state machine shared by the sets' simulations, and a reference burst rule."""
 
 import math
 
@@ -7,7 +7,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from covey.api.names import BURST
 from covey.api.objects import dig, format_time, is_terminating, labels_of, name_of, parse_time
-from tests.controllers.common.sets.fake_cluster import Process, World
+from tests.controllers.common.sets.fake_cluster import ControllerProcess, FakeCluster
 
 BURSTS = st.sampled_from([None, "1", "2", "40%", "majority", "all"])
 VERSIONS = st.sampled_from("123")
@@ -45,21 +45,21 @@ def version_of(pod_or_template):
 
 
 class Simulation(RuleBasedStateMachine):
-    """Subclasses judge each write of the controllers by what the controllers had been told.
+    """Subclasses check each write against the objects that the controllers had observed.
 
-    While no watch lags, that is the truth.
+    While no watch lags, those are the cluster's current objects.
     """
 
     kind = controllers = None
 
     def __init__(self):
         super().__init__()
-        self.world = World()
+        self.cluster = FakeCluster()
         self.lagging = set()
-        self.process = Process(self.world, self.controllers, self.judge)
+        self.process = ControllerProcess(self.cluster, self.controllers, self.check_write)
         self.failed = False
 
-    def judge(self, verb, obj):
+    def check_write(self, verb, obj):
         raise NotImplementedError
 
     def check_at_rest(self):
@@ -68,22 +68,22 @@ class Simulation(RuleBasedStateMachine):
     def check_converged(self):
         raise NotImplementedError
 
-    def hurt(self, pod):
+    def before_disruption(self, pod):
         """Called before a pod fails or is deleted by someone else."""
 
     @property
-    def told(self):
-        return self.process.connection.told
+    def observed(self):
+        return self.process.client.observed
 
     @property
     def set(self):
-        return self.world.all(self.kind)[0]
+        return self.cluster.all(self.kind)[0]
 
     def change(self, **spec):
-        self.world.patch(self.set, {"spec": spec})
+        self.cluster.patch(self.set, {"spec": spec})
 
     def pick(self, index):
-        pods = self.world.all("Pod")
+        pods = self.cluster.all("Pod")
         return [pods[index % len(pods)]] if pods else []
 
     def report(self, pod, *, ready=False, crash=False, phase="Running"):
@@ -96,15 +96,15 @@ class Simulation(RuleBasedStateMachine):
         status = {
             "phase": phase,
             "conditions": [
-                {"type": "Ready", "status": str(ready), "lastTransitionTime": format_time(self.world.now)}
+                {"type": "Ready", "status": str(ready), "lastTransitionTime": format_time(self.cluster.now)}
             ],
             "containerStatuses": [{"name": "main", "restartCount": restarts + crash, "state": state}],
         }
-        self.world.patch(pod, {"spec": {"nodeName": "node"}, "status": status})
+        self.cluster.patch(pod, {"spec": {"nodeName": "node"}, "status": status})
 
     def advance(self, pod):
         if is_terminating(pod):
-            self.world.remove(pod)
+            self.cluster.remove(pod)
         else:
             self.report(pod, ready=True)
 
@@ -114,7 +114,7 @@ class Simulation(RuleBasedStateMachine):
 
     @rule(burst=BURSTS)
     def change_burst(self, burst):
-        self.world.patch(self.set, {"metadata": {"annotations": {BURST: burst}}})
+        self.cluster.patch(self.set, {"metadata": {"annotations": {BURST: burst}}})
 
     @rule(index=PICK)
     def one_pod_advances(self, index):
@@ -124,9 +124,9 @@ class Simulation(RuleBasedStateMachine):
     @rule(rounds=st.integers(1, 4))
     def everything_advances(self, rounds):
         for _ in range(rounds):
-            for pod in self.world.all("Pod"):
+            for pod in self.cluster.all("Pod"):
                 self.advance(pod)
-            self.world.collect_garbage()
+            self.cluster.collect_garbage()
             self.time_passes(2)
             self.controllers_react()
 
@@ -134,16 +134,16 @@ class Simulation(RuleBasedStateMachine):
     def a_pod_suffers(self, index, how):
         for pod in self.pick(index):
             if how in ("delete", "force"):
-                self.hurt(pod)
-                (self.world.delete if how == "delete" else self.world.remove)(pod)
+                self.before_disruption(pod)
+                (self.cluster.delete if how == "delete" else self.cluster.remove)(pod)
             else:
                 if how != "unready":
-                    self.hurt(pod)
+                    self.before_disruption(pod)
                 self.report(pod, crash=how == "crash", phase="Failed" if how == "fail" else "Running")
 
     @rule(seconds=st.integers(1, 4))
     def time_passes(self, seconds):
-        self.world.now += seconds + 0.01
+        self.cluster.now += seconds + 0.01
 
     @rule(
         kinds=st.sets(
@@ -156,18 +156,18 @@ class Simulation(RuleBasedStateMachine):
 
     @rule(writes=st.integers(0, 6))
     def controllers_die_after(self, writes):
-        self.process.connection.writes_left = min(writes, self.process.connection.writes_left)
+        self.process.client.writes_left = min(writes, self.process.client.writes_left)
 
     @rule()
     def controllers_restart(self):
         self.process.kill()
-        self.process = Process(self.world, self.controllers, self.judge)
+        self.process = ControllerProcess(self.cluster, self.controllers, self.check_write)
 
     @invariant()
     def controllers_react(self):
         self.failed = True
         self.process.run(self.lagging)
-        if self.process.connection.writes_left < 0:
+        if self.process.client.writes_left < 0:
             self.controllers_restart()
             self.process.run(self.lagging)
         if not self.lagging:
@@ -176,24 +176,24 @@ class Simulation(RuleBasedStateMachine):
 
     def teardown(self):
         try:
-            if not self.failed and self.world.objects:
+            if not self.failed and self.cluster.objects:
                 self._converge()
         finally:
             self.process.kill()
 
     def _converge(self):
         """Without a restart, which would make up for a missed wake-up."""
-        self.lagging, self.process.connection.writes_left = set(), math.inf
+        self.lagging, self.process.client.writes_left = set(), math.inf
         for _ in range(60):
-            writes = len(self.world.log)
+            writes = len(self.cluster.log)
             self.everything_advances(2)
-            if len(self.world.log) == writes:
+            if len(self.cluster.log) == writes:
                 break
         self.check_converged()
         self.controllers_restart()
-        self.process.connection.writes_left = 0
+        self.process.client.writes_left = 0
         self.process.run()
-        assert self.process.connection.writes_left == 0, "a fresh pass over a converged set wrote something"
+        assert self.process.client.writes_left == 0, "a fresh pass over a converged set wrote something"
 
     def names(self, kind):
-        return {name_of(obj) for obj in self.world.all(kind)}
+        return {name_of(obj) for obj in self.cluster.all(kind)}

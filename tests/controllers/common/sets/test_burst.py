@@ -6,9 +6,10 @@ O and o are A and u, built from an older template.
 
 import pytest
 
-from covey.controllers.common.sets.burst import rollout_waits, turn_to_stop
-from covey.controllers.common.sets.members import Census, cannot_run
+from covey.controllers.common.sets.members import MemberStates, cannot_run
 from covey.controllers.common.sets.ordinals import Ordinals
+from covey.controllers.common.sets.scale_down import turn_to_stop
+from covey.controllers.common.sets.waits import rollout_waits
 from covey.controllers.leaderworkerset.rollout import plan_rollout
 from covey.controllers.leaderworkerset.spec import LeaderWorkerSet
 from covey.controllers.statefulset.rollout import turn_for_new_pods, turn_to_replace
@@ -18,12 +19,14 @@ from tests.support.set_manifests import lws, statefulset
 ORDERED, PARALLEL = "OrderedReady", "Parallel"
 
 
-def sketch(text):
+def parse_states(text):
     def where(letters):
         return Ordinals.of(i for i, letter in enumerate(text) if letter in letters)
 
     ready = where("AO")
-    return Census(where("AuxOo"), updated=where("Aux"), ready=ready, available=ready, stalled=where("x"))
+    return MemberStates(
+        where("AuxOo"), updated=where("Aux"), ready=ready, available=ready, stalled=where("x")
+    )
 
 
 def spec_for(pods, policy, burst=None, **rollout):
@@ -58,12 +61,14 @@ def spec_for(pods, policy, burst=None, **rollout):
     ],
 )
 def test_starts(pods, policy, burst, starts):
-    census = sketch(pods)
-    assert list(turn_for_new_pods(spec_for(pods, policy, burst), census).admitted - census.present) == starts
+    states = parse_states(pods)
+    assert list(turn_for_new_pods(spec_for(pods, policy, burst), states).admitted - states.present) == starts
 
 
 def test_a_pod_below_the_partition_awaits_no_replacement():
-    assert 2 not in turn_for_new_pods(spec_for("oO.", PARALLEL, "1", partition=1), sketch("oO.")).admitted
+    assert (
+        2 not in turn_for_new_pods(spec_for("oO.", PARALLEL, "1", partition=1), parse_states("oO.")).admitted
+    )
 
 
 @pytest.mark.parametrize(
@@ -81,7 +86,9 @@ def test_a_pod_below_the_partition_awaits_no_replacement():
     ],
 )
 def test_stops(pods, replicas, ordered, stops):
-    assert list(turn_to_stop(Ordinals.span(0, replicas), sketch(pods), ordered=ordered).admitted) == stops
+    assert (
+        list(turn_to_stop(Ordinals.span(0, replicas), parse_states(pods), ordered=ordered).admitted) == stops
+    )
 
 
 @pytest.mark.parametrize(
@@ -110,10 +117,10 @@ def test_stops(pods, replicas, ordered, stops):
     ],
 )
 def test_statefulset_rollout(pods, policy, partition, limit, replaced, stuck_on):
-    spec, census = spec_for(pods, policy, partition=partition, maxUnavailable=limit), sketch(pods)
-    turn = turn_to_replace(spec, census)
+    spec, states = spec_for(pods, policy, partition=partition, maxUnavailable=limit), parse_states(pods)
+    turn = turn_to_replace(spec, states)
     assert list(turn.admitted) == replaced
-    waits = rollout_waits("web", turn, census, spec.updatable)
+    waits = rollout_waits("web", turn, states, spec.updatable)
     assert next((wait.on for wait in waits if wait.remedy), ()) == stuck_on
 
 
@@ -145,7 +152,7 @@ def test_statefulset_rollout(pods, policy, partition, limit, replaced, stuck_on)
 def test_lws_rollout(groups, replicas, unavailable, surge, partition, wanted, replaced, removed):
     limits = {"maxUnavailable": unavailable, "maxSurge": surge, "partition": partition}
     spec = LeaderWorkerSet.read(lws(replicas=replicas, rollout=limits))
-    rollout = plan_rollout(spec, sketch(groups), under_way=True)
+    rollout = plan_rollout(spec, parse_states(groups), in_progress=True)
     assert (len(rollout.wanted), list(rollout.replace.admitted), list(rollout.remove)) == (
         wanted,
         replaced,
@@ -155,7 +162,7 @@ def test_lws_rollout(groups, replicas, unavailable, surge, partition, wanted, re
 
 def test_an_unready_group_is_no_reason_to_surge():
     spec = LeaderWorkerSet.read(lws(replicas=2, rollout={"maxUnavailable": 0, "maxSurge": 1}))
-    assert list(plan_rollout(spec, sketch("uu"), under_way=False).wanted) == [0, 1]
+    assert list(plan_rollout(spec, parse_states("uu"), in_progress=False).wanted) == [0, 1]
 
 
 @pytest.mark.parametrize(

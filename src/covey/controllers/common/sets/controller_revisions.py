@@ -1,4 +1,4 @@
-"""ControllerRevisions: the templates that a set has had, each named after its content."""
+"""Lists and creates ControllerRevisions, as upstream's `controller/history` package does."""
 
 from collections.abc import Mapping
 from hashlib import sha256
@@ -9,19 +9,19 @@ from covey.api.objects import Obj, name_of, namespace_of, owner_reference
 from covey.api.resources import REVISIONS
 from covey.api.selectors import Selector
 from covey.controllers.common.sets.lister import Lister
-from covey.controllers.common.sets.ownership import belongs_to, name_taken
+from covey.controllers.common.sets.ownership import belongs_to, name_conflict_wait
 from covey.controllers.common.sets.steps import Step
 from covey.reconcile.actions import Create
 
 
-def digest(data: Obj) -> str:
-    """Stored in labels, so any change to it would roll every set."""
+def revision_hash(data: Obj) -> str:
+    """Hashes a revision's data. Labels store the hash, so changing this would roll every set."""
     return sha256(_canonical(data)).hexdigest()[:10]
 
 
-def history_of(owner: Obj, selector: Selector, around: Lister) -> dict[str, Obj]:
-    """By name, oldest first. It includes those that the owner has yet to adopt."""
-    ours = [r for r in around.named_after(REVISIONS, name_of(owner)) if belongs_to(r, owner, selector)]
+def history_of(owner: Obj, selector: Selector, lister: Lister) -> dict[str, Obj]:
+    """Returns the owner's revisions by name, oldest first, including those it has yet to adopt."""
+    ours = [r for r in lister.list_by_parent(REVISIONS, name_of(owner)) if belongs_to(r, owner, selector)]
     return {name_of(r): r for r in sorted(ours, key=lambda r: (r["revision"], name_of(r)))}
 
 
@@ -29,9 +29,9 @@ def next_number(history: Mapping[str, Obj]) -> int:
     return 1 + max((int(revision["revision"]) for revision in history.values()), default=0)
 
 
-def store_revision(owner: Obj, metadata: Obj, data: Obj, number: int, around: Lister) -> Step:
-    if holder := around.get(REVISIONS, metadata["name"]):
-        return name_taken(holder, owner["kind"], name_of(owner))
+def store_revision(owner: Obj, metadata: Obj, data: Obj, number: int, lister: Lister) -> Step:
+    if occupant := lister.get(REVISIONS, metadata["name"]):
+        return name_conflict_wait(occupant, owner["kind"], name_of(owner))
     revision = {
         "apiVersion": REVISIONS.api_version,
         "kind": REVISIONS.kind,

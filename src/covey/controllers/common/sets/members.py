@@ -1,7 +1,7 @@
-"""Who is in a set. A member is a StatefulSet's pod or a LeaderWorkerSet's group.
+"""Indexes a set's members by state. A member is a StatefulSet's pod or a LeaderWorkerSet's group.
 
-The roster is an index, updated one member at a time. Planners read its `Census`, so a pass over
-5,000 members costs what a pass over five does.
+`MemberIndex` is updated one member at a time. Planners read `MemberStates` from it, so a pass over 5,000
+members costs what a pass over five does.
 """
 
 from bisect import bisect_left, insort
@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from enum import IntEnum, auto
 
 from covey.api.names import BURST
-from covey.api.objects import Obj, condition_of, controller_of, dig, is_terminating, parse_time
+from covey.api.objects import Obj, condition_of, dig, is_terminating, parse_time
 from covey.api.pods import container_statuses, is_finished, node_of
+from covey.controllers.common.controller_ref import is_orphan
 from covey.controllers.common.sets.ordinals import NONE, Ordinals
 
 
-class Trait(IntEnum):
+class MemberFlag(IntEnum):
     PRESENT = auto()
     READY = auto()
     TERMINATING = auto()
@@ -36,22 +37,22 @@ class Member:
     def of(cls, pod: Obj, revision: str) -> "Member":
         return cls(pod, revision, ready_since(pod), cannot_run(pod))
 
-    def traits(self) -> set[Hashable]:
+    def flags(self) -> set[Hashable]:
         holds = {
-            Trait.PRESENT: True,
-            Trait.READY: self.ready_since is not None,
-            Trait.TERMINATING: is_terminating(self.pod),
-            Trait.FINISHED: is_finished(self.pod),
-            Trait.STALLED: self.stalled,
-            Trait.GATED: is_gated(self.pod),
-            Trait.ORPHANED: is_orphan(self.pod),
+            MemberFlag.PRESENT: True,
+            MemberFlag.READY: self.ready_since is not None,
+            MemberFlag.TERMINATING: is_terminating(self.pod),
+            MemberFlag.FINISHED: is_finished(self.pod),
+            MemberFlag.STALLED: self.stalled,
+            MemberFlag.GATED: is_gated(self.pod),
+            MemberFlag.ORPHANED: is_orphan(self.pod),
         }
-        return {self.revision, *(trait for trait, held in holds.items() if held)}
+        return {self.revision, *(flag for flag, held in holds.items() if held)}
 
 
 @dataclass(frozen=True, slots=True)
-class Census:
-    """A set's members at one instant. All the fields are subsets of `present`."""
+class MemberStates:
+    """The ordinals that are in each state at one instant. All the fields are subsets of `present`."""
 
     present: Ordinals = NONE
     updated: Ordinals = NONE  # built from the set's latest revision
@@ -66,10 +67,10 @@ class Census:
         return self.present - self.updated
 
 
-class Roster:
+class MemberIndex:
     def __init__(self) -> None:
         self._members: dict[int, Member] = {}
-        self._having: dict[Hashable, Ordinals] = {}
+        self._with_flag: dict[Hashable, Ordinals] = {}
         self._readiness: list[tuple[float, int]] = []  # (ready since, ordinal), ascending
 
     def put(self, ordinal: int, member: Member | None) -> None:
@@ -80,36 +81,38 @@ class Roster:
             self._members[ordinal] = member
             if member.ready_since is not None:
                 insort(self._readiness, (member.ready_since, ordinal))
-        for trait in (before.traits() if before else set()) ^ (member.traits() if member else set()):
-            if having := self._having.pop(trait, NONE).toggled(ordinal):
-                self._having[trait] = having
+        for flag in (before.flags() if before else set()) ^ (member.flags() if member else set()):
+            if with_flag := self._with_flag.pop(flag, NONE).toggled(ordinal):
+                self._with_flag[flag] = with_flag
 
     def pod(self, ordinal: int) -> Obj:
         return self._members[ordinal].pod
 
-    def having(self, trait: Trait) -> Ordinals:
-        return self._having.get(trait, NONE)
+    def with_flag(self, flag: MemberFlag) -> Ordinals:
+        return self._with_flag.get(flag, NONE)
 
     def built_from(self, revision: str) -> Ordinals:
-        return self._having.get(revision, NONE)
+        return self._with_flag.get(revision, NONE)
 
-    def census(self, revision: str, now: float, min_ready_seconds: int = 0) -> Census:
-        too_fresh = Ordinals.of(ordinal for _, ordinal in self._too_fresh(now, min_ready_seconds))
-        return Census(
-            present=self.having(Trait.PRESENT),
+    def states(self, revision: str, now: float, min_ready_seconds: int = 0) -> MemberStates:
+        not_yet_available = Ordinals.of(
+            ordinal for _, ordinal in self._not_yet_available(now, min_ready_seconds)
+        )
+        return MemberStates(
+            present=self.with_flag(MemberFlag.PRESENT),
             updated=self.built_from(revision),
-            ready=self.having(Trait.READY),
-            available=self.having(Trait.READY) - too_fresh,
-            terminating=self.having(Trait.TERMINATING),
-            finished=self.having(Trait.FINISHED),
-            stalled=self.having(Trait.STALLED),
+            ready=self.with_flag(MemberFlag.READY),
+            available=self.with_flag(MemberFlag.READY) - not_yet_available,
+            terminating=self.with_flag(MemberFlag.TERMINATING),
+            finished=self.with_flag(MemberFlag.FINISHED),
+            stalled=self.with_flag(MemberFlag.STALLED),
         )
 
     def next_available_at(self, now: float, min_ready_seconds: int) -> float | None:
-        too_fresh = self._too_fresh(now, min_ready_seconds)
-        return too_fresh[0][0] + min_ready_seconds if too_fresh else None
+        not_yet_available = self._not_yet_available(now, min_ready_seconds)
+        return not_yet_available[0][0] + min_ready_seconds if not_yet_available else None
 
-    def _too_fresh(self, now: float, min_ready_seconds: int) -> list[tuple[float, int]]:
+    def _not_yet_available(self, now: float, min_ready_seconds: int) -> list[tuple[float, int]]:
         if not min_ready_seconds:  # a node's clock may be ahead of ours
             return []
         return self._readiness[bisect_left(self._readiness, (now - min_ready_seconds, float("inf"))) :]
@@ -126,12 +129,8 @@ def is_gated(pod: Obj) -> bool:
     return {"name": BURST} in pod["spec"].get("schedulingGates", ())
 
 
-def is_orphan(obj: Obj) -> bool:
-    return controller_of(obj) is None
-
-
 def cannot_run(pod: Obj) -> bool:
-    """Unschedulable, or with a container in back-off or error."""
+    """Whether the pod is unschedulable or finished, or has a container in back-off or error."""
     if not node_of(pod):
         reason: str = dig(condition_of(pod, "PodScheduled"), "reason", default="")
         return reason == "Unschedulable"

@@ -77,12 +77,12 @@ class Ordinals:
 NONE = Ordinals()
 
 
-def stem_of(name: str) -> str:
+def parent_name_of(name: str) -> str:
     """`web` for `web-3`."""
     return name.rpartition("-")[0]
 
 
 def ordinal_of(name: str) -> int | None:
     """3 for `web-3`. A set never writes `web-03`, so that name has none."""
-    stem, _, digits = name.rpartition("-")
-    return int(digits) if stem and digits.isdecimal() and digits == str(int(digits)) else None
+    parent, _, digits = name.rpartition("-")
+    return int(digits) if parent and digits.isdecimal() and digits == str(int(digits)) else None

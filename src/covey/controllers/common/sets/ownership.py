@@ -1,4 +1,4 @@
-"""Whose an object is. Ownership is by UID; a name proves nothing."""
+"""Adopts a set's orphans and reports name conflicts. Ownership is decided by UID, never by name."""
 
 from collections.abc import Iterable
 
@@ -13,30 +13,25 @@ from covey.api.objects import (
 )
 from covey.api.resources import Resource
 from covey.api.selectors import Selector
-from covey.controllers.common.sets.steps import Reason, Wait, amend
-from covey.reconcile.actions import InOrder, Patch, Update
+from covey.controllers.common.controller_ref import other_owners
+from covey.controllers.common.patches import set_owners
+from covey.controllers.common.sets.steps import Wait, WaitReason
+from covey.reconcile.actions import InOrder, Update
 
 
 def belongs_to(obj: Obj, owner: Obj, selector: Selector) -> bool:
-    """The owner controls it, or may adopt it because nobody does and the selector matches."""
+    """Whether the owner controls the object, or may adopt it as an orphan that matches the selector."""
     if controller_of(obj):
         return is_controlled_by(obj, owner)
     return not is_terminating(obj) and selector.matches(labels_of(obj))
 
 
-def other_owners(obj: Obj, *ours: Obj) -> list[Obj]:
-    uids = [owner["metadata"]["uid"] for owner in ours]
-    return [owner for owner in obj["metadata"].get("ownerReferences") or () if owner["uid"] not in uids]
-
-
-def set_owners(resource: Resource, obj: Obj, owners: list[Obj]) -> Patch:
-    return amend(resource, obj, {"metadata": {"ownerReferences": owners or None}})
-
-
 def adopt(resource: Resource, owner: Obj, orphans: Iterable[tuple[Resource, Obj]]) -> InOrder:
-    """Adoption by an owner that has just been deleted would hand the orphans to the garbage collector.
+    """Adopts the orphans, after checking that the owner is current, like upstream's
+    RecheckDeletionTimestamp.
 
-    So it starts with a write that changes nothing, and fails if our copy of the owner is stale.
+    The check is a write that changes nothing, and fails if the cached owner is stale. Without it, an owner
+    that has just been deleted would hand the orphans to the garbage collector.
     """
     adoptions = (
         set_owners(kind, orphan, [*other_owners(orphan, owner), owner_reference(owner)])
@@ -45,22 +40,23 @@ def adopt(resource: Resource, owner: Obj, orphans: Iterable[tuple[Resource, Obj]
     return InOrder([Update(resource, owner, "status"), *adoptions])
 
 
-def is_owned_by_namesake(obj: Obj, kind: str, name: str) -> bool:
+def has_controller_named(obj: Obj, kind: str, name: str) -> bool:
     owner = controller_of(obj)
     return owner is not None and (owner["kind"], owner["name"]) == (kind, name)
 
 
-def name_taken(holder: Obj, owner_kind: str, owner_name: str) -> Wait:
-    """Why the owner cannot use the name that `holder`, which is not its own, has."""
-    subject = f"{holder['kind']} {name_of(holder)}"
-    if is_terminating(holder) or is_owned_by_namesake(holder, owner_kind, owner_name):
-        return leftover(holder)
-    owner = controller_of(holder)
+def name_conflict_wait(occupant: Obj, owner_kind: str, owner_name: str) -> Wait:
+    """Explains that `occupant`, which is not the owner's, has a name that the owner needs."""
+    subject = f"{occupant['kind']} {name_of(occupant)}"
+    if is_terminating(occupant) or has_controller_named(occupant, owner_kind, owner_name):
+        return deletion_wait(occupant)
+    owner = controller_of(occupant)
     whose = f"{owner['kind']} {owner['name']}" if owner else "someone else"
     message = f"{subject} already exists and belongs to {whose}"
-    return Wait(Reason.NAME_CONFLICT, message, remedy="delete it, or give the set another name")
+    return Wait(WaitReason.NAME_CONFLICT, message, remedy="delete it, or give the set another name")
 
 
-def leftover(obj: Obj) -> Wait:
+def deletion_wait(obj: Obj) -> Wait:
+    """Explains that an earlier object must be gone before its name can be used again."""
     pods = (name_of(obj),) if obj["kind"] == "Pod" else ()
-    return Wait(Reason.LEFTOVER, f"the earlier {obj['kind']} {name_of(obj)} has not gone yet", pods)
+    return Wait(WaitReason.LEFTOVER, f"the earlier {obj['kind']} {name_of(obj)} has not gone yet", pods)
