@@ -1,6 +1,6 @@
 from covey.api.names import HOSTNAME, SELECTED_NODE
-from covey.api.objects import annotations_of, condition_of, dig, is_terminating
-from covey.api.resources import NODES, PODS, PVCS, Resource
+from covey.api.objects import annotations_of, condition_of
+from covey.api.resources import NODES, PODS, PVCS
 from tests.support.objects import GPU, claim_spec, far, mounts, near, node, term
 
 ON_NODE_0 = {HOSTNAME: "node-0"}
@@ -67,22 +67,6 @@ async def test_a_restarted_scheduler_counts_the_pods_already_placed(idle_control
         await control_plane.refused("a", "anti-affinity")
 
 
-async def test_a_claim_binds_and_is_kept_while_in_use(control_plane):
-    await control_plane.make_pod("p", volumes=mounts("data"))
-    await control_plane.refused("p", 'persistentvolumeclaim "data" not found')
-    await control_plane.make(PVCS, "data", spec=claim_spec())
-    await control_plane.node_of("p")
-    claim = await control_plane.until(PVCS, "data", lambda claim: claim["status"]["phase"] == "Bound")
-    assert claim["status"]["capacity"] == {"storage": "1Gi"}
-    assert await control_plane.list(Resource("", "v1", "PersistentVolume", "persistentvolumes", False)) == []
-    await control_plane.delete(PVCS, "data")
-    await control_plane.make_pod("late", volumes=mounts("data"))
-    await control_plane.refused("late", "is being deleted")
-    assert is_terminating(await control_plane.get(PVCS, "data"))
-    await control_plane.delete(PODS, "p")
-    await control_plane.gone(PVCS, "data")
-
-
 async def test_a_pod_returns_to_its_claims_node_but_is_not_tied_to_it(control_plane):
     async def lands_on(expected, **spec):
         await control_plane.make_pod("p", volumes=mounts("data"), **spec)
@@ -98,35 +82,3 @@ async def test_a_pod_returns_to_its_claims_node_but_is_not_tied_to_it(control_pl
     await lands_on("node-2")
     await control_plane.patch(NODES, "node-2", spec={"unschedulable": True})
     await lands_on("node-0", nodeSelector=ON_NODE_0)
-
-
-async def test_pods_go_with_their_node(control_plane):
-    await control_plane.make_pod("lost", nodeName="node-0")
-    await control_plane.make_pod("held", nodeName="node-0", metadata={"finalizers": ["example.com/hold"]})
-    await control_plane.make_pod("safe", nodeName="node-1")
-    await control_plane.running_pods(3)
-    await control_plane.delete(NODES, "node-0")
-    await control_plane.gone(PODS, "lost")
-    held = await control_plane.until(PODS, "held", is_terminating)
-    assert (held["status"]["phase"], condition_of(held, "DisruptionTarget")["reason"]) == (
-        "Failed",
-        "DeletionByPodGC",
-    )
-    assert not is_terminating(await control_plane.get(PODS, "safe"))
-
-
-async def test_a_no_execute_taint_evicts_those_that_do_not_tolerate_it(control_plane):
-    toleration = {"key": "k", "operator": "Exists", "effect": "NoExecute"}
-    await control_plane.make_pod("intolerant", nodeName="node-0")
-    await control_plane.make_pod(
-        "patient", nodeName="node-0", tolerations=[{**toleration, "tolerationSeconds": 60}]
-    )
-    await control_plane.make_pod("tolerant", nodeName="node-0", tolerations=[toleration])
-    await control_plane.patch(NODES, "node-0", spec={"taints": [{"key": "k", "effect": "NoExecute"}]})
-    await control_plane.gone(PODS, "intolerant")
-    await control_plane.running_pods(2)
-    control_plane.seconds_ahead = 61
-    for name in ("tolerant", "patient"):
-        await control_plane.patch(PODS, name, metadata={"labels": {"look": "again"}})
-    await control_plane.gone(PODS, "patient")
-    assert not dig(await control_plane.get(PODS, "tolerant"), "metadata", "deletionTimestamp")

@@ -8,6 +8,8 @@ from tests.controllers.deployment.test_controller import *  # noqa: F403
 from tests.controllers.disruption.test_controller import *  # noqa: F403
 from tests.controllers.garbage_collector.test_controller import *  # noqa: F403
 from tests.controllers.job.test_controller import *  # noqa: F403
+from tests.controllers.node_lifecycle.test_controller import *  # noqa: F403
+from tests.controllers.persistentvolumeclaim.test_controller import *  # noqa: F403
 from tests.controllers.replicaset.test_controller import (
     test_a_replica_set_adopts_releases_replaces_and_shrinks,  # noqa: F401
 )
