@@ -92,7 +92,8 @@ def _scale_down(view: SetView[StatefulSet], states: MemberStates) -> Iterator[St
             yield _delete(view, pod, "the set is scaling down")
     if held := states.present - spec.wanted - turn.admitted - states.terminating:
         awaited = format_names(spec.name, turn.waiting_for)
-        message = f"scaling down waits for {awaited}: under OrderedReady, {format_names(spec.name, held)} stop in turn"
+        surplus = format_names(spec.name, held)
+        message = f"scaling down waits for {awaited}: under OrderedReady, {surplus} stop in turn"
         yield Wait(WaitReason.ORDER, message, first_names(spec.name, turn.waiting_for))
 
 

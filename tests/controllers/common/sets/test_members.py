@@ -3,9 +3,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from covey.controllers.common.sets.members import Member, MemberIndex, cannot_run
-from tests.controllers.common.sets.test_ordinals import (
-    SMALL,
-)
 
 
 @pytest.mark.parametrize(
