@@ -4,11 +4,13 @@ from covey.api.decoding.defaulting import default_fields
 from covey.api.objects import Obj
 
 
-def _crd_spec(spec: Obj) -> None:
+def _set_crd_spec_defaults(spec: Obj) -> None:
     names = spec["names"]
     if names["kind"]:
         default_fields(singular=names["kind"].lower(), listKind=f"{names['kind']}List")(names)
     spec.setdefault("conversion", {"strategy": "None"})
 
 
-DEFAULTS = {"apiextensions-apiserver.pkg.apis.apiextensions.v1.CustomResourceDefinitionSpec": _crd_spec}
+DEFAULTS = {
+    "apiextensions-apiserver.pkg.apis.apiextensions.v1.CustomResourceDefinitionSpec": _set_crd_spec_defaults
+}

@@ -4,7 +4,7 @@ from covey.api.decoding.defaulting import default_fields
 from covey.api.objects import Obj
 
 
-def _job(job: Obj) -> None:
+def _set_job_defaults(job: Obj) -> None:
     """Sets defaults on the Job and not on JobSpec, because a CronJob's template gets none of them."""
     spec = job["spec"]
     if "parallelism" not in spec:
@@ -18,11 +18,11 @@ def _job(job: Obj) -> None:
     )(spec)
 
 
-def _condition_pattern(pattern: Obj) -> None:
+def _set_condition_pattern_defaults(pattern: Obj) -> None:
     pattern["status"] = pattern["status"] or "True"
 
 
 DEFAULTS = {
-    "api.batch.v1.Job": _job,
-    "api.batch.v1.PodFailurePolicyOnPodConditionsPattern": _condition_pattern,
+    "api.batch.v1.Job": _set_job_defaults,
+    "api.batch.v1.PodFailurePolicyOnPodConditionsPattern": _set_condition_pattern_defaults,
 }

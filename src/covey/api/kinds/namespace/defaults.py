@@ -4,13 +4,13 @@ from covey.api.decoding.defaulting import default_fields
 from covey.api.objects import Obj
 
 
-def _namespace(namespace: Obj) -> None:
+def _set_namespace_defaults(namespace: Obj) -> None:
     meta = namespace["metadata"]
     if "name" in meta:
         meta.setdefault("labels", {})["kubernetes.io/metadata.name"] = meta["name"]
 
 
 DEFAULTS = {
-    "api.core.v1.Namespace": _namespace,
+    "api.core.v1.Namespace": _set_namespace_defaults,
     "api.core.v1.NamespaceStatus": default_fields(phase="Active"),
 }

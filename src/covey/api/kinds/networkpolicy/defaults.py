@@ -4,12 +4,12 @@ from covey.api.decoding.defaulting import default_fields
 from covey.api.objects import Obj
 
 
-def _network_policy_spec(spec: Obj) -> None:
+def _set_network_policy_spec_defaults(spec: Obj) -> None:
     spec.setdefault("podSelector", {})
     spec.setdefault("policyTypes", ["Ingress", "Egress"] if "egress" in spec else ["Ingress"])
 
 
 DEFAULTS = {
-    "api.networking.v1.NetworkPolicySpec": _network_policy_spec,
+    "api.networking.v1.NetworkPolicySpec": _set_network_policy_spec_defaults,
     "api.networking.v1.NetworkPolicyPort": default_fields(protocol="TCP"),
 }

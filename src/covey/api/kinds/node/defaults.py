@@ -3,9 +3,9 @@
 from covey.api.objects import Obj
 
 
-def _node_status(status: Obj) -> None:
+def _set_node_status_defaults(status: Obj) -> None:
     if "capacity" in status:
         status.setdefault("allocatable", dict(status["capacity"]))
 
 
-DEFAULTS = {"api.core.v1.NodeStatus": _node_status}
+DEFAULTS = {"api.core.v1.NodeStatus": _set_node_status_defaults}

@@ -15,14 +15,14 @@ def _pull_policy(image: str) -> str:
     return "Always" if tag == "latest" or (image and not tag and not digest) else "IfNotPresent"
 
 
-def _container(container: Obj) -> None:
+def _set_container_defaults(container: Obj) -> None:
     if "imagePullPolicy" not in container:
         container["imagePullPolicy"] = _pull_policy(container.get("image", ""))
     container.setdefault("terminationMessagePath", "/dev/termination-log")
     container.setdefault("terminationMessagePolicy", "File")
 
 
-def _resources(resources: Obj) -> None:
+def _set_resources_defaults(resources: Obj) -> None:
     """Rounds each quantity up to a thousandth."""
     for amounts in (resources.get("limits", {}), resources.get("requests", {})):
         for name, amount in amounts.items():
@@ -30,12 +30,12 @@ def _resources(resources: Obj) -> None:
                 amounts[name] = canonical_quantity(f"{math.ceil(parse_quantity(amount) * 1000)}m")
 
 
-def _volume(volume: Obj) -> None:
+def _set_volume_defaults(volume: Obj) -> None:
     if len(volume) == 1:
         volume["emptyDir"] = {}
 
 
-_pod_spec_constants = default_fields(
+_set_pod_spec_constants = default_fields(
     restartPolicy="Always",
     dnsPolicy="ClusterFirst",
     terminationGracePeriodSeconds=30,
@@ -43,14 +43,14 @@ _pod_spec_constants = default_fields(
 )
 
 
-def _pod_spec(spec: Obj) -> None:
-    _pod_spec_constants(spec)
+def _set_pod_spec_defaults(spec: Obj) -> None:
+    _set_pod_spec_constants(spec)
     spec.setdefault("securityContext", {})
     if account := spec.get("serviceAccountName") or spec.get("serviceAccount"):
         spec["serviceAccountName"] = spec["serviceAccount"] = account
 
 
-def _pod(pod: Obj) -> None:
+def _set_pod_defaults(pod: Obj) -> None:
     """Sets the defaults that apply to pods but not to pod templates."""
     spec = pod["spec"]
     spec.setdefault("enableServiceLinks", True)
@@ -65,17 +65,17 @@ def _pod(pod: Obj) -> None:
 
 
 DEFAULTS = {
-    "api.core.v1.Pod": _pod,
-    "api.core.v1.PodSpec": _pod_spec,
-    "api.core.v1.Container": _container,
+    "api.core.v1.Pod": _set_pod_defaults,
+    "api.core.v1.PodSpec": _set_pod_spec_defaults,
+    "api.core.v1.Container": _set_container_defaults,
     "api.core.v1.ContainerPort": default_fields(protocol="TCP"),
     "api.core.v1.Probe": default_fields(
         timeoutSeconds=1, periodSeconds=10, successThreshold=1, failureThreshold=3
     ),
     "api.core.v1.HTTPGetAction": default_fields(path="/", scheme="HTTP"),
     "api.core.v1.ObjectFieldSelector": default_fields(apiVersion="v1"),
-    "api.core.v1.ResourceRequirements": _resources,
-    "api.core.v1.Volume": _volume,
+    "api.core.v1.ResourceRequirements": _set_resources_defaults,
+    "api.core.v1.Volume": _set_volume_defaults,
     "api.core.v1.ConfigMapVolumeSource": default_fields(defaultMode=_FILE_MODE),
     "api.core.v1.SecretVolumeSource": default_fields(defaultMode=_FILE_MODE),
     "api.core.v1.DownwardAPIVolumeSource": default_fields(defaultMode=_FILE_MODE),

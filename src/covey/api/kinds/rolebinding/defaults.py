@@ -4,13 +4,13 @@ from covey.api.objects import Obj
 from covey.api.resources import RBAC_GROUP
 
 
-def _subject(subject: Obj) -> None:
+def _set_subject_defaults(subject: Obj) -> None:
     if subject["kind"] in ("User", "Group"):
         subject.setdefault("apiGroup", RBAC_GROUP)
 
 
-def _role_ref(reference: Obj) -> None:
+def _set_role_ref_defaults(reference: Obj) -> None:
     reference["apiGroup"] = reference["apiGroup"] or RBAC_GROUP
 
 
-DEFAULTS = {"api.rbac.v1.Subject": _subject, "api.rbac.v1.RoleRef": _role_ref}
+DEFAULTS = {"api.rbac.v1.Subject": _set_subject_defaults, "api.rbac.v1.RoleRef": _set_role_ref_defaults}

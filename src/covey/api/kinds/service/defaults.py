@@ -3,12 +3,12 @@
 from covey.api.objects import Obj
 
 
-def _service_port(port: Obj) -> None:
+def _set_service_port_defaults(port: Obj) -> None:
     port.setdefault("protocol", "TCP")
     port["targetPort"] = port.get("targetPort") or port["port"]
 
 
-def _service_spec(spec: Obj) -> None:
+def _set_service_spec_defaults(spec: Obj) -> None:
     kind = spec.setdefault("type", "ClusterIP")
     if spec.setdefault("sessionAffinity", "None") == "ClientIP":
         client_ip = spec.setdefault("sessionAffinityConfig", {}).setdefault("clientIP", {})
@@ -25,4 +25,7 @@ def _service_spec(spec: Obj) -> None:
         spec.setdefault("internalTrafficPolicy", "Cluster")
 
 
-DEFAULTS = {"api.core.v1.ServiceSpec": _service_spec, "api.core.v1.ServicePort": _service_port}
+DEFAULTS = {
+    "api.core.v1.ServiceSpec": _set_service_spec_defaults,
+    "api.core.v1.ServicePort": _set_service_port_defaults,
+}

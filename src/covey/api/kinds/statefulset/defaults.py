@@ -4,7 +4,7 @@ from covey.api.decoding.defaulting import default_fields
 from covey.api.objects import Obj
 
 
-def _stateful_set_spec(spec: Obj) -> None:
+def _set_stateful_set_spec_defaults(spec: Obj) -> None:
     default_fields(replicas=1, podManagementPolicy="OrderedReady", revisionHistoryLimit=10)(spec)
     retention = spec.setdefault("persistentVolumeClaimRetentionPolicy", {})
     default_fields(whenDeleted="Retain", whenScaled="Retain")(retention)
@@ -17,4 +17,4 @@ def _stateful_set_spec(spec: Obj) -> None:
         claim.update(apiVersion="v1", kind="PersistentVolumeClaim")
 
 
-DEFAULTS = {"api.apps.v1.StatefulSetSpec": _stateful_set_spec}
+DEFAULTS = {"api.apps.v1.StatefulSetSpec": _set_stateful_set_spec_defaults}
