@@ -7,14 +7,17 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+from importlib.metadata import distribution, distributions
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from covey.linux.namespaces import remove_tree
 from tests.support.programs import ROOT, program
 
 NOBODY = 65534
+MAX_INSTALL_MIB, MAX_INSTALL_FILES = 175, 6000
 PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
 OFFLINE = ["--no-index", "--no-deps", "--no-build-isolation"]
 KEEPER = """
@@ -51,10 +54,11 @@ def shelf():
     """A place that any user can read, with the project's sources, its dependencies and kubectl."""
     path = Path(tempfile.mkdtemp(prefix="covey-user-"))
     path.chmod(0o755)
-    shutil.copytree(ROOT / "src", path / "project/src", ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
+    generated = shutil.ignore_patterns("__pycache__", "definitions.json", "NOTICE")
+    shutil.copytree(ROOT / "src", path / "project/src", ignore=generated)
+    for name in ("pyproject.toml", "hatch_build.py", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, path / "project")
-    unneeded = shutil.ignore_patterns("*covey*", "mypy*", "kubernetes", "pip", "v1.3[0-35-9]*", "v1.2*")
+    unneeded = shutil.ignore_patterns("*covey*", "mypy*", "kubernetes", "kubernetes_validate*", "pip")
     shutil.copytree(
         sysconfig.get_path("purelib"), path / "libraries", ignore=unneeded, copy_function=link_or_copy
     )
@@ -64,7 +68,9 @@ def shelf():
 
 
 def from_wheel(shelf, home):
-    run(*PIP, "wheel", *OFFLINE, "--wheel-dir", home, shelf / "project")
+    """Built from an sdist, as a release is."""
+    run(sys.executable, "-m", "hatchling", "build", "-t", "sdist", "-d", home, cwd=shelf / "project")
+    run(*PIP, "wheel", *OFFLINE, "--wheel-dir", home, next(home.glob("covey-*.tar.gz")))
     return next(home.glob("covey-*.whl"))
 
 
@@ -92,6 +98,27 @@ def install(shelf, home, source):
     (home / "venv/bin/kubectl").symlink_to(shelf / "kubectl")
 
 
+def installed_files(package, extras=()):
+    """The files of a package and of all that it requires, with their bytecode."""
+    files = {file.locate() for file in package.files}
+    for requirement in map(Requirement, package.requires or ()):
+        marker = requirement.marker
+        if marker is None or any(marker.evaluate({"extra": extra}) for extra in ("", *extras)):
+            files |= installed_files(distribution(requirement.name), requirement.extras)
+    return files
+
+
+def check_install(home):
+    site = next(home.glob("venv/lib/*/site-packages"))
+    notice = (site / "covey/api/openapi/NOTICE").read_text()
+    assert "The Kubernetes Authors" in notice
+    assert distribution("kubernetes-validate").read_text("licenses/LICENSE") in notice
+    files = installed_files(next(distributions(name="covey", path=[str(site)])))
+    assert any("aiohttp" in file.parts for file in files)
+    assert len(files) <= MAX_INSTALL_FILES
+    assert sum(file.stat().st_size for file in files if file.exists()) <= MAX_INSTALL_MIB * 2**20
+
+
 def shell_of_ordinary_user(home, subordinate_ids):
     """Root becomes `nobody`, with or without a range in a private /etc/subuid. Others stay themselves."""
     become = []
@@ -115,6 +142,7 @@ def test_pods_fetch_from_each_other_by_name(shelf, source, subordinate_ids):
     home = shelf / source.__name__
     home.mkdir()
     install(shelf, home, source)
+    check_install(home)
     shutil.copy(ROOT / "examples/web.yaml", home / "app.yaml")
     (home / "keeper.yaml").write_text(KEEPER)
     shell = shell_of_ordinary_user(home, subordinate_ids)

@@ -1,12 +1,12 @@
-"""Kubernetes 1.34's JSON schemas, read from the `kubernetes-validate` package."""
+"""Kubernetes 1.34's JSON schemas, which `hatch_build.py` puts in the package when it is built."""
 
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 
 import orjson
 
 from covey.api.crds import served_version
+from covey.api.errors import CoveyError
 from covey.api.objects import Obj
 from covey.api.resources import Resource
 
@@ -15,11 +15,11 @@ OBJECT_META = "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"
 
 @cache
 def definitions() -> dict[str, Obj]:
-    # Found by path: importing that package costs far more than reading its data.
-    package = find_spec("kubernetes_validate")
-    assert package is not None and package.origin is not None  # noqa: PT018
-    path = Path(package.origin).parent / "kubernetes-json-schema/v1.34.0-local/_definitions.json"
-    return orjson.loads(path.read_bytes())["$defs"]  # type: ignore[no-any-return]
+    path = Path(__file__).parent / "openapi/definitions.json"
+    try:
+        return orjson.loads(path.read_bytes())["$defs"]  # type: ignore[no-any-return]
+    except FileNotFoundError:
+        raise CoveyError(f"{path} is missing: install covey with pip, which writes it") from None
 
 
 @cache
