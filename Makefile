@@ -1,6 +1,7 @@
 # Each target sets up what it needs: see scripts/setup.
 export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH)
 BIN := $(CURDIR)/.venv/bin
+WORKERS ?= 2
 
 .PHONY: demo test lint test-upstream bench lock
 
@@ -10,7 +11,7 @@ demo:
 
 test:
 	@scripts/setup test
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+	$(BIN)/python -m tests.support.budget --workers $(WORKERS) -- $(BIN)/pytest -q -n $(WORKERS) --dist loadfile
 
 lint:
 	@scripts/setup python
