@@ -2,7 +2,7 @@
 
 from covey.api.objects import Obj
 from covey.api.resources import RBAC_GROUP
-from covey.apiserver.auth.tokens import AUTHENTICATED, MASTERS
+from covey.apiserver.auth.user import AUTHENTICATED, MASTERS
 
 _READ = "get list watch"
 _WRITE = "create delete deletecollection patch update"
