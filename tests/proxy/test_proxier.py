@@ -17,7 +17,7 @@ from covey.proxy.node_ports import NodePorts
 from covey.proxy.proxier import Proxier, remove_rules
 from covey.proxy.service_ports import OUR_PROXY_NAME
 from covey.reconcile.context import Context
-from tests.proxy.network_rig import exchange, exchange_datagram, open_lab, running_lab, wrap_nft
+from tests.proxy.network_fixture import exchange, exchange_datagram, open_lab, running_lab, wrap_nft
 from tests.support.isolation import isolated
 from tests.support.network_objects import add_node, add_pod, add_service, endpoints, key
 from tests.support.waiting import eventually, running

@@ -17,7 +17,6 @@ from covey.api.services import WITH_CLUSTER_IP
 from covey.linux.net.network_thread import NetworkThread
 from covey.linux.net.nftables import NftError, run_nft
 from covey.proxy.endpoint_choice import Policy, Traits, traits_of
-from covey.proxy.kernel import Kernel
 from covey.proxy.service_ports import (
     NOT_HEADLESS,
     OUR_PROXY_NAME,
@@ -30,6 +29,7 @@ from covey.proxy.service_ports import (
 )
 from covey.proxy.table_elements import Rules
 from covey.proxy.table_layout import TABLE
+from covey.proxy.table_writer import Kernel
 from covey.reconcile.actions import Record
 from covey.reconcile.context import Context
 from covey.reconcile.informers import Informer, by_node

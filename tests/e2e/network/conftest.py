@@ -3,7 +3,7 @@ from itertools import count
 import pytest
 
 from covey import Cluster
-from tests.e2e.network.net import Net, thing
+from tests.e2e.network.peer_pods import Net, thing
 
 _numbers = count()
 

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from covey.api.names import AFFINITY, AFFINITY_MIN_ENDPOINTS, HOSTNAME, ZONE
-from tests.e2e.network.net import peer, service, talk, thing
+from tests.e2e.network.peer_pods import peer, service, talk, thing
 from tests.support.command import covey
 from tests.support.waiting import until
 

@@ -1,7 +1,7 @@
 """DNS as a pod's own resolver sees it."""
 
 from covey.api.endpointslices import endpoints_of
-from tests.e2e.network.net import peer, peer_spec, service, thing
+from tests.e2e.network.peer_pods import peer, peer_spec, service, thing
 from tests.support.waiting import until
 
 

@@ -16,7 +16,7 @@ from covey.dns.server import DnsServer
 from covey.linux.syscalls import Mount, mount
 from covey.proxy.egress import Egress
 from covey.proxy.node_ports import NodePorts
-from tests.proxy.network_rig import exchange, exchange_datagram, open_lab, serve_name, wrap_nft
+from tests.proxy.network_fixture import exchange, exchange_datagram, open_lab, serve_name, wrap_nft
 from tests.support.isolation import add_host_address, isolated
 from tests.support.network_objects import endpoints, key
 from tests.support.waiting import eventually
