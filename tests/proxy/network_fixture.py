@@ -18,7 +18,7 @@ from tests.support.programs import program
 from tests.support.waiting import running
 
 
-class Lab:
+class Network:
     def __init__(self, client, router):
         self.client = client
         self.router = router
@@ -82,7 +82,7 @@ class Lab:
         finally:
             connection[1].close()
 
-    async def landings(self, source, ip, times):
+    async def count_backends(self, source, ip, times):
         return Counter([(await self.ask(source, ip))[0] for _ in range(times)])
 
     async def nft(self, script):
@@ -95,15 +95,15 @@ class Lab:
 
 
 @asynccontextmanager
-async def open_lab(directory):
+async def open_network(directory):
     async with open_api(directory) as client:
-        yield Lab(client, await Router.start())
+        yield Network(client, await Router.start())
 
 
 @asynccontextmanager
-async def running_lab(directory, *extras, node=None):
-    async with open_lab(directory) as lab, lab.running(*extras, node=node):
-        yield lab
+async def running_network(directory, *extras, node=None):
+    async with open_network(directory) as network, network.running(*extras, node=node):
+        yield network
 
 
 async def serve_name(name, tcp, udp, address=("0.0.0.0", 80)):

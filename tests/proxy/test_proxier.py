@@ -1,4 +1,4 @@
-"""The proxy against the kernel, in situations that real pods cannot be steered into."""
+"""The proxy against the real kernel, in situations that are hard to arrange with real pods."""
 
 import asyncio
 from collections import Counter
@@ -17,7 +17,7 @@ from covey.proxy.node_ports import NodePorts
 from covey.proxy.proxier import Proxier, remove_rules
 from covey.proxy.service_ports import OUR_PROXY_NAME
 from covey.reconcile.context import Context
-from tests.proxy.network_fixture import exchange, exchange_datagram, open_lab, running_lab, wrap_nft
+from tests.proxy.network_fixture import exchange, exchange_datagram, open_network, running_network, wrap_nft
 from tests.support.isolation import isolated
 from tests.support.network_objects import add_node, add_pod, add_service, endpoints, key
 from tests.support.waiting import eventually, running
@@ -29,12 +29,12 @@ UDP = [{"port": 80, "protocol": "UDP"}]
 
 @isolated
 async def test_round_robin_is_strict_at_every_size_and_for_each_service(tmp_path):
-    async with running_lab(tmp_path) as lab:
-        await lab.pod("client", 1, {})
-        first, second = await lab.service("first", WEB), await lab.service("second", WEB)
-        for size in range(1, 12):  # past 8, the tier moves to a larger wheel
-            await lab.pod(f"web-{size}", 10 + size, WEB)
-            order = [(await lab.ask("client", ip))[0] for _ in range(3 * size) for ip in (first, second)]
+    async with running_network(tmp_path) as network:
+        await network.pod("client", 1, {})
+        first, second = await network.service("first", WEB), await network.service("second", WEB)
+        for size in range(1, 12):  # past 8, the tier moves to a larger round-robin chain
+            await network.pod(f"web-{size}", 10 + size, WEB)
+            order = [(await network.ask("client", ip))[0] for _ in range(3 * size) for ip in (first, second)]
             for seen in (order[::2], order[1::2]):
                 assert len(set(seen[:size])) == size
                 assert seen == seen[:size] * 3
@@ -43,173 +43,177 @@ async def test_round_robin_is_strict_at_every_size_and_for_each_service(tmp_path
 @isolated
 async def test_an_endpoint_change_runs_no_program(tmp_path):
     wrap_nft(tmp_path, f"test -e {tmp_path}/broken")
-    async with running_lab(tmp_path) as lab:
-        ip = await lab.service("web", WEB)
-        await lab.pod("a", 1, WEB)
+    async with running_network(tmp_path) as network:
+        ip = await network.service("web", WEB)
+        await network.pod("a", 1, WEB)
         (tmp_path / "broken").touch()
-        await lab.pod("b", 2, WEB)
-        await lab.set_ready("a", False)
-        assert await lab.landings("a", ip, 4) == {"b": 4}
+        await network.pod("b", 2, WEB)
+        await network.set_ready("a", False)
+        assert await network.count_backends("a", ip, 4) == {"b": 4}
 
 
 @isolated
 async def test_when_nft_fails_the_old_rules_serve_until_it_works_again(tmp_path):
     wrap_nft(tmp_path, f"test -e {tmp_path}/broken")
-    async with running_lab(tmp_path) as lab:
-        await lab.pod("client", 1, {})
-        await lab.pod("a", 2, WEB)
-        old = await lab.service("old", WEB)
+    async with running_network(tmp_path) as network:
+        await network.pod("client", 1, {})
+        await network.pod("a", 2, WEB)
+        old = await network.service("old", WEB)
         (tmp_path / "broken").touch()
-        new = await add_service(lab.client, "new", WEB, sessionAffinity="ClientIP")  # needs a new chain
-        assert "out of order" in (await eventually(lambda: lab.warnings("ProxyFailed")))[0]
-        assert await lab.landings("client", old, 2) == {"a": 2}
+        new = await add_service(network.client, "new", WEB, sessionAffinity="ClientIP")  # needs a new chain
+        assert "out of order" in (await eventually(lambda: network.warnings("ProxyFailed")))[0]
+        assert await network.count_backends("client", old, 2) == {"a": 2}
         (tmp_path / "broken").unlink()
-        await lab.settled()
-        assert await lab.landings("client", new, 2) == await lab.landings("client", old, 2) == {"a": 2}
+        await network.settled()
+        assert (
+            await network.count_backends("client", new, 2)
+            == await network.count_backends("client", old, 2)
+            == {"a": 2}
+        )
 
 
 @isolated
 async def test_a_flushed_ruleset_is_written_again(tmp_path):
-    async with running_lab(tmp_path) as lab:
-        ip = await lab.service("web", WEB)
-        await lab.pod("a", 1, WEB)
-        await lab.nft("flush ruleset")
-        await lab.pod("client", 2, {})
-        assert await lab.landings("client", ip, 2) == {"a": 2}
+    async with running_network(tmp_path) as network:
+        ip = await network.service("web", WEB)
+        await network.pod("a", 1, WEB)
+        await network.nft("flush ruleset")
+        await network.pod("client", 2, {})
+        assert await network.count_backends("client", ip, 2) == {"a": 2}
 
 
 @isolated
 async def test_nothing_passes_to_a_pod_that_reuses_an_address(tmp_path):
-    async with running_lab(tmp_path) as lab:
-        sticky = await lab.service("sticky", WEB, sessionAffinity="ClientIP")
-        datagrams = await lab.service("datagrams", WEB, UDP)
-        await lab.pod("client", 1, {})
-        await lab.pod("old", 2, WEB)
-        connection, udp = await lab.connect("client", sticky), await lab.udp("client")
+    async with running_network(tmp_path) as network:
+        sticky = await network.service("sticky", WEB, sessionAffinity="ClientIP")
+        datagrams = await network.service("datagrams", WEB, UDP)
+        await network.pod("client", 1, {})
+        await network.pod("old", 2, WEB)
+        connection, udp = await network.connect("client", sticky), await network.udp("client")
         udp.connect((datagrams, 80))
         assert (await exchange(connection))[0] == await exchange_datagram(udp) == "old"
-        await lab.pod("other", 3, WEB)
+        await network.pod("other", 3, WEB)
 
-        await lab.remove_pod("old")
-        await lab.pod("stranger", 2, {})
-        assert await lab.landings("client", sticky, 3) == {"other": 3}
+        await network.remove_pod("old")
+        await network.pod("outsider", 2, {})
+        assert await network.count_backends("client", sticky, 3) == {"other": 3}
         assert await exchange_datagram(udp) == "other"
         flows = []
-        (await lab.router.thread.call(Conntrack)).forget(["10.244.0.1"], flows.append)
-        assert {flow.reached for flow in flows} == {("10.244.0.3", 80)}
+        (await network.router.thread.call(Conntrack)).clear_entries(["10.244.0.1"], flows.append)
+        assert {flow.reply_source for flow in flows} == {("10.244.0.3", 80)}
         with pytest.raises(ConnectionResetError):
             await exchange(connection)
 
 
 @isolated
 async def test_a_new_client_does_not_inherit_stickiness(tmp_path):
-    async with running_lab(tmp_path) as lab:
-        ip = await lab.service("web", WEB, sessionAffinity="ClientIP")
+    async with running_network(tmp_path) as network:
+        ip = await network.service("web", WEB, sessionAffinity="ClientIP")
         for number, name in enumerate("ab", 2):
-            await lab.pod(name, number, WEB)
-        await lab.pod("first", 1, {})
-        (before,) = await lab.landings("first", ip, 3)
-        await lab.remove_pod("first")
-        await lab.pod("second", 1, {})
-        (after,) = await lab.landings("second", ip, 3)
+            await network.pod(name, number, WEB)
+        await network.pod("first", 1, {})
+        (before,) = await network.count_backends("first", ip, 3)
+        await network.remove_pod("first")
+        await network.pod("second", 1, {})
+        (after,) = await network.count_backends("second", ip, 3)
         assert {before, after} == {"a", "b"}
 
 
 @isolated
 async def test_stickiness_ends_with_its_timeout(tmp_path):
-    async with running_lab(tmp_path) as lab:
+    async with running_network(tmp_path) as network:
         config = {"clientIP": {"timeoutSeconds": 1}}
-        ip = await lab.service("web", WEB, sessionAffinity="ClientIP", sessionAffinityConfig=config)
+        ip = await network.service("web", WEB, sessionAffinity="ClientIP", sessionAffinityConfig=config)
         for number, name in enumerate(("client", "a", "b"), 1):
-            await lab.pod(name, number, WEB if number > 1 else {})
-        before, _ = await lab.ask("client", ip)
+            await network.pod(name, number, WEB if number > 1 else {})
+        before, _ = await network.ask("client", ip)
 
         async def forgotten():
-            return "10.244.0.1" not in await lab.nft("list map ip covey sticky")
+            return "10.244.0.1" not in await network.nft("list map ip covey sticky")
 
         await eventually(forgotten)
-        assert (await lab.ask("client", ip))[0] != before
+        assert (await network.ask("client", ip))[0] != before
 
 
 @isolated
 async def test_a_udp_flow_ends_with_readiness_but_not_with_a_label(tmp_path):
-    async with running_lab(tmp_path) as lab:
-        ip = await lab.service("web", WEB, UDP, {AFFINITY: "v"})
-        await lab.pod("client", 1, {"v": "1"})
-        await lab.pod("one", 2, {**WEB, "v": "1"})
-        await lab.pod("two", 3, {**WEB, "v": "2"})
-        udp = await lab.udp("client")
+    async with running_network(tmp_path) as network:
+        ip = await network.service("web", WEB, UDP, {AFFINITY: "v"})
+        await network.pod("client", 1, {"v": "1"})
+        await network.pod("one", 2, {**WEB, "v": "1"})
+        await network.pod("two", 3, {**WEB, "v": "2"})
+        udp = await network.udp("client")
         udp.connect((ip, 80))
         assert await exchange_datagram(udp) == "one"
-        await lab.client.patch(PODS, key("client"), {"metadata": {"labels": {"v": "2"}}})
-        await lab.settled()
+        await network.client.patch(PODS, key("client"), {"metadata": {"labels": {"v": "2"}}})
+        await network.settled()
         assert await exchange_datagram(udp) == "one"
-        await lab.set_ready("one", False)
+        await network.set_ready("one", False)
         assert await exchange_datagram(udp) == "two"
-        await lab.client.delete(SERVICES, key("web"))
-        await lab.settled()
+        await network.client.delete(SERVICES, key("web"))
+        await network.settled()
         assert await exchange_datagram(udp) is None
 
 
 @isolated
 async def test_more_rules_than_one_rootless_batch_holds(tmp_path):
-    async with open_lab(tmp_path) as lab:
-        await lab.pod("client", 1, {})
-        await lab.pod("a", 2, WEB)
+    async with open_network(tmp_path) as network:
+        await network.pod("client", 1, {})
+        await network.pod("a", 2, WEB)
         ports = [{"name": f"p{port}", "port": port, "targetPort": 80} for port in range(1, 601)]
-        ip = await lab.service("wide", WEB, ports)
-        picky = await lab.service("picky", WEB, annotations={AFFINITY: "n"})
+        ip = await network.service("wide", WEB, ports)
+        picky = await network.service("picky", WEB, annotations={AFFINITY: "n"})
         await asyncio.gather(
-            *(add_pod(lab.client, f"p{n}", f"10.244.1.{n}", {"n": str(n)}) for n in range(1, 131))
+            *(add_pod(network.client, f"p{n}", f"10.244.1.{n}", {"n": str(n)}) for n in range(1, 131))
         )
-        async with lab.running():
-            assert await lab.landings("client", picky, 2) == {"a": 2}
-            assert {(await lab.ask("client", ip, port))[0] for port in (1, 300, 600)} == {"a"}
+        async with network.running():
+            assert await network.count_backends("client", picky, 2) == {"a": 2}
+            assert {(await network.ask("client", ip, port))[0] for port in (1, 300, 600)} == {"a"}
 
 
 @isolated
 async def test_on_a_node_it_serves_labelled_services_to_pods_and_the_host(tmp_path):
-    async with running_lab(tmp_path, node="node-0") as lab:
-        await add_node(lab.client, "node-0", {ZONE: "a"})
-        await add_node(lab.client, "node-1", {ZONE: "b"})
-        ip = await lab.service("web", WEB, annotations={AFFINITY: f"v,{ZONE}"}, labels=LABELLED)
-        other = await lab.service("other", WEB)
-        await lab.pod("near", 1, WEB)
-        await lab.pod("far", 2, {**WEB, "v": "2"}, node="node-1")
-        await lab.pod("client", 3, {"v": "2", ZONE: "b"})
-        assert await lab.landings(None, ip, 4) == {"near": 4}  # the host has its node's labels
-        assert await lab.landings("client", ip, 4) == {"far": 4}
-        assert await lab.landings("near", ip, 2) == {"near": 2}
-        rules = await lab.nft("list ruleset")
+    async with running_network(tmp_path, node="node-0") as network:
+        await add_node(network.client, "node-0", {ZONE: "a"})
+        await add_node(network.client, "node-1", {ZONE: "b"})
+        ip = await network.service("web", WEB, annotations={AFFINITY: f"v,{ZONE}"}, labels=LABELLED)
+        other = await network.service("other", WEB)
+        await network.pod("near", 1, WEB)
+        await network.pod("far", 2, {**WEB, "v": "2"}, node="node-1")
+        await network.pod("client", 3, {"v": "2", ZONE: "b"})
+        assert await network.count_backends(None, ip, 4) == {"near": 4}  # the host has its node's labels
+        assert await network.count_backends("client", ip, 4) == {"far": 4}
+        assert await network.count_backends("near", ip, 2) == {"near": 2}
+        rules = await network.nft("list ruleset")
         assert other not in rules
         assert "mark" not in rules
 
         for name in ("near", "far"):
-            await lab.set_ready(name, False)
+            await network.set_ready(name, False)
         for source in (None, "client"):
             with pytest.raises(ConnectionRefusedError):
-                await lab.connect(source, ip)
+                await network.connect(source, ip)
 
 
 @isolated
 async def test_on_a_node_rules_and_stickiness_survive_a_restart_until_cleanup(tmp_path):
-    async with open_lab(tmp_path) as lab:
-        await lab.nft("add table ip kube-proxy")
-        async with lab.running(node="node-0"):
-            ip = await lab.service("web", WEB, labels=LABELLED, sessionAffinity="ClientIP")
-            gone = await lab.service("gone", WEB, labels=LABELLED)
+    async with open_network(tmp_path) as network:
+        await network.nft("add table ip kube-proxy")
+        async with network.running(node="node-0"):
+            ip = await network.service("web", WEB, labels=LABELLED, sessionAffinity="ClientIP")
+            gone = await network.service("gone", WEB, labels=LABELLED)
             for number, name in enumerate(("client", "a", "b", "c"), 1):
-                await lab.pod(name, number, WEB if number > 1 else {})
-            stuck = await lab.landings("client", ip, 3)
-        await lab.client.delete(SERVICES, key("gone"))
-        assert await lab.landings("client", ip, 3) == stuck
-        assert await lab.landings("client", gone, 3) == Counter("abc")
-        async with lab.running(node="node-0"):
-            assert await lab.landings("client", ip, 3) == stuck
-            assert gone not in await lab.nft("list ruleset")
+                await network.pod(name, number, WEB if number > 1 else {})
+            stuck = await network.count_backends("client", ip, 3)
+        await network.client.delete(SERVICES, key("gone"))
+        assert await network.count_backends("client", ip, 3) == stuck
+        assert await network.count_backends("client", gone, 3) == Counter("abc")
+        async with network.running(node="node-0"):
+            assert await network.count_backends("client", ip, 3) == stuck
+            assert gone not in await network.nft("list ruleset")
         for _ in range(2):
-            await remove_rules(lab.router.thread)
-        assert await lab.nft("list tables") == "table ip kube-proxy\n"
+            await remove_rules(network.router.thread)
+        assert await network.nft("list tables") == "table ip kube-proxy\n"
 
 
 class Server:
@@ -235,30 +239,32 @@ class Server:
 @pytest.mark.parametrize(("old", "received"), [(False, {"web"}), (True, {"web", "headless"})])
 @isolated
 async def test_headless_services_are_skipped_by_the_server_if_it_can(tmp_path, old, received):
-    async with open_lab(tmp_path) as lab:
-        await lab.pod("a", 1, WEB)
-        await lab.service("headless", labels=LABELLED, clusterIP="None")
-        ip = await lab.service("web", labels=LABELLED)
-        await lab.client.create(ENDPOINTS, endpoints("web", ["10.244.0.1"]))
-        async with lab.running():  # for the mirrored slice
-            await remove_rules(lab.router.thread)
-        context = Context(server := Server(lab.client, old=old))
-        async with running(context, proxy := Proxier(context, lab.router.thread, node="node-0")):
+    async with open_network(tmp_path) as network:
+        await network.pod("a", 1, WEB)
+        await network.service("headless", labels=LABELLED, clusterIP="None")
+        ip = await network.service("web", labels=LABELLED)
+        await network.client.create(ENDPOINTS, endpoints("web", ["10.244.0.1"]))
+        async with network.running():  # for the mirrored slice
+            await remove_rules(network.router.thread)
+        context = Context(server := Server(network.client, old=old))
+        async with running(context, proxy := Proxier(context, network.router.thread, node="node-0")):
             await proxy.settled()
-            assert await lab.landings(None, ip, 2) == {"a": 2}
+            assert await network.count_backends(None, ip, 2) == {"a": 2}
         assert server.handed_out == received
 
 
 @isolated
 async def test_no_embedded_agent_receives_a_headless_service(tmp_path):
-    async with running_lab(tmp_path) as lab:
-        await lab.pod("a", 1, WEB)
-        await lab.service("headless", WEB, clusterIP="None")
-        await lab.service("web", WEB)
-        context, thread = Context(server := Server(lab.client, old=False)), lab.router.thread
+    async with running_network(tmp_path) as network:
+        await network.pod("a", 1, WEB)
+        await network.service("headless", WEB, clusterIP="None")
+        await network.service("web", WEB)
+        context, thread = Context(server := Server(network.client, old=False)), network.router.thread
         Proxier(context, thread, node=None)
         NodePorts(context, thread, "127.0.0.1")
-        Machine(context, KubeletConfig(tmp_path, "", tmp_path), lab.router, images=None, network_settled=None)
+        Machine(
+            context, KubeletConfig(tmp_path, "", tmp_path), network.router, images=None, network_settled=None
+        )
         async with running(context):
             assert server.handed_out - {"kubernetes"} == {"web"}
             assert server.slices_handed_out - {"kubernetes"} == {"web"}
@@ -267,23 +273,23 @@ async def test_no_embedded_agent_receives_a_headless_service(tmp_path):
 @isolated
 async def test_on_a_node_a_flushed_table_comes_back_with_no_change_to_prompt_it(tmp_path, monkeypatch):
     monkeypatch.setattr("covey.proxy.proxier._CHECK_SECONDS", 0.02)
-    async with running_lab(tmp_path, node="node-0") as lab:
-        await lab.pod("a", 1, WEB)
-        ip = await lab.service("web", WEB, labels=LABELLED, type="NodePort")
-        await lab.nft("flush ruleset")
-        await eventually(lambda: lab.nft("list tables"))
-        await lab.settled()
-        assert await lab.landings(None, ip, 2) == {"a": 2}
-        assert await eventually(lambda: lab.warnings("ClusterIPOnly"))
+    async with running_network(tmp_path, node="node-0") as network:
+        await network.pod("a", 1, WEB)
+        ip = await network.service("web", WEB, labels=LABELLED, type="NodePort")
+        await network.nft("flush ruleset")
+        await eventually(lambda: network.nft("list tables"))
+        await network.settled()
+        assert await network.count_backends(None, ip, 2) == {"a": 2}
+        assert await eventually(lambda: network.warnings("ClusterIPOnly"))
 
 
 @isolated
 async def test_what_cannot_be_routed_is_left_out(tmp_path):
-    async with running_lab(tmp_path) as lab:
-        await lab.pod("client", 1, {})
-        await lab.pod("a", 2, WEB)
-        ip = await lab.service("manual")
-        foreign = await lab.service("foreign", WEB, labels={PROXY_NAME: "another"})
+    async with running_network(tmp_path) as network:
+        await network.pod("client", 1, {})
+        await network.pod("a", 2, WEB)
+        ip = await network.service("manual")
+        foreign = await network.service("foreign", WEB, labels={PROXY_NAME: "another"})
         for number, (family, address) in enumerate(
             [("IPv6", "fd00::1"), ("FQDN", "db.example"), ("IPv4", "10.244.0.2")]
         ):
@@ -297,9 +303,9 @@ async def test_what_cannot_be_routed_is_left_out(tmp_path):
                 "ports": [{"port": 80}],
                 "endpoints": [{"addresses": [address]}],
             }
-            await lab.client.create(ENDPOINT_SLICES, {"metadata": metadata, **content})
-        await lab.settled()
-        assert await lab.landings("client", ip, 3) == {"a": 3}
+            await network.client.create(ENDPOINT_SLICES, {"metadata": metadata, **content})
+        await network.settled()
+        assert await network.count_backends("client", ip, 3) == {"a": 3}
         for address in ((foreign, 80), (ip, 81), ("10.96.200.200", 80)):
             with pytest.raises(ConnectionRefusedError):
-                await lab.connect("client", *address)
+                await network.connect("client", *address)

@@ -1,4 +1,4 @@
-"""Runs a test in namespaces of its own, where the "host" is an empty network that the test may furnish."""
+"""Runs a test in namespaces of its own, where the "host" is an empty network that the test sets up."""
 
 import asyncio
 import functools
@@ -18,7 +18,7 @@ from tests.support.programs import program
 
 
 def isolated(test):
-    """For an async test. It runs in a forked child, since a process with threads cannot change user."""
+    """Decorates an async test. It runs in a forked child, since a process with threads cannot change user."""
 
     @functools.wraps(test)
     def run(**fixtures):

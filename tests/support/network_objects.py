@@ -1,4 +1,4 @@
-"""Objects for network tests. Pods get their status from the test, which plays the node agent."""
+"""Objects for network tests. Pods get their status from the test, which stands in for the kubelet."""
 
 from covey.api.objects import Key
 from covey.api.resources import ENDPOINT_SLICES, NODES, PODS, SERVICES

@@ -1,1 +1,1 @@
-"""Cluster DNS. Internal: nothing here is a stable interface."""
+"""The cluster's DNS server, which does the job of CoreDNS."""

@@ -1,4 +1,4 @@
-"""DNS messages. dnspython takes 336 µs a query and 100 ms to import, and a server needs little of it."""
+"""Parses queries and renders responses. dnspython would take 336 µs a query, and 100 ms to import."""
 
 import struct
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ class Type(IntEnum):
     ANY = 255
 
 
-class Code(IntEnum):
+class Rcode(IntEnum):
     NOERROR = 0
     FORMERR = 1
     SERVFAIL = 2
@@ -66,7 +66,7 @@ class Reply(NamedTuple):
 
 
 def is_query(packet: bytes) -> bool:
-    """Anything else gets silence: answering a response could start a loop."""
+    """Only queries are answered, because answering a response could start a loop."""
     return len(packet) >= HEADER.size and not packet[2] & 0x80
 
 
@@ -116,13 +116,13 @@ def is_legal(name: Name) -> bool:
 
 
 def record(owner: Name | None, type_: int, data: bytes) -> bytes:
-    """No owner means the name asked for. The TTL is 0, so that no client outwaits a change."""
+    """Renders a record, by default for the name asked for. Its TTL is 0, so that no client caches it."""
     name = _QUESTION_NAME if owner is None else encode_name(owner)
     return name + _RECORD.pack(type_, INTERNET, 0, len(data)) + data
 
 
 def render(query: Query, reply: Reply, limit: int) -> bytes:
-    """As much as fits in `limit` bytes. Only a cut answer sets TC: the other sections are optional."""
+    """Renders as much as fits in `limit` bytes. TC is set only if the answer section is cut short."""
     opt = b""
     if query.edns_version is not None:
         opt = b"\0" + _RECORD.pack(Type.OPT, _OUR_UDP, reply.code >> 4 << 24, 0)
@@ -136,14 +136,14 @@ def render(query: Query, reply: Reply, limit: int) -> bytes:
             body.append(rendered)
             counts[section] += 1
     flags = _RESPONSE | _RECURSION_AVAILABLE | query.flags & _ECHOED | reply.code & 0xF
-    flags |= _AUTHORITATIVE if reply.code in (Code.NOERROR, Code.NXDOMAIN) else 0
+    flags |= _AUTHORITATIVE if reply.code in (Rcode.NOERROR, Rcode.NXDOMAIN) else 0
     flags |= _TRUNCATED if counts[0] < len(reply.answers) else 0
     header = HEADER.pack(query.id, flags, 1, counts[0], counts[1], counts[2] + bool(opt))
     return b"".join((header, query.question, *body, opt))
 
 
-def bare_error(packet: bytes, code: Code) -> bytes:
-    """For a query whose question cannot be read."""
+def header_only_error(packet: bytes, code: Rcode) -> bytes:
+    """Renders an error with no question section, for a query whose question cannot be read."""
     id_, flags = struct.unpack_from("!HH", packet)
     return HEADER.pack(id_, _RESPONSE | flags & _ECHOED | code, 0, 0, 0, 0)
 

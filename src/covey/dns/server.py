@@ -36,10 +36,10 @@ class DnsServer:
 
     async def run(self) -> None:
         loop = asyncio.get_running_loop()
-        with await self._bound(socket.SOCK_DGRAM) as udp, await self._bound(socket.SOCK_STREAM) as tcp:
+        with await self._bind(socket.SOCK_DGRAM) as udp, await self._bind(socket.SOCK_STREAM) as tcp:
             udp.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BUFFER)
             server = await asyncio.start_server(self._on_connection, sock=tcp, backlog=1024)
-            loop.add_reader(udp.fileno(), self._drain, udp)
+            loop.add_reader(udp.fileno(), self._serve_udp, udp)
             self._listening.set()
             try:
                 await asyncio.Future()
@@ -49,14 +49,14 @@ class DnsServer:
                 for task in (*self._forwarded, *self._connections):
                     task.cancel()
 
-    async def _bound(self, kind: socket.SocketKind) -> socket.socket:
+    async def _bind(self, kind: socket.SocketKind) -> socket.socket:
         bound = await self._thread.socket(socket.AF_INET, kind)
         bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, kind == socket.SOCK_STREAM)
         bound.setblocking(False)
         bound.bind((DNS_IP, 53))
         return bound
 
-    def _drain(self, udp: socket.socket) -> None:
+    def _serve_udp(self, udp: socket.socket) -> None:
         """The hot path: a query seen before costs two system calls and one dictionary lookup."""
         receive, send, rendered = udp.recvfrom, udp.sendto, self._responder.rendered.get
         for _ in range(_QUERIES_PER_TURN):
@@ -68,7 +68,7 @@ class DnsServer:
                     self._answer(udp, packet, client)
             except BlockingIOError:
                 return
-            except OSError as error:  # the client has gone
+            except OSError as error:  # the client has gone away
                 log.debug("answering a query: %s", error)
 
     def _answer(self, udp: socket.socket, packet: bytes, client: Any) -> None:
@@ -76,17 +76,17 @@ class DnsServer:
         if isinstance(response, bytes):
             udp.sendto(response, client)
         elif response and len(self._forwarded) < _MAX_FORWARDED:
-            _start(self._forwarded, _send_later(udp, response, client))
+            _start_task(self._forwarded, _send_later(udp, response, client))
         elif response:
             response.close()  # the client will ask again
 
     def _on_connection(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         if len(self._connections) < _MAX_CONNECTIONS:
-            _start(self._connections, self._converse(reader, writer))
+            _start_task(self._connections, self._serve_tcp(reader, writer))
         else:
             writer.close()
 
-    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _serve_tcp(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
             while not writer.is_closing():
                 async with asyncio.timeout(_IDLE_SECONDS):
@@ -105,7 +105,7 @@ class DnsServer:
             writer.close()
 
 
-def _start(tasks: set[asyncio.Task[None]], work: Coroutine[Any, Any, None]) -> None:
+def _start_task(tasks: set[asyncio.Task[None]], work: Coroutine[Any, Any, None]) -> None:
     task = asyncio.create_task(work)
     tasks.add(task)
     task.add_done_callback(tasks.discard)

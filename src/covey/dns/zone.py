@@ -1,4 +1,4 @@
-"""What a name means, by the Kubernetes DNS specification. Reads the informers; keeps nothing itself."""
+"""Resolves names from the informers by the Kubernetes DNS specification, like CoreDNS's `kubernetes`."""
 
 import socket
 import struct
@@ -12,7 +12,7 @@ from covey.api.endpointslices import by_address, by_service, endpoints_of, ready
 from covey.api.names import CLUSTER_DOMAIN, DNS_IP, POD_CIDR, SERVICE_CIDR
 from covey.api.objects import Key, Obj, dig, key_of
 from covey.api.services import Port, is_headless, read_ports
-from covey.dns.codec import Code, Name, Reply, Type, encode_name, is_legal, record
+from covey.dns.codec import Name, Rcode, Reply, Type, encode_name, is_legal, record
 from covey.reconcile.informers import Informer
 
 DOMAIN: Name = tuple(CLUSTER_DOMAIN.split("."))
@@ -21,7 +21,7 @@ _KUBE_DNS = Key("kube-system", "kube-dns")  # configurations name it, as nginx's
 _SOA = (
     encode_name(_SERVER) + encode_name(("hostmaster", *DOMAIN)) + struct.pack("!5I", 1, 7200, 1800, 86400, 0)
 )
-_MAX_ALIASES = 8
+_MAX_CNAMES = 8
 
 
 def _reverse_zone(cidr: str) -> Name:
@@ -40,28 +40,28 @@ class Host(NamedTuple):
 
 @dataclass(slots=True)
 class Entry:
-    """Everything under one name that exists."""
+    """The records of one name. A name with an empty entry exists, so it gets NOERROR and not NXDOMAIN."""
 
     hosts: list[Host] = field(default_factory=list)
-    alias: Name | None = None
+    cname: Name | None = None
     others: list[tuple[Type, bytes]] = field(default_factory=list)
 
 
 class Resolution(NamedTuple):
     reply: Reply
-    #: A name that only the host's resolver knows. Its records follow `aliases`.
+    #: A name that only the host's resolver knows. Its records follow `cnames`.
     outside: Name | None = None
     #: How many of the answers are CNAMEs, which stay in front when the rest are reordered.
-    aliases: int = 0
+    cnames: int = 0
 
 
-def _label(endpoint: Obj) -> str:
+def _endpoint_hostname(endpoint: Obj) -> str:
     return endpoint.get("hostname") or endpoint["addresses"][0].replace(".", "-").replace(":", "-")  # type: ignore[no-any-return]
 
 
-def _by_label(slice_: Obj) -> Iterable[Hashable]:
+def _by_hostname(slice_: Obj) -> Iterable[Hashable]:
     service = service_of(slice_)
-    return [(service, _label(endpoint)) for endpoint in endpoints_of(slice_)]
+    return [(service, _endpoint_hostname(endpoint)) for endpoint in endpoints_of(slice_)]
 
 
 def _by_cluster_ip(service: Obj) -> Iterable[Hashable]:
@@ -99,31 +99,31 @@ class Zone:
         self._slices = slices
 
     def resolve(self, name: Name, type_: int) -> Resolution:
-        aliases: list[bytes] = []
-        while len(aliases) < _MAX_ALIASES:
-            owner = name if aliases else None
+        cnames: list[bytes] = []
+        while len(cnames) < _MAX_CNAMES:
+            owner = name if cnames else None
             zone = next((zone for zone in _ZONES if name[-len(zone) :] == zone), None)
-            entry = self._forward(name[: -len(DOMAIN)]) if zone == DOMAIN else self._reverse(name, zone)
+            entry = self._lookup(name[: -len(DOMAIN)]) if zone == DOMAIN else self._lookup_reverse(name, zone)
             negative = [record(zone or (), Type.SOA, _SOA)]
             if entry is None:
                 return Resolution(
-                    Reply(Code.NXDOMAIN, aliases, negative), None if zone else name, len(aliases)
+                    Reply(Rcode.NXDOMAIN, cnames, negative), None if zone else name, len(cnames)
                 )
-            if entry.alias is None:
+            if entry.cname is None:
                 answers, additional = _records(entry, owner, type_)
-                reply = Reply(Code.NOERROR, aliases + answers, () if answers else negative, additional)
-                # Reverse names keep their order, so they all count as fixed.
-                return Resolution(reply, None, len(reply.answers if type_ == Type.PTR else aliases))
-            aliases.append(record(owner, Type.CNAME, encode_name(entry.alias)))
+                reply = Reply(Rcode.NOERROR, cnames + answers, () if answers else negative, additional)
+                # PTR records must keep their order, so they are counted with the CNAMEs.
+                return Resolution(reply, None, len(reply.answers if type_ == Type.PTR else cnames))
+            cnames.append(record(owner, Type.CNAME, encode_name(entry.cname)))
             if type_ == Type.CNAME:
-                return Resolution(Reply(Code.NOERROR, aliases), None, 1)
-            name = entry.alias
-        return Resolution(Reply(Code.SERVFAIL))
+                return Resolution(Reply(Rcode.NOERROR, cnames), None, 1)
+            name = entry.cname
+        return Resolution(Reply(Rcode.SERVFAIL))
 
-    def _forward(self, name: Name) -> Entry | None:
+    def _lookup(self, name: Name) -> Entry | None:
         match name:
             case (*prefix, service, namespace, "svc"):
-                return self._under_service(Key(namespace, service), prefix)
+                return self._lookup_service(Key(namespace, service), prefix)
             case (dashed, namespace, "pod") if self._namespaces.get(Key("", namespace)):
                 address = dashed.replace("-", "." if dashed.count("-") == 3 and "--" not in dashed else ":")
                 return Entry([Host(name, address)]) if _packed(address) else None
@@ -139,17 +139,17 @@ class Zone:
                 return Entry(others=[(Type.TXT, b"\x051.1.0")])
         return None
 
-    def _under_service(self, key: Key, prefix: list[str]) -> Entry | None:
+    def _lookup_service(self, key: Key, prefix: list[str]) -> Entry | None:
         service = self._services.get(key)
         if service is None:
             return Entry([Host(_name_of(key), DNS_IP)]) if key == _KUBE_DNS and not prefix else None
         if service["spec"].get("type") == "ExternalName":
-            return None if prefix else _external(service["spec"].get("externalName", ""))
+            return None if prefix else _external_name(service["spec"].get("externalName", ""))
         match prefix:
             case []:
                 hosts = self._hosts(service)
-            case [label]:
-                hosts = self._listed(key, self._slices.find(_by_label, (key, label)), label)
+            case [hostname]:
+                hosts = self._endpoint_hosts(key, self._slices.find(_by_hostname, (key, hostname)), hostname)
             case [port_name, protocol]:
                 hosts = [
                     host._replace(ports=(port,))
@@ -164,20 +164,20 @@ class Zone:
     def _hosts(self, service: Obj) -> list[Host]:
         key, spec = key_of(service), service["spec"]
         if is_headless(service):
-            return self._listed(key, self._slices.find(by_service, key))
+            return self._endpoint_hosts(key, self._slices.find(by_service, key))
         return [Host(_name_of(key), spec["clusterIP"], read_ports(spec))] if spec.get("clusterIP") else []
 
     @staticmethod
-    def _listed(service: Key, slices: list[Obj], label: str | None = None) -> list[Host]:
+    def _endpoint_hosts(service: Key, slices: list[Obj], hostname: str | None = None) -> list[Host]:
         name, hosts = _name_of(service), []
         for slice_ in slices:
             ports = read_ports(slice_)
-            wanted = (e for e in _ready(slice_) if label is None or _label(e) == label)
-            hosts += [Host((_label(e), *name), e["addresses"][0], ports) for e in wanted]
+            wanted = (e for e in _ready(slice_) if hostname is None or _endpoint_hostname(e) == hostname)
+            hosts += [Host((_endpoint_hostname(e), *name), e["addresses"][0], ports) for e in wanted]
         return hosts
 
-    def _reverse(self, name: Name, zone: Name | None) -> Entry | None:
-        """A Service's own name; then pods' stable names; then the names made from their addresses."""
+    def _lookup_reverse(self, name: Name, zone: Name | None) -> Entry | None:
+        """Lists a Service's name first, then pods' hostnames, then the names made from their addresses."""
         address = _address_of(name)
         if not address:
             return Entry() if zone and len(name) < 6 else None
@@ -187,17 +187,20 @@ class Zone:
         for slice_ in self._slices.find(by_address, address):
             if self._services.get(service := service_of(slice_)):
                 listed = (e for e in _ready(slice_) if e["addresses"][0] == address)
-                ranked |= {(1 if e.get("hostname") else 2, (_label(e), *_name_of(service))) for e in listed}
+                ranked |= {
+                    (1 if e.get("hostname") else 2, (_endpoint_hostname(e), *_name_of(service)))
+                    for e in listed
+                }
         return Entry(others=[(Type.PTR, encode_name(n)) for _, n in sorted(ranked)]) if ranked else None
 
 
-def _external(target: str) -> Entry | None:
-    alias = tuple(target.lower().removesuffix(".").split("."))
-    return Entry(alias=alias) if is_legal(alias) else None
+def _external_name(target: str) -> Entry | None:
+    cname = tuple(target.lower().removesuffix(".").split("."))
+    return Entry(cname=cname) if is_legal(cname) else None
 
 
 def _records(entry: Entry, owner: Name | None, type_: int) -> tuple[list[bytes], list[bytes]]:
-    """The answer and the additional section, each without repeats."""
+    """Returns the answer section and the additional section, each without repeats."""
     if type_ == Type.SRV:
         targets = dict.fromkeys((port.number, host.name) for host in entry.hosts for port in host.ports)
         weight = max(1, 100 // max(1, len(targets)))

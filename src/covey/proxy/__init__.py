@@ -1,1 +1,1 @@
-"""Services, as nftables rules. Internal: nothing here is a stable interface."""
+"""Routes connections to Services with nftables, as kube-proxy does, and relays node ports and egress."""

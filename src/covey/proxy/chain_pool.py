@@ -1,67 +1,76 @@
-"""The generic chains of the proxy's table, made in blocks and handed out as Services need them."""
+"""Allocates the chains of the proxy's table. They are made in blocks and reused, so `nft` seldom runs."""
 
 from collections import Counter
 
 from covey.proxy import table_layout as layout
-from covey.proxy.table_layout import SMALLEST_WHEEL, Wheel
+from covey.proxy.table_layout import MIN_SLOTS, RoundRobinChain
 
 # Without root, larger blocks would not fit in one netlink message.
-_MOST_WHEELS = 256
-_MOST_CLASSES = 64
+_MAX_ROUND_ROBINS_PER_BLOCK = 256
+_MAX_CLASSES_PER_BLOCK = 64
 
 
-class Stock:
+class ChainPool:
+    """Hands out round-robin chains and client classes, and collects the scripts that create them."""
+
     def __init__(self, *, embedded: bool) -> None:
-        self._scripts = [layout.skeleton(embedded=embedded)]
+        self._scripts = [layout.base_table(embedded=embedded)]
         self._new_maps = [*layout.BASE_MAPS, layout.SERVICES, layout.fallback_name(layout.SERVICES)]
-        self._wheels: dict[tuple[str, int], list[Wheel]] = {}
+        self._free_round_robins: dict[tuple[str, int], list[RoundRobinChain]] = {}
         self._blocks: Counter[tuple[str, int]] = Counter()
-        self._classes: list[int] = []
+        self._free_classes: list[int] = []
         self._classes_made = 0
         self._timeouts: set[int] = set()
-        self._returned_wheels: list[Wheel] = []
-        self._returned_classes: list[int] = []
+        self._released_round_robins: list[RoundRobinChain] = []
+        self._released_classes: list[int] = []
 
-    def wheel(self, protocol: str, endpoints: int) -> Wheel:
-        size = max(SMALLEST_WHEEL, 1 << (endpoints - 1).bit_length())
-        spare = self._wheels.setdefault((protocol, size), [])
+    def allocate_round_robin(self, protocol: str, endpoints: int) -> RoundRobinChain:
+        size = max(MIN_SLOTS, 1 << (endpoints - 1).bit_length())
+        spare = self._free_round_robins.setdefault((protocol, size), [])
         if not spare:
             number = self._blocks[protocol, size]
             self._blocks[protocol, size] += 1
             block = f"{protocol.lower()}{size}_{number}"
-            spare += [Wheel(protocol, size, block, i * size) for i in range(min(_MOST_WHEELS, 8 << number))]
-            self._scripts.append(layout.wheel_block(spare))
+            spare += [
+                RoundRobinChain(protocol, size, block, i * size)
+                for i in range(min(_MAX_ROUND_ROBINS_PER_BLOCK, 8 << number))
+            ]
+            self._scripts.append(layout.round_robin_block(spare))
             self._new_maps.append(block)
         return spare.pop()
 
-    def client_class(self) -> int:
-        if not self._classes:
-            count = min(_MOST_CLASSES, max(8, self._classes_made))
-            self._classes += range(self._classes_made, self._classes_made + count)
+    def allocate_class(self) -> int:
+        if not self._free_classes:
+            count = min(_MAX_CLASSES_PER_BLOCK, max(8, self._classes_made))
+            self._free_classes += range(self._classes_made, self._classes_made + count)
             self._classes_made += count
-            names = list(map(layout.class_name, self._classes))
+            names = list(map(layout.class_name, self._free_classes))
             self._scripts.append("".join(map(layout.class_chain, names)))
             self._new_maps += [*names, *map(layout.fallback_name, names)]
-        return self._classes.pop()
+        return self._free_classes.pop()
 
-    def timeout(self, seconds: int) -> str:
+    def timeout_chain(self, seconds: int) -> str:
+        """Returns the name of the chain that records ClientIP affinity for this long."""
         if seconds not in self._timeouts:
             self._timeouts.add(seconds)
             self._scripts.append(layout.timeout_chain(seconds))
         return layout.timeout_name(seconds)
 
-    def return_wheel(self, wheel: Wheel) -> None:
-        self._returned_wheels.append(wheel)
+    def release_round_robin(self, round_robin: RoundRobinChain) -> None:
+        self._released_round_robins.append(round_robin)
 
-    def return_class(self, number: int) -> None:
-        self._returned_classes.append(number)
+    def release_class(self, number: int) -> None:
+        self._released_classes.append(number)
 
-    def close_round(self) -> tuple[list[str], list[str]]:
-        """The scripts to run and the maps to empty. Only now can what was returned be handed out again,
-        so that a large update, applied in parts, never sends one Service's traffic to another."""
-        for wheel in self._returned_wheels:
-            self._wheels[wheel.protocol, wheel.size].append(wheel)
-        self._classes += self._returned_classes
+    def finish_update(self) -> tuple[list[str], list[str]]:
+        """Returns the scripts to run and the maps to empty.
+
+        Released chains become free only now, so that a large update, which is applied in parts, never sends
+        one Service's traffic to another.
+        """
+        for round_robin in self._released_round_robins:
+            self._free_round_robins[round_robin.protocol, round_robin.size].append(round_robin)
+        self._free_classes += self._released_classes
         work = self._scripts, self._new_maps
-        self._scripts, self._new_maps, self._returned_wheels, self._returned_classes = [], [], [], []
+        self._scripts, self._new_maps, self._released_round_robins, self._released_classes = [], [], [], []
         return work

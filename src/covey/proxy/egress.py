@@ -1,5 +1,8 @@
-"""TCP from pods to the world. The router has no link to the host, so connections end at a socket in the
-router's namespace, and are dialled again from the host's."""
+"""Relays TCP from pods to addresses outside the cluster.
+
+The router has no link to the host, so a connection ends at a socket in the router's namespace, and is
+dialled again from the host's.
+"""
 
 import asyncio
 import logging
@@ -8,37 +11,37 @@ import struct
 from ipaddress import IPv4Address, IPv4Network
 
 from covey.api.names import POD_CIDR, ROUTER_IP, SERVICE_CIDR
-from covey.linux.net.any_address import receive_any_address
+from covey.linux.net.netlink import receive_any_address
 from covey.linux.net.network_thread import NetworkThread
 from covey.linux.net.nftables import NftError, run_nft
 from covey.proxy import relay
 
 log = logging.getLogger(__name__)
 
-#: The cluster's own addresses; the host's loopback, under both its names; link-local, where clouds keep
-#: their credentials; multicast, reserved and broadcast.
-_CLOSED = (POD_CIDR, SERVICE_CIDR, "127.0.0.0/8", "0.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3")
-_CLOSED_NETWORKS = tuple(map(IPv4Network, _CLOSED))
-_TO_OUTSIDE = f"ip daddr != {{ {', '.join(_CLOSED)} }} meta l4proto tcp"
+#: Never relayed: the cluster's own addresses, the host's loopback (which 0.0.0.0 reaches too), link-local
+#: addresses (where clouds serve credentials), and multicast, reserved and broadcast addresses.
+_BLOCKED = (POD_CIDR, SERVICE_CIDR, "127.0.0.0/8", "0.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3")
+_BLOCKED_NETWORKS = tuple(map(IPv4Network, _BLOCKED))
+_TO_OUTSIDE = f"ip daddr != {{ {', '.join(_BLOCKED)} }} meta l4proto tcp"
 _ORIGINAL_DESTINATION = 80
 
 
 def is_outside(ip: str) -> bool:
-    return not any(IPv4Address(ip) in network for network in _CLOSED_NETWORKS)
+    return not any(IPv4Address(ip) in network for network in _BLOCKED_NETWORKS)
 
 
-def _rules(port: int, *, tproxy: bool) -> str:
+def _nft_script(port: int, *, tproxy: bool) -> str:
     """tproxy acts after the proxy has translated, so a Service can have endpoints outside the cluster."""
-    caught = f"{ROUTER_IP}:{port}"
+    listener = f"{ROUTER_IP}:{port}"
     return f"""table ip covey_egress {{
   chain translate {{
     type nat hook prerouting priority -95;
-    {"" if tproxy else f"{_TO_OUTSIDE} dnat ip to {caught}"}
+    {"" if tproxy else f"{_TO_OUTSIDE} dnat ip to {listener}"}
   }}
   chain guard {{
     type filter hook prerouting priority -80;
     ip daddr {{ {POD_CIDR}, {SERVICE_CIDR}, {ROUTER_IP} }} accept
-    {f"{_TO_OUTSIDE} tproxy to {caught} accept" if tproxy else ""}
+    {f"{_TO_OUTSIDE} tproxy to {listener} accept" if tproxy else ""}
     iif != lo reject with icmp type admin-prohibited
   }}
 }}
@@ -48,10 +51,10 @@ def _rules(port: int, *, tproxy: bool) -> str:
 class Egress:
     def __init__(self, thread: NetworkThread) -> None:
         self._thread = thread
-        self._open = asyncio.Event()
+        self._listening = asyncio.Event()
 
     async def settled(self) -> None:
-        await self._open.wait()
+        await self._listening.wait()
 
     async def run(self) -> None:
         with await self._thread.socket() as listener:
@@ -59,18 +62,18 @@ class Egress:
             listener.bind((ROUTER_IP, 0))
             listener.listen()
             try:
-                await self._catch_connections(listener.getsockname()[1])
+                await self._redirect_connections(listener.getsockname()[1])
             except NftError as error:
                 log.error("pods cannot connect to the outside: %s", error)
-            self._open.set()
+            self._listening.set()
             await relay.serve(listener, _dial)
 
-    async def _catch_connections(self, port: int) -> None:
+    async def _redirect_connections(self, port: int) -> None:
         try:
-            await run_nft(self._thread, _rules(port, tproxy=True))
+            await run_nft(self._thread, _nft_script(port, tproxy=True))
         except NftError as error:
             log.warning("without nft_tproxy, Services cannot have endpoints outside the cluster: %s", error)
-            await run_nft(self._thread, _rules(port, tproxy=False))
+            await run_nft(self._thread, _nft_script(port, tproxy=False))
         else:
             await self._thread.call(receive_any_address)
 

@@ -15,25 +15,27 @@ from covey.proxy.service_ports import cluster_ip_of, is_ours
 from covey.reconcile.actions import Record
 from covey.reconcile.context import Context
 
-_KINDS = {"TCP": socket.SOCK_STREAM, "UDP": socket.SOCK_DGRAM}
+_SOCKET_TYPES = {"TCP": socket.SOCK_STREAM, "UDP": socket.SOCK_DGRAM}
 _RETRY_SECONDS = 2  # no event says that a port has come free
 
 
-class _Door(NamedTuple):
+class _HostPort(NamedTuple):
+    """A port to listen on, and the cluster IP and port to relay it to."""
+
     service: Key
     protocol: str
     port: int
-    inside: tuple[str, int]
+    cluster_address: tuple[str, int]
 
 
-def _doors(service: Obj | None) -> Iterator[_Door]:
+def _host_ports(service: Obj | None) -> Iterator[_HostPort]:
     if service is None or not is_ours(service):
         return
     for port in service["spec"].get("ports") or ():
         protocol = port.get("protocol", "TCP")
         for outside in (port.get("nodePort"), wants_load_balancer(service) and port["port"]):
-            if outside and protocol in _KINDS:
-                yield _Door(key_of(service), protocol, outside, (cluster_ip_of(service), port["port"]))
+            if outside and protocol in _SOCKET_TYPES:
+                yield _HostPort(key_of(service), protocol, outside, (cluster_ip_of(service), port["port"]))
 
 
 class NodePorts:
@@ -41,58 +43,60 @@ class NodePorts:
         self._context = context
         self._thread = thread
         self._address = address
-        self._wanted: dict[_Door, None] = {}  # oldest first, which decides a contested port
+        self._wanted: dict[_HostPort, None] = {}  # oldest first, which decides a contested port
         self._changed = asyncio.Event()
         self._services = context.informers.of(SERVICES, WITH_CLUSTER_IP)
         self._services.on_change(self._on_service)
 
     def _on_service(self, old: Obj | None, new: Obj | None) -> None:
-        before, after = set(_doors(old)), set(_doors(new))
+        before, after = set(_host_ports(old)), set(_host_ports(new))
         if before != after:
-            for door in before - after:
-                del self._wanted[door]
+            for host_port in before - after:
+                del self._wanted[host_port]
             self._wanted |= dict.fromkeys(after)
             self._changed.set()
 
     async def run(self) -> None:
-        opened: dict[_Door, asyncio.Task[None]] = {}
+        opened: dict[_HostPort, asyncio.Task[None]] = {}
         async with asyncio.TaskGroup() as group:
             while True:
                 self._changed.clear()
-                for door in opened.keys() - self._wanted.keys():
-                    opened[door].cancel()
-                    await asyncio.wait([opened.pop(door)])
-                for door in self._wanted:
-                    if door not in opened and (listener := self._bind(door)):
-                        opened[door] = group.create_task(self._serve(door, listener))
+                for host_port in opened.keys() - self._wanted.keys():
+                    opened[host_port].cancel()
+                    await asyncio.wait([opened.pop(host_port)])
+                for host_port in self._wanted:
+                    if host_port not in opened and (listener := self._bind(host_port)):
+                        opened[host_port] = group.create_task(self._serve(host_port, listener))
                 await asyncio.sleep(0)  # a task that has started closes its socket when cancelled
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_RETRY_SECONDS if len(opened) < len(self._wanted) else None):
                         await self._changed.wait()
 
-    def _bind(self, door: _Door) -> socket.socket | None:
-        listener = socket.socket(socket.AF_INET, _KINDS[door.protocol])
+    def _bind(self, host_port: _HostPort) -> socket.socket | None:
+        listener = socket.socket(socket.AF_INET, _SOCKET_TYPES[host_port.protocol])
         try:
-            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, door.protocol == "TCP")
-            listener.bind((self._address, door.port))
-            if door.protocol == "TCP":
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, host_port.protocol == "TCP")
+            listener.bind((self._address, host_port.port))
+            if host_port.protocol == "TCP":
                 listener.listen()
         except OSError as error:
             listener.close()
-            message = f"Cannot listen on {self._address}:{door.port}/{door.protocol}: {error.strerror}"
+            message = (
+                f"Cannot listen on {self._address}:{host_port.port}/{host_port.protocol}: {error.strerror}"
+            )
             if isinstance(error, PermissionError):
                 message += "; use the node port, or lower net.ipv4.ip_unprivileged_port_start"
-            if service := self._services.get(door.service):
+            if service := self._services.get(host_port.service):
                 failure = Record(service, "PortUnavailable", message, warning=True, once=True)
                 self._context.events.record("proxy", failure)
             return None
         return listener
 
-    async def _serve(self, door: _Door, listener: socket.socket) -> None:
+    async def _serve(self, host_port: _HostPort, listener: socket.socket) -> None:
         async def dial(client: asyncio.StreamWriter) -> relay.Connection:
-            return await relay.connect(await self._thread.socket(), door.inside)
+            return await relay.connect(await self._thread.socket(), host_port.cluster_address)
 
-        if door.protocol == "TCP":
+        if host_port.protocol == "TCP":
             await relay.serve(listener, dial)
         else:
-            await udp_relay.serve(listener, self._thread, door.inside)
+            await udp_relay.serve(listener, self._thread, host_port.cluster_address)

@@ -1,4 +1,4 @@
-"""The proxy: follows the API, and keeps the kernel's rules for cluster IPs in step with it."""
+"""Watches Services, EndpointSlices, pods and nodes, and syncs nftables, like kube-proxy's `Proxier`."""
 
 import asyncio
 import logging
@@ -27,9 +27,9 @@ from covey.proxy.service_ports import (
     policy_of,
     service_ports,
 )
-from covey.proxy.table_elements import Rules
+from covey.proxy.table_elements import TableElements
 from covey.proxy.table_layout import TABLE
-from covey.proxy.table_writer import Kernel
+from covey.proxy.table_writer import TableWriter
 from covey.reconcile.actions import Record
 from covey.reconcile.context import Context
 from covey.reconcile.informers import Informer, by_node
@@ -41,11 +41,11 @@ _CHECK_SECONDS = 10  # on a real node, a firewall reload can flush every table
 
 
 async def remove_rules(thread: NetworkThread) -> None:
-    """All of them, whichever run left them."""
+    """Deletes the proxy's table, whichever run made it, like `kube-proxy --cleanup`."""
     await run_nft(thread, f"add table ip {TABLE}\ndelete table ip {TABLE}\n")
 
 
-def _by_own_ip(pod: Obj) -> Iterable[Hashable]:
+def _by_exclusive_ip(pod: Obj) -> Iterable[Hashable]:
     return (own_ip_of(pod),)
 
 
@@ -57,13 +57,13 @@ class Proxier:
         self._context = context
         self._thread = thread
         self._node = node
-        self._rules = Rules(embedded=node is None)
+        self._elements = TableElements(embedded=node is None)
         self._dirty_services: set[Key] = set()
         self._dirty_ips: set[str] = set()
         self._with_affinity: set[Key] = set()
-        self._holders: dict[str, str] = {}  # address -> UID of its pod
-        self._in_flows: set[str] = set()  # addresses of pods that a remembered flow may name
-        self._departed: set[str] = set()
+        self._pod_uid_by_ip: dict[str, str] = {}
+        self._conntrack_ips: set[str] = set()  # pod IPs that a conntrack entry may hold
+        self._released_ips: set[str] = set()
         self._has_work = asyncio.Event()
         self._has_work.set()
         self._waiting: list[asyncio.Future[None]] = []
@@ -76,7 +76,7 @@ class Proxier:
         self._pods.on_change(self._on_pod)
         self._nodes.on_change(self._on_node)
         if node is None:
-            self._follow(WITH_CLUSTER_IP)
+            self._watch_services(WITH_CLUSTER_IP)
 
     async def settled(self) -> None:
         """Wait until the kernel has every change seen so far."""
@@ -86,55 +86,55 @@ class Proxier:
             await self._waiting[-1]
 
     async def run(self) -> None:
-        services = self._services or self._follow(await self._labelled_services())
+        services = self._services or self._watch_services(await self._labelled_services_scope())
         await services.synced.wait()
-        with closing(await self._thread.call(Kernel, self._thread)) as kernel:
+        with closing(await self._thread.call(TableWriter, self._thread)) as writer:
             while True:
-                await self._next_change(kernel, services)
+                await self._wait_for_change(writer, services)
                 self._has_work.clear()
                 waiting, self._waiting, self._busy = self._waiting, [], True
-                await self._synchronize(kernel, services)
+                await self._sync_proxy_rules(writer, services)
                 self._busy = False
                 for waiter in waiting:
                     if not waiter.done():
                         waiter.set_result(None)
 
-    async def _next_change(self, kernel: Kernel, services: Informer) -> None:
+    async def _wait_for_change(self, writer: TableWriter, services: Informer) -> None:
         while not self._has_work.is_set():
             with suppress(TimeoutError):
                 async with asyncio.timeout(_CHECK_SECONDS if self._node else None):
                     await self._has_work.wait()
-            if not self._has_work.is_set() and not kernel.has_table():
+            if not self._has_work.is_set() and not writer.has_table():
                 log.warning("the nftables table %s has gone; writing it again", TABLE)
-                self._start_over(services)
+                self._force_full_sync(services)
 
-    async def _synchronize(self, kernel: Kernel, services: Informer) -> None:
-        """Each step is a transaction, so after a failure the old rules go on serving."""
+    async def _sync_proxy_rules(self, writer: TableWriter, services: Informer) -> None:
+        """Retries until it succeeds. Each step is a transaction, so the old rules serve meanwhile."""
         failures = 0
         while True:
-            changed = self._absorb_changes(services)
+            changed = self._update_elements(services)
             try:
-                await kernel.apply(self._rules, frozenset(self._departed))
+                await writer.apply(self._elements, frozenset(self._released_ips))
             except (NftError, OSError) as error:
                 message = f"Cannot update the proxy's rules, so the old ones stay; retrying: {error}"
                 log.error("%s", message)
                 for service in changed[:20] if not failures else ():
                     self._warn(service, "ProxyFailed", message)
                 failures += 1
-                self._start_over(services)
+                self._force_full_sync(services)
                 await asyncio.sleep(backoff(failures, first=0.05, most=5))
             else:
-                self._departed.clear()
+                self._released_ips.clear()
                 return
 
-    def _start_over(self, services: Informer) -> None:
-        self._rules = Rules(embedded=self._node is None)
+    def _force_full_sync(self, services: Informer) -> None:
+        self._elements = TableElements(embedded=self._node is None)
         self._dirty_services.update(map(key_of, services.all()))
-        self._dirty_ips.update(self._holders)
+        self._dirty_ips.update(self._pod_uid_by_ip)
         self._has_work.set()
 
-    async def _labelled_services(self) -> Scope:
-        """Servers before Kubernetes 1.31 cannot select by cluster IP."""
+    async def _labelled_services_scope(self) -> Scope:
+        """Selects covey's Services, without headless ones if the server can (Kubernetes 1.31 or later)."""
         scope = replace(WITH_CLUSTER_IP, labels=Selector.from_map({PROXY_NAME: OUR_PROXY_NAME}))
         failures = 0
         while True:
@@ -150,12 +150,12 @@ class Proxier:
             else:
                 return scope
 
-    def _follow(self, scope: Scope) -> Informer:
+    def _watch_services(self, scope: Scope) -> Informer:
         self._services = self._context.informers.of(SERVICES, scope)
-        self._services.on_change(lambda old, new: self._touch([key_of(new or old or {})]))
+        self._services.on_change(lambda old, new: self._mark_dirty([key_of(new or old or {})]))
         return self._services
 
-    def _touch(self, services: Iterable[Key] = (), ips: Iterable[str] = ()) -> None:
+    def _mark_dirty(self, services: Iterable[Key] = (), ips: Iterable[str] = ()) -> None:
         self._dirty_services.update(services)
         self._dirty_ips.update(filter(None, ips))
         if self._dirty_services or self._dirty_ips:
@@ -163,7 +163,7 @@ class Proxier:
 
     def _on_slice(self, old: Obj | None, new: Obj | None) -> None:
         keys = (service_of(slice_) for slice_ in (old, new) if slice_)
-        self._touch(key for key in keys if self._services and self._services.get(key))
+        self._mark_dirty(key for key in keys if self._services and self._services.get(key))
 
     def _on_pod(self, old: Obj | None, new: Obj | None) -> None:
         before, after = (
@@ -172,46 +172,46 @@ class Proxier:
         if before == after:
             return
         pods = [pod for pod in (old, new) if pod]
-        self._touch(ips=map(own_ip_of, pods))
+        self._mark_dirty(ips=map(own_ip_of, pods))
         for pod in pods if self._with_affinity else ():
             listing = self._slices.find(by_address, dig(pod, "status", "podIP"))
-            self._touch(self._with_affinity.intersection(map(service_of, listing)))
+            self._mark_dirty(self._with_affinity.intersection(map(service_of, listing)))
 
     def _on_node(self, old: Obj | None, new: Obj | None) -> None:
         if old is None or new is None or labels_of(old) != labels_of(new):
             pods = self._pods.find(by_node, name_of(new or old or {}))
-            self._touch(self._with_affinity, map(own_ip_of, pods))
+            self._mark_dirty(self._with_affinity, map(own_ip_of, pods))
             self._has_work.set()
 
-    def _absorb_changes(self, services: Informer) -> list[Obj]:
-        """Tell the rules what has changed; return the Services that did."""
+    def _update_elements(self, services: Informer) -> list[Obj]:
+        """Passes the pending changes to the table's elements, and returns the Services that changed."""
         ips, keys, self._dirty_ips, self._dirty_services = self._dirty_ips, self._dirty_services, set(), set()
         if self._node:
-            self._rules.set_stranger(self._traits(None, self._node))
+            self._elements.set_default_client(self._topology_labels(None, self._node))
         for ip in ips:
-            self._absorb_address(ip)
+            self._update_client(ip)
         for key in keys:
-            self._absorb_service(key, services.get(key))
+            self._update_service(key, services.get(key))
         return list(filter(None, map(services.get, keys)))
 
-    def _absorb_address(self, ip: str) -> None:
+    def _update_client(self, ip: str) -> None:
         pod = self._pod_at(ip)
-        before = self._holders.pop(ip, None)
+        before = self._pod_uid_by_ip.pop(ip, None)
         if pod:
-            self._holders[ip] = uid_of(pod)
-        if before and before != self._holders.get(ip) and ip in self._in_flows:
-            self._in_flows.remove(ip)
-            self._departed.add(ip)
+            self._pod_uid_by_ip[ip] = uid_of(pod)
+        if before and before != self._pod_uid_by_ip.get(ip) and ip in self._conntrack_ips:
+            self._conntrack_ips.remove(ip)
+            self._released_ips.add(ip)
         local = pod is not None and self._node in (None, node_of(pod))
         if local or (pod and self._slices.find(by_address, ip)):
-            self._in_flows.add(ip)
-        self._rules.set_client(ip, self._traits(pod, node_of(pod)) if pod and local else None)
+            self._conntrack_ips.add(ip)
+        self._elements.set_client(ip, self._topology_labels(pod, node_of(pod)) if pod and local else None)
 
-    def _absorb_service(self, key: Key, service: Obj | None) -> None:
+    def _update_service(self, key: Key, service: Obj | None) -> None:
         self._with_affinity.discard(key)
         unproxied = ("",) if self._node else ("", API_IP, DNS_IP)
         if service is None or cluster_ip_of(service) in unproxied or not is_ours(service):
-            self._rules.set_service(key, Policy(), ())
+            self._elements.set_service(key, Policy(), ())
             return
         policy, problem = policy_of(service)
         if problem:
@@ -225,16 +225,16 @@ class Proxier:
         slices = self._slices.find(by_service, key)
         if self._node:
             listed = (address for s in slices for e in endpoints_of(s) for address in e["addresses"])
-            self._in_flows.update(address for address in listed if address in self._holders)
-        traits = endpoint_traits(key.namespace, self._pods.get, self._pod_at, self._nodes.get)
-        self._rules.set_service(key, policy, service_ports(service, policy, slices, traits))
+            self._conntrack_ips.update(address for address in listed if address in self._pod_uid_by_ip)
+        labels = endpoint_traits(key.namespace, self._pods.get, self._pod_at, self._nodes.get)
+        self._elements.set_service(key, policy, service_ports(service, policy, slices, labels))
 
     def _pod_at(self, ip: str) -> Obj | None:
-        """A pod that is going may still show the address that its successor has."""
-        pods = self._pods.find(_by_own_ip, ip)
+        """Returns the newest pod with this IP, since a terminating pod may still show a reused address."""
+        pods = self._pods.find(_by_exclusive_ip, ip)
         return max(pods, key=lambda pod: (pod["metadata"]["creationTimestamp"], uid_of(pod)), default=None)
 
-    def _traits(self, pod: Obj | None, node: str) -> Traits:
+    def _topology_labels(self, pod: Obj | None, node: str) -> Traits:
         return traits_of(pod, node, self._nodes.get(Key("", node)))
 
     def _warn(self, service: Obj, reason: str, message: str) -> None:

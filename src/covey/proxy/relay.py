@@ -1,4 +1,4 @@
-"""Copies bytes between TCP connections, for the ways into and out of the cluster."""
+"""Copies bytes between TCP connections, for node ports, egress and `covey forward`."""
 
 import asyncio
 import logging
@@ -12,7 +12,7 @@ from covey.api.errors import ApiError
 log = logging.getLogger(__name__)
 
 Connection = tuple[asyncio.StreamReader, asyncio.StreamWriter]
-#: Opens the far side for a client that has just been accepted.
+#: Opens the upstream connection for a client that has just been accepted.
 Dial = Callable[[asyncio.StreamWriter], Awaitable[Connection]]
 
 _CHUNK = 256 * 1024
@@ -39,7 +39,7 @@ async def serve(listener: socket.socket, dial: Dial) -> None:
 
 
 async def connect(unconnected: socket.socket, address: tuple[str, int]) -> Connection:
-    """The socket decides which network namespace the connection starts in."""
+    """Connects a socket, from the network namespace in which it was made."""
     try:
         unconnected.setblocking(False)
         await asyncio.get_running_loop().sock_connect(unconnected, address)
@@ -49,14 +49,14 @@ async def connect(unconnected: socket.socket, address: tuple[str, int]) -> Conne
     return await asyncio.open_connection(sock=unconnected, limit=_CHUNK)
 
 
-async def _relay(near: Connection, dial: Dial) -> None:
-    writers, end = [near[1]], _reset
+async def _relay(client: Connection, dial: Dial) -> None:
+    writers, end = [client[1]], _reset
     try:
-        far = await dial(near[1])
-        writers.append(far[1])
+        upstream = await dial(client[1])
+        writers.append(upstream[1])
         async with asyncio.TaskGroup() as group:
-            group.create_task(_copy(near[0], far[1]))
-            group.create_task(_copy(far[0], near[1]))
+            group.create_task(_copy(client[0], upstream[1]))
+            group.create_task(_copy(upstream[0], client[1]))
         end = _close
     except* (OSError, ApiError) as failures:
         log.debug("relaying a connection: %s", failures.exceptions[0])
@@ -81,7 +81,7 @@ def _close(writer: asyncio.StreamWriter) -> None:
 
 
 def _reset(writer: asyncio.StreamWriter) -> None:
-    """A failure must not look like a clean end of data."""
+    """Closes with an RST, so that a failure does not look like a clean end of data."""
     with suppress(OSError):
         if not writer.is_closing() and (raw := writer.get_extra_info("socket")):
             raw.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)

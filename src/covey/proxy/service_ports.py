@@ -11,7 +11,7 @@ from covey.api.objects import Key, Obj, dig, labels_of
 from covey.api.pods import ip_of, is_finished, node_of
 from covey.api.selectors import Scope, Selector
 from covey.api.services import read_ports
-from covey.proxy.endpoint_choice import Backend, Policy, Target, Traits, traits_of
+from covey.proxy.endpoint_choice import Backend, BackendAddress, Policy, Traits, traits_of
 
 OUR_PROXY_NAME = "covey"
 NOT_HEADLESS = Scope.parse(labels=f"!{HEADLESS}")
@@ -23,12 +23,16 @@ _IPV4 = re.compile(rf"{_OCTET}(?:\.{_OCTET}){{3}}")
 
 
 class Frontend(NamedTuple):
+    """The cluster IP, protocol and port that clients connect to."""
+
     ip: str
     protocol: str
     port: int
 
 
 class ServicePort(NamedTuple):
+    """One port of a Service, like kube-proxy's `ServicePort`, with its endpoints."""
+
     name: str
     frontend: Frontend
     backends: Sequence[Backend]
@@ -43,13 +47,13 @@ def is_ipv4(text: str) -> bool:
 
 
 def cluster_ip_of(service: Obj) -> str:
-    """Empty for a Service that has no IPv4 address."""
+    """Returns the Service's IPv4 cluster IP, or an empty string if it has none."""
     addresses = service["spec"].get("clusterIPs") or [service["spec"].get("clusterIP", "")]
     return next(filter(is_ipv4, addresses), "")
 
 
 def own_ip_of(pod: Obj) -> str:
-    """The IPv4 address that belongs to this pod alone, or nothing."""
+    """Returns the pod's IPv4 address, or an empty string if it has finished or uses the host's network."""
     if is_finished(pod) or pod["spec"].get("hostNetwork") or not ip_of(pod):
         return ""
     return next(
@@ -58,12 +62,12 @@ def own_ip_of(pod: Obj) -> str:
 
 
 def is_ours(service: Obj) -> bool:
-    """Like kube-proxy, leave alone a Service that names another proxy."""
+    """False if the `service-proxy-name` label names another proxy. kube-proxy skips such Services too."""
     return labels_of(service).get(PROXY_NAME, OUR_PROXY_NAME) == OUR_PROXY_NAME
 
 
 def policy_of(service: Obj) -> tuple[Policy, str]:
-    """And what is wrong with the affinity annotations, which then count for nothing."""
+    """Returns the policy, and a warning if the affinity annotations are invalid and so ignored."""
     spec, affinity, problem = service["spec"], None, ""
     try:
         affinity = affinity_of(service)
@@ -80,28 +84,28 @@ def endpoint_traits(
     pod_at: Callable[[str], Obj | None],
     node_named: Callable[[Key], Obj | None],
 ) -> Callable[[Obj], Traits]:
-    """An endpoint has the labels of the pod that it names, else of the pod that has its address."""
+    """Returns a function that gives an endpoint's labels: those of its targetRef, or the pod at its IP."""
 
-    def traits(endpoint: Obj) -> Traits:
+    def labels_for(endpoint: Obj) -> Traits:
         key = Key(dig(endpoint, "targetRef", "namespace", default=namespace), pod_name_of(endpoint))
         pod = pod_named(key) or pod_at(endpoint["addresses"][0])
         node = node_of(pod) if pod else endpoint.get("nodeName", "")
         return traits_of(pod, node, node_named(Key("", node)))
 
-    return traits
+    return labels_for
 
 
 def service_ports(
-    service: Obj, policy: Policy, slices: Iterable[Obj], traits: Callable[[Obj], Traits]
+    service: Obj, policy: Policy, slices: Iterable[Obj], labels_for: Callable[[Obj], Traits]
 ) -> list[ServicePort]:
-    """`traits` describes one endpoint of a slice, and is asked only where the Service has affinity."""
-    found: dict[tuple[str, str], dict[Target, Backend]] = {}
+    """Joins a Service's ports with their endpoints. `labels_for` is called only if it has affinity."""
+    found: dict[tuple[str, str], dict[BackendAddress, Backend]] = {}
     for slice_ in slices:
-        backends = list(_backends(slice_, policy, traits))
+        backends = list(_backends(slice_, policy, labels_for))
         for port in read_ports(slice_):
             by_target = found.setdefault((port.name, port.protocol), {})
             for backend in backends if port.number else ():
-                target = Target(backend.target.ip, port.number)
+                target = BackendAddress(backend.target.ip, port.number)
                 if target not in by_target or backend.ready:  # two slices may list one address
                     by_target[target] = Backend(target, *backend[1:])
     ip = cluster_ip_of(service)
@@ -112,18 +116,18 @@ def service_ports(
     ]
 
 
-def _backends(slice_: Obj, policy: Policy, traits: Callable[[Obj], Traits]) -> Iterator[Backend]:
+def _backends(slice_: Obj, policy: Policy, labels_for: Callable[[Obj], Traits]) -> Iterator[Backend]:
     for endpoint in endpoints_of(slice_) if slice_["addressType"] == "IPv4" else ():
         if not is_ipv4(address := endpoint["addresses"][0]):
             continue
         conditions, hints = endpoint.get("conditions") or {}, endpoint.get("hints") or {}
         yield Backend(
-            Target(address, 0),
+            BackendAddress(address, 0),
             ready=conditions.get("ready") is not False,
             draining=conditions.get("serving") is not False and bool(conditions.get("terminating")),
             node=endpoint.get("nodeName", ""),
             pod=pod_name_of(endpoint),
-            values=tuple(map(traits(endpoint).get, policy.affinity.keys)) if policy.affinity else (),
+            values=tuple(map(labels_for(endpoint).get, policy.affinity.keys)) if policy.affinity else (),
             for_zones=tuple(hint["name"] for hint in hints.get("forZones") or ()),
             for_nodes=tuple(hint["name"] for hint in hints.get("forNodes") or ()),
         )

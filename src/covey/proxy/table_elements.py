@@ -1,4 +1,4 @@
-"""Turns Services and clients into the elements of the proxy's maps, a change at a time."""
+"""Computes the elements of the proxy's nftables maps from Services and clients, and what has changed."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,109 +7,114 @@ from typing import NamedTuple
 
 from covey.api.objects import Key
 from covey.proxy import table_layout as layout
-from covey.proxy.chain_pool import Stock
-from covey.proxy.endpoint_choice import Chooser, Policy, Target, Tier, Traits
+from covey.proxy.chain_pool import ChainPool
+from covey.proxy.endpoint_choice import BackendAddress, Chooser, Policy, Tier, Traits
 from covey.proxy.service_ports import Frontend, ServicePort
-from covey.proxy.table_layout import Wheel, pack_frontend, pack_ip, pack_slot, pack_target
+from covey.proxy.table_layout import RoundRobinChain, pack_frontend, pack_ip, pack_slot, pack_target
 
-#: Data; nothing, in a set; or the name of a chain to jump to.
+#: An element's value: data, empty bytes in a set, or the name of a chain to jump to.
 Value = bytes | str
-_Place = tuple[str, bytes]  # a map and a key
-_Elements = dict[_Place, Value]
-_Class = frozenset[tuple[str, str]]  # a client's values for the keys that any Service reads
-_View = tuple[str | None, ...]  # its values for the keys that one Service reads
+_MapKey = tuple[str, bytes]  # a map and a key
+_Elements = dict[_MapKey, Value]
+_ClientClass = frozenset[tuple[str, str]]  # a client's values for the keys that any Service reads
+_LabelValues = tuple[str | None, ...]  # its values for the keys that one Service reads
 
 
-class Change(NamedTuple):
+class ElementChange(NamedTuple):
     map: str
     key: bytes
     old: Value | None
     new: Value | None
 
 
-class Update(NamedTuple):
-    """Apply in this order."""
+class TableUpdate(NamedTuple):
+    """The work of one sync, to be done in the order of these fields."""
 
     scripts: Sequence[str]
     maps_to_empty: Sequence[str]  # an earlier run may have left elements in them
-    changes: Sequence[Change]
-    #: Remembered clients may now be stuck to the wrong endpoint.
+    changes: Sequence[ElementChange]
+    #: Some ClientIP affinity entries may now name an endpoint outside the client's tier.
     check_sticky: bool
     #: UDP flows to these may now lead to an endpoint that is out of use.
-    check_flows: frozenset[Frontend]
+    check_conntrack: frozenset[Frontend]
 
 
 @dataclass(slots=True)
 class _Service:
     policy: Policy
     choosers: dict[Frontend, Chooser]
-    needs: frozenset[str]
+    client_keys: frozenset[str]
 
 
 @dataclass(slots=True)
 class _Rendered:
     elements: _Elements = field(default_factory=dict)
-    wheels: dict[tuple[Frontend, _View | None], Wheel] = field(default_factory=dict)
+    round_robins: dict[tuple[Frontend, _LabelValues | None], RoundRobinChain] = field(default_factory=dict)
 
 
-class Rules:
+class TableElements:
+    """The desired contents of the table. Like kube-proxy's change trackers, it redoes only what changed.
+
+    Clients that agree on every label that some Service reads form a class, and share their elements.
+    """
+
     def __init__(self, *, embedded: bool) -> None:
-        self._stock = Stock(embedded=embedded)
-        self._stranger: Traits = {}
+        self._chain_pool = ChainPool(embedded=embedded)
+        self._default_client: Traits = {}
         self._services: dict[Key, _Service] = {}
-        self._selective: set[Key] = set()  # Services that read their clients' traits
+        self._label_dependent: set[Key] = set()  # Services that read their clients' labels
         self._read_keys: Counter[str] = Counter()
-        self._routes: dict[Frontend, tuple[Key, Chooser, frozenset[Target]]] = {}
+        self._routes: dict[Frontend, tuple[Key, Chooser, frozenset[BackendAddress]]] = {}
         self._clients: dict[str, Traits] = {}
-        self._class_of: dict[str, _Class] = {}
-        self._class_sizes: Counter[_Class] = Counter()
-        self._class_numbers: dict[_Class, int] = {}
+        self._class_of: dict[str, _ClientClass] = {}
+        self._class_sizes: Counter[_ClientClass] = Counter()
+        self._class_numbers: dict[_ClientClass, int] = {}
         self._rendered: dict[Key | str, _Rendered] = {}
         self._dirty_services: set[Key] = set()
         self._dirty_clients: set[str] = set()
         self._sticky: set[Key] = set()
         self._check_sticky = True
-        self._check_flows: set[Frontend] = set()
+        self._check_conntrack: set[Frontend] = set()
         self._keys_in_classes: frozenset[str] = frozenset()
 
-    def set_stranger(self, traits: Traits) -> None:
-        """What to assume of a client that is no known pod."""
-        if traits != self._stranger:
-            self._stranger = traits
-            self._dirty_services |= self._selective
+    def set_default_client(self, labels: Traits) -> None:
+        """Sets the labels of any client that is not a known pod."""
+        if labels != self._default_client:
+            self._default_client = labels
+            self._dirty_services |= self._label_dependent
             self._dirty_clients.update(self._clients)
             self._check_sticky |= bool(self._sticky)
 
-    def set_client(self, ip: str, traits: Traits | None) -> None:
-        if traits == self._clients.get(ip):
+    def set_client(self, ip: str, labels: Traits | None) -> None:
+        if labels == self._clients.get(ip):
             return
-        if traits is None:
+        if labels is None:
             del self._clients[ip]
         else:
-            self._clients[ip] = traits
+            self._clients[ip] = labels
         self._dirty_clients.add(ip)
 
     def set_service(self, key: Key, policy: Policy, ports: Sequence[ServicePort]) -> None:
-        """No ports removes it."""
+        """Adds or replaces a Service. With no ports, it removes the Service."""
         before = self._remove_service(key)
         if ports:
             choosers = {port.frontend: Chooser(policy, port.backends) for port in ports}
-            needs = frozenset(need for chooser in choosers.values() for need in chooser.needs)
-            self._services[key] = _Service(policy, choosers, needs)
-            self._read_keys.update(needs)
-            self._selective.update([key] if needs else ())
+            client_keys = frozenset(label for chooser in choosers.values() for label in chooser.client_keys)
+            self._services[key] = _Service(policy, choosers, client_keys)
+            self._read_keys.update(client_keys)
+            self._label_dependent.update([key] if client_keys else ())
             self._sticky.update([key] if policy.sticky_seconds else ())
         for _, frontend, backends in ports:
             chooser = self._services[key].choosers[frontend]
             in_use = chooser.in_use() if frontend.protocol == "UDP" and backends else frozenset()
             self._routes[frontend] = (key, chooser, in_use)
             if before.pop(frontend, None) != in_use and frontend.protocol == "UDP":
-                self._check_flows.add(frontend)
-        self._check_flows.update(frontend for frontend in before if frontend.protocol == "UDP")
+                self._check_conntrack.add(frontend)
+        self._check_conntrack.update(frontend for frontend in before if frontend.protocol == "UDP")
         self._dirty_services.add(key)
 
-    def update(self) -> Update:
-        """What brings the kernel from the last update to now."""
+    def update(self) -> TableUpdate:
+        """Returns the changes since the last call."""
         before: _Elements = {}
         after: _Elements = {}
         self._classify_clients()
@@ -123,24 +128,30 @@ class Rules:
             after |= new.elements
         # Additions come first, slots ahead of what leads to them; removals in the opposite order.
         changes = [
-            Change(*at, before.get(at), value) for at, value in after.items() if before.get(at) != value
+            ElementChange(*at, before.get(at), value)
+            for at, value in after.items()
+            if before.get(at) != value
         ]
-        changes += [Change(*at, value, None) for at, value in reversed(before.items()) if at not in after]
-        update = Update(*self._stock.close_round(), changes, self._check_sticky, frozenset(self._check_flows))
-        self._dirty_services, self._dirty_clients, self._check_flows = set(), set(), set()
+        changes += [
+            ElementChange(*at, value, None) for at, value in reversed(before.items()) if at not in after
+        ]
+        update = TableUpdate(
+            *self._chain_pool.finish_update(), changes, self._check_sticky, frozenset(self._check_conntrack)
+        )
+        self._dirty_services, self._dirty_clients, self._check_conntrack = set(), set(), set()
         self._check_sticky = False
         return update
 
-    def may_stick(self, client: str, frontend: Frontend, target: Target) -> bool:
+    def is_valid_sticky_entry(self, client: str, frontend: Frontend, target: BackendAddress) -> bool:
         key, chooser, _ = self._routes.get(frontend, (None, None, None))
         return (
             chooser is not None
             and key in self._sticky
-            and target in chooser.tier(self._clients.get(client, self._stranger))
+            and target in chooser.tier(self._clients.get(client, self._default_client))
         )
 
-    def may_flow(self, frontend: Frontend, target: Target) -> bool:
-        """For UDP. A flow keeps its endpoint when labels change, but not when the endpoint drops out."""
+    def is_valid_udp_flow(self, frontend: Frontend, target: BackendAddress) -> bool:
+        """A flow keeps its endpoint when labels change, but not when the endpoint goes out of use."""
         return frontend in self._routes and target in self._routes[frontend][2]
 
     def serves(self, frontend: Frontend) -> bool:
@@ -154,12 +165,12 @@ class Rules:
     def has_sticky_services(self) -> bool:
         return bool(self._sticky)
 
-    def _remove_service(self, key: Key) -> dict[Frontend, frozenset[Target]]:
+    def _remove_service(self, key: Key) -> dict[Frontend, frozenset[BackendAddress]]:
         service = self._services.pop(key, None)
         if service is None:
             return {}
-        self._read_keys.subtract(service.needs)
-        self._selective.discard(key)
+        self._read_keys.subtract(service.client_keys)
+        self._label_dependent.discard(key)
         self._check_sticky |= key in self._sticky
         self._sticky.discard(key)
         # Another Service may already have taken over the address.
@@ -171,13 +182,16 @@ class Rules:
         if self._read_keys.keys() != self._keys_in_classes:
             self._keys_in_classes = frozenset(self._read_keys)
             self._dirty_clients.update(self._clients)
-        ordinary, touched = self._class_for(self._stranger), set()
+        default, touched = self._class_for(self._default_client), set()
         for ip in self._dirty_clients:
-            old, new = self._class_of.pop(ip, None), self._class_for(self._clients.get(ip, self._stranger))
+            old, new = (
+                self._class_of.pop(ip, None),
+                self._class_for(self._clients.get(ip, self._default_client)),
+            )
             if old is not None:
                 self._class_sizes[old] -= 1
                 touched.add(old)
-            if new != ordinary:
+            if new != default:
                 self._class_of[ip] = new
                 self._class_sizes[new] += 1
                 touched.add(new)
@@ -185,14 +199,14 @@ class Rules:
         for class_ in touched:
             if not self._class_sizes[class_]:
                 del self._class_sizes[class_]
-                self._stock.return_class(self._class_numbers.pop(class_))
-                self._dirty_services |= self._selective
+                self._chain_pool.release_class(self._class_numbers.pop(class_))
+                self._dirty_services |= self._label_dependent
             elif class_ not in self._class_numbers:
-                self._class_numbers[class_] = self._stock.client_class()
-                self._dirty_services |= self._selective
+                self._class_numbers[class_] = self._chain_pool.allocate_class()
+                self._dirty_services |= self._label_dependent
 
-    def _class_for(self, traits: Traits) -> _Class:
-        return frozenset((k, value) for k in self._keys_in_classes if (value := traits.get(k)) is not None)
+    def _class_for(self, labels: Traits) -> _ClientClass:
+        return frozenset((k, value) for k in self._keys_in_classes if (value := labels.get(k)) is not None)
 
     def _render_client(self, ip: str) -> _Rendered:
         rendered, packed = _Rendered(), pack_ip(ip)
@@ -208,43 +222,50 @@ class Rules:
         new, service = _Rendered(), self._services.get(key)
         for frontend, chooser in service.choosers.items() if service else ():
             packed = pack_frontend(frontend)
-            for view, tier, maps in self._tiers(frontend, chooser, old.wheels):
-                wheel = old.wheels.get((frontend, view))
-                if wheel and len(tier) <= wheel.size:
-                    del old.wheels[frontend, view]
+            for values, tier, maps in self._tiers(frontend, chooser, old.round_robins):
+                round_robin = old.round_robins.get((frontend, values))
+                if round_robin and len(tier) <= round_robin.size:
+                    del old.round_robins[frontend, values]
                 else:
-                    wheel = self._stock.wheel(frontend.protocol, len(tier))
-                new.wheels[frontend, view] = wheel
-                for slot, target in layout.spread([pack_target(target) for target in tier], wheel.size):
-                    new.elements[wheel.block, pack_slot(wheel.offset + slot)] = target
+                    round_robin = self._chain_pool.allocate_round_robin(frontend.protocol, len(tier))
+                new.round_robins[frontend, values] = round_robin
+                for slot, target in layout.spread([pack_target(target) for target in tier], round_robin.size):
+                    new.elements[round_robin.block, pack_slot(round_robin.offset + slot)] = target
                 # An empty tier leaves the address as it is, which gets the connection refused.
-                fallback = pack_target(tier[0] if tier else Target(frontend.ip, frontend.port))
+                fallback = pack_target(tier[0] if tier else BackendAddress(frontend.ip, frontend.port))
                 for name in maps:
                     new.elements[layout.fallback_name(name), packed] = fallback
-                    new.elements[name, packed] = wheel.chain
+                    new.elements[name, packed] = round_robin.chain
             if service and service.policy.sticky_seconds:
-                new.elements[layout.TIMEOUTS, packed] = self._stock.timeout(service.policy.sticky_seconds)
+                new.elements[layout.TIMEOUTS, packed] = self._chain_pool.timeout_chain(
+                    service.policy.sticky_seconds
+                )
             new.elements[layout.CLUSTER_IPS, pack_ip(frontend.ip)] = b""
-        for wheel in old.wheels.values():
-            self._stock.return_wheel(wheel)
+        for round_robin in old.round_robins.values():
+            self._chain_pool.release_round_robin(round_robin)
         return new
 
     def _tiers(
-        self, frontend: Frontend, chooser: Chooser, wheels: Mapping[tuple[Frontend, _View | None], Wheel]
-    ) -> Iterator[tuple[_View | None, Tier, list[str]]]:
-        """Each tier that needs a wheel, and the maps that lead to it. One that has a wheel keeps it while
-        it fits, so that a failover and its return change only slots."""
-        ordinary = chooser.tier(self._stranger)
-        if ordinary or (frontend, None) in wheels:
-            yield None, ordinary, [layout.SERVICES]
-        maps_by_view: dict[_View, list[str]] = {}
-        for class_, number in self._class_numbers.items() if chooser.needs else ():
-            view = tuple(map(dict(class_).get, chooser.needs))
-            maps_by_view.setdefault(view, []).append(layout.class_name(number))
-        for view, maps in maps_by_view.items():
-            tier, wheel = (
-                chooser.tier(dict(zip(chooser.needs, view, strict=True))),
-                wheels.get((frontend, view)),
+        self,
+        frontend: Frontend,
+        chooser: Chooser,
+        round_robins: Mapping[tuple[Frontend, _LabelValues | None], RoundRobinChain],
+    ) -> Iterator[tuple[_LabelValues | None, Tier, list[str]]]:
+        """Yields each tier that needs a round-robin chain, with the maps that lead to it.
+
+        A tier keeps its chain for as long as it fits, so that a failover and a failback change only slots.
+        """
+        default = chooser.tier(self._default_client)
+        if default or (frontend, None) in round_robins:
+            yield None, default, [layout.SERVICES]
+        maps_by_values: dict[_LabelValues, list[str]] = {}
+        for class_, number in self._class_numbers.items() if chooser.client_keys else ():
+            values = tuple(map(dict(class_).get, chooser.client_keys))
+            maps_by_values.setdefault(values, []).append(layout.class_name(number))
+        for values, maps in maps_by_values.items():
+            tier, round_robin = (
+                chooser.tier(dict(zip(chooser.client_keys, values, strict=True))),
+                round_robins.get((frontend, values)),
             )
-            if (tier is not ordinary and tier != ordinary) or (wheel and len(tier) <= wheel.size):
-                yield view, tier, maps
+            if (tier is not default and tier != default) or (round_robin and len(tier) <= round_robin.size):
+                yield values, tier, maps

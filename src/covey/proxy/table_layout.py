@@ -1,10 +1,14 @@
-"""The shape of the proxy's nftables table. Its rules are generic: all that varies is in map elements.
+"""The chains and maps of the proxy's nftables table. Its rules are generic: only map elements vary.
 
-    route       sticky: client . frontend -> endpoint        ClientIP
-                clients: client -> class_N                   clients whose labels count the same
-                goes to `services`                           the class of everybody else
-    a class     frontend -> the wheel of that class's tier
-    a wheel     counts through the slots that hold a tier's endpoints
+A new connection to a cluster IP passes through these chains:
+
+    route       Uses the client's entry in the map `sticky`, if it has one (sessionAffinity: ClientIP).
+                Otherwise it looks the client up in the map `clients`, to find its class.
+    class_N     Maps the frontend to the round-robin chain of this class's tier.
+    services    Does the same for every other client.
+    wheel_*     A round-robin chain, which counts through the slots that hold a tier's endpoints.
+
+These names must not change, because a running proxy is upgraded in place.
 
 Changing a rule makes `nft` read, and the kernel check, the whole table (4 ms at 10 Services, 40 ms at
 10,000), while changing a slot does neither. No packet or connection mark is used, so there is none to
@@ -16,14 +20,14 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from covey.api.names import API_IP, DNS_IP, ROUTER_IP, SERVICE_CIDR
-from covey.proxy.endpoint_choice import Target
+from covey.proxy.endpoint_choice import BackendAddress
 from covey.proxy.service_ports import PROTOCOL_NAMES, PROTOCOLS, Frontend
 
 TABLE = "covey"
 STICKY = "sticky"
 SERVICES = "services"
 CLIENTS, TIMEOUTS, CLUSTER_IPS, HAIRPINS = BASE_MAPS = ("clients", "timeouts", "cluster_ips", "hairpins")
-SMALLEST_WHEEL = 8
+MIN_SLOTS = 8
 
 _T = TypeVar("_T")
 _FRONTEND = "ip daddr . meta l4proto . th dport"
@@ -32,8 +36,8 @@ _FIRST_FRONTEND = "ct original ip daddr . meta l4proto . ct original proto-dst"
 _HAS_PORTS = "meta l4proto { tcp, udp, sctp }"
 
 
-class Wheel(NamedTuple):
-    """A counter over `size` slots, which start at `offset` in the map `block`."""
+class RoundRobinChain(NamedTuple):
+    """A chain that counts through `size` slots, which start at `offset` in the map `block`."""
 
     protocol: str
     size: int
@@ -46,19 +50,20 @@ class Wheel(NamedTuple):
 
 
 def spread(tier: Sequence[_T], size: int) -> Iterator[tuple[int, _T]]:
-    """Fill as many slots as whole rounds of the tier allow. No two gaps touch."""
+    """Assigns endpoints to slots, each equally often. No two of the slots left empty are adjacent."""
     filled = size - size % len(tier) if tier else 0
     return ((turn * size // filled, tier[turn % len(tier)]) for turn in range(filled))
 
 
 def _chain(name: str, *rules: str, hook: str = "") -> str:
-    """Safe to repeat, and to apply over a table left by an earlier run."""
+    """Renders a chain. The script is safe to repeat, and to apply over an earlier run's table."""
     lines = [f"add chain ip {TABLE} {name}" + (f" {{ type {hook}; }}" if hook else "")]
     lines += [f"flush chain ip {TABLE} {name}", *(f"add rule ip {TABLE} {name} {rule}" for rule in rules)]
     return "\n".join(lines) + "\n"
 
 
-def skeleton(*, embedded: bool) -> str:
+def base_table(*, embedded: bool) -> str:
+    """Renders the maps and chains that exist whatever the Services are."""
     # What is still addressed to a Service after translation has no endpoint.
     unserved = (
         f"ip daddr {SERVICE_CIDR} ip daddr != {{ {API_IP}, {DNS_IP} }}"
@@ -109,18 +114,21 @@ def skeleton(*, embedded: bool) -> str:
     return maps + "".join(chains)
 
 
-def wheel_block(wheels: Sequence[Wheel]) -> str:
+def round_robin_block(round_robins: Sequence[RoundRobinChain]) -> str:
     """Each block has a map of its own, as the kernel reads a whole map for each rule that starts using it."""
-    block, protocol = wheels[0].block, wheels[0].protocol.lower()  # nft 1.0.6 cannot read `th dport` back
+    block, protocol = (
+        round_robins[0].block,
+        round_robins[0].protocol.lower(),
+    )  # nft 1.0.6 cannot read `th dport` back
     text = f"add map ip {TABLE} {block} {{ typeof numgen inc mod 2 : ip daddr . {protocol} dport; }}\n"
-    for wheel in wheels:
-        slot = f"numgen inc mod {wheel.size} offset {wheel.offset}"
-        text += _chain(wheel.chain, f"meta l4proto {protocol} dnat ip to {slot} map @{block}")
+    for round_robin in round_robins:
+        slot = f"numgen inc mod {round_robin.size} offset {round_robin.offset}"
+        text += _chain(round_robin.chain, f"meta l4proto {protocol} dnat ip to {slot} map @{block}")
     return text
 
 
 def class_name(number: int) -> str:
-    """Of both a chain and its map."""
+    """A class's chain and its map share this name."""
     return f"class_{number}"
 
 
@@ -129,13 +137,15 @@ def fallback_name(class_: str) -> str:
 
 
 def class_chain(name: str) -> str:
-    """A gap in a wheel takes a second spin. If a connection on another CPU leaves us two gaps, or the tier
-    is empty, the fallback map decides."""
-    spin = f"{_FRONTEND} vmap @{name}"
+    """Renders a class's chain, which tries the round-robin chain twice, since a slot may be empty.
+
+    If the tier is empty, or a connection on another CPU makes both tries miss, the fallback map decides.
+    """
+    lookup = f"{_FRONTEND} vmap @{name}"
     return (
         f"add map ip {TABLE} {name} {{ type {_FRONTEND_TYPE} : verdict; }}\n"
         f"add map ip {TABLE} {fallback_name(name)} {{ type {_FRONTEND_TYPE} : ipv4_addr . inet_service; }}\n"
-    ) + _chain(name, spin, spin, f"{_HAS_PORTS} dnat ip to {_FRONTEND} map @{fallback_name(name)}")
+    ) + _chain(name, lookup, lookup, f"{_HAS_PORTS} dnat ip to {_FRONTEND} map @{fallback_name(name)}")
 
 
 def timeout_name(seconds: int) -> str:
@@ -143,6 +153,7 @@ def timeout_name(seconds: int) -> str:
 
 
 def timeout_chain(seconds: int) -> str:
+    """Renders the chain that records or refreshes a client's entry in the map `sticky`."""
     entry = f"ip saddr . {_FIRST_FRONTEND} timeout {seconds}s : ip daddr . th dport"
     return _chain(timeout_name(seconds), f"{_HAS_PORTS} update @{STICKY} {{ {entry} }}")
 
@@ -162,7 +173,7 @@ def pack_frontend(frontend: Frontend) -> bytes:
     return struct.pack("!4sB3xH2x", pack_ip(frontend.ip), PROTOCOLS[frontend.protocol], frontend.port)
 
 
-def pack_target(target: Target) -> bytes:
+def pack_target(target: BackendAddress) -> bytes:
     return struct.pack("!4sH2x", pack_ip(target.ip), target.port)
 
 
@@ -170,7 +181,7 @@ def pack_slot(slot: int) -> bytes:
     return struct.pack("=I", slot)
 
 
-def unpack_sticky(key: bytes, value: bytes) -> tuple[str, Frontend, Target]:
+def unpack_sticky(key: bytes, value: bytes) -> tuple[str, Frontend, BackendAddress]:
     client, ip, protocol, port, target_ip, target_port = struct.unpack("!4s4sB3xH2x4sH2x", key + value)
     frontend = Frontend(unpack_ip(ip), PROTOCOL_NAMES.get(protocol, ""), port)
-    return unpack_ip(client), frontend, Target(unpack_ip(target_ip), target_port)
+    return unpack_ip(client), frontend, BackendAddress(unpack_ip(target_ip), target_port)

@@ -1,22 +1,22 @@
-"""Puts an update into the kernel, then makes the kernel forget what the update has made wrong."""
+"""Writes updates to the proxy's nftables table, then clears stale affinity and conntrack entries."""
 
 import asyncio
 from collections.abc import Set
 
 from covey.linux.net.conntrack import Conntrack, Flow
 from covey.linux.net.network_thread import NetworkThread
-from covey.linux.net.nftables import Maps, run_nft
-from covey.proxy.endpoint_choice import Target
+from covey.linux.net.nftables import NftMaps, run_nft
+from covey.proxy.endpoint_choice import BackendAddress
 from covey.proxy.service_ports import PROTOCOL_NAMES, Frontend
-from covey.proxy.table_elements import Rules, Update
+from covey.proxy.table_elements import TableElements, TableUpdate
 from covey.proxy.table_layout import SERVICES, STICKY, TABLE, unpack_sticky
 
 
-class Kernel:
+class TableWriter:
     def __init__(self, thread: NetworkThread) -> None:
-        """Build it on `thread`."""
+        """Call this on `thread`, so that the sockets belong to its network namespace."""
         self._thread = thread
-        self._maps = Maps(TABLE)
+        self._maps = NftMaps(TABLE)
         self._conntrack = Conntrack()
 
     def close(self) -> None:
@@ -26,38 +26,51 @@ class Kernel:
     def has_table(self) -> bool:
         return self._maps.exists(SERVICES)
 
-    async def apply(self, rules: Rules, departed: Set[str]) -> None:
-        """`departed` are the addresses whose pod has gone, and which another may get."""
-        update = rules.update()
-        departed = departed if rules.has_services else frozenset()
+    async def apply(self, elements: TableElements, released_ips: Set[str]) -> None:
+        """`released_ips` are the addresses of pods that have gone, which new pods may be given."""
+        update = elements.update()
+        released_ips = released_ips if elements.has_services else frozenset()
         for script in update.scripts:
             await run_nft(self._thread, script)
-        if update.changes or update.maps_to_empty or update.check_sticky or update.check_flows or departed:
-            await asyncio.to_thread(self._write, rules, update, departed)
+        if (
+            update.changes
+            or update.maps_to_empty
+            or update.check_sticky
+            or update.check_conntrack
+            or released_ips
+        ):
+            await asyncio.to_thread(self._write, elements, update, released_ips)
 
-    def _write(self, rules: Rules, update: Update, departed: Set[str]) -> None:
+    def _write(self, elements: TableElements, update: TableUpdate, released_ips: Set[str]) -> None:
         self._maps.apply(update.maps_to_empty, update.changes)
-        if update.check_sticky or (departed and rules.has_sticky_services):
+        if update.check_sticky or (released_ips and elements.has_sticky_services):
             stale = []
             for key, value in self._maps.items(STICKY):
                 client, frontend, target = unpack_sticky(key, value)
                 if (
-                    client in departed
-                    or target.ip in departed
-                    or not rules.may_stick(client, frontend, target)
+                    client in released_ips
+                    or target.ip in released_ips
+                    or not elements.is_valid_sticky_entry(client, frontend, target)
                 ):
                     stale.append(key)
             self._maps.discard(STICKY, stale)
-        if update.check_flows or departed:
-            ips = {*departed, *(frontend.ip for frontend in update.check_flows)}
-            self._conntrack.forget(ips, lambda flow: _is_stale(flow, rules, update.check_flows, departed))
+        if update.check_conntrack or released_ips:
+            ips = {*released_ips, *(frontend.ip for frontend in update.check_conntrack)}
+            self._conntrack.clear_entries(
+                ips, lambda flow: _is_stale(flow, elements, update.check_conntrack, released_ips)
+            )
 
 
-def _is_stale(flow: Flow, rules: Rules, changed: Set[Frontend], departed: Set[str]) -> bool:
-    """UDP has no end, so it moves when its endpoint drops out. TCP drains for as long as the pod lives."""
-    frontend = Frontend(flow.asked[0], PROTOCOL_NAMES.get(flow.protocol, ""), flow.asked[1])
-    target = Target(*flow.reached)
-    if frontend in changed and not rules.may_flow(frontend, target):
+def _is_stale(flow: Flow, elements: TableElements, changed: Set[Frontend], released_ips: Set[str]) -> bool:
+    """Whether to clear a conntrack entry, as in kube-proxy's `CleanStaleEntries`.
+
+    A UDP flow never closes, so it is cleared when its endpoint goes out of use. A TCP connection is kept for
+    as long as the endpoint's pod exists.
+    """
+    ip, port = flow.original_destination
+    frontend = Frontend(ip, PROTOCOL_NAMES.get(flow.protocol, ""), port)
+    target = BackendAddress(*flow.reply_source)
+    if frontend in changed and not elements.is_valid_udp_flow(frontend, target):
         return True
-    lost_client = frontend.protocol == "UDP" and flow.client in departed
-    return rules.serves(frontend) and (target.ip in departed or lost_client)
+    lost_client = frontend.protocol == "UDP" and flow.client in released_ips
+    return elements.serves(frontend) and (target.ip in released_ips or lost_client)

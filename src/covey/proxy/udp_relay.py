@@ -12,7 +12,7 @@ _MAX_CLIENTS = 256
 
 
 async def serve(listener: socket.socket, thread: NetworkThread, address: tuple[str, int]) -> None:
-    """Each client gets a socket of its own, so that replies find it. The longest silent makes room."""
+    """Gives each client a socket for its replies. At the limit, the least recently used is closed."""
     loop = asyncio.get_running_loop()
     flows: dict[Any, socket.socket] = {}
     readable = asyncio.Event()

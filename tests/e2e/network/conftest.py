@@ -3,7 +3,7 @@ from itertools import count
 import pytest
 
 from covey import Cluster
-from tests.e2e.network.peer_pods import Net, thing
+from tests.e2e.network.peer_pods import PeerPods, manifest
 
 _numbers = count()
 
@@ -20,8 +20,8 @@ def four_nodes():
 
 def _own_namespace(cluster):
     name = f"net-{next(_numbers)}"
-    cluster.apply(thing("Namespace", name))
-    yield Net(cluster, name)
+    cluster.apply(manifest("Namespace", name))
+    yield PeerPods(cluster, name)
     cluster.delete(f"namespace/{name}")
 
 

@@ -13,7 +13,7 @@ from tests.support.waiting import until
 PEER = (Path(__file__).parent / "peer.py").read_text()
 
 
-class Net:
+class PeerPods:
     """A namespace of pods that run peer.py."""
 
     def __init__(self, cluster, namespace):
@@ -39,7 +39,7 @@ class Net:
 
     def wait_until_ready(self, name, ready=True):
         until(lambda: is_ready(self.get(name)) == ready)
-        self.apply(thing("Namespace", self.namespace))  # returns once the network has caught up
+        self.apply(manifest("Namespace", self.namespace))  # returns once the network has caught up
 
     def set_ready(self, name, ready):
         self.inside(name, f"set_ready({ready})")
@@ -51,7 +51,7 @@ class Net:
         assert "error" not in result, result
         return result["value"]
 
-    def landings(self, pod, service, times=6):
+    def count_backends(self, pod, service, times=6):
         return Counter(self.inside(pod, f"[ask({service!r}).split()[0] for _ in range({times})]"))
 
     def covey(self, *args):
@@ -74,7 +74,7 @@ def talk(address, text="\n"):
         return connection.makefile().read()
 
 
-def thing(kind, name, labels=None, annotations=None, **fields):
+def manifest(kind, name, labels=None, annotations=None, **fields):
     metadata = {"name": name, "labels": labels or {}, "annotations": annotations or {}}
     return {"apiVersion": "v1", "kind": kind, "metadata": metadata, **fields}
 
@@ -95,7 +95,7 @@ def peer_spec(env=None, **spec):
 
 
 def peer(name, node=0, env=None, **labels):
-    return thing("Pod", name, labels, spec=peer_spec(env, nodeName=f"node-{node}"))
+    return manifest("Pod", name, labels, spec=peer_spec(env, nodeName=f"node-{node}"))
 
 
 def service(name, annotations=None, **spec):
@@ -103,6 +103,6 @@ def service(name, annotations=None, **spec):
         {"name": "tcp", "port": 80, "targetPort": "peer"},
         {"name": "udp", "port": 80, "targetPort": "peer-udp", "protocol": "UDP"},
     ]
-    return thing(
+    return manifest(
         "Service", name, None, annotations, spec={"selector": {"app": "web"}, "ports": ports, **spec}
     )

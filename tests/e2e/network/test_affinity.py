@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from covey.api.names import AFFINITY, AFFINITY_MIN_ENDPOINTS, HOSTNAME, ZONE
-from tests.e2e.network.peer_pods import peer, service, talk, thing
+from tests.e2e.network.peer_pods import manifest, peer, service, talk
 from tests.support.command import covey
 from tests.support.waiting import until
 
@@ -49,13 +49,13 @@ def web(shared_net):
 )
 def test_where_connections_land(web, name, annotations, spec, source, lands):
     web.apply(service(name, annotations, **spec))
-    assert web.landings(source, name, 12) == evenly(lands)
+    assert web.count_backends(source, name, 12) == evenly(lands)
 
 
 def test_the_annotation_wins_over_traffic_distribution(web):
     with pytest.warns(UserWarning, match="trafficDistribution"):
         web.apply(service("both", {AFFINITY: "tenant"}, trafficDistribution="PreferSameNode"))
-    assert web.landings("b", "both", 12) == evenly("b c")
+    assert web.count_backends("b", "both", 12) == evenly("b c")
 
 
 def test_the_clients_address_is_kept_unless_it_reaches_itself(web):
@@ -73,19 +73,19 @@ def test_failover_and_return(web):
     web.apply(service("sticky", {AFFINITY: "version,tenant"}, sessionAffinity="ClientIP"))
     web.inside("client", "hold('tiers')")
     for name in ("tiers", "sticky"):
-        assert web.landings("client", name) == {"a": 6}
+        assert web.count_backends("client", name) == {"a": 6}
     web.set_ready("a", False)
     for name in ("tiers", "sticky"):
-        assert web.landings("client", name) == {"b": 6}
+        assert web.count_backends("client", name) == {"b": 6}
     assert web.inside("client", "say(held['socket'])").startswith("a ")  # TCP may drain
     web.set_ready("a", True)
     for name in ("tiers", "sticky"):
-        assert web.landings("client", name) == {"a": 6}
+        assert web.count_backends("client", name) == {"a": 6}
 
 
 def test_each_client_sticks_to_its_own_endpoint(web):
     web.apply(service("by-client", sessionAffinity="ClientIP"))
-    first, second = web.landings("client", "by-client"), web.landings("remote", "by-client")
+    first, second = web.count_backends("client", "by-client"), web.count_backends("remote", "by-client")
     assert len(first) == len(second) == 1
     assert first != second
 
@@ -94,12 +94,12 @@ def test_relabelling_moves_new_connections_and_leaves_established_ones(web):
     web.apply(service("labels", {AFFINITY: "tenant,rack"}))
     web.inside("client", "hold('labels')")
     web.apply(peer("client", 0, version="1", tenant="y", colour="red"))
-    assert web.landings("client", "labels") == {"b": 3, "c": 3}
+    assert web.count_backends("client", "labels") == {"b": 3, "c": 3}
     web.apply(peer("c", 1, app="web", version="2", tenant="z"))
-    assert web.landings("client", "labels") == {"b": 6}
+    assert web.count_backends("client", "labels") == {"b": 6}
     web.apply(peer("c", 1, app="web", version="2", tenant="y"))
-    web.apply(thing("Node", "node-0", {"rack": "1"}), thing("Node", "node-1", {"rack": "1"}))
-    assert web.landings("client", "labels") == {"c": 6}
+    web.apply(manifest("Node", "node-0", {"rack": "1"}), manifest("Node", "node-1", {"rack": "1"}))
+    assert web.count_backends("client", "labels") == {"c": 6}
     assert web.inside("client", "say(held['socket'])").startswith("a ")
     web.apply(peer("client", 0, version="1", tenant="x", colour="red"))
 
@@ -107,8 +107,8 @@ def test_relabelling_moves_new_connections_and_leaves_established_ones(web):
 def test_a_service_without_a_selector(web):
     subsets = [{"addresses": [{"ip": web.ip(pod)} for pod in "bc"], "ports": [{"name": "tcp", "port": 8000}]}]
     web.apply(service("manual", {AFFINITY: "version"}, selector=None))
-    web.apply(thing("Endpoints", "manual", subsets=subsets))
-    assert web.landings("client", "manual") == {"b": 6}
+    web.apply(manifest("Endpoints", "manual", subsets=subsets))
+    assert web.count_backends("client", "manual") == {"b": 6}
 
 
 def test_route_shows_the_same_choice(web):
@@ -123,7 +123,7 @@ def test_route_shows_the_same_choice(web):
     ]
     found = json.loads(web.covey("route", "remote", f"shown.{web.namespace}", "-o", "json").stdout)
     assert {e["pod"] for e in found["ports"][0]["endpoints"] if e["chosen"]} == {
-        *web.landings("remote", "shown")
+        *web.count_backends("remote", "shown")
     }
     web.apply(service("headless", clusterIP="None"))
     refused = web.covey("route", "client", "headless")
@@ -149,7 +149,7 @@ def test_the_ways_in(web):
 
 
 def test_status_shows_where_a_node_port_listens_whatever_nodes_are_applied(web):
-    web.apply(service("door", type="NodePort"), thing("Node", "accelerator", spec={"unschedulable": True}))
+    web.apply(service("door", type="NodePort"), manifest("Node", "accelerator", spec={"unschedulable": True}))
     until(lambda: web.get("node/accelerator")["status"].get("addresses"))
     services = json.loads(covey("status", "--dir", web.cluster.dir, "-o", "json").stdout)["services"]
     web.delete("node/accelerator")
@@ -163,9 +163,9 @@ def test_a_terminating_endpoint_serves_only_as_the_last_resort(net):
     net.apply(service("web"))
     net.delete("old")
     net.apply(service("web"))
-    assert net.landings("client", "web") == {"old": 6}
+    assert net.count_backends("client", "web") == {"old": 6}
     net.start(peer("new", app="web"))
-    assert net.landings("client", "web") == {"new": 6}
+    assert net.count_backends("client", "web") == {"new": 6}
     net.delete("old", force=True)
 
 

@@ -1,7 +1,7 @@
 """DNS as a pod's own resolver sees it."""
 
 from covey.api.endpointslices import endpoints_of
-from tests.e2e.network.peer_pods import peer, peer_spec, service, thing
+from tests.e2e.network.peer_pods import manifest, peer, peer_spec, service
 from tests.support.waiting import until
 
 
@@ -17,7 +17,7 @@ def stateful_set(replicas):
         "selector": {"matchLabels": {"app": "web"}},
         "template": template,
     }
-    return {**thing("StatefulSet", "web", spec=spec), "apiVersion": "apps/v1"}
+    return {**manifest("StatefulSet", "web", spec=spec), "apiVersion": "apps/v1"}
 
 
 def test_a_name_resolves_once_it_is_listed_however_often_it_has_failed(net):
@@ -46,9 +46,9 @@ def test_getaddrinfo_gives_all_hundred_addresses_even_through_an_alias(net):
     ips = sorted(f"10.1.0.{n}" for n in range(1, 101))
     target = f"many.{net.namespace}.svc.cluster.local"
     net.apply(
-        thing("Service", "many", spec={"clusterIP": "None"}),
-        thing("Endpoints", "many", subsets=[{"addresses": [{"ip": ip} for ip in ips]}]),
-        thing("Service", "alias", spec={"type": "ExternalName", "externalName": target}),
+        manifest("Service", "many", spec={"clusterIP": "None"}),
+        manifest("Endpoints", "many", subsets=[{"addresses": [{"ip": ip} for ip in ips]}]),
+        manifest("Service", "alias", spec={"type": "ExternalName", "externalName": target}),
     )
     net.start(peer("client"))
     assert net.inside("client", "[addresses('many'), addresses('alias')]") == [ips, ips]

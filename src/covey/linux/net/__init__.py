@@ -1,0 +1,1 @@
+"""Linux networking: namespaces, veth pairs, routes, nftables and conntrack."""

@@ -1,4 +1,4 @@
-"""The kernel's table of connections. pyroute2 could read it too, but takes 160 ms to import."""
+"""Reads and clears conntrack entries over netlink. pyroute2 could too, but takes 160 ms to import."""
 
 import re
 import socket
@@ -17,32 +17,34 @@ _PROTOCOL, _SOURCE_PORT, _DESTINATION_PORT = 1, 2, 3
 
 
 class Flow(NamedTuple):
+    """A conntrack entry. After DNAT, the original destination is a Service and the reply's source a pod."""
+
     protocol: int
     client: str
-    asked: tuple[str, int]
-    reached: tuple[str, int]
+    original_destination: tuple[str, int]
+    reply_source: tuple[str, int]
 
 
 class Conntrack:
-    """Of the network namespace of the thread that made it."""
+    """The conntrack table of the network namespace of the thread that made this object."""
 
     def __init__(self) -> None:
-        self._link = nfnetlink.open_socket()
+        self._socket = nfnetlink.open_socket()
 
     def close(self) -> None:
-        self._link.close()
+        self._socket.close()
 
-    def forget(self, ips: Iterable[str], is_stale: Callable[[Flow], bool]) -> None:
-        """Among the flows that involve one of `ips`. The next packet of a forgotten one is routed afresh."""
+    def clear_entries(self, ips: Iterable[str], is_stale: Callable[[Flow], bool]) -> None:
+        """Deletes the stale entries that involve one of `ips`, so that their next packet is routed afresh."""
         may_involve = re.compile(b"|".join(re.escape(socket.inet_aton(ip)) for ip in ips)).search
-        for entry in filter(may_involve, nfnetlink.dump(self._link, _GET)):
+        for entry in filter(may_involve, nfnetlink.dump(self._socket, _GET)):
             fields = dict(attributes(entry))
-            protocol, client, asked = _read_tuple(fields[_ORIGINAL])
-            if is_stale(Flow(protocol, client[0], asked, _read_tuple(fields[_REPLY])[1])):
+            protocol, client, original_destination = _read_tuple(fields[_ORIGINAL])
+            if is_stale(Flow(protocol, client[0], original_destination, _read_tuple(fields[_REPLY])[1])):
                 identity = b"".join(attribute(kind, fields[kind]) for kind in (_ID, _ZONE) if kind in fields)
                 request = message(_DELETE, 0, attribute(_ORIGINAL | NESTED, fields[_ORIGINAL]) + identity)
                 with suppress(FileNotFoundError):
-                    nfnetlink.send(self._link, request)
+                    nfnetlink.send(self._socket, request)
 
 
 def _read_tuple(data: bytes) -> tuple[int, tuple[str, int], tuple[str, int]]:

@@ -1,8 +1,9 @@
-"""The rtnetlink requests that wire a pod. pyroute2 takes three times as long, and 160 ms to import."""
+"""Adds links, addresses and routes by rtnetlink. pyroute2 is three times slower, and 160 ms to import."""
 
 import os
 import socket
 import struct
+from contextlib import closing
 from ipaddress import IPv4Network
 
 from covey.linux.net.nfnetlink import attribute
@@ -84,3 +85,12 @@ class Netlink:
         (result,) = struct.unpack_from("i", self._socket.recv(4096), 16)
         if result:
             raise OSError(-result, f"cannot {what}: {os.strerror(-result)}")
+
+
+def receive_any_address() -> None:
+    """Makes the calling thread's namespace accept packets for addresses that it has no route to.
+
+    This is `ip route add local default dev lo table main`.
+    """
+    with closing(Netlink()) as netlink:
+        netlink.add_local_default()

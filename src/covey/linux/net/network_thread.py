@@ -20,11 +20,12 @@ class NetworkThread:
 
     @classmethod
     def here(cls) -> "NetworkThread":
+        """Starts a thread in the caller's network namespace."""
         return cls()
 
     @classmethod
     def isolated(cls) -> "NetworkThread":
-        """In a new, empty namespace. The caller's thread stays where it is, since there is no way back."""
+        """Starts a thread in a new, empty namespace. Without root, it can never return to the host's."""
         thread = cls()
         thread._executor.submit(unshare, Namespace.NET).result()
         return thread
@@ -40,7 +41,7 @@ class NetworkThread:
         try:
             return Process(await asyncio.shield(starting))
         except asyncio.CancelledError:
-            # The child may be born all the same, and nobody else knows of it.
+            # The process may start despite the cancellation, and nothing else would end it.
             await asyncio.wait([starting])
             if starting.exception() is None:
                 starting.result().kill()

@@ -15,10 +15,10 @@ _SOL_NETLINK, _SHORT_ERRORS = 270, 10
 
 
 def open_socket() -> socket.socket:
-    """For the network namespace of the calling thread."""
-    link = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETFILTER)
-    link.setsockopt(_SOL_NETLINK, _SHORT_ERRORS, 1)
-    return link
+    """Opens a netfilter socket in the network namespace of the calling thread."""
+    sock = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETFILTER)
+    sock.setsockopt(_SOL_NETLINK, _SHORT_ERRORS, 1)
+    return sock
 
 
 def attribute(kind: int, payload: bytes) -> bytes:
@@ -38,15 +38,15 @@ def message(kind: int, flags: int, body: bytes = b"", subsystem: int = 0) -> byt
     return header + struct.pack("!BBH", socket.AF_INET, 0, subsystem) + body
 
 
-def send(link: socket.socket, messages: bytes) -> None:
-    """The kernel acts within the call, so any failure is waiting when it returns."""
-    link.send(messages)
+def send(sock: socket.socket, messages: bytes) -> None:
+    """Sends requests and raises the first error. The kernel has queued every error when `send` returns."""
+    sock.send(messages)
     failures = []
     while True:
         try:
             failures += [
                 _failure(body)
-                for kind, body in _split(link.recv(65536, socket.MSG_DONTWAIT))
+                for kind, body in _split(sock.recv(65536, socket.MSG_DONTWAIT))
                 if kind == _ERROR
             ]
         except BlockingIOError:
@@ -57,12 +57,12 @@ def send(link: socket.socket, messages: bytes) -> None:
         raise failure
 
 
-def dump(link: socket.socket, kind: int, body: bytes = b"") -> list[bytes]:
-    """The attributes of each object that the kernel lists."""
-    link.send(message(kind, _DUMP, body))
+def dump(sock: socket.socket, kind: int, body: bytes = b"") -> list[bytes]:
+    """Returns the attributes of each object that the kernel lists."""
+    sock.send(message(kind, _DUMP, body))
     found: list[bytes] = []
     while True:
-        for reply, payload in _split(link.recv(65536)):
+        for reply, payload in _split(sock.recv(65536)):
             if reply in (_ERROR, _DONE):
                 if failure := _failure(payload):
                     raise failure

@@ -1,5 +1,7 @@
-"""nftables. Rules go through the `nft` program. Map elements go straight over netlink, because `nft`
-first reads every chain: 25 ms with 10,000 of them, against 0.1 ms."""
+"""Writes nftables rules with the `nft` program, and map elements straight over netlink.
+
+`nft` first reads every chain, which takes 25 ms with 10,000 of them, against 0.1 ms for netlink.
+"""
 
 import os
 import shutil
@@ -13,7 +15,7 @@ from covey.linux.net import nfnetlink
 from covey.linux.net.network_thread import NetworkThread
 from covey.linux.net.nfnetlink import CREATE, NESTED, attribute, attributes, message
 
-#: Data; nothing, in a set; or the name of a chain to jump to.
+#: An element's value: data, empty bytes in a set, or the name of a chain to jump to.
 Value = bytes | str
 #: A map, a key, and its value before and after.
 Change = tuple[str, bytes, Value | None, Value | None]
@@ -26,7 +28,7 @@ _ELEMENT, _KEY, _DATA, _VALUE, _VERDICT, _CODE, _CHAIN = 1, 1, 2, 1, 2, 1, 2
 _JUMP = struct.pack("!i", -3)
 _SEND_BUFFER_FORCE = 32
 _PER_MESSAGE = 500  # an attribute holds at most 64 KiB
-_PER_ROOTLESS_BATCH = 800  # and a batch, without root, 208 KiB
+_PER_ROOTLESS_BATCH = 800  # without root, a batch holds at most 208 KiB
 
 
 class NftError(CoveyError):
@@ -34,7 +36,7 @@ class NftError(CoveyError):
 
 
 async def run_nft(thread: NetworkThread, script: str) -> None:
-    """One transaction: all of it applies, or none."""
+    """Runs a script as one transaction, so that all of it applies or none."""
     program = shutil.which("nft", path=f"{os.environ.get('PATH', '')}:/usr/sbin:/sbin")
     if program is None:
         raise NftError("nft is not installed; install the nftables package")
@@ -44,24 +46,24 @@ async def run_nft(thread: NetworkThread, script: str) -> None:
         raise NftError(f"nft failed with status {result.returncode}: {reason}")
 
 
-class Maps:
+class NftMaps:
     """The maps and sets of one `ip` table, in the network namespace of the thread that made this."""
 
     def __init__(self, table: str) -> None:
         self._table = attribute(_TABLE, table.encode() + b"\0")
-        self._link = nfnetlink.open_socket()
+        self._socket = nfnetlink.open_socket()
         self._per_batch = 1 << 30
         try:
-            self._link.setsockopt(socket.SOL_SOCKET, _SEND_BUFFER_FORCE, 1 << 29)
+            self._socket.setsockopt(socket.SOL_SOCKET, _SEND_BUFFER_FORCE, 1 << 29)
         except PermissionError:
             self._per_batch = _PER_ROOTLESS_BATCH
 
     def close(self) -> None:
-        self._link.close()
+        self._socket.close()
 
     def apply(self, empty: Iterable[str], changes: Sequence[Change]) -> None:
-        """One transaction; or without root, if it is large, several in order."""
-        messages = [message(_DELETE, 0, self._naming(name)) for name in empty]
+        """Empties and changes maps in one transaction. Without root, a large update takes several."""
+        messages = [message(_DELETE, 0, self._map_attributes(name)) for name in empty]
         for start in range(0, max(len(changes), bool(messages)), self._per_batch):
             removed: dict[str, list[bytes]] = {}
             added: dict[str, list[bytes]] = {}
@@ -74,37 +76,37 @@ class Maps:
             messages = []
 
     def discard(self, name: str, keys: Iterable[bytes]) -> None:
-        """Each by itself, since any of them may have expired meanwhile."""
+        """Deletes each key in a transaction of its own, since any of them may have expired meanwhile."""
         for key in keys:
             with suppress(FileNotFoundError):
                 self.apply((), [(name, key, b"", None)])
 
     def exists(self, name: str) -> bool:
         try:
-            nfnetlink.send(self._link, message(_GET_SET, 0, self._naming(name)))
+            nfnetlink.send(self._socket, message(_GET_SET, 0, self._map_attributes(name)))
         except FileNotFoundError:
             return False
         return True
 
     def items(self, name: str) -> Iterator[tuple[bytes, bytes]]:
-        """Of a map that holds data."""
-        for reply in nfnetlink.dump(self._link, _GET, self._naming(name)):
+        """Yields the keys and values of a map that holds data, not verdicts."""
+        for reply in nfnetlink.dump(self._socket, _GET, self._map_attributes(name)):
             for _, element in attributes(dict(attributes(reply)).get(_ELEMENTS, b"")):
                 fields = dict(attributes(element))
                 yield dict(attributes(fields[_KEY]))[_VALUE], dict(attributes(fields[_DATA]))[_VALUE]
 
-    def _naming(self, name: str) -> bytes:
+    def _map_attributes(self, name: str) -> bytes:
         return self._table + attribute(_SET, name.encode() + b"\0")
 
     def _messages(self, kind: int, by_map: dict[str, list[bytes]]) -> Iterator[bytes]:
         for name, elements in by_map.items():
             for start in range(0, len(elements), _PER_MESSAGE):
                 listed = attribute(_ELEMENTS | NESTED, b"".join(elements[start : start + _PER_MESSAGE]))
-                yield message(kind, CREATE if kind == _ADD else 0, self._naming(name) + listed)
+                yield message(kind, CREATE if kind == _ADD else 0, self._map_attributes(name) + listed)
 
     def _commit(self, messages: list[bytes]) -> None:
         begin, end = (message(kind, 0, subsystem=_SUBSYSTEM) for kind in (_BATCH_BEGIN, _BATCH_END))
-        nfnetlink.send(self._link, b"".join((begin, *messages, end)))
+        nfnetlink.send(self._socket, b"".join((begin, *messages, end)))
 
 
 def _element(key: bytes, value: Value) -> bytes:

@@ -18,7 +18,7 @@ from covey.linux.syscalls import Namespace, setns, unshare
 _T = TypeVar("_T")
 _ROUTER_MAC = b"\xee" * 6
 # A new namespace copies some of these from the host, so each is set even where it is the default.
-_ROUTER_SETTINGS = {
+_ROUTER_SYSCTLS = {
     "ipv4/ip_forward": 1,
     "ipv4/icmp_ratelimit": 0,  # or "unreachable" turns into a timeout
     **{
@@ -28,26 +28,26 @@ _ROUTER_SETTINGS = {
     },
     "ipv6/conf/default/disable_ipv6": 1,
 }
-_POD_SETTINGS = {
+_POD_SYSCTLS = {
     "ipv4/ip_unprivileged_port_start": 0,
     "ipv4/ping_group_range": "0 0",
     "ipv6/conf/default/disable_ipv6": 1,  # loopback keeps ::1
 }
 
 
-def _configure(settings: dict[str, Any]) -> None:
+def _write_sysctls(settings: dict[str, Any]) -> None:
     for name, value in settings.items():
         with suppress(FileNotFoundError):  # a kernel without IPv6
             Path("/proc/sys/net", name).write_text(str(value))
 
 
-def _own_namespace() -> int:
+def _open_current_namespace() -> int:
     return os.open("/proc/thread-self/ns/net", os.O_RDONLY | os.O_CLOEXEC)
 
 
 class Router:
     def __init__(self) -> None:
-        """Needs the cluster's user namespace; `start` finishes the job."""
+        """Use `start`, from inside the cluster's user namespace."""
         self.thread = NetworkThread.isolated()
         self._link_numbers = count()
 
@@ -58,13 +58,13 @@ class Router:
         return router
 
     async def attach(self, ip: str) -> "PodNetwork":
-        """A new network namespace in which `ip` is the address of eth0."""
-        return await self.thread.call(lambda: PodNetwork(self, ip, self._wire(ip)))
+        """Makes a pod's network namespace, with `ip` on its eth0, as a CNI plugin's ADD does."""
+        return await self.thread.call(lambda: PodNetwork(self, ip, self._create_pod_namespace(ip)))
 
     def _set_up(self) -> None:
-        self._namespace = _own_namespace()
+        self._namespace = _open_current_namespace()
         self._netlink = Netlink()
-        _configure(_ROUTER_SETTINGS)
+        _write_sysctls(_ROUTER_SYSCTLS)
         self._netlink.set_up(LOOPBACK)
         for ip in (ROUTER_IP, API_IP, DNS_IP):
             self._netlink.add_address(LOOPBACK, ip)
@@ -72,7 +72,7 @@ class Router:
         self._netlink.add_route(POD_CIDR, None)
 
     @contextmanager
-    def _visiting(self, namespace: int | None) -> Iterator[None]:
+    def _in_namespace(self, namespace: int | None) -> Iterator[None]:
         """Move the thread into `namespace`, or into a new one, for the length of the block."""
         if namespace is None:
             unshare(Namespace.NET)
@@ -83,13 +83,13 @@ class Router:
         finally:
             setns(self._namespace, Namespace.NET)
 
-    def _wire(self, ip: str) -> int:
+    def _create_pod_namespace(self, ip: str) -> int:
         # Neighbours are permanent because the kernel's limit on learned ones is shared by the whole host.
         name, mac = f"pod{next(self._link_numbers)}", b"\x02\x00" + socket.inet_aton(ip)
-        with self._visiting(None), closing(Netlink()) as inside:
-            namespace = _own_namespace()
+        with self._in_namespace(None), closing(Netlink()) as inside:
+            namespace = _open_current_namespace()
             try:
-                _configure(_POD_SETTINGS)
+                _write_sysctls(_POD_SYSCTLS)
                 self._netlink.add_veth(name, _ROUTER_MAC, "eth0", mac, namespace)
                 eth0 = socket.if_nametoindex("eth0")
                 inside.set_up(LOOPBACK)
@@ -109,7 +109,7 @@ class Router:
 
 
 class PodNetwork:
-    """The link and the route go once this is closed and the last process and socket inside have gone."""
+    """A pod's network namespace. The kernel removes it once this is closed and nothing inside is left."""
 
     def __init__(self, router: Router, ip: str, descriptor: int) -> None:
         self.ip = ip
@@ -136,5 +136,5 @@ class PodNetwork:
     def _inside(self, function: Callable[[], _T]) -> _T:
         if self._namespace.closed:
             raise ConnectionAbortedError(f"the network of {self.ip} is gone")
-        with self._router._visiting(self.fileno()):
+        with self._router._in_namespace(self.fileno()):
             return function()
