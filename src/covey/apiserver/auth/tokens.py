@@ -12,9 +12,7 @@ from covey.api.names import CLUSTER_DOMAIN
 from covey.api.objects import Key, Obj, format_time, name_of, uid_of
 from covey.api.resources import NODES, PODS, SECRETS, SERVICE_ACCOUNTS
 from covey.apiserver.auth.credentials import Credentials
-from covey.apiserver.auth.user import AUTHENTICATED as AUTHENTICATED
-from covey.apiserver.auth.user import MASTERS as MASTERS
-from covey.apiserver.auth.user import UserInfo
+from covey.apiserver.auth.user import AUTHENTICATED, MASTERS, UserInfo
 from covey.apiserver.registry.registry import Registry
 from covey.apiserver.request_bodies import field_of, strings_of
 
