@@ -1,4 +1,4 @@
-"""Answer "which pods match this selector" and "which terms match this pod" without a scan of either."""
+"""Indexes that find the pods matching a selector, and the terms matching a pod, without a scan."""
 
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Generic, TypeVar

@@ -1,11 +1,4 @@
-from covey.api.objects import (
-    annotations_of,
-    condition_of,
-    dig,
-    is_terminating,
-    name_of,
-    uid_of,
-)
+from covey.api.objects import annotations_of, condition_of, dig, is_terminating, name_of, uid_of
 from covey.api.resources import DEPLOYMENTS, PODS, REPLICA_SETS
 from covey.api.verbs import Propagation
 from covey.controllers.deployment.revisions import REVISION, revision_of

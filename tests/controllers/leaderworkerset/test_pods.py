@@ -133,12 +133,12 @@ def test_tpu_slices(size, each, leader_has_tpus, expected):
     group = {"workerTemplate": with_tpus(), "leaderTemplate": with_tpus() if leader_has_tpus else template()}
     group |= {"subGroupPolicy": {"subGroupSize": each}} if each else {}
     pods = pods_of(lws(size=size, policy="LeadersSharedWorkersDedicated", **group))
-    for pod, sketch in zip(pods, expected, strict=True):
+    for pod, description in zip(pods, expected, strict=True):
         given = {name: value for name, value in variables(pod).items() if name.startswith("TPU_")}
-        if sketch is None:
+        if description is None:
             assert not given
             continue
-        worker_id, members = sketch.split()
+        worker_id, members = description.split()
         hosts = ["x-1.x" if i == "0" else f"x-1-{i}.x-1" for i in members]
         assert given == {
             "TPU_WORKER_HOSTNAMES": ",".join(hosts),

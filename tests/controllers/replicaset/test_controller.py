@@ -4,12 +4,12 @@ from tests.support.objects import replicated, template
 
 
 async def test_a_replica_set_adopts_releases_replaces_and_shrinks(control_plane):
-    await control_plane.make_pod("stray", {"app": "web"})
+    await control_plane.make_pod("orphan", {"app": "web"})
     await control_plane.make(REPLICA_SETS, "web", spec=replicated())
-    await control_plane.until(PODS, "stray", controller_of)
+    await control_plane.until(PODS, "orphan", controller_of)
     await control_plane.running_pods(3)
-    await control_plane.patch(PODS, "stray", metadata={"labels": {"app": "other"}})
-    await control_plane.until(PODS, "stray", lambda pod: not controller_of(pod))
+    await control_plane.patch(PODS, "orphan", metadata={"labels": {"app": "other"}})
+    await control_plane.until(PODS, "orphan", lambda pod: not controller_of(pod))
     victim = next(filter(controller_of, await control_plane.running_pods(4)))
     await control_plane.patch(PODS, name_of(victim), "status", status={"phase": "Failed"})
     await control_plane.running_pods(4)

@@ -2,14 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from covey.api.objects import (
-    Obj,
-    controller_of,
-    is_terminating,
-    labels_of,
-    owner_reference,
-    with_metadata,
-)
+from covey.api.objects import Obj, controller_of, is_terminating, labels_of, owner_reference, with_metadata
 from covey.api.selectors import Selector
 
 

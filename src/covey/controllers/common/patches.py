@@ -1,10 +1,6 @@
 """Merge patches that fail if the object has changed or been replaced since it was read."""
 
-from covey.api.objects import (
-    Obj,
-    key_of,
-    uid_of,
-)
+from covey.api.objects import Obj, key_of, uid_of
 from covey.api.resources import Resource
 from covey.reconcile.actions import Patch
 

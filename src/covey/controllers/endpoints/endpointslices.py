@@ -6,12 +6,7 @@ from typing import Any
 
 from covey.api.endpointslices import endpoints_of, pod_name_of
 from covey.api.names import SERVICE_NAME
-from covey.api.objects import (
-    Obj,
-    name_of,
-    namespace_of,
-    owner_reference,
-)
+from covey.api.objects import Obj, name_of, namespace_of, owner_reference
 from covey.api.resources import ENDPOINT_SLICES
 from covey.api.services import Port, read_ports
 from covey.controllers.endpoints.endpoints import PodEndpoint, inherited_labels
@@ -42,50 +37,52 @@ def plan_slices(
     A pod stays in its slice. A new one goes to a slice that is being written anyway, else to the fullest
     with room, else to a new one. A Service without pods keeps one empty slice.
     """
-    drafts = [_Slice(stored, read_ports(stored), endpoints_of(stored)) for stored in slices]
+    all_slices = [_Slice(stored, read_ports(stored), endpoints_of(stored)) for stored in slices]
     placed: set[str] = set()
-    for draft in drafts:
-        if draft.stored and name_of(draft.stored) in affected_slices:
-            kept = list(_kept_endpoints(draft, entries, placed))
-            draft.changed, draft.endpoints = kept != draft.endpoints, kept
+    for slice_ in all_slices:
+        if slice_.stored and name_of(slice_.stored) in affected_slices:
+            kept = list(_kept_endpoints(slice_, entries, placed))
+            slice_.changed, slice_.endpoints = kept != slice_.endpoints, kept
     unplaced: dict[tuple[Port, ...], list[Obj]] = {}
     for name in sorted(name for name in changed if name in entries and name not in placed):
         unplaced.setdefault(entries[name].ports, []).append(entries[name].endpoint)
     for ports, endpoints in unplaced.items():
-        _fill_slices(drafts, ports, endpoints)
-    wanted = [draft for draft in drafts if draft.endpoints]
+        _fill_slices(all_slices, ports, endpoints)
+    wanted = [slice_ for slice_ in all_slices if slice_.endpoints]
     if not wanted:
-        wanted = drafts[:1] or [_Slice(None, (), [])]
+        wanted = all_slices[:1] or [_Slice(None, (), [])]
         wanted[0].changed |= bool(wanted[0].ports)
         wanted[0].ports = ()
     labels = {**inherited_labels(service), SERVICE_NAME: name_of(service), MANAGED_BY: FROM_PODS}
     metadata = {"labels": labels, "ownerReferences": [owner_reference(service)]}
     writes = [
-        write_slice(service, draft.stored, metadata, slice_content("IPv4", draft.ports, draft.endpoints))
-        for draft in wanted
-        if draft.changed or draft.stored is None or not has_fields(draft.stored["metadata"], metadata)
+        write_slice(service, slice_.stored, metadata, slice_content("IPv4", slice_.ports, slice_.endpoints))
+        for slice_ in wanted
+        if slice_.changed or slice_.stored is None or not has_fields(slice_.stored["metadata"], metadata)
     ]
-    emptied = (d.stored for d in drafts if d.stored and not d.endpoints and d is not wanted[0])
+    emptied = (d.stored for d in all_slices if d.stored and not d.endpoints and d is not wanted[0])
     return [*writes, *(Delete(ENDPOINT_SLICES, stored, if_unchanged=True) for stored in emptied)]
 
 
-def _kept_endpoints(draft: _Slice, entries: Mapping[str, PodEndpoint], placed: set[str]) -> Iterator[Obj]:
-    for name in map(pod_name_of, draft.endpoints):
+def _kept_endpoints(slice_: _Slice, entries: Mapping[str, PodEndpoint], placed: set[str]) -> Iterator[Obj]:
+    for name in map(pod_name_of, slice_.endpoints):
         entry = entries.get(name)
-        if entry and entry.ports == draft.ports and name not in placed:
+        if entry and entry.ports == slice_.ports and name not in placed:
             placed.add(name)
             yield entry.endpoint
 
 
-def _fill_slices(drafts: list[_Slice], ports: tuple[Port, ...], endpoints: list[Obj]) -> None:
-    fitting = [d for d in drafts if not d.endpoints or (d.ports == ports and len(d.endpoints) < SLICE_SIZE)]
-    fitting.sort(key=lambda draft: (draft.changed, len(draft.endpoints)))
+def _fill_slices(all_slices: list[_Slice], ports: tuple[Port, ...], endpoints: list[Obj]) -> None:
+    fitting = [
+        d for d in all_slices if not d.endpoints or (d.ports == ports and len(d.endpoints) < SLICE_SIZE)
+    ]
+    fitting.sort(key=lambda slice_: (slice_.changed, len(slice_.endpoints)))
     while endpoints:
         if not fitting:
-            drafts.append(_Slice(None, ports, []))
-        draft = fitting.pop() if fitting else drafts[-1]
-        room = SLICE_SIZE - len(draft.endpoints)
-        draft.ports, draft.endpoints, draft.changed = ports, [*draft.endpoints, *endpoints[:room]], True
+            all_slices.append(_Slice(None, ports, []))
+        slice_ = fitting.pop() if fitting else all_slices[-1]
+        room = SLICE_SIZE - len(slice_.endpoints)
+        slice_.ports, slice_.endpoints, slice_.changed = ports, [*slice_.endpoints, *endpoints[:room]], True
         endpoints = endpoints[room:]
 
 

@@ -47,15 +47,17 @@ def plan_dependent(
     if OwnerState.PRESENT in owners.values():
         kept = [each for each in references_of(obj) if owners[each["uid"]] is OwnerState.PRESENT]
         return [set_owners(resource, obj, kept)]
-    if OwnerState.WAITING in owners.values() and (below := [each for _, each in dependents]):
+    if OwnerState.WAITING in owners.values() and (own_dependents := [each for _, each in dependents]):
         blocks = any(each.get("blockOwnerDeletion") for each in references_of(obj))
-        if blocks and any(is_finalizing(each, FOREGROUND) for each in below):
+        if blocks and any(is_finalizing(each, FOREGROUND) for each in own_dependents):
             # Perhaps a cycle, in which each would wait for the next forever.
             unblocked = [{**each, "blockOwnerDeletion": False} for each in references_of(obj)]
             return [set_owners(resource, obj, unblocked)]
         return [Delete(resource, obj, propagation=Propagation.FOREGROUND, if_unchanged=True)]
-    asked = {ORPHAN: Propagation.ORPHAN, FOREGROUND: Propagation.FOREGROUND}
-    propagation = next((asked[each] for each in finalizers_of(obj) if each in asked), Propagation.BACKGROUND)
+    by_finalizer = {ORPHAN: Propagation.ORPHAN, FOREGROUND: Propagation.FOREGROUND}
+    propagation = next(
+        (by_finalizer[each] for each in finalizers_of(obj) if each in by_finalizer), Propagation.BACKGROUND
+    )
     return [Delete(resource, obj, propagation=propagation, if_unchanged=True)]
 
 

@@ -2,12 +2,7 @@
 
 from typing import NamedTuple
 
-from covey.api.objects import (
-    Obj,
-    condition_of,
-    dig,
-    key_of,
-)
+from covey.api.objects import Obj, condition_of, dig, key_of
 from covey.api.pods import container_statuses
 
 

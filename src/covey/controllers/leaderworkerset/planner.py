@@ -48,7 +48,7 @@ def member_of(view: SetView[LeaderWorkerSet], leader: Obj) -> Member | None:
 
 def sync_replicas(view: SetView[LeaderWorkerSet]) -> Iterator[Step]:
     spec = view.spec
-    yield from spec.spec_errors
+    yield from spec.errors
     if not spec.valid:
         return
     history = revisions_of(view)
@@ -91,8 +91,9 @@ def _sync_shared_service(view: SetView[LeaderWorkerSet], history: Mapping[str, O
 def _start_groups(
     view: SetView[LeaderWorkerSet], states: MemberStates, rollout: Rollout, history: Mapping[str, Obj]
 ) -> Iterator[Step]:
-    """Starts missing groups by the burst rule, which counts neither surge groups nor those awaiting
-    replacement.
+    """Starts missing groups by the burst rule.
+
+    Surge groups are exempt from it, and groups that await replacement are not counted.
 
     A group that restarts before the rollout has reached it keeps the old revision, so that a bad template
     cannot spread. The rollout's position is stored first, so that no updated group falls back.

@@ -50,16 +50,16 @@ class LeaderWorkerSet:
     partition: int
     max_unavailable: int
     max_surge: int
-    spec_errors: tuple[Wait, ...]
+    errors: tuple[Wait, ...]
     #: False if the spec can never run. Then nothing starts or stops.
     valid: bool
 
     @classmethod
     def read(cls, obj: Obj) -> "LeaderWorkerSet":
-        spec, data, errors = obj["spec"], revision_data(obj), _validation_errors(obj)
+        spec, data, invalid = obj["spec"], revision_data(obj), _validation_errors(obj)
         replicas = spec.get("replicas", 1)
-        burst, spec_errors = read_burst(obj, ALL_AT_ONCE)
-        rollout = {} if errors else dig(spec, "rolloutStrategy", "rollingUpdateConfiguration", default={})
+        burst, errors = read_burst(obj, ALL_AT_ONCE)
+        rollout = {} if invalid else dig(spec, "rolloutStrategy", "rollingUpdateConfiguration", default={})
         max_surge = min(replicas, scaled_count(rollout.get("maxSurge", 0), replicas, round_up=True))
         max_unavailable = scaled_count(rollout.get("maxUnavailable", 1), replicas, round_up=False)
         return cls(
@@ -75,8 +75,8 @@ class LeaderWorkerSet:
             partition=rollout.get("partition", 0),
             max_unavailable=max_unavailable if max_surge else max(1, max_unavailable),
             max_surge=max_surge,
-            spec_errors=(*spec_errors, *errors),
-            valid=not errors,
+            errors=(*errors, *invalid),
+            valid=not invalid,
         )
 
     @property

@@ -66,9 +66,7 @@ def _is_scaled_away(view: SetView[LeaderWorkerSet], index: int) -> bool:
 
 
 def _recreate_if_failed(view: SetView[LeaderWorkerSet], group: Group) -> Step | None:
-    """Applies the restart policy. Deleting the leader by UID restarts the group once, however many pods
-    failed.
-    """
+    """Applies the restart policy. The leader is deleted by UID, so many failures cause one restart."""
     if not group.recreates_on_failure(view.spec.restart):
         return _recreate(view, group, "its leader has finished") if is_finished(group.leader) else None
     if deletion := next(group.pod_deletions(), None):

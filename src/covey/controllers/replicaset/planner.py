@@ -2,13 +2,7 @@
 
 from collections.abc import Sequence
 
-from covey.api.objects import (
-    Obj,
-    dig,
-    is_terminating,
-    labels_of,
-    name_of,
-)
+from covey.api.objects import Obj, dig, is_terminating, labels_of, name_of
 from covey.api.pods import available_at, is_finished
 from covey.api.resources import PODS, REPLICA_SETS
 from covey.controllers.common.pod_control import (

@@ -51,7 +51,7 @@ def sync_replicas(view: SetView[StatefulSet]) -> Iterator[Step]:
     admitted = turn.admitted | (turn_for_new_pods(spec, states).admitted & states.updated)
     for ordinal in (gated & admitted).lowest(BATCH_SIZE):
         yield remove_gate(members.pod(ordinal))
-    yield from spec.spec_errors
+    yield from spec.errors
     yield from start_waits(spec.name, gated - admitted, turn, spec.burst)
     yield from min_ready_waits(spec.name, members, states, view.now, spec.min_ready_seconds)
 

@@ -86,9 +86,8 @@ def _scale_down(view: SetView[StatefulSet], states: MemberStates) -> Iterator[St
     turn = turn_to_stop(spec.wanted, states, ordered=spec.ordered)
     for ordinal in (turn.admitted - states.terminating).highest(BATCH_SIZE):
         pod = view.members.pod(ordinal)
-        if not any(
-            sync_condemned_claims(view.obj, spec.storage, pod, view.lister)
-        ):  # else `sync_member` goes first
+        # The pod is deleted only after `sync_member` has set the owners of its claims.
+        if not any(sync_condemned_claims(view.obj, spec.storage, pod, view.lister)):
             yield _delete(view, pod, "the set is scaling down")
     if held := states.present - spec.wanted - turn.admitted - states.terminating:
         awaited = format_names(spec.name, turn.waiting_for)

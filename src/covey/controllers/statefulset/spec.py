@@ -26,7 +26,7 @@ class StatefulSet:
     storage: ClaimTemplates
     ordered: bool
     burst: Burst
-    spec_errors: tuple[Wait, ...]
+    errors: tuple[Wait, ...]
     min_ready_seconds: int
     rolling: bool
     #: The wanted ordinals from the partition up.
@@ -39,7 +39,7 @@ class StatefulSet:
         spec = obj["spec"]
         start, replicas = dig(spec, "ordinals", "start", default=0), spec.get("replicas", 1)
         ordered = spec.get("podManagementPolicy") != "Parallel"
-        burst, spec_errors = read_burst(obj, ONE_BY_ONE if ordered else ALL_AT_ONCE)
+        burst, errors = read_burst(obj, ONE_BY_ONE if ordered else ALL_AT_ONCE)
         rollout = dig(spec, "updateStrategy", "rollingUpdate", default={})
         limit = rollout.get("maxUnavailable")
         return cls(
@@ -53,7 +53,7 @@ class StatefulSet:
             storage=ClaimTemplates.read(spec),
             ordered=ordered,
             burst=burst,
-            spec_errors=spec_errors,
+            errors=errors,
             min_ready_seconds=spec.get("minReadySeconds", 0),
             rolling=dig(spec, "updateStrategy", "type") != "OnDelete",
             updatable=Ordinals.span(start + rollout.get("partition", 0), start + replicas),

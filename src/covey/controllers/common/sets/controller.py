@@ -24,14 +24,14 @@ def by_parent(obj: Obj) -> Iterable[Hashable]:
 class _InformerLister:
     """A `Lister` for one namespace, backed by informers."""
 
-    name: str
+    namespace: str
     informers: Mapping[Resource, Informer]
 
     def get(self, resource: Resource, name: str) -> Obj | None:
-        return self.informers[resource].get(Key(self.name if resource.namespaced else "", name))
+        return self.informers[resource].get(Key(self.namespace if resource.namespaced else "", name))
 
     def list_by_parent(self, resource: Resource, parent: str) -> Sequence[Obj]:
-        return self.informers[resource].find(by_parent, Key(self.name, parent))
+        return self.informers[resource].find(by_parent, Key(self.namespace, parent))
 
 
 @dataclass(slots=True)
@@ -55,7 +55,7 @@ class SetController(Generic[Spec]):
         should_sync: Callable[[Key], bool] = lambda _: True,
     ) -> None:
         self._now = context.now
-        self._rules = planner
+        self._planner = planner
         self._should_sync = should_sync
         self._informers = {resource: context.informers.of(resource) for resource in (PODS, *reads)}
         self._cached: dict[Key, _CachedSet[Spec]] = {}
@@ -92,11 +92,10 @@ class SetController(Generic[Spec]):
             return Plan()
         lister = _InformerLister(key.namespace, self._informers)
         cached = self._cached.get(key) or _CachedSet(
-            self._rules.read(obj), MemberIndex(), pod_ordinals(obj, lister)
+            self._planner.read(obj), MemberIndex(), pod_ordinals(obj, lister)
         )
-        result = sync_set(
-            self._rules, SetView(obj, cached.spec, cached.members, lister, self._now()), cached.changed
-        )
+        view = SetView(obj, cached.spec, cached.members, lister, self._now())
+        result = sync_set(self._planner, view, cached.changed)
         self._cached[key] = _CachedSet(cached.spec, cached.members, result.resync)
         return plan_of(obj, result.steps)
 
