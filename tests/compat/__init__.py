@@ -1,0 +1,1 @@
+"""What a release promises: programs written against it run unchanged, and what it stored opens whole."""
