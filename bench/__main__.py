@@ -67,7 +67,7 @@ def _describe_host() -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
     return (
-        f"Measured on {len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.host()} "
+        f"Measured on {len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()} "
         f"with {memory:.0f} GiB, Linux {platform.release().partition('-')[0]} and "
         f"Python {platform.python_version()}. The load average at the start was {os.getloadavg()[0]:.1f}."
     )

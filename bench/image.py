@@ -23,7 +23,7 @@ def busybox_archive(scratch: Path) -> str:
     files = {
         "config.json": {
             "os": "linux",
-            "architecture": {"x86_64": "amd64", "aarch64": "arm64"}[platform.host()],
+            "architecture": {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()],
             "config": {"Env": ["PATH=/bin"]},
             "rootfs": {"type": "layers", "diff_ids": [f"sha256:{layer}"]},
         },
