@@ -15,8 +15,8 @@ import orjson
 
 from bench.image import busybox_archive
 from bench.processes import Processes
-from covey.api.names import DNS_IP
 from covey.api.objects import Obj
+from covey.api.well_known import DNS_IP
 from covey.client.http import HttpClient
 from covey.client.kubeconfig import load_kubeconfig
 from covey.client.transport import Transport

@@ -12,9 +12,9 @@ from bench.api_steps import create_all, ready_replicas, until
 from bench.clusters import Parts, covey
 from bench.processes import Processes
 from bench.results import Check, number, summarize
-from covey.api.names import SERVICE_NAME
 from covey.api.objects import Key, Obj
 from covey.api.resources import ENDPOINT_SLICES, PODS, SERVICES, STATEFUL_SETS
+from covey.api.well_known import SERVICE_NAME
 from covey.client.http import HttpClient
 from covey.ops.wait import network_settled
 

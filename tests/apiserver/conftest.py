@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import aiohttp
 import pytest
 
-from tests.support.api import Served
+from tests.support.api import ApiServer
 
 
 @dataclass
 class Http:
     """Plain requests, with the server's certificate verified."""
 
-    served: Served
+    served: ApiServer
     session: aiohttp.ClientSession
     tls: ssl.SSLContext
     token: str

@@ -123,11 +123,13 @@ class ClientContract:
             client.patch(r.CONFIG_MAPS, key, stale | {"data": {"k": "3"}}),
             client.update(r.CONFIG_MAPS, with_metadata(second, uid="other")),
             client.delete(r.CONFIG_MAPS, key, if_uid="other"),
-            client.delete(r.CONFIG_MAPS, key, if_revision=resource_version_of(first)),
+            client.delete(r.CONFIG_MAPS, key, if_resource_version=resource_version_of(first)),
         ):
             with pytest.raises(errors.Conflict):
                 await attempt
-        await client.delete(r.CONFIG_MAPS, key, if_uid=uid_of(first), if_revision=resource_version_of(second))
+        await client.delete(
+            r.CONFIG_MAPS, key, if_uid=uid_of(first), if_resource_version=resource_version_of(second)
+        )
         with pytest.raises(errors.NotFound):
             await client.get(r.CONFIG_MAPS, key)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from covey.apiserver.local_client import open_api
+from covey.apiserver.local_client import open_local_client
 from covey.client.http import HttpClient
 from covey.client.kubeconfig import load_kubeconfig
 from tests.client.contract import ClientContract
@@ -15,7 +15,7 @@ class TestOverHttp(ClientContract):
     @pytest.fixture
     async def client(self, tmp_path):
         async with (
-            open_api(tmp_path) as local,
+            open_local_client(tmp_path) as local,
             serving(local, tmp_path) as served,
             HttpClient(load_kubeconfig(served.kubeconfig), page_size=2) as client,
         ):

@@ -17,7 +17,7 @@ from covey.api.objects import Key
 from covey.api.resources import PODS
 from covey.api.selectors import EVERYTHING
 from covey.client.http import HttpClient
-from covey.client.kubeconfig import Connection, ExecPlugin
+from covey.client.kubeconfig import ExecPlugin, RestConfig
 from covey.client.pod_streams import Channel, LogOptions
 from covey.reconcile.informers import Informer
 from tests.support.programs import program
@@ -47,7 +47,7 @@ async def connect():
             await server.start_server(ssl=tls)
             stack.push_async_callback(server.close)
             url = f"{'https' if tls else 'http'}://127.0.0.1:{server.port}"
-            client = HttpClient(Connection(url, **connection), watch_idle_timeout=watch_idle_timeout)
+            client = HttpClient(RestConfig(url, **connection), watch_idle_timeout=watch_idle_timeout)
             return await stack.enter_async_context(client)
 
         yield connect
@@ -320,6 +320,6 @@ async def test_a_port_that_refuses_fails_the_first_read(connect):
 
 
 def test_importing_the_client_and_the_image_store_loads_nothing_heavy():
-    code = "import sys, covey.client.http, covey.images.store, covey.cli.image; print(*sys.modules)"
+    code = "import sys, covey.client.http, covey.images.service, covey.cli.image; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"aiohttp", "yaml", "zstandard", "tarfile"} & set(loaded)

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from covey.api.resources import ENDPOINTS, SERVICES
-from covey.apiserver.local_client import open_api
+from covey.apiserver.local_client import open_local_client
 from covey.controllers.endpoints.controller import EndpointsController
 from covey.dns.forwarder import nameservers
 from covey.dns.responder import Responder
@@ -54,7 +54,7 @@ def responder(tmp_path_factory):
     """Its informers keep what they saw after the API has closed."""
 
     async def build():
-        async with open_api(tmp_path_factory.mktemp("api")) as client:
+        async with open_local_client(tmp_path_factory.mktemp("api")) as client:
             context = Context(client)
             built, controller = Responder(context.informers, forward=False), EndpointsController(context)
             async with running(context, controller):

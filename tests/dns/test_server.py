@@ -7,7 +7,7 @@ import dns.message
 import dns.rcode
 import dns.rrset
 
-from covey.api.names import DNS_IP
+from covey.api.well_known import DNS_IP
 from covey.dns.server import DnsServer
 from covey.linux.syscalls import Mount, mount
 from tests.proxy.network_fixture import open_network

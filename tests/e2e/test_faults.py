@@ -5,7 +5,7 @@ import json
 import pytest
 
 from covey import Cluster
-from covey.api.names import ZONE
+from covey.api.well_known import ZONE
 from tests.support.command import covey
 from tests.support.manifests import probe, service, stateful_set
 from tests.support.waiting import until

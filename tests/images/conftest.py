@@ -1,6 +1,6 @@
 import pytest
 
-from covey.images.store import ImageStore
+from covey.images.service import ImageService
 
 
 @pytest.fixture(autouse=True)
@@ -13,15 +13,15 @@ def cache_directory(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def store(cache_directory):
-    store = ImageStore(cache_directory, offline=True)
-    yield store
-    store.close()
+def service(cache_directory):
+    service = ImageService(cache_directory, offline=True)
+    yield service
+    service.close()
 
 
 @pytest.fixture
-def ensure(store):
+def ensure(service):
     async def ensure(name, policy="IfNotPresent", secrets=(), on_progress=lambda _: None):
-        return await store.ensure(name, policy, secrets, on_progress)
+        return await service.ensure(name, policy, secrets, on_progress)
 
     return ensure

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 
 from covey.api.errors import CoveyError
 from covey.cli.image import app
-from covey.images.cache import Cache
+from covey.images.cache import ImageCache
 from covey.linux.ids import subordinate_ranges
 from tests.support.images import (
     ARCHITECTURE,
@@ -33,12 +33,12 @@ IMAGE = build(LAYER, Cmd=["hello"])
 #: A program that acts like a cluster: it enters a user namespace and holds an image until its input ends.
 USER = """
 import asyncio, json, sys
-from covey.images.store import ImageStore, default_cache
+from covey.images.service import ImageService, default_cache
 from covey.linux import namespaces
 if sys.argv[2] == "one-id":
     namespaces.subordinate_ranges = lambda: None
 namespaces.enter_user_namespace()
-store = ImageStore(default_cache(), offline=True)
+store = ImageService(default_cache(), offline=True)
 image = asyncio.run(store.ensure(sys.argv[1], "IfNotPresent", [], lambda _: None))
 owners = {path.name: [path.stat().st_uid, path.stat().st_gid] for path in image.layers[-1].rglob("*")}
 print(json.dumps({"layers": list(map(str, image.layers)), "owners": owners}), flush=True)
@@ -76,7 +76,7 @@ def start_user():
 
 
 def contents(cache_directory):
-    cache = Cache(cache_directory)
+    cache = ImageCache(cache_directory)
     return [
         path for part in (cache.blobs, cache.layers, cache.names, cache.leases) for path in part.iterdir()
     ]
@@ -228,7 +228,7 @@ def test_clusters_pull_one_image_at_once_while_prune_runs(registry, start_user):
 ON_A_SMALL_DISK = """
 import asyncio, sys
 from covey.images.errors import ImageError
-from covey.images.store import ImageStore, default_cache
+from covey.images.service import ImageService, default_cache
 from covey.linux.namespaces import enter_mount_namespace, enter_user_namespace
 from covey.linux.syscalls import mount
 enter_user_namespace()
@@ -241,7 +241,7 @@ async def main(store):
             print(len((await store.ensure(name, "IfNotPresent", [], lambda _: None)).layers))
         except ImageError as error:
             print(error.reason, error)
-asyncio.run(main(ImageStore(default_cache(), offline=True)))
+asyncio.run(main(ImageService(default_cache(), offline=True)))
 """
 
 

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from covey.images.cache import Cache
+from covey.images.cache import ImageCache
 from covey.images.errors import ImageError
 from tests.support.images import ARCHITECTURE, build, digest, file, index, tar
 
@@ -81,7 +81,7 @@ async def test_an_image_cannot_pass_off_its_layer_as_anothers(registry, ensure):
 
 
 async def test_damage_to_the_cache_is_noticed_and_mended(registry, ensure, cache_directory):
-    name, cache = registry.push("damaged:1", saying("whole")), Cache(cache_directory)
+    name, cache = registry.push("damaged:1", saying("whole")), ImageCache(cache_directory)
     image = await ensure(name)
     image.layers[-1].parent.rename(cache_directory / "moved-away")
     blob = cache.blob(cache.records()[0].manifest.layers[-1])

@@ -12,7 +12,7 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 from yarl import URL
 
-from covey.images.cache import Cache
+from covey.images.cache import ImageCache
 from covey.images.errors import ImageError
 from tests.support.images import build, file, tar
 
@@ -62,7 +62,7 @@ def assert_whole(image):
 
 
 def assert_no_trace(cache_directory):
-    cache = Cache(cache_directory)
+    cache = ImageCache(cache_directory)
     assert cache.records() == []
     assert all(path.read_bytes() in IMAGE.blobs.values() for path in cache.blobs.iterdir())
     assert [path.name for path in cache.leases.glob("*/*")] == ["pins"]

@@ -8,7 +8,7 @@ from covey import Cluster
 from covey.api.manifest.parse import parse_manifests
 from covey.api.objects import resource_version_of
 from covey.api.resources import CONFIG_MAPS
-from covey.apiserver.local_client import open_api
+from covey.apiserver.local_client import open_local_client
 from covey.ops.apply import Applied
 from covey.ops.apply import apply as apply_documents
 from tests.support.command import covey
@@ -98,13 +98,13 @@ async def test_the_undo_gets_past_a_controller_that_keeps_writing(tmp_path, monk
         return found
 
     rivals = [json.dumps(service(name, type="NodePort", port={"nodePort": 30001})) for name in ("a", "b")]
-    async with open_api(tmp_path) as client:
+    async with open_local_client(tmp_path) as client:
         await apply_text(WIDGETS % 1)
         get = client.get
         monkeypatch.setattr(client, "get", get_and_be_overtaken)
         with pytest.raises(Cluster.Error, match=r"already allocated\nNothing was applied"):
             await apply_text(WIDGETS % 2, *rivals)
-        widgets = await client.list(client.catalog.find("example.com", "v1", "widgets"))
+        widgets = await client.list(client.served_resources.find("example.com", "v1", "widgets"))
     assert [widget["spec"] for widget in widgets.items] == [{"size": 1}]
 
 

@@ -8,15 +8,15 @@ from hypothesis import strategies as st
 from covey.api.errors import CoveyError
 from covey.api.manifest.parse import parse_manifests, parse_yaml
 from covey.api.manifest.yaml_writer import write_yaml
-from covey.api.names import AFFINITY, BURST, PROXY_NAME, TOLERATE_UNREADY
 from covey.api.objects import clone, dig
+from covey.api.well_known import AFFINITY, BURST, PROXY_NAME, TOLERATE_UNREADY
 from covey.controllers.statefulset.burst_gate_controller import BurstGateController
 from covey.controllers.statefulset.controller import StatefulSetController
 from covey.ops.export import export, export_all
 from covey.ops.manifest_files import read_manifests
 from tests.support.command import covey
 from tests.support.programs import ROOT, public_manifests
-from tests.support.set_cluster import staged
+from tests.support.set_cluster import run_set_cluster
 from tests.support.set_manifests import lws, statefulset, template
 
 GATE = {"name": BURST}
@@ -141,7 +141,7 @@ def test_the_command_prints_all_or_nothing():
 
 
 async def test_an_exported_set_bursts_on_the_embedded_cluster(client):
-    async with staged(client, StatefulSetController, BurstGateController) as stage:
+    async with run_set_cluster(client, StatefulSetController, BurstGateController) as stage:
         stage.unready.add("1")
         created = await stage.create(export(web("2", replicas=4))[0])
         await stage.status(created, replicas=2)

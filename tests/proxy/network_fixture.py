@@ -7,10 +7,10 @@ from collections import Counter
 from contextlib import asynccontextmanager
 
 from covey.api.resources import EVENTS, PODS
-from covey.apiserver.local_client import open_api
+from covey.apiserver.local_client import open_local_client
 from covey.controllers.endpoints.controller import EndpointsController
 from covey.linux.net.router import Router
-from covey.proxy import relay
+from covey.proxy import tcp_relay
 from covey.proxy.proxier import Proxier
 from covey.reconcile.context import Context
 from tests.support import network_objects
@@ -68,7 +68,7 @@ class Network:
     async def connect(self, source, ip, port=80):
         """No source is the router itself, which on a real node is the host."""
         place = self.networks[source] if source else self.router.thread
-        return await asyncio.wait_for(relay.connect(await place.socket(), (ip, port)), 5)
+        return await asyncio.wait_for(tcp_relay.connect(await place.socket(), (ip, port)), 5)
 
     async def udp(self, source):
         udp = await self.networks[source].socket(socket.AF_INET, socket.SOCK_DGRAM)
@@ -96,7 +96,7 @@ class Network:
 
 @asynccontextmanager
 async def open_network(directory):
-    async with open_api(directory) as client:
+    async with open_local_client(directory) as client:
         yield Network(client, await Router.start())
 
 

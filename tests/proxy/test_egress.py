@@ -6,8 +6,8 @@ import socket
 
 import pytest
 
-from covey.api.names import ROUTER_IP
 from covey.api.resources import ENDPOINTS
+from covey.api.well_known import ROUTER_IP
 from covey.proxy.egress import Egress
 from tests.proxy.network_fixture import exchange_datagram, open_network, serve_name, wrap_nft
 from tests.support.isolation import add_host_address, isolated

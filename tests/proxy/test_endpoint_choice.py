@@ -3,15 +3,15 @@
 import pytest
 
 from covey.api.affinity_annotations import Affinity
-from covey.api.names import ZONE
+from covey.api.well_known import ZONE
 from covey.proxy.endpoint_choice import (
     NODE_NAME,
     NODE_ZONE,
     Backend,
     BackendAddress,
-    Chooser,
-    Policy,
-    traits_of,
+    EndpointChooser,
+    TrafficPolicy,
+    topology_labels_of,
 )
 
 KEYS = ("x", "y", "z")
@@ -50,10 +50,10 @@ def numbers(tier):
     ],
 )
 def test_affinity(client, backends, minimum, chosen):
-    chooser = Chooser(Policy(Affinity(KEYS, minimum)), sketch(backends))
+    chooser = EndpointChooser(TrafficPolicy(Affinity(KEYS, minimum)), sketch(backends))
     assert numbers(chooser.tier(dict(zip(KEYS, values(client), strict=True)))) == chosen
 
 
 def test_a_pods_label_hides_its_nodes():
     pod, node = ({"metadata": {"labels": labels}} for labels in ({ZONE: "mine"}, {ZONE: "a", "rack": "1"}))
-    assert traits_of(pod, "n", node) == {ZONE: "mine", "rack": "1", NODE_NAME: "n", NODE_ZONE: "a"}
+    assert topology_labels_of(pod, "n", node) == {ZONE: "mine", "rack": "1", NODE_NAME: "n", NODE_ZONE: "a"}

@@ -7,15 +7,15 @@ import pytest
 
 from covey.api.endpointslices import service_of
 from covey.api.errors import BadRequest
-from covey.api.names import AFFINITY, PROXY_NAME, ZONE
 from covey.api.objects import name_of
 from covey.api.resources import ENDPOINT_SLICES, ENDPOINTS, PODS, SERVICES
+from covey.api.well_known import AFFINITY, PROXY_NAME, ZONE
 from covey.kubelet.config import KubeletConfig
-from covey.kubelet.dependencies import Machine
+from covey.kubelet.dependencies import KubeletDependencies
 from covey.linux.net.conntrack import Conntrack
 from covey.proxy.node_ports import NodePorts
 from covey.proxy.proxier import Proxier, remove_rules
-from covey.proxy.service_ports import OUR_PROXY_NAME
+from covey.proxy.service_ports import COVEY_PROXY_NAME
 from covey.reconcile.context import Context
 from tests.proxy.network_fixture import exchange, exchange_datagram, open_network, running_network, wrap_nft
 from tests.support.isolation import isolated
@@ -23,7 +23,7 @@ from tests.support.network_objects import add_node, add_pod, add_service, endpoi
 from tests.support.waiting import eventually, running
 
 WEB = {"app": "web"}
-LABELLED = {PROXY_NAME: OUR_PROXY_NAME}
+LABELLED = {PROXY_NAME: COVEY_PROXY_NAME}
 UDP = [{"port": 80, "protocol": "UDP"}]
 
 
@@ -262,7 +262,7 @@ async def test_no_embedded_agent_receives_a_headless_service(tmp_path):
         context, thread = Context(server := Server(network.client, old=False)), network.router.thread
         Proxier(context, thread, node=None)
         NodePorts(context, thread, "127.0.0.1")
-        Machine(
+        KubeletDependencies(
             context, KubeletConfig(tmp_path, "", tmp_path), network.router, images=None, network_settled=None
         )
         async with running(context):

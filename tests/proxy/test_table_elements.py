@@ -10,7 +10,14 @@ from hypothesis import strategies as st
 from covey.api.affinity_annotations import Affinity
 from covey.api.objects import Key
 from covey.proxy import table_layout as layout
-from covey.proxy.endpoint_choice import NODE_NAME, NODE_ZONE, Backend, BackendAddress, Chooser, Policy
+from covey.proxy.endpoint_choice import (
+    NODE_NAME,
+    NODE_ZONE,
+    Backend,
+    BackendAddress,
+    EndpointChooser,
+    TrafficPolicy,
+)
 from covey.proxy.service_ports import Frontend, ServicePort
 from covey.proxy.table_elements import TableElements
 from tests.proxy.test_endpoint_choice import (
@@ -106,7 +113,7 @@ def services(draw):
     )
     size = draw(st.sampled_from([0, 1, 2, 3, 5, 20]))
     backends = [Backend(BackendAddress(f"10.0.0.{n}", 80), *draw(rest)) for n in range(size)]
-    return Policy(affinity, draw(st.booleans()), draw(st.sampled_from([0, 5]))), backends
+    return TrafficPolicy(affinity, draw(st.booleans()), draw(st.sampled_from([0, 5]))), backends
 
 
 STEPS = st.one_of(
@@ -127,7 +134,7 @@ def take_step(elements, kind, name, value):
         elements.set_client(name, value)
     else:
         ports = [ServicePort("", frontend_of(name), value[1])] if value else []
-        elements.set_service(Key("", str(name)), value[0] if value else Policy(), ports)
+        elements.set_service(Key("", str(name)), value[0] if value else TrafficPolicy(), ports)
 
 
 @settings(max_examples=120)
@@ -146,7 +153,7 @@ def test_rendered_rules_take_each_client_round_its_tier(rounds):
                 seen = Counter(table.connect(ip, frontend_of(number)) for _ in range(len(tier) or 1))
                 assert seen == Counter(map(layout.pack_target, tier) if tier else [None])
                 if world.get(number):
-                    assert list(Chooser(*world[number]).tier(client)) == tier
+                    assert list(EndpointChooser(*world[number]).tier(client)) == tier
     assert not elements.update().changes
     for name in world.keys() - {"default"}:
         take_step(elements, "client" if name in CLIENT_IPS else "service", name, None)
@@ -163,7 +170,7 @@ def test_no_two_gaps_in_a_round_robin_chain_touch(size):
 
 
 def test_elements_grow_with_label_sets_and_a_change_touches_only_its_service():
-    elements, policy = TableElements(embedded=True), Policy(Affinity(KEYS))
+    elements, policy = TableElements(embedded=True), TrafficPolicy(Affinity(KEYS))
     for number in range(1, 101):
         take_step(elements, "service", number, (policy, sketch("a.. a.. b.. b..")))
     for number in range(200):

@@ -3,11 +3,11 @@
 from covey.api.objects import name_of
 from covey.api.resources import CONFIG_MAPS
 from covey.reconcile.actions import Create
-from tests.support.objects import thing
+from tests.support.objects import new_object
 
 
 def create(name, **options):
-    return Create(CONFIG_MAPS, thing(CONFIG_MAPS, name), **options)
+    return Create(CONFIG_MAPS, new_object(CONFIG_MAPS, name), **options)
 
 
 async def names(client):

@@ -2,7 +2,7 @@ import pytest
 
 from covey.api.resources import CONFIG_MAPS
 from covey.reconcile.context import Context
-from tests.support.objects import thing
+from tests.support.objects import new_object
 from tests.support.waiting import running
 
 
@@ -15,4 +15,4 @@ async def context(client):
 
 @pytest.fixture
 async def subject(client):
-    return await client.create(CONFIG_MAPS, thing(CONFIG_MAPS, "subject"))
+    return await client.create(CONFIG_MAPS, new_object(CONFIG_MAPS, "subject"))

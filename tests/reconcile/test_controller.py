@@ -8,7 +8,7 @@ from covey.reconcile.actions import Create, Plan
 from covey.reconcile.context import Context
 from covey.reconcile.controller import Controller
 from tests.reconcile.config_maps import create, names
-from tests.support.objects import thing
+from tests.support.objects import new_object
 from tests.support.waiting import eventually, running
 
 
@@ -23,9 +23,9 @@ async def test_a_controller_retries_a_failure_and_wakes_when_asked(client, caplo
 
 
 async def test_creating_in_a_namespace_that_is_terminating_logs_no_warning(client, caplog):
-    await client.create(NAMESPACES, thing(NAMESPACES, "going"))
+    await client.create(NAMESPACES, new_object(NAMESPACES, "going"))
     await client.delete(NAMESPACES, Key("", "going"))
-    context, plan = Context(client), Plan([Create(CONFIG_MAPS, thing(CONFIG_MAPS, "late", "going"))])
+    context, plan = Context(client), Plan([Create(CONFIG_MAPS, new_object(CONFIG_MAPS, "late", "going"))])
     controller = Controller(context, "test", lambda _key: plan)
     controller.enqueue("key")
     with caplog.at_level(logging.DEBUG, "covey.reconcile.controller"):

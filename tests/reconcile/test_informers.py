@@ -9,7 +9,7 @@ from covey.api.selectors import Scope, Selector
 from covey.reconcile.context import Context
 from covey.reconcile.informers import by_label
 from tests.reconcile.lagging_client import LaggingClient
-from tests.support.objects import thing
+from tests.support.objects import new_object
 from tests.support.waiting import eventually, running
 
 
@@ -27,7 +27,7 @@ class Watched:
 
     async def put(self, name, value):
         return await self.link.create(
-            CONFIG_MAPS, thing(CONFIG_MAPS, name, metadata={"labels": {"x": value}})
+            CONFIG_MAPS, new_object(CONFIG_MAPS, name, metadata={"labels": {"x": value}})
         )
 
     async def label(self, name, value):
@@ -62,7 +62,7 @@ async def test_objects_enter_and_leave_the_scope(watched):
 async def test_an_absorbed_write_is_seen_at_once_and_never_undone(watched):
     watched.link.hold()
     await watched.put("a", "1")
-    watched.informer.absorb(await watched.label("a", "2"))
+    watched.informer.record_write(await watched.label("a", "2"))
     assert watched.changes == [(None, "2")]
     watched.link.release()
     await watched.label("a", "3")
@@ -73,7 +73,7 @@ async def test_an_absorbed_write_is_seen_at_once_and_never_undone(watched):
 async def test_a_late_result_does_not_bring_back_a_deleted_object(watched):
     result = await watched.put("a", "1")
     await watched.remove("a")
-    watched.informer.absorb(result)
+    watched.informer.record_write(result)
     assert not watched.informer.all()
 
 
@@ -116,7 +116,7 @@ async def test_lag_and_absorption_never_move_an_object_backwards(watched):
                     await (watched.label if name in present else watched.put)(name, chance.choice("123"))
                 )
                 present.add(name)
-            watched.informer.absorb(chance.choice(results[-4:]))
+            watched.informer.record_write(chance.choice(results[-4:]))
         watched.link.release()
         await watched.caught_up()
         for selector in map(Selector.parse, ("x=1", "x!=1", "x in (2,3)")):

@@ -1,6 +1,6 @@
-from covey.api.names import LWS_GROUP_INDEX, ZONE
 from covey.api.objects import labels_of
 from covey.api.resources import LEADER_WORKER_SETS, NODES, PDBS, PODS
+from covey.api.well_known import LWS_GROUP_INDEX, ZONE
 from covey.controllers.leaderworkerset.controller import LeaderWorkerSetController
 from covey.reconcile.context import Context
 from tests.support.objects import node, template

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from covey.api.names import HOSTNAME, SELECTED_NODE, ZONE
 from covey.api.objects import Key
 from covey.api.selectors import Op, Requirement, Selector
+from covey.api.well_known import HOSTNAME, SELECTED_NODE, ZONE
 from covey.scheduler.cache import SchedulerCache
 from covey.scheduler.indexes import TermIndex
 from covey.scheduler.node_constraints import NodeConstraints

@@ -1,6 +1,6 @@
-from covey.api.names import HOSTNAME, SELECTED_NODE
 from covey.api.objects import annotations_of, condition_of
 from covey.api.resources import NODES, PODS, PVCS
+from covey.api.well_known import HOSTNAME, SELECTED_NODE
 from tests.support.objects import GPU, claim_spec, far, mounts, near, node, term
 
 ON_NODE_0 = {HOSTNAME: "node-0"}

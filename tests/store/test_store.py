@@ -16,7 +16,7 @@ from covey.api.errors import CoveyError, Expired, NotFound
 from covey.api.objects import Key, name_of, resource_version_of
 from covey.api.resources import CONFIG_MAPS, SERVICES
 from covey.api.selectors import EVERYTHING
-from covey.apiserver.local_client import open_api
+from covey.apiserver.local_client import open_local_client
 from covey.store.sqlite_log import FORMAT_VERSION
 from tests.apiserver.objects import config_map, service
 from tests.support.api import serving
@@ -37,7 +37,7 @@ async def write_until_killed(directory):
             made = await client.create(CONFIG_MAPS, config_map(f"{prefix}{number}"))
             print(name_of(made), resource_version_of(made), flush=True)
 
-    async with open_api(directory) as client:
+    async with open_local_client(directory) as client:
         await asyncio.gather(*map(write, "abcd"))
 
 
@@ -49,7 +49,7 @@ async def test_every_acknowledged_write_survives_kill_9(tmp_path):
         process.kill()
     lines += (await process.communicate())[0].splitlines(keepends=True)
     acknowledged = {line.split()[0].decode(): int(line.split()[1]) for line in lines if line.endswith(b"\n")}
-    async with open_api(tmp_path) as client:
+    async with open_local_client(tmp_path) as client:
         stored = {name_of(obj): resource_version_of(obj) for obj in (await client.list(CONFIG_MAPS)).items}
         assert len(acknowledged) >= 200
         assert acknowledged.items() <= stored.items()
@@ -66,7 +66,7 @@ async def fill_the_disk(directory):
             return response.status
 
     async with (
-        open_api(directory) as client,
+        open_local_client(directory) as client,
         serving(client, directory) as served,
         aiohttp.TCPConnector(ssl=False) as connector,
     ):
@@ -98,17 +98,17 @@ async def fill_the_disk(directory):
 
 async def test_a_full_disk_fails_the_write_and_loses_nothing(tmp_path):
     assert await (await child("fill_the_disk", tmp_path)).wait() == 0
-    async with open_api(tmp_path) as client:
+    async with open_local_client(tmp_path) as client:
         assert [name_of(obj) for obj in (await client.list(SERVICES)).items] == ["after", "kubernetes"]
         assert [name_of(obj) for obj in (await client.list(CONFIG_MAPS)).items] == ["before"]
 
 
 async def test_revisions_never_go_back_even_after_a_deletion(tmp_path):
-    async with open_api(tmp_path) as client:
+    async with open_local_client(tmp_path) as client:
         made = await client.create(CONFIG_MAPS, config_map("a"))
         await client.delete(CONFIG_MAPS, Key("default", "a"))
         last = (await client.list(CONFIG_MAPS)).revision
-    async with open_api(tmp_path) as client:
+    async with open_local_client(tmp_path) as client:
         assert (await client.list(CONFIG_MAPS)).revision == last  # and resuming wrote nothing
         with pytest.raises(Expired):
             await client.watch(CONFIG_MAPS, EVERYTHING, resource_version_of(made), print)
@@ -132,7 +132,7 @@ async def test_a_cancelled_write_harms_no_other(client):
 
 
 async def test_churn_does_not_grow_the_files(tmp_path):
-    async with open_api(tmp_path) as client:
+    async with open_local_client(tmp_path) as client:
         for number in range(200):  # 40 MB in all
             await client.create(CONFIG_MAPS, config_map(f"c{number}", a="x" * 200_000))
             await client.delete(CONFIG_MAPS, Key("default", f"c{number}"))
@@ -142,7 +142,7 @@ async def test_churn_does_not_grow_the_files(tmp_path):
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 async def test_every_released_format_opens(tmp_path, version):
     shutil.copy(Path(__file__).parent / f"fixtures/format-{version}.sqlite", tmp_path / "store.db")
-    async with open_api(tmp_path) as client:
+    async with open_local_client(tmp_path) as client:
         (kept,) = (await client.list(CONFIG_MAPS)).items
         assert (name_of(kept), kept["data"], resource_version_of(kept)) == ("kept", {"greeting": "héllo"}, 2)
         assert resource_version_of(await client.create(CONFIG_MAPS, config_map("new"))) > 4
@@ -153,7 +153,7 @@ async def test_a_newer_format_is_refused_untouched(tmp_path):
         db.execute(f"PRAGMA user_version = {FORMAT_VERSION + 1}")
     before = (tmp_path / "store.db").read_bytes()
     with pytest.raises(CoveyError, match=f"has format {FORMAT_VERSION + 1}.*upgrade covey"):
-        await open_api(tmp_path).__aenter__()
+        await open_local_client(tmp_path).__aenter__()
     assert (tmp_path / "store.db").read_bytes() == before
 
 
@@ -168,11 +168,11 @@ async def test_a_newer_format_is_refused_untouched(tmp_path):
 async def test_a_damaged_file_is_named(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(CoveyError, match=message):
-        await open_api(tmp_path).__aenter__()
+        await open_local_client(tmp_path).__aenter__()
 
 
 async def test_a_store_has_one_user_and_private_files(tmp_path):
-    async with open_api(tmp_path):
+    async with open_local_client(tmp_path):
         assert {path.stat().st_mode & 0o777 for path in tmp_path.iterdir()} == {0o600}
         with pytest.raises(CoveyError, match="another process is using it"):
-            await open_api(tmp_path).__aenter__()
+            await open_local_client(tmp_path).__aenter__()

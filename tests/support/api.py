@@ -12,12 +12,12 @@ from subprocess import PIPE, CompletedProcess
 
 import pytest
 
-from covey.apiserver.local_client import LocalClient, open_api
+from covey.apiserver.local_client import LocalClient, open_local_client
 from tests.support.programs import program
 
 
 @dataclass
-class Served:
+class ApiServer:
     client: LocalClient
     url: str
     kubeconfig: Path
@@ -61,12 +61,12 @@ async def serving(client, directory, streams=None):
         path.touch(mode=0o600)
         path.write_text(json.dumps(config))
         async with serve(client, [listener], streams):
-            yield Served(client, url, path)
+            yield ApiServer(client, url, path)
 
 
 @pytest.fixture
 async def client(tmp_path_factory):
-    async with open_api(tmp_path_factory.mktemp("api")) as local:
+    async with open_local_client(tmp_path_factory.mktemp("api")) as local:
         yield local
 
 

@@ -13,23 +13,23 @@ from covey.controllers.disruption.controller import DisruptionController
 from covey.controllers.garbage_collector.controller import GarbageCollector
 from covey.controllers.job.controller import JobController
 from covey.controllers.namespace.controller import NamespaceController
-from covey.controllers.node_lifecycle.controller import NodeLossController
-from covey.controllers.persistentvolumeclaim.controller import ClaimController
+from covey.controllers.node_lifecycle.controller import NodeLifecycleController
+from covey.controllers.persistentvolumeclaim.controller import PersistentVolumeClaimController
 from covey.controllers.replicaset.controller import ReplicaSetController
 from covey.controllers.serviceaccount.controller import ServiceAccountController
 from covey.kubelet.simulated import SimulatedKubelet
 from covey.reconcile.context import Context
 from covey.scheduler.scheduler import Scheduler
-from tests.support.objects import node, pod, thing
+from tests.support.objects import new_object, node, pod
 from tests.support.waiting import eventually, running
 
 CA = "a root certificate"
 COMPONENTS = (
-    ClaimController,
+    PersistentVolumeClaimController,
     DeploymentController,
     DisruptionController,
     GarbageCollector,
-    NodeLossController,
+    NodeLifecycleController,
     JobController,
     NamespaceController,
     ReplicaSetController,
@@ -49,7 +49,9 @@ class ControlPlane:
         return Key(self.namespace if resource.namespaced else "", name)
 
     async def make(self, resource, name, metadata=None, **fields):
-        return await self.client.create(resource, thing(resource, name, self.namespace, metadata, **fields))
+        return await self.client.create(
+            resource, new_object(resource, name, self.namespace, metadata, **fields)
+        )
 
     async def make_pod(self, name, labels=None, **spec):
         return await self.client.create(PODS, pod(name, labels, self.namespace, **spec))

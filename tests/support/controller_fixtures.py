@@ -5,7 +5,7 @@ import pytest
 from covey.controllers.leaderworkerset.controller import LeaderWorkerSetController
 from covey.controllers.statefulset.controller import StatefulSetController
 from tests.support.control_plane import prepare
-from tests.support.set_cluster import staged
+from tests.support.set_cluster import run_set_cluster
 
 
 @pytest.fixture
@@ -22,6 +22,6 @@ async def control_plane(idle_control_plane, caplog):
 
 @pytest.fixture
 async def set_cluster(client, caplog):
-    async with staged(client, StatefulSetController, LeaderWorkerSetController) as cluster:
+    async with run_set_cluster(client, StatefulSetController, LeaderWorkerSetController) as cluster:
         yield cluster
     assert not [record for record in caplog.get_records("call") if record.levelname == "ERROR"]

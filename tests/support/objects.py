@@ -1,13 +1,13 @@
 """Small objects for the tests of scheduling and of the general workloads."""
 
-from covey.api.names import HOSTNAME, ZONE
+from covey.api.well_known import HOSTNAME, ZONE
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 GPU = "example.com/gpu"
 
 
-def thing(resource, name, namespace="default", metadata=None, **fields):
+def new_object(resource, name, namespace="default", metadata=None, **fields):
     place = {"namespace": namespace} if resource.namespaced else {}
     metadata = {"name": name, **place, **(metadata or {})}
     return {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata, **fields}

@@ -2,7 +2,6 @@
 
 from contextlib import asynccontextmanager
 
-from covey.api.names import HOSTNAME, ZONE
 from covey.api.objects import (
     Key,
     has_condition,
@@ -14,13 +13,23 @@ from covey.api.objects import (
     uid_of,
 )
 from covey.api.pods import is_finished, node_of
-from covey.api.resources import BUILT_IN, EVENTS, LEADER_WORKER_SETS, NODES, PODS, PVCS, REVISIONS, SERVICES
+from covey.api.resources import (
+    BUILT_IN,
+    CONTROLLER_REVISIONS,
+    EVENTS,
+    LEADER_WORKER_SETS,
+    NODES,
+    PODS,
+    PVCS,
+    SERVICES,
+)
+from covey.api.well_known import HOSTNAME, ZONE
 from covey.controllers.common.sets.lister import StaticLister
 from covey.controllers.common.sets.sync import waits_of
 from covey.controllers.garbage_collector.controller import GarbageCollector
-from covey.controllers.node_lifecycle.controller import NodeLossController
-from covey.controllers.persistentvolumeclaim.controller import ClaimController
-from covey.kubelet.node_controller import Nodes
+from covey.controllers.node_lifecycle.controller import NodeLifecycleController
+from covey.controllers.persistentvolumeclaim.controller import PersistentVolumeClaimController
+from covey.kubelet.node_status_controller import NodeStatusController
 from covey.reconcile.actions import Delete, Plan, Update
 from covey.reconcile.context import Context
 from covey.reconcile.controller import Controller
@@ -113,7 +122,9 @@ class SetCluster:
         return await eventually(check, timeout=10)
 
     async def waits(self, planner, obj):
-        listings = [await self.all(resource) for resource in (PODS, SERVICES, PVCS, REVISIONS, NODES)]
+        listings = [
+            await self.all(resource) for resource in (PODS, SERVICES, PVCS, CONTROLLER_REVISIONS, NODES)
+        ]
         lister = StaticLister(found for listing in listings for found in listing.values())
         return waits_of(planner, await self.get(obj), lister, self._context.now())
 
@@ -145,12 +156,18 @@ async def add_node(client, name, zone):
 
 
 @asynccontextmanager
-async def staged(client, *controllers):
+async def run_set_cluster(client, *controllers):
     for number, zone in enumerate("aabb"):
         await add_node(client, f"node-{number}", zone)
     context = Context(client)
     set_cluster = SetCluster(context)
-    others = (Nodes, Scheduler, GarbageCollector, NodeLossController, ClaimController)
+    others = (
+        NodeStatusController,
+        Scheduler,
+        GarbageCollector,
+        NodeLifecycleController,
+        PersistentVolumeClaimController,
+    )
     parts = [make(context) for make in (*controllers, *others)]
     async with running(context, set_cluster, *parts):
         yield set_cluster

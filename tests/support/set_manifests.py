@@ -1,6 +1,6 @@
 """Small sets to test with. A pod's `version` label tells which template it was built from."""
 
-from covey.api.names import BURST
+from covey.api.well_known import BURST
 
 CLAIM = {
     "metadata": {"name": "data"},

@@ -7,12 +7,12 @@ from contextlib import contextmanager, suppress
 from covey.api.errors import NotFound
 from covey.api.objects import dig, key_of, name_of
 from covey.api.resources import (
+    CONTROLLER_REVISIONS,
     EVENTS,
     LEADER_WORKER_SETS,
     NODES,
     PODS,
     PVCS,
-    REVISIONS,
     SERVICES,
     STATEFUL_SETS,
 )
@@ -51,7 +51,16 @@ async def sweep(client):
 
     async def nothing_is_left():
         left = []
-        for resource in (STATEFUL_SETS, LEADER_WORKER_SETS, PODS, PVCS, SERVICES, REVISIONS, EVENTS, NODES):
+        for resource in (
+            STATEFUL_SETS,
+            LEADER_WORKER_SETS,
+            PODS,
+            PVCS,
+            SERVICES,
+            CONTROLLER_REVISIONS,
+            EVENTS,
+            NODES,
+        ):
             for obj in (await client.list(resource, Scope("default" * resource.namespaced))).items:
                 if name_of(obj) != "kubernetes":
                     with suppress(NotFound):  # the garbage collector was quicker

@@ -18,7 +18,7 @@ from covey.apiserver.protobuf import decode_body
 from covey.apiserver.tables import table_of
 from covey.client.http import HttpClient
 from covey.client.kubeconfig import load_kubeconfig
-from tests.apiserver.patch.generated import deployment
+from tests.apiserver.patch.strategies import deployment
 
 SAMPLES = parse_manifests(Path(__file__).with_name("every_kind.yaml").read_bytes(), "every_kind.yaml")
 

@@ -12,9 +12,9 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 
 from covey.api.errors import NotFound
-from covey.api.names import BURST
 from covey.api.objects import Key, controller_of, dig, key_of, name_of, uid_of
-from covey.api.resources import CRDS, EVENTS, LEASES, PODS, REVISIONS, SERVICES
+from covey.api.resources import CONTROLLER_REVISIONS, CRDS, EVENTS, LEASES, PODS, SERVICES
+from covey.api.well_known import BURST
 from covey.client.http import HttpClient
 from covey.client.kubeconfig import load_kubeconfig
 from covey.controllers.common.sets.members import is_gated
@@ -22,10 +22,10 @@ from covey.operator.health import Health
 from covey.operator.lease import holder_of
 from covey.operator.manager import LEASE, run_operator
 from covey.operator.upstream_lws import UPSTREAM_WEBHOOKS, WEBHOOKS
-from tests.support.api import Served
+from tests.support.api import ApiServer
 from tests.support.command import COVEY
 from tests.support.kubernetes import SCRIPT
-from tests.support.set_cluster import staged
+from tests.support.set_cluster import run_set_cluster
 from tests.support.set_manifests import lws, statefulset, template
 from tests.support.waiting import eventually
 from tests.upstream.control_plane import kubeconfig_of, sweep, with_statefulsets
@@ -105,7 +105,7 @@ async def stage(client, start, started):
         await (first := start()).says("leading")
         first.kill()
         await forget_lease(client)
-    async with staged(client) as stage:
+    async with run_set_cluster(client) as stage:
         yield stage
         for operator in started:
             operator.kill()
@@ -170,7 +170,7 @@ async def life_of_two_sets(stage, midway=None):
         assert controller_of(pods[leader])["uid"] == uid_of(groups)
         assert controller_of(pods[f"{leader}-1"])["uid"] == uid_of(pods[leader])
         assert controller_of(services[leader])["uid"] == uid_of(pods[leader])
-    assert len([name for name in await stage.all(REVISIONS) if name.startswith("x-")]) <= 2
+    assert len([name for name in await stage.all(CONTROLLER_REVISIONS) if name.startswith("x-")]) <= 2
 
 
 async def test_two_replicas_install_the_definition_and_one_leads(client, start):
@@ -268,7 +268,7 @@ async def test_beside_upstreams_controller_it_runs_only_burst(stage, start, admi
             assert await operator.exit_code() == 1
             assert "keep it and pass --only burst" in operator.log()
 
-        kubectl = Served(stage.client, "", admin).kubectl
+        kubectl = ApiServer(stage.client, "", admin).kubectl
         await kubectl("-n=covey-system", "create", "serviceaccount", "burst")
         account = "--serviceaccount=covey-system:burst"
         await kubectl("create", "clusterrolebinding", "burst", "--clusterrole=covey-burst", account)

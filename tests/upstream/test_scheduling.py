@@ -5,9 +5,9 @@ import subprocess
 from contextlib import contextmanager
 from unittest.mock import ANY
 
-from covey.api.names import HOSTNAME, SELECTED_NODE, ZONE
 from covey.api.objects import condition_of, key_of, labels_of, name_of, uid_of
 from covey.api.resources import NAMESPACES, NODES, PODS, SERVICE_ACCOUNTS
+from covey.api.well_known import HOSTNAME, SELECTED_NODE, ZONE
 from covey.client.http import HttpClient
 from covey.client.kubeconfig import load_kubeconfig
 from covey.scheduler.cache import SchedulerCache
@@ -16,7 +16,7 @@ from covey.scheduler.node_info import NodeInfo
 from covey.scheduler.pod_info import PodInfo
 from covey.scheduler.schedule_one import FitError, schedule_pod
 from tests.support.kubernetes import kubernetes
-from tests.support.objects import GPU, REQUIRED, expression, far, near, node, pod, spread, term, thing
+from tests.support.objects import GPU, REQUIRED, expression, far, near, new_object, node, pod, spread, term
 from tests.support.programs import program
 from tests.support.waiting import eventually
 
@@ -88,8 +88,8 @@ def kube_scheduler(kubeconfig):
 async def furnish(client):
     cache = SchedulerCache()
     for name in ("one", "two"):
-        cache.namespaces[name] = labels_of(await client.create(NAMESPACES, thing(NAMESPACES, name)))
-        await client.create(SERVICE_ACCOUNTS, thing(SERVICE_ACCOUNTS, "default", name))
+        cache.namespaces[name] = labels_of(await client.create(NAMESPACES, new_object(NAMESPACES, name)))
+        await client.create(SERVICE_ACCOUNTS, new_object(SERVICE_ACCOUNTS, "default", name))
     for each in NODES_USED:
         await client.create(NODES, each)
         await client.patch(NODES, key_of(each), {"spec": {"taints": each["spec"].get("taints")}})

@@ -10,11 +10,11 @@ from copy import copy
 import pytest
 
 from covey.api.crds import leader_worker_set_crd
-from covey.api.names import BURST
 from covey.api.resources import (
     CRDS,
     LEADER_WORKER_SETS,
 )
+from covey.api.well_known import BURST
 from covey.client.http import HttpClient
 from covey.client.kubeconfig import load_kubeconfig
 from covey.controllers.common.sets.members import is_gated
@@ -22,8 +22,8 @@ from covey.controllers.leaderworkerset.controller import LeaderWorkerSetControll
 from covey.controllers.statefulset.burst_gate_controller import BurstGateController
 from tests.controllers.leaderworkerset.test_controller import *  # noqa: F403
 from tests.controllers.statefulset.test_controller import *  # noqa: F403
-from tests.support.api import Served
-from tests.support.set_cluster import staged
+from tests.support.api import ApiServer
+from tests.support.set_cluster import run_set_cluster
 from tests.support.set_manifests import statefulset, template
 from tests.support.waiting import eventually
 from tests.upstream.control_plane import kubeconfig_of, sweep, with_statefulsets
@@ -61,7 +61,7 @@ async def client(own_kubeconfig):
 
 @pytest.fixture
 def served(client, own_kubeconfig):
-    return Served(client, "", own_kubeconfig)
+    return ApiServer(client, "", own_kubeconfig)
 
 
 @pytest.fixture
@@ -77,7 +77,7 @@ async def set_cluster(client, operator_kubeconfig, caplog):
     controllers = map(as_operator, (LeaderWorkerSetController, BurstGateController))
     async with (
         HttpClient(load_kubeconfig(operator_kubeconfig)) as operator,
-        staged(client, *controllers) as set_cluster,
+        run_set_cluster(client, *controllers) as set_cluster,
     ):
         yield set_cluster
         await sweep(client)

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from covey.api.names import AFFINITY, AFFINITY_MIN_ENDPOINTS
+from covey.api.name_syntax import label_key_problem
 from covey.api.objects import Obj, annotations_of
-from covey.api.syntax import label_key_problem
+from covey.api.well_known import AFFINITY, AFFINITY_MIN_ENDPOINTS
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from covey.api.names import BURST, BURST_ALPHA
 from covey.api.objects import Obj, annotations_of
 from covey.api.quantities import scaled_count
+from covey.api.well_known import BURST, BURST_ALPHA
 
 BURST_RULE = "must be a count of 1 or more, a percentage from 1% to 100%, majority or all"
 _VALID = re.compile(r"majority|all|[1-9][0-9]{0,8}|(?:[1-9][0-9]?|100)%")

@@ -52,7 +52,7 @@ def fault_crd() -> Obj:
     return _definition(FAULTS, schema, {"status": {}}, [])
 
 
-def preinstalled() -> list[Obj]:
+def preinstalled_crds() -> list[Obj]:
     return [leader_worker_set_crd(), fault_crd()]
 
 
@@ -80,7 +80,7 @@ def resources_of(crd: Obj) -> list[Resource]:
     ]
 
 
-def deprecation_of(resource: Resource) -> str | None:
+def deprecation_warning(resource: Resource) -> str | None:
     """Returns the warning for a deprecated version of a custom resource, or None."""
     if resource.custom is None or not resource.custom.get("deprecated"):
         return None
@@ -96,4 +96,4 @@ def served_version(resource: Resource) -> Obj | None:
 
 @cache
 def _preinstalled_versions() -> dict[Resource, Obj | None]:
-    return {resource: resource.custom for crd in preinstalled() for resource in resources_of(crd)}
+    return {resource: resource.custom for crd in preinstalled_crds() for resource in resources_of(crd)}

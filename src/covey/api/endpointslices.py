@@ -2,8 +2,8 @@
 
 from collections.abc import Hashable, Iterable, Iterator
 
-from covey.api.names import SERVICE_NAME
 from covey.api.objects import Key, Obj, dig, labels_of, namespace_of
+from covey.api.well_known import SERVICE_NAME
 
 
 def service_of(slice_: Obj) -> Key:

@@ -1,6 +1,5 @@
 """Reads the fields of a Pod that several components need."""
 
-from covey.api.names import DEFAULT_CONTAINER
 from covey.api.objects import (
     Obj,
     annotations_of,
@@ -10,6 +9,7 @@ from covey.api.objects import (
     is_terminating,
     parse_time,
 )
+from covey.api.well_known import DEFAULT_CONTAINER
 
 
 def node_of(pod: Obj) -> str:

@@ -140,7 +140,7 @@ DEPLOYMENTS = _built_in(
 REPLICA_SETS = _built_in(
     "apps/v1", "ReplicaSet", "replicasets", "rs", "status scale", in_all=True, generation=True
 )
-REVISIONS = _built_in("apps/v1", "ControllerRevision", "controllerrevisions")
+CONTROLLER_REVISIONS = _built_in("apps/v1", "ControllerRevision", "controllerrevisions")
 JOBS = _built_in("batch/v1", "Job", "jobs", "", "status", "status.successful", in_all=True, generation=True)
 PDBS = _built_in("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", "pdb", "status", generation=True)
 ENDPOINT_SLICES = _built_in("discovery.k8s.io/v1", "EndpointSlice", "endpointslices", generation=True)
@@ -226,7 +226,7 @@ _stored(
     generation=True,
 )
 
-OLDER_AUTOSCALERS = replace(HPAS, version="v1")
+HPAS_V1 = replace(HPAS, version="v1")
 
 # Served through pre-installed CustomResourceDefinitions; these constants carry no schema.
 LEADER_WORKER_SETS = Resource(

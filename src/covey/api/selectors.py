@@ -7,8 +7,8 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from covey.api.errors import BadRequest
+from covey.api.name_syntax import label_key_problem, label_value_problem
 from covey.api.objects import Obj, dig, labels_of
-from covey.api.syntax import label_key_problem, label_value_problem
 
 MAX_SELECTOR_BYTES = 16 * 1024
 _INTEGER = re.compile(r"[+-]?[0-9]{1,63}")  # int() alone would read the label value 1_0 as ten

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from covey.api.names import TOLERATE_UNREADY
 from covey.api.objects import Obj, annotations_of, dig
 from covey.api.pods import is_sidecar
 from covey.api.selectors import Scope
+from covey.api.well_known import TOLERATE_UNREADY
 
 _GO_TRUE = ("1", "t", "T", "true", "True", "TRUE")
 

@@ -7,8 +7,7 @@ import time
 import uuid
 from functools import partial
 
-from covey.api.crds import preinstalled
-from covey.api.names import API_IP, SERVICE_NAME
+from covey.api.crds import preinstalled_crds
 from covey.api.objects import Obj, is_terminating, key_of, name_of
 from covey.api.resources import (
     CLUSTER_ROLE_BINDINGS,
@@ -21,6 +20,7 @@ from covey.api.resources import (
     Resource,
 )
 from covey.api.selectors import EVERYTHING
+from covey.api.well_known import API_IP, SERVICE_NAME
 from covey.apiserver.auth import default_roles
 from covey.apiserver.auth.rbac import aggregated_rules
 from covey.apiserver.registry import crd_status, strategy
@@ -70,19 +70,19 @@ def bootstrap(registry: Registry) -> None:
         (ENDPOINT_SLICES, _API_SLICE),
     ):
         _ensure(registry, resource, wanted)
-        registry.reactions[resource.id] = partial(_ensure, resource=resource, wanted=wanted)
+        registry.after_write[resource.id] = partial(_ensure, resource=resource, wanted=wanted)
     for role in default_roles.cluster_roles():
         _ensure(registry, CLUSTER_ROLES, role, "rules")
     _aggregate_roles(registry)
-    registry.reactions[CLUSTER_ROLES.id] = _aggregate_roles
+    registry.after_write[CLUSTER_ROLES.id] = _aggregate_roles
     for binding in default_roles.cluster_role_bindings():
         _ensure(registry, CLUSTER_ROLE_BINDINGS, binding)
-    for crd in preinstalled():
+    for crd in preinstalled_crds():
         _ensure(registry, CRDS, crd, "spec")
     for crd in registry.store.latest_in(CRDS.id, EVERYTHING):
         if is_terminating(crd):
             remaining = registry.store.latest_in(name_of(crd), EVERYTHING)
-            registry.clear_definition(name_of(crd), map(key_of, remaining))
+            registry.delete_custom_objects(name_of(crd), map(key_of, remaining))
 
 
 def _aggregate_roles(registry: Registry) -> None:
@@ -99,11 +99,11 @@ def _ensure(registry: Registry, resource: Resource, wanted: Obj, reconciled_fiel
     """Create the object if it is missing. Otherwise set its `reconciled_field` to the wanted value."""
     old, now = registry.find(resource, key_of(wanted)), time.time()
     if old is None:
-        new = strategy.created(resource, wanted, str(uuid.uuid4()), now)
+        new = strategy.before_create(resource, wanted, str(uuid.uuid4()), now)
     elif reconciled_field in wanted:
         new = strategy.with_generation(resource, old, {**old, reconciled_field: wanted[reconciled_field]})
     else:
         return
     if resource is CRDS:
-        new = crd_status.with_status(new, registry.catalog.served(), now)
+        new = crd_status.with_status(new, registry.served_resources.served(), now)
     registry.save(resource, old, new)

@@ -15,11 +15,11 @@ from covey.apiserver.auth.credentials import Credentials
 from covey.apiserver.auth.tokens import Tokens
 from covey.apiserver.bootstrap import bootstrap
 from covey.apiserver.registry import pod_subresources, scale
-from covey.apiserver.registry.conversion import shown, storage_id, stored_scope
+from covey.apiserver.registry.conversion import storage_id, stored_scope, to_served_version
 from covey.apiserver.registry.deletion import DeleteOptions
-from covey.apiserver.registry.registry import Registry, Write
-from covey.apiserver.registry.served_resources import unknown_resource, wrong_method
-from covey.client.protocol import OnEvent
+from covey.apiserver.registry.registry import Registry, WriteRequest
+from covey.apiserver.registry.served_resources import method_not_allowed, unknown_resource
+from covey.client.interface import OnEvent
 from covey.store.changes import WatchEvent
 from covey.store.store import Store
 from covey.store.watch_cache import WatchCache
@@ -32,7 +32,7 @@ _UPDATABLE_SUBRESOURCES = ("", "status", "finalize", "scale")
 
 
 @asynccontextmanager
-async def open_api(directory: Path) -> AsyncIterator["LocalClient"]:
+async def open_local_client(directory: Path) -> AsyncIterator["LocalClient"]:
     """Open or create the cluster's store and credentials in `directory`, and yield a client for them."""
     directory.mkdir(mode=0o700, parents=True, exist_ok=True)
     store = Store(directory / "store.db")
@@ -70,7 +70,7 @@ class _LocalWatcher:
     def deliver(self, event: WatchEvent) -> None:
         if not self.ended.done():
             try:
-                self._on_event(event.kind, shown(self._resource, event.obj))
+                self._on_event(event.kind, to_served_version(self._resource, event.obj))
             except Exception as error:  # raised by `watch`, and not by the write that caused the event
                 self.ended.set_exception(error)
 
@@ -86,26 +86,26 @@ class LocalClient:
         self.store = store
         self.credentials = credentials
         self.registry = Registry(store)
-        self.catalog = self.registry.catalog
+        self.served_resources = self.registry.served_resources
         self.tokens = Tokens(self.registry, credentials)
 
     async def resources(self) -> Sequence[Resource]:
-        return self.catalog.stored()
+        return self.served_resources.stored()
 
     async def get(self, resource: Resource, key: Key, subresource: str = "") -> Obj:
         target = self._resolve(resource, key, subresource)
         if subresource not in _UPDATABLE_SUBRESOURCES:
             raise MethodNotAllowed(f"{resource.id}/{subresource} cannot be read")
-        obj = shown(target.resource, self.get_stored(target.resource, target.key))
+        obj = to_served_version(target.resource, self.get_stored(target.resource, target.key))
         return scale.scale_of(target.resource, obj) if subresource == "scale" else obj
 
     async def list(self, resource: Resource, scope: Scope = EVERYTHING) -> Listing:
-        resource = self.catalog.resolve(resource)
+        resource = self.served_resources.resolve(resource)
         cache, scope = self.watch_cache_for(resource, scope)
-        return Listing([shown(resource, obj) for obj in cache.select(scope)], self.store.revision)
+        return Listing([to_served_version(resource, obj) for obj in cache.select(scope)], self.store.revision)
 
     async def watch(self, resource: Resource, scope: Scope, since: int, on_event: OnEvent) -> None:
-        resource = self.catalog.resolve(resource)
+        resource = self.served_resources.resolve(resource)
         cache, scope = self.watch_cache_for(resource, scope)
         watcher = _LocalWatcher(resource, on_event)
         for event in self.events_since(cache, scope, since):
@@ -142,12 +142,14 @@ class LocalClient:
         key: Key,
         *,
         if_uid: str | None = None,
-        if_revision: int | None = None,
+        if_resource_version: int | None = None,
         grace: int | None = None,
         propagation: Propagation | None = None,
     ) -> Obj | None:
         target = self._resolve(resource, key)
-        options = DeleteOptions(if_uid, None if if_revision is None else str(if_revision), grace, propagation)
+        options = DeleteOptions(
+            if_uid, None if if_resource_version is None else str(if_resource_version), grace, propagation
+        )
         obj, gone = await self.delete_with_options(target.resource, target.key, options)
         return None if gone else obj
 
@@ -165,7 +167,7 @@ class LocalClient:
         keys = [key_of(obj) for obj in self.store.latest_in(key.name, EVERYTHING)]
         for start in range(0, len(keys), DELETES_PER_COMMIT):
             await self.commit(
-                self.registry.clear_definition, key.name, keys[start : start + DELETES_PER_COMMIT]
+                self.registry.delete_custom_objects, key.name, keys[start : start + DELETES_PER_COMMIT]
             )
         return result
 
@@ -183,17 +185,17 @@ class LocalClient:
         await self.store.committed()
         return result
 
-    def stage_update(self, write: Write, body: Any) -> Obj:
+    def stage_update(self, write: WriteRequest, body: Any) -> Obj:
         if write.subresource == "scale":
             return scale.update_scale(self.registry, write, body)
         return self.registry.update(_require_updatable(write), body)
 
-    def stage_patch(self, write: Write, patch: Any, kind: PatchType) -> Obj:
+    def stage_patch(self, write: WriteRequest, patch: Any, kind: PatchType) -> Obj:
         if write.subresource == "scale":
             return scale.patch_scale(self.registry, write, patch, kind)
         return self.registry.patch(_require_updatable(write), patch, kind)
 
-    def stage_post(self, write: Write, body: Any) -> Obj:
+    def stage_post(self, write: WriteRequest, body: Any) -> Obj:
         match write.subresource:
             case "binding":
                 return pod_subresources.bind(self.registry, write, body)
@@ -201,7 +203,7 @@ class LocalClient:
                 return pod_subresources.evict(self.registry, write, body)
             case "token":
                 return self.tokens.issue(write.key, body)
-        raise wrong_method()
+        raise method_not_allowed()
 
     def get_stored(self, resource: Resource, key: Key) -> Obj:
         """The committed object, in the version that it is stored in."""
@@ -227,15 +229,15 @@ class LocalClient:
 
     def _resolve(
         self, address: Resource, key: Key, subresource: str = "", options: WriteOptions = PLAIN_WRITE
-    ) -> Write:
+    ) -> WriteRequest:
         """Look up the served resource and check the subresource."""
-        resource = self.catalog.resolve(address)
+        resource = self.served_resources.resolve(address)
         if subresource and subresource not in resource.subresources:
             raise unknown_resource()
-        return Write(resource, key if resource.namespaced else Key("", key.name), subresource, options)
+        return WriteRequest(resource, key if resource.namespaced else Key("", key.name), subresource, options)
 
 
-def _require_updatable(write: Write) -> Write:
+def _require_updatable(write: WriteRequest) -> WriteRequest:
     if write.subresource not in _UPDATABLE_SUBRESOURCES:
-        raise wrong_method()
+        raise method_not_allowed()
     return write

@@ -51,7 +51,7 @@ def is_dry_run(values: list[str]) -> bool:
     return bool(values)
 
 
-def delete_options(body: Any) -> DeleteOptions:
+def parse_delete_options(body: Any) -> DeleteOptions:
     """Parse and validate a DeleteOptions body."""
     policy, orphan = field_of(body, "propagationPolicy", str), field_of(body, "orphanDependents", bool)
     if policy is not None and orphan is not None:
@@ -64,7 +64,7 @@ def delete_options(body: Any) -> DeleteOptions:
         raise invalid_option(FieldError.unsupported("propagationPolicy", policy, tuple(Propagation)))
     return DeleteOptions(
         if_uid=field_of(body, "preconditions.uid", str),
-        if_revision=field_of(body, "preconditions.resourceVersion", str),
+        if_resource_version=field_of(body, "preconditions.resourceVersion", str),
         grace=field_of(body, "gracePeriodSeconds", int),
         propagation=None if policy is None else Propagation(policy),
         dry_run=is_dry_run(strings_of(body, "dryRun")),

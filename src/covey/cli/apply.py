@@ -1,8 +1,8 @@
 """`covey apply` applies manifests, like `kubectl apply --server-side`."""
 
-from covey.cli import options
+from covey.cli.common import options
 from covey.cli.common.manifests import apply_documents, read_documents, wait_for_all
-from covey.cli.output import note, say
+from covey.cli.common.output import print_note, print_result
 from covey.embedded.directory import ClusterDirectory
 
 
@@ -21,7 +21,7 @@ def apply(
     """
     seconds, directory = options.seconds_to_wait(timeout, wait=wait), ClusterDirectory.at(dir)
     for outcome in apply_documents(directory, read_documents(files), namespace):
-        say(outcome)
+        print_result(outcome)
     if wait:
         wait_for_all(directory, seconds)
-        note("Every workload is ready.")
+        print_note("Every workload is ready.")

@@ -2,7 +2,7 @@
 
 import typer
 
-from covey.cli.output import say
+from covey.cli.common.output import print_result
 from covey.embedded.doctor import run_checks
 
 
@@ -11,7 +11,7 @@ def doctor() -> None:
     results = list(run_checks())
     for result in results:
         if result.problem:
-            say(f"{'MISSING' if result.required else 'note':8}{result}")
+            print_result(f"{'MISSING' if result.required else 'note':8}{result}")
         else:
-            say(f"{'ok':8}{result.subject}")
+            print_result(f"{'ok':8}{result.subject}")
     raise typer.Exit(int(any(result.problem and result.required for result in results)))

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from covey.cli import options
-from covey.cli.output import note
+from covey.cli.common import options
+from covey.cli.common.output import print_note
 from covey.embedded.directory import ClusterDirectory
 
 
@@ -20,7 +20,9 @@ def down(
 
     directory = ClusterDirectory.at(dir)
     if not directory.has_cluster():
-        note(f"There is no cluster in {directory.path}.")
+        print_note(f"There is no cluster in {directory.path}.")
         return
     stop_cluster(directory, purge=purge, graceful=not purge)
-    note(f"Stopped, and removed {directory.path}." if purge else "Stopped. `covey up` resumes this cluster.")
+    print_note(
+        f"Stopped, and removed {directory.path}." if purge else "Stopped. `covey up` resumes this cluster."
+    )

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from covey.cli import options
+from covey.cli.common import options
 from covey.embedded.directory import ClusterDirectory
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def execute(
     from covey.api.objects import key_of
     from covey.cli.common.terminal import attach_terminal
     from covey.embedded.connection import with_client
-    from covey.ops.references import find_container
+    from covey.ops.lookup import find_container
 
     async def work(client: "HttpClient") -> int:
         found, chosen = await find_container(client, pod, container, namespace)

@@ -2,9 +2,9 @@
 
 import sys
 
-from covey.cli import options
+from covey.cli.common import options
 from covey.cli.common.manifests import read_documents
-from covey.cli.output import warn
+from covey.cli.common.output import print_warning
 
 
 def export(
@@ -21,6 +21,6 @@ def export(
 
     objects, warnings = export_all(read_documents(files))
     for warning in warnings:
-        warn(warning)
+        print_warning(warning)
     sys.stdout.buffer.write("---\n".join(map(write_yaml, objects)).encode())
     sys.stdout.flush()

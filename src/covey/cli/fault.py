@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 import typer
 from typer.core import TyperGroup
 
-from covey.cli import options
-from covey.cli.completion import complete_nodes, complete_pods
-from covey.cli.output import say
-from covey.cli.usage import Command
+from covey.cli.common import options
+from covey.cli.common.completion import complete_nodes, complete_pods
+from covey.cli.common.help_format import HelpCommand
+from covey.cli.common.output import print_result
 from covey.embedded.directory import ClusterDirectory
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class _FaultGroup(TyperGroup):
         kinds = typer.Typer(rich_markup_mode=None)
         for name, kind in KINDS.items():
             summary = kind.help.partition("\n")[0]
-            kinds.command(name, cls=Command, help=kind.help, short_help=summary)(_callback(kind))
+            kinds.command(name, cls=HelpCommand, help=kind.help, short_help=summary)(_callback(kind))
         return {**typer.main.get_group(kinds).commands, **self._common_commands}
 
 
@@ -47,7 +47,9 @@ def _callback(kind: "FaultKind[Any]") -> Callable[..., None]:
         from covey.ops.faults import ClientInjector
 
         values = {name: given[parameter.name] for name, parameter in parameters.items()}
-        say(with_client(ClusterDirectory.at(dir), lambda c: kind.command(ClientInjector(c), **values)))
+        print_result(
+            with_client(ClusterDirectory.at(dir), lambda c: kind.command(ClientInjector(c), **values))
+        )
 
     directory = Parameter("dir", Parameter.KEYWORD_ONLY, default=None, annotation=options.Dir)
     vars(callback)["__signature__"] = Signature([*parameters.values(), directory])
@@ -89,4 +91,4 @@ def heal(dir: options.Dir = None) -> None:
     from covey.ops import faults
 
     healed = with_client(ClusterDirectory.at(dir), faults.heal)
-    say("\n".join(f"healed {fault}" for fault in healed) or "There was no fault.")
+    print_result("\n".join(f"healed {fault}" for fault in healed) or "There was no fault.")

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from covey.cli import options
-from covey.cli.completion import complete_forward_targets
-from covey.cli.output import say
+from covey.cli.common import options
+from covey.cli.common.completion import complete_forward_targets
+from covey.cli.common.output import print_result
 from covey.embedded.directory import ClusterDirectory
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def forward(
                 bound = await stack.enter_async_context(
                     port_forward(client, target, namespace, remote, local)
                 )
-                say(f"Forwarding 127.0.0.1:{bound} to {target} port {remote}")
+                print_result(f"Forwarding 127.0.0.1:{bound} to {target} port {remote}")
             await asyncio.Future()
 
     with suppress(KeyboardInterrupt):

@@ -8,22 +8,22 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from covey.api.errors import CoveyError
-from covey.cli.output import align_columns
+from covey.cli.common.output import align_columns
 
 if TYPE_CHECKING:
-    from covey.images.cache import Cache
+    from covey.images.cache import ImageCache
 
 app = typer.Typer(help="Manage the images that all your clusters share.", no_args_is_help=True)
 
 
 @contextmanager
-def _open_cache(action: str) -> Iterator["Cache"]:
+def _open_cache(action: str) -> Iterator["ImageCache"]:
     """Open the cache, and prefix any error in the block with the action that failed."""
-    from covey.images.cache import Cache
-    from covey.images.store import default_cache
+    from covey.images.cache import ImageCache
+    from covey.images.service import default_cache
 
     try:
-        yield Cache(default_cache())
+        yield ImageCache(default_cache())
     except CoveyError as error:
         raise CoveyError(f"cannot {action}: {error}") from None
     except OSError as error:

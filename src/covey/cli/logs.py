@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from covey.cli import options
-from covey.cli.completion import complete_log_sources
+from covey.cli.common import options
+from covey.cli.common.completion import complete_log_sources
 from covey.embedded.directory import ClusterDirectory
 
 

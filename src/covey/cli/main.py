@@ -25,8 +25,8 @@ from covey.cli import (
     up,
     why,
 )
-from covey.cli.output import print_error
-from covey.cli.usage import Command
+from covey.cli.common.help_format import HelpCommand
+from covey.cli.common.output import print_error
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -76,7 +76,7 @@ app.command()(proxy.proxy)
 
 for _group in (app, fault.app, image.app):
     for _command in _group.registered_commands:
-        _command.cls = Command
+        _command.cls = HelpCommand
         _command.short_help = (_command.callback.__doc__ or "").partition("\n")[0]  # Click would truncate it
 
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from covey.cli import options
-from covey.cli.completion import complete_services
-from covey.cli.output import align_columns, say
+from covey.cli.common import options
+from covey.cli.common.completion import complete_services
+from covey.cli.common.output import align_columns, print_result
 from covey.embedded.directory import ClusterDirectory
 
 if TYPE_CHECKING:
@@ -39,13 +39,13 @@ def route(
     from covey.api.objects import key_of
     from covey.api.resources import PODS, SERVICES
     from covey.embedded.connection import with_client
-    from covey.ops.references import find_one
+    from covey.ops.lookup import find_object_of_kind
     from covey.ops.service_route import find_service_route
 
     async def work(client: "HttpClient") -> "ServiceRoute":
         name, _, domain = service.partition(".")
-        source = await find_one(client, PODS, pod, namespace)
-        target = await find_one(client, SERVICES, name, domain.partition(".")[0] or namespace)
+        source = await find_object_of_kind(client, PODS, pod, namespace)
+        target = await find_object_of_kind(client, SERVICES, name, domain.partition(".")[0] or namespace)
         return await find_service_route(client, key_of(source), key_of(target))
 
     found = with_client(ClusterDirectory.at(dir), work)
@@ -53,7 +53,7 @@ def route(
         print(json.dumps(asdict(found), indent=2))
     else:
         for line in _lines(found):
-            say(line)
+            print_result(line)
 
 
 def _lines(found: "ServiceRoute") -> Iterator[str]:

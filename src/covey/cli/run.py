@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from covey.cli import options
+from covey.cli.common import options
 from covey.cli.common.cluster_flags import FastProbes, Images, Nodes, Offline, Simulate, Zones, given_flags
 from covey.cli.common.manifests import apply_documents, read_documents, wait_for_all
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from covey.cli import options
+from covey.cli.common import options
 from covey.embedded.directory import ClusterDirectory
 
 

@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from covey.cli import options
+from covey.cli.common import options
 from covey.cli.common.cluster_flags import FastProbes, Images, Nodes, Offline, Simulate, Zones, given_flags
 from covey.cli.common.manifests import apply_documents, read_documents, wait_for_all
-from covey.cli.output import note, say
+from covey.cli.common.output import print_note, print_result
 from covey.embedded.directory import ClusterDirectory
 
 
@@ -49,8 +49,10 @@ def up(
     with closing(ClusterProcess(directory, flags)) as cluster_process:
         cluster_process.wait_until_serving(needs_client=bool(documents) or wait or not detach)
         for outcome in apply_documents(directory, documents, namespace):
-            say(outcome)
-        note(f"The cluster is up. For kubectl: export KUBECONFIG={shlex.quote(str(directory.kubeconfig))}")
+            print_result(outcome)
+        print_note(
+            f"The cluster is up. For kubectl: export KUBECONFIG={shlex.quote(str(directory.kubeconfig))}"
+        )
         if not (detach or wait):
             from covey.cli.common.live_view import show_live
             from covey.embedded.connection import with_client
@@ -59,9 +61,9 @@ def up(
                 with_client(
                     directory, lambda client: show_live(client, logs=not directory.settings().simulate)
                 )
-            note("Stopping. `covey up` resumes this cluster.")
+            print_note("Stopping. `covey up` resumes this cluster.")
             return
         cluster_process.detach()
     if wait:
         wait_for_all(directory, seconds)
-        note("Every workload is ready.")
+        print_note("Every workload is ready.")

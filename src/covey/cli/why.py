@@ -2,8 +2,8 @@
 
 import json
 
-from covey.cli import options
-from covey.cli.output import say
+from covey.cli.common import options
+from covey.cli.common.output import print_result
 from covey.embedded.directory import ClusterDirectory
 
 
@@ -22,9 +22,9 @@ def why(
       covey why web-0              # a bare name is a pod's
     """
     from covey.embedded.connection import with_client
-    from covey.ops.why.command import explain_object
+    from covey.ops.why.explain import explain_object
 
     reason = with_client(
         ClusterDirectory.at(dir), lambda client: explain_object(client, reference, namespace)
     )
-    say(json.dumps(reason.as_json(), indent=2) if output is options.Format.JSON else reason)
+    print_result(json.dumps(reason.as_json(), indent=2) if output is options.Format.JSON else reason)

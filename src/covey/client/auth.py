@@ -13,7 +13,7 @@ import orjson
 
 from covey.api.errors import Unauthorized
 from covey.api.objects import parse_time
-from covey.client.kubeconfig import Connection, DataOrFile, ExecPlugin
+from covey.client.kubeconfig import DataOrFile, ExecPlugin, RestConfig
 from covey.linux.syscalls import memfd_create
 
 REREAD_SECONDS = 60
@@ -31,7 +31,7 @@ class Credential:
 class CredentialProvider:
     """Caches the credential, and loads it again when a file may have rotated or a plugin's has expired."""
 
-    def __init__(self, config: Connection) -> None:
+    def __init__(self, config: RestConfig) -> None:
         self._config = config
         self._current: Credential | None = None
         self._renewing = asyncio.Lock()
@@ -106,7 +106,7 @@ def _parse_exec_credential(output: bytes) -> Credential:
     )
 
 
-def tls_context(config: Connection, certificate: bytes) -> ssl.SSLContext:
+def tls_context(config: RestConfig, certificate: bytes) -> ssl.SSLContext:
     """A TLS context that verifies the server as `config` says, and presents `certificate` if there is one."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:

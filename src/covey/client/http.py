@@ -13,9 +13,9 @@ from covey.api.resources import PODS, Resource
 from covey.api.selectors import EVERYTHING, Scope
 from covey.api.verbs import PLAIN_WRITE, EventType, Listing, PatchType, Propagation, WriteOptions
 from covey.client.discovery import discover
-from covey.client.kubeconfig import Connection
+from covey.client.interface import OnEvent
+from covey.client.kubeconfig import RestConfig
 from covey.client.pod_streams import ExecSession, LogOptions
-from covey.client.protocol import OnEvent
 
 if TYPE_CHECKING:
     from covey.client.transport import Transport
@@ -34,7 +34,7 @@ class HttpClient:
 
     def __init__(
         self,
-        config: Connection,
+        config: RestConfig,
         *,
         page_size: int = PAGE_SIZE,
         watch_idle_timeout: float = WATCH_IDLE_SECONDS,
@@ -135,12 +135,12 @@ class HttpClient:
         key: Key,
         *,
         if_uid: str | None = None,
-        if_revision: int | None = None,
+        if_resource_version: int | None = None,
         grace: int | None = None,
         propagation: Propagation | None = None,
     ) -> Obj | None:
         body: Obj = {"apiVersion": "v1", "kind": "DeleteOptions"}
-        if preconditions := dict(_query(uid=if_uid, resourceVersion=if_revision)):
+        if preconditions := dict(_query(uid=if_uid, resourceVersion=if_resource_version)):
             body["preconditions"] = preconditions
         if grace is not None:
             body["gracePeriodSeconds"] = grace

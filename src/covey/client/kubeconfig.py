@@ -32,7 +32,7 @@ class ExecPlugin:
 
 
 @dataclass(frozen=True, slots=True)
-class Connection:
+class RestConfig:
     """An API server's address and the credentials for it, like client-go's `rest.Config`."""
 
     server: str
@@ -49,7 +49,7 @@ class Connection:
     headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
 
 
-def load_kubeconfig(path: Path | None, context: str | None = None) -> Connection:
+def load_kubeconfig(path: Path | None, context: str | None = None) -> RestConfig:
     """Load the file at `path`. Without a path, merge the files of $KUBECONFIG as kubectl does, or, if that is
     not set, use this pod's service account."""
     if path is not None:
@@ -67,14 +67,14 @@ def load_kubeconfig(path: Path | None, context: str | None = None) -> Connection
     raise CoveyError(f"cannot use kubeconfig {os.pathsep.join(map(str, paths))}: {cause}")
 
 
-def in_cluster(account: Path = SERVICE_ACCOUNT) -> Connection:
+def in_cluster(account: Path = SERVICE_ACCOUNT) -> RestConfig:
     """Load this pod's service account, like client-go's `InClusterConfig`."""
     host, port = os.environ.get("KUBERNETES_SERVICE_HOST"), os.environ.get("KUBERNETES_SERVICE_PORT")
     if not host or not port:
         raise CoveyError("no cluster is named: give --kubeconfig, set KUBECONFIG, or run in a pod")
     try:
         (account / "token").read_bytes()
-        return Connection(
+        return RestConfig(
             server=f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}",
             namespace=(account / "namespace").read_text().strip(),
             ca=(account / "ca.crt").read_bytes(),
@@ -112,7 +112,7 @@ def _find_entry(files: Sequence[tuple[Path, Obj]], kind: str, name: str) -> tupl
     raise CoveyError(f'it has no {kind} "{name}" (it has {known})')
 
 
-def _config_for_context(files: Sequence[tuple[Path, Obj]], name: str | None) -> Connection:
+def _config_for_context(files: Sequence[tuple[Path, Obj]], name: str | None) -> RestConfig:
     name = name or next(filter(None, (document.get("current-context") for _, document in files)), None)
     if not name:
         raise CoveyError("it has no current-context")
@@ -129,7 +129,7 @@ def _config_for_context(files: Sequence[tuple[Path, Obj]], name: str | None) -> 
     key = _data_or_file(user, "client-key", folder)
     if bool(certificate) != bool(key):
         raise CoveyError("client-certificate and client-key must be given together")
-    return Connection(
+    return RestConfig(
         server=_server_url(cluster.get("server") or ""),
         namespace=context.get("namespace") or "default",
         ca=ca,

@@ -21,7 +21,7 @@ from covey.api.objects import Obj
 from covey.api.verbs import Warn
 from covey.client.auth import Credential, CredentialProvider, tls_context
 from covey.client.headers import retry_after, warning_texts
-from covey.client.kubeconfig import Connection
+from covey.client.kubeconfig import RestConfig
 from covey.client.proxy_env import proxy_for
 
 Query = Sequence[tuple[str, str]]
@@ -47,7 +47,7 @@ class _ErrorResponse(Exception):
 
 
 class Transport:
-    def __init__(self, config: Connection) -> None:
+    def __init__(self, config: RestConfig) -> None:
         self._config = config
         self._credentials = CredentialProvider(config)
         self._tls: tuple[bytes, ssl.SSLContext] | None = None

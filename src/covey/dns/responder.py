@@ -9,7 +9,7 @@ from covey.api.resources import ENDPOINT_SLICES, NAMESPACES, SERVICES
 from covey.dns import codec, forwarder
 from covey.dns.codec import Name, Query, Rcode, Reply
 from covey.dns.zone import Resolution, Zone
-from covey.reconcile.informers import Informers
+from covey.reconcile.informers import SharedInformerFactory
 
 _MAX_CACHE_BYTES = 8 << 20
 _BYTES_PER_ENTRY = 200
@@ -18,7 +18,7 @@ Pending = Coroutine[Any, Any, bytes]
 
 
 class Responder:
-    def __init__(self, informers: Informers, *, forward: bool) -> None:
+    def __init__(self, informers: SharedInformerFactory, *, forward: bool) -> None:
         #: UDP responses by query, both without their two bytes of id.
         self.rendered: dict[bytes, bytes] = {}
         self._resolved: dict[tuple[Name, int], Resolution] = {}

@@ -7,7 +7,7 @@ from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any
 
-from covey.api.names import DNS_IP
+from covey.api.well_known import DNS_IP
 from covey.dns.responder import Pending, Responder
 from covey.linux.net.network_thread import NetworkThread
 from covey.reconcile.context import Context

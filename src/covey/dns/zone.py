@@ -9,9 +9,9 @@ from ipaddress import ip_network
 from typing import NamedTuple
 
 from covey.api.endpointslices import by_address, by_service, endpoints_of, ready_endpoints, service_of
-from covey.api.names import CLUSTER_DOMAIN, DNS_IP, POD_CIDR, SERVICE_CIDR
 from covey.api.objects import Key, Obj, dig, key_of
 from covey.api.services import Port, is_headless, read_ports
+from covey.api.well_known import CLUSTER_DOMAIN, DNS_IP, POD_CIDR, SERVICE_CIDR
 from covey.dns.codec import Name, Rcode, Reply, Type, encode_name, is_legal, record
 from covey.reconcile.informers import Informer
 

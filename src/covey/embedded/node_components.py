@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from covey.api.names import API_IP
+from covey.api.well_known import API_IP
 from covey.client.pod_streams import PodStreams
 from covey.embedded.directory import ClusterDirectory
 from covey.embedded.settings import Settings
@@ -59,7 +59,7 @@ async def real_node_components(
     """Create the pod network and the components that run real pods on it."""
     from covey.dns.server import DnsServer
     from covey.faults.agent import FaultAgent
-    from covey.images.store import ImageStore, default_cache
+    from covey.images.service import ImageService, default_cache
     from covey.kubelet.config import KubeletConfig
     from covey.kubelet.kubelet import Kubelet
     from covey.linux.net.router import Router
@@ -79,7 +79,9 @@ async def real_node_components(
     router = await Router.start()
     dns = DnsServer(context, router.thread, forward=not settings.offline)
     proxy = Proxier(context, router.thread, node=None)
-    kubelet = Kubelet(context, config, router, ImageStore(default_cache(), settings.offline), network_settled)
+    kubelet = Kubelet(
+        context, config, router, ImageService(default_cache(), settings.offline), network_settled
+    )
     faults = FaultAgent(context, router.thread, kubelet)
     components: list[Component] = [
         dns,

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from covey.apiserver.auth.credentials import Credentials
 from covey.apiserver.http.server import serve
-from covey.apiserver.local_client import open_api
+from covey.apiserver.local_client import open_local_client
 from covey.controllers.endpoints.controller import EndpointsController
 from covey.embedded.controllers import create_controllers
 from covey.embedded.directory import ClusterDirectory
@@ -34,7 +34,7 @@ async def run_cluster(
         settings, api_port=listener.getsockname()[1], address=settings.address or _random_loopback_address()
     )
     directory.save_settings(settings)
-    async with open_api(directory.path) as client, asyncio.TaskGroup() as group:
+    async with open_local_client(directory.path) as client, asyncio.TaskGroup() as group:
         directory.write_atomically(directory.kubeconfig, _kubeconfig(settings.api_port, client.credentials))
         await register_nodes(client, settings)
         context = Context(client)

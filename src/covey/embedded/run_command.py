@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from covey.api.names import CLUSTER_DOMAIN, DNS_IP
+from covey.api.well_known import CLUSTER_DOMAIN, DNS_IP
 from covey.linux.ids import IdRange
 from covey.linux.namespaces import enter_mount_namespace, map_single_id, mount_own_proc
 from covey.linux.syscalls import Mount, Namespace, mount, setns, unshare

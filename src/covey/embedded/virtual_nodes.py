@@ -2,10 +2,10 @@
 
 import asyncio
 
-from covey.api.names import HOSTNAME, ZONE
 from covey.api.objects import Key, Obj, annotations_of, name_of
 from covey.api.resources import NODES
-from covey.client.protocol import Client
+from covey.api.well_known import HOSTNAME, ZONE
+from covey.client.interface import Client
 from covey.embedded.settings import ZONES, Settings
 
 # This annotation marks the nodes that covey made. The zone label is reset only when the annotation is out of

@@ -11,7 +11,7 @@ from typing import IO, NamedTuple
 
 import orjson
 
-from covey.images.cache import Cache, ImageRecord, Lease, fsync_file
+from covey.images.cache import ImageCache, ImageRecord, Lease, fsync_file
 from covey.images.compression import CHUNK_BYTES, CORRUPT_STREAM_ERRORS, decompressed, tar_entries
 from covey.images.errors import BadImage, sanitize
 from covey.images.manifests import (
@@ -80,7 +80,9 @@ class _ArchiveFiles:
         return self.path(blob).read_bytes()
 
 
-def load(cache: Cache, source: io.BufferedReader | Path, name: Reference | None = None) -> list[ImageRecord]:
+def load(
+    cache: ImageCache, source: io.BufferedReader | Path, name: Reference | None = None
+) -> list[ImageRecord]:
     """Adds the images of an archive or a layout's directory. If one is invalid, none is added."""
     with closing(Lease(cache)) as lease:
         contents = _ArchiveFiles(lease)

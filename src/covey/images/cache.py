@@ -64,7 +64,7 @@ def layer_name(chain_id: str) -> str:
     return chain_id.partition(":")[2][:32]
 
 
-class Cache:
+class ImageCache:
     def __init__(self, directory: Path) -> None:
         self.root = directory.absolute() / "images" / FORMAT
         self.blobs, self.layers = self.root / "blobs", self.root / "layers"
@@ -128,7 +128,7 @@ class Lease:
     It is a file lock, so the kernel releases it however the process ends.
     """
 
-    def __init__(self, cache: Cache) -> None:
+    def __init__(self, cache: ImageCache) -> None:
         self.cache = cache
         self._pinned: set[str] = set()
         with cache.locked(exclusive=True):

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from covey.api.objects import Obj
 from covey.client.proxy_env import is_loopback
-from covey.images.cache import Cache, ImageRecord, Lease
+from covey.images.cache import ImageCache, ImageRecord, Lease
 from covey.images.errors import NEVER_PULL, BadImage, ImageError
 from covey.images.image import Image
 from covey.images.reference import Reference, parse_reference
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 class ImageManager:
     def __init__(self, directory: Path, offline: bool) -> None:
-        self._cache, self._offline = Cache(directory), offline
+        self._cache, self._offline = ImageCache(directory), offline
         self._lease = Lease(self._cache)
         self._snapshotter = Snapshotter(self._lease)
         self._pulling: defaultdict[Reference, asyncio.Lock] = defaultdict(asyncio.Lock)

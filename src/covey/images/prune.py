@@ -2,7 +2,7 @@
 
 from contextlib import closing, suppress
 
-from covey.images.cache import Cache, ImageRecord, Lease, blob_name, layer_name
+from covey.images.cache import ImageCache, ImageRecord, Lease, blob_name, layer_name
 from covey.images.errors import BadImage
 from covey.images.manifests import chain_ids
 
@@ -11,7 +11,7 @@ def in_use(record: ImageRecord, pinned: set[str]) -> bool:
     return blob_name(record.manifest.config.digest) in pinned
 
 
-def prune(cache: Cache, *, loaded_too: bool) -> list[ImageRecord]:
+def prune(cache: ImageCache, *, loaded_too: bool) -> list[ImageRecord]:
     """Removes unused images, then every blob and layer that nothing needs. Returns the removed images."""
     with closing(Lease(cache)) as lease, cache.locked(exclusive=True):
         pinned, records = cache.pinned(), cache.records()
@@ -26,7 +26,7 @@ def prune(cache: Cache, *, loaded_too: bool) -> list[ImageRecord]:
     return [record for record in records if record not in kept]
 
 
-def _referenced_names(cache: Cache, record: ImageRecord) -> set[str]:
+def _referenced_names(cache: ImageCache, record: ImageRecord) -> set[str]:
     names = {cache.record_path(record.name).name, *(blob_name(b.digest) for b in record.manifest.blobs)}
     with suppress(FileNotFoundError, BadImage):
         names.update(map(layer_name, chain_ids(cache.config(record.manifest).diff_ids)))

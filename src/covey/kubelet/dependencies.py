@@ -9,11 +9,11 @@ from functools import cached_property
 from covey.api.objects import Key, Obj, namespace_of
 from covey.api.resources import CONFIG_MAPS, PVCS, SECRETS, SERVICE_ACCOUNTS, SERVICES, Resource
 from covey.api.services import WITH_CLUSTER_IP
-from covey.images.store import ImageStore
+from covey.images.service import ImageService
 from covey.kubelet.config import KubeletConfig
 from covey.kubelet.directories import KubeletDirectories
 from covey.kubelet.ipam import PodIPAllocator
-from covey.kubelet.node_controller import Nodes
+from covey.kubelet.node_status_controller import NodeStatusController
 from covey.kubelet.pod.inputs import PodInputs
 from covey.linux.ids import current_id_map
 from covey.linux.net.router import Router
@@ -25,7 +25,7 @@ from covey.reconcile.informers import by_namespace
 COMPONENT = "kubelet"
 
 
-class Machine:
+class KubeletDependencies:
     """Holds the informers, the IP allocator, the image service and the other parts that every pod uses."""
 
     def __init__(
@@ -33,7 +33,7 @@ class Machine:
         context: Context,
         config: KubeletConfig,
         router: Router,
-        images: ImageStore,
+        images: ImageService,
         network_settled: Callable[[], Awaitable[None]],
     ) -> None:
         self.context = context
@@ -42,7 +42,7 @@ class Machine:
         self.images = images
         self.network_settled = network_settled
         self.ids = current_id_map()
-        self.nodes = Nodes(context)
+        self.nodes = NodeStatusController(context)
         self.ipam = PodIPAllocator()
         self.dirs = KubeletDirectories(config.directory)
         self.overlays = OverlayMounts(self.dirs.tmpfs / "roots")

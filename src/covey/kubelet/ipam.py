@@ -3,9 +3,9 @@
 from ipaddress import IPv4Address, IPv4Network
 
 from covey.api.errors import CoveyError
-from covey.api.names import POD_CIDR
 from covey.api.objects import Obj, uid_of
 from covey.api.pods import ip_of, is_finished
+from covey.api.well_known import POD_CIDR
 
 _BASE = int(IPv4Network(POD_CIDR).network_address)
 _SIZE = 255 * 256  # the last /24 is reserved for the command of `covey run`

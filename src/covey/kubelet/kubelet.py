@@ -10,11 +10,11 @@ from covey.api.objects import Key, Obj, is_terminating, key_of, name_of, uid_of
 from covey.api.pods import is_finished, is_ready, node_of
 from covey.api.resources import PODS, PVCS, Resource
 from covey.client.pod_streams import PodStreams
-from covey.images.store import ImageStore
+from covey.images.service import ImageService
 from covey.kubelet.config import KubeletConfig
-from covey.kubelet.dependencies import COMPONENT, Machine
+from covey.kubelet.dependencies import COMPONENT, KubeletDependencies
 from covey.kubelet.directories import remove_directories
-from covey.kubelet.node_controller import is_up
+from covey.kubelet.node_status_controller import is_up
 from covey.kubelet.notifier import Notifier
 from covey.kubelet.pod.inputs import reference_to, references
 from covey.kubelet.pod.status import generate_pod_status
@@ -34,11 +34,11 @@ class Kubelet:
         context: Context,
         config: KubeletConfig,
         router: Router,
-        images: ImageStore,
+        images: ImageService,
         network_settled: Callable[[], Awaitable[None]],
     ) -> None:
         self.streams: PodStreams = KubeletServer(self._find_worker)
-        self._deps = Machine(context, config, router, images, network_settled)
+        self._deps = KubeletDependencies(context, config, router, images, network_settled)
         self._informer = context.informers.of(PODS)
         self._status_manager: Controller[Key] = Controller(context, COMPONENT, self._sync, workers=64)
         self._workers_by_uid: dict[str, PodWorker] = {}

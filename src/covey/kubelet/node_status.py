@@ -1,9 +1,8 @@
 """Decides a virtual node's labels and status, like the setters in upstream's pkg/kubelet/nodestatus."""
 
-from covey.api.names import HOSTNAME, ROUTER_IP
-from covey.api.nodes import READY
 from covey.api.objects import Obj, condition_of, labels_of, name_of, set_condition, with_metadata
 from covey.api.resources import NODES
+from covey.api.well_known import HOSTNAME, NODE_READY_CONDITION, ROUTER_IP
 from covey.reconcile.actions import Plan, Update, set_status
 
 # Requests are not enforced, so a node that states no size never runs out.
@@ -36,5 +35,5 @@ def plan_node(node: Obj, architecture: str, now: float) -> Plan:
     if not status.get("nodeInfo", {}).get("kubeletVersion"):
         status["nodeInfo"] = {**_INFO, "architecture": architecture}
     if condition_of(node, "Ready") is None:
-        status["conditions"] = set_condition(status.get("conditions"), READY, now)
+        status["conditions"] = set_condition(status.get("conditions"), NODE_READY_CONDITION, now)
     return Plan(set_status(NODES, node, status))

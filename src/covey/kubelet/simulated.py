@@ -6,7 +6,7 @@ from covey.api.objects import Key, Obj, is_terminating, key_of, name_of, uid_of
 from covey.api.pods import ip_of, is_finished, node_of
 from covey.api.resources import PODS
 from covey.kubelet.ipam import PodIPAllocator
-from covey.kubelet.node_controller import Nodes, is_up
+from covey.kubelet.node_status_controller import NodeStatusController, is_up
 from covey.kubelet.pod.status import simulated_status
 from covey.reconcile.actions import Delete, Plan, set_status
 from covey.reconcile.context import Context
@@ -18,7 +18,7 @@ class SimulatedKubelet:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._ipam = PodIPAllocator()
-        self._nodes = Nodes(context)
+        self._nodes = NodeStatusController(context)
         self._pods = context.informers.of(PODS)
         self._controller: Controller[Key] = Controller(context, "kubelet", self._sync, workers=128)
         self._pods.on_change(self._on_pod)

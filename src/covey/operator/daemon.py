@@ -8,10 +8,10 @@ from collections.abc import Callable, Coroutine
 import uvloop
 
 from covey.api.errors import CoveyError, Unauthorized
-from covey.api.text import printable
+from covey.api.terminal_text import printable
 from covey.client.http import HttpClient
-from covey.client.kubeconfig import Connection
-from covey.client.protocol import Client
+from covey.client.interface import Client
+from covey.client.kubeconfig import RestConfig
 from covey.operator.health import Health, serve_health
 
 DaemonMain = Callable[[Client, Health], Coroutine[None, None, None]]
@@ -22,7 +22,7 @@ class _PrintableFormatter(logging.Formatter):
         return printable(super().format(record))
 
 
-def run_daemon(main: DaemonMain, connection: Connection, listen: tuple[str, int] | None) -> None:
+def run_daemon(main: DaemonMain, connection: RestConfig, listen: tuple[str, int] | None) -> None:
     """Run `main` until SIGTERM or SIGINT arrives, or until it fails."""
     handler = logging.StreamHandler()
     handler.setFormatter(_PrintableFormatter("%(asctime)s %(levelname)s %(message)s"))
@@ -30,7 +30,7 @@ def run_daemon(main: DaemonMain, connection: Connection, listen: tuple[str, int]
     uvloop.run(_run(main, connection, listen))
 
 
-async def _run(main: DaemonMain, connection: Connection, listen: tuple[str, int] | None) -> None:
+async def _run(main: DaemonMain, connection: RestConfig, listen: tuple[str, int] | None) -> None:
     async def work() -> None:
         try:
             await main(client, health)

@@ -45,13 +45,13 @@ class Health(logging.Handler):
 
 
 def _controller_metrics(context: Context) -> Iterator[Metric]:
-    passes = CounterMetricFamily("covey_reconcile", "Passes", labels=("controller", "result"))
-    for labels, count in context.passes.items():
-        passes.add_metric(labels, count)
+    reconcile_counts = CounterMetricFamily("covey_reconcile", "Passes", labels=("controller", "result"))
+    for labels, count in context.reconcile_counts.items():
+        reconcile_counts.add_metric(labels, count)
     cached = GaugeMetricFamily("covey_cached_objects", "Objects held in memory", labels=("resource",))
     for resource, count in context.informers.sizes().items():
         cached.add_metric((resource.id,), count)
-    yield from (passes, cached)
+    yield from (reconcile_counts, cached)
 
 
 @asynccontextmanager

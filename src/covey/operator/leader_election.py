@@ -14,7 +14,7 @@ from covey.api.errors import AlreadyExists, ApiError, Conflict, NotFound
 from covey.api.objects import Key, Obj
 from covey.api.resources import LEASES
 from covey.api.selectors import Scope
-from covey.client.protocol import Client
+from covey.client.interface import Client
 from covey.operator.lease import acquired, duration_of, holder_of, released
 from covey.reconcile.informers import Informer
 
@@ -117,7 +117,7 @@ class LeaderElector:
         try:
             # A request that hangs must leave time for another before the deadline.
             async with asyncio.timeout(self._timing.renew_deadline / 2):
-                self._leases.absorb(await write(LEASES, updated))
+                self._leases.record_write(await write(LEASES, updated))
         except (AlreadyExists, Conflict, NotFound) as error:
             log.debug("claiming the Lease %s: %s", self._key, error)
         except (ApiError, TimeoutError) as error:

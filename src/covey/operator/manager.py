@@ -10,7 +10,7 @@ from covey.api.crds import leader_worker_set_crd
 from covey.api.errors import AlreadyExists, CoveyError, NotFound
 from covey.api.objects import Key, Obj, condition_of, has_condition, key_of, labels_of
 from covey.api.resources import CRDS, LEASES
-from covey.client.protocol import Client
+from covey.client.interface import Client
 from covey.controllers.leaderworkerset.controller import LeaderWorkerSetController
 from covey.controllers.statefulset.burst_gate_controller import BurstGateController
 from covey.operator.health import Health

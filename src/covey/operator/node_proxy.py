@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, closing
 from covey.api.errors import CoveyError, NotFound
 from covey.api.objects import Key
 from covey.api.resources import NODES
-from covey.client.protocol import Client
+from covey.client.interface import Client
 from covey.linux.net.network_thread import NetworkThread
 from covey.linux.net.nftables import NftError, run_nft
 from covey.operator.health import Health

@@ -7,7 +7,7 @@ from covey.api.errors import CoveyError
 from covey.api.objects import Obj, key_of
 from covey.api.resources import BUILT_IN, LEASES
 from covey.api.selectors import Scope
-from covey.client.protocol import Client
+from covey.client.interface import Client
 from covey.operator.lease import is_live
 from covey.reconcile.informers import Informer
 

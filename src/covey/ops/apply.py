@@ -8,12 +8,12 @@ from typing import NamedTuple
 from covey.api.errors import ApiError, CoveyError, NotFound, Unavailable
 from covey.api.manifest.parse import Document
 from covey.api.objects import Key, Obj, dig, is_same, key_of, uid_of, with_metadata
-from covey.api.resources import CRDS, NAMESPACES, OLDER_AUTOSCALERS, Resource
+from covey.api.resources import CRDS, HPAS_V1, NAMESPACES, Resource
 from covey.api.verbs import FieldValidation, PatchType, Warn, WriteOptions
-from covey.client.protocol import Client
-from covey.ops.cluster_reader import following
+from covey.client.interface import Client
+from covey.ops.cluster_reader import watch_cluster
+from covey.ops.lookup import STATIC_RESOURCES, suggest_names
 from covey.ops.readiness import WORKLOADS
-from covey.ops.references import STATIC_RESOURCES, near
 
 _WRITE = WriteOptions(field_manager="covey", force=True, validation=FieldValidation.STRICT)
 _FIRST_KINDS = (NAMESPACES.kind, CRDS.kind)  # other objects fail even a dry run until these exist
@@ -131,15 +131,13 @@ def _join_locations(locations: Sequence[str]) -> str:
 async def _wait_until_deleted(client: Client, resource: Resource, key: Key) -> None:
     """Wait for a namespace or a CRD to disappear, so that a retry does not find it terminating."""
     if resource.kind in _FIRST_KINDS:
-        async with asyncio.timeout(30), following(client, [resource]) as watcher:
+        async with asyncio.timeout(30), watch_cluster(client, [resource]) as watcher:
             await watcher.until(lambda state: state.get(resource, key) is None)
 
 
 async def _resolve_items(client: Client, documents: Sequence[Document], namespace: str) -> list[_Item]:
     """Find each document's resource and key. If several name one object, the last wins, as with kubectl."""
-    known = {
-        (resource.api_version, resource.kind): resource for resource in (*STATIC_RESOURCES, OLDER_AUTOSCALERS)
-    }
+    known = {(resource.api_version, resource.kind): resource for resource in (*STATIC_RESOURCES, HPAS_V1)}
     if any(_type_of(document) not in known for document in documents):
         known |= {(resource.api_version, resource.kind): resource for resource in await client.resources()}
     items, problems = {}, []
@@ -184,7 +182,7 @@ def _resource(api_version: str, kind: str, known: dict[tuple[str, str], Resource
             return replace(resource, version=version)
     if same_kind:
         raise CoveyError(f"apiVersion: a {kind} is {same_kind[0].api_version}, not {api_version!r}")
-    hint = near(kind, (resource.kind for resource in known.values()))
+    hint = suggest_names(kind, (resource.kind for resource in known.values()))
     hint = hint if hint.endswith("?") else ""
     raise CoveyError(
         f"kind: there is no {kind!r} in {api_version!r}, and no CustomResourceDefinition for it{hint}"

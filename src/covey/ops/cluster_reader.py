@@ -7,11 +7,11 @@ from contextlib import asynccontextmanager, suppress
 
 from covey.api.cluster_state import ClusterState
 from covey.api.errors import CoveyError
+from covey.api.name_syntax import dns_label_problem
 from covey.api.resources import Resource
 from covey.api.selectors import Scope
-from covey.api.syntax import dns_label_problem
-from covey.client.protocol import Client
-from covey.reconcile.informers import Informers
+from covey.client.interface import Client
+from covey.reconcile.informers import SharedInformerFactory
 
 
 def _scope(resource: Resource, namespace: str) -> Scope:
@@ -28,7 +28,9 @@ async def read_cluster(client: Client, resources: Sequence[Resource], namespace:
 class ClusterWatcher:
     """Evaluates a condition on the cluster after each change, like client-go's `watch.UntilWithSync`."""
 
-    def __init__(self, informers: Informers, resources: Sequence[Resource], namespace: str) -> None:
+    def __init__(
+        self, informers: SharedInformerFactory, resources: Sequence[Resource], namespace: str
+    ) -> None:
         self._informers = {
             resource: informers.of(resource, _scope(resource, namespace)) for resource in resources
         }
@@ -54,13 +56,13 @@ class ClusterWatcher:
 
 
 @asynccontextmanager
-async def following(
+async def watch_cluster(
     client: Client, resources: Sequence[Resource], namespace: str = ""
 ) -> AsyncIterator[ClusterWatcher]:
     """Run informers for these resources during the block, which is entered once they have synced."""
     if namespace and dns_label_problem(namespace):  # an informer would retry the refusal for ever
         raise CoveyError(f"{namespace!r} is not the name of a namespace")
-    informers = Informers(client)
+    informers = SharedInformerFactory(client)
     watcher = ClusterWatcher(informers, resources, namespace)
     task = asyncio.create_task(informers.run())
     try:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from covey.api.burst_annotation import burst_of
 from covey.api.errors import ApiError, CoveyError
 from covey.api.manifest.parse import Document
-from covey.api.names import AFFINITY, BURST, HOST_IMAGE, PROXY_NAME, TOLERATE_UNREADY
 from covey.api.objects import Obj, annotations_of, clone, dig, labels_of, with_metadata
 from covey.api.resources import (
     BUILT_IN,
@@ -18,11 +17,12 @@ from covey.api.resources import (
     Resource,
 )
 from covey.api.services import publishes_unready
-from covey.api.validation import check, conform
-from covey.api.validation.report import each
+from covey.api.validation import decode_and_default, validate
+from covey.api.validation.report import items_with_paths
 from covey.api.verbs import FieldValidation
+from covey.api.well_known import AFFINITY, BURST, HOST_IMAGE, PROXY_NAME, TOLERATE_UNREADY
 from covey.controllers.leaderworkerset.template import SubdomainPolicy
-from covey.proxy.service_ports import OUR_PROXY_NAME, is_ours
+from covey.proxy.service_ports import COVEY_PROXY_NAME, is_proxied_by_covey
 
 _KNOWN = {(resource.api_version, resource.kind): resource for resource in (*BUILT_IN, LEADER_WORKER_SETS)}
 _POD_SPECS = (
@@ -70,10 +70,10 @@ def export(given: Obj) -> tuple[Obj, list[str]]:
 def _admit(resource: Resource, obj: Obj) -> tuple[Obj, list[str]]:
     """Return the object as the API server would store it, and the warnings that it would send."""
     warnings: list[str] = []
-    stored = conform(resource, obj, FieldValidation.STRICT, warnings.append)
+    stored = decode_and_default(resource, obj, FieldValidation.STRICT, warnings.append)
     namespace = (stored["metadata"].get("namespace") or "default") if resource.namespaced else ""
     created = with_metadata(_with_selector(resource, stored), namespace=namespace)
-    check(resource, created, None, "", warnings.append)
+    validate(resource, created, None, "", warnings.append)
     return stored, warnings
 
 
@@ -126,9 +126,9 @@ def _rewrite_service(obj: Obj, stored: Obj) -> Iterator[str]:
             del obj["metadata"]["annotations"]
         if publishes_unready(stored):
             obj["spec"]["publishNotReadyAddresses"] = True
-    if AFFINITY in annotations_of(stored) and is_ours(stored):
-        obj["metadata"]["labels"] = {**labels_of(obj), PROXY_NAME: OUR_PROXY_NAME}
-    if labels_of(obj).get(PROXY_NAME) != OUR_PROXY_NAME:
+    if AFFINITY in annotations_of(stored) and is_proxied_by_covey(stored):
+        obj["metadata"]["labels"] = {**labels_of(obj), PROXY_NAME: COVEY_PROXY_NAME}
+    if labels_of(obj).get(PROXY_NAME) != COVEY_PROXY_NAME:
         return
     if spec["type"] in ("NodePort", "LoadBalancer") or spec.get("externalIPs"):
         yield (
@@ -164,9 +164,12 @@ def _host_dependency_warnings(stored: Obj) -> Iterator[str]:
     """Warn of `host` images and hostPath volumes, which depend on this host's files."""
     for path in _POD_SPECS:
         spec = dig(stored, *path.split("."), default={})
-        for container, where in (*each(spec, "initContainers", path), *each(spec, "containers", path)):
+        for container, where in (
+            *items_with_paths(spec, "initContainers", path),
+            *items_with_paths(spec, "containers", path),
+        ):
             if container.get("image") == HOST_IMAGE:
                 yield f"{where}.image: `{HOST_IMAGE}` exists only on covey; name an image that nodes can pull"
-        for volume, where in each(spec, "volumes", path):
+        for volume, where in items_with_paths(spec, "volumes", path):
             if "hostPath" in volume:
                 yield f"{where}.hostPath: on Kubernetes each node has its own files at this path"

@@ -9,15 +9,15 @@ import orjson
 
 from covey.api.cluster_state import ClusterState
 from covey.api.errors import AlreadyExists, CoveyError, NotFound
+from covey.api.name_syntax import dns_subdomain_problem
 from covey.api.objects import Key, Obj, dig, key_of, name_of
 from covey.api.resources import FAULTS, NODES, PODS
-from covey.api.syntax import dns_subdomain_problem
 from covey.client.http import HttpClient
 from covey.faults.fault import Fault
 from covey.faults.planner import read_fault
 from covey.faults.target import Target, pod_and_node_labels
-from covey.ops.cluster_reader import following, read_cluster
-from covey.ops.references import find_one, near
+from covey.ops.cluster_reader import read_cluster, watch_cluster
+from covey.ops.lookup import find_object_of_kind, suggest_names
 from covey.ops.wait import network_settled
 
 _TIMEOUT_SECONDS = 60
@@ -33,17 +33,17 @@ class ClientInjector:
         if not text.strip():
             raise CoveyError("a fault needs a pod's name or a label selector, not empty text")
         if dns_subdomain_problem(text.lower().removeprefix("pod/")) is None:
-            pod = await find_one(self._client, PODS, text, namespace or "default")
+            pod = await find_object_of_kind(self._client, PODS, text, namespace or "default")
             return Target(namespace or "default", pod=name_of(pod)), [pod]
         target = Target(namespace or "", selector=text)
         state = await read_cluster(self._client, (PODS, NODES), target.namespace)
         if pods := target.pods(state):
             return target, pods
         labels = (f"{k}={v}" for pod in state.all(PODS) for k, v in pod_and_node_labels(pod, state).items())
-        raise CoveyError(f"no pod matches {text!r}{near(text, labels)}")
+        raise CoveyError(f"no pod matches {text!r}{suggest_names(text, labels)}")
 
     async def find_node(self, name: str) -> Obj:
-        return await find_one(self._client, NODES, name, "")
+        return await find_object_of_kind(self._client, NODES, name, "")
 
     async def create(self, spec: Obj, *, generate_name: bool = False) -> Fault:
         # The name is a hash of the spec, so that asking twice makes one fault.
@@ -52,7 +52,7 @@ class ClientInjector:
         obj = {"apiVersion": FAULTS.api_version, "kind": FAULTS.kind, "metadata": metadata, "spec": spec}
         with suppress(AlreadyExists):
             key = key_of(await self._client.create(FAULTS, obj))
-        async with asyncio.timeout(_TIMEOUT_SECONDS), following(self._client, [FAULTS]) as follower:
+        async with asyncio.timeout(_TIMEOUT_SECONDS), watch_cluster(self._client, [FAULTS]) as follower:
             state = await follower.until(lambda s: (f := s.get(FAULTS, key)) is None or bool(f.get("status")))
         stored = state.get(FAULTS, key)
         if stored is None or (fault := read_fault(stored)) is None:
@@ -68,7 +68,7 @@ class ClientInjector:
             await self._client.delete(FAULTS, key_of(fault))
 
     async def wait_for_pods(self, condition: Callable[[ClusterState], bool]) -> None:
-        async with asyncio.timeout(_TIMEOUT_SECONDS), following(self._client, [PODS]) as follower:
+        async with asyncio.timeout(_TIMEOUT_SECONDS), watch_cluster(self._client, [PODS]) as follower:
             await follower.until(condition)
 
 

@@ -12,11 +12,11 @@ from covey.api.objects import Key, Obj, key_of, name_of
 from covey.api.pods import phase_of
 from covey.api.resources import ENDPOINT_SLICES, PODS, SERVICES
 from covey.api.services import read_ports, selector_of
+from covey.client.interface import Client
 from covey.client.pod_streams import PodStreams
-from covey.client.protocol import Client
-from covey.ops.references import find_object
-from covey.proxy import relay
-from covey.proxy.endpoint_choice import Chooser, Policy
+from covey.ops.lookup import find_object
+from covey.proxy import tcp_relay
+from covey.proxy.endpoint_choice import EndpointChooser, TrafficPolicy
 from covey.proxy.service_ports import service_ports, slices_of
 
 _Pick = Callable[[], Awaitable[tuple[Key, int]]]
@@ -38,7 +38,7 @@ async def port_forward(
         raise CoveyError("a port must be between 1 and 65535")
     pick = _pod_picker(obj, port) if resource == PODS else _service_picker(client, obj, port)
 
-    async def dial(_: asyncio.StreamWriter) -> relay.Connection:
+    async def dial(_: asyncio.StreamWriter) -> tcp_relay.Connection:
         return await client.connect(*await pick())
 
     try:
@@ -48,7 +48,7 @@ async def port_forward(
         raise CoveyError(f"cannot listen on 127.0.0.1:{local_port}: {reason}") from None
     with listener:
         bound = listener.getsockname()[1]
-        serving = asyncio.create_task(relay.serve(listener, dial))
+        serving = asyncio.create_task(tcp_relay.serve(listener, dial))
         try:
             yield bound
         finally:
@@ -77,9 +77,9 @@ def _service_picker(client: Client, service: Obj, port: int) -> _Pick:
 
     async def pick() -> tuple[Key, int]:
         slices = (await client.list(ENDPOINT_SLICES, slices_of(key))).items
-        ports = service_ports(service, Policy(), slices, lambda _: {})
+        ports = service_ports(service, TrafficPolicy(), slices, lambda _: {})
         backends = next(p.backends for p in ports if p.frontend[1:] == ("TCP", port))
-        if not (tier := Chooser(Policy(), backends).tier({})):
+        if not (tier := EndpointChooser(TrafficPolicy(), backends).tier({})):
             raise Unavailable(f"service {key.name} has no ready endpoint")
         target = tier[next(counter) % len(tier)]
         return Key(key.namespace, next(b.pod for b in backends if b.target == target)), target.port

@@ -4,21 +4,28 @@ import asyncio
 from dataclasses import dataclass
 
 from covey.api.errors import CoveyError
-from covey.api.names import API_IP, PROXY_NAME
 from covey.api.objects import Key, Obj, key_of, labels_of
 from covey.api.pods import node_of
 from covey.api.resources import ENDPOINT_SLICES, NODES, PODS, SERVICES
-from covey.client.protocol import Client
-from covey.proxy.endpoint_choice import NODE_NAME, Backend, Chooser, Policy, Traits, traits_of
+from covey.api.well_known import API_IP, PROXY_NAME
+from covey.client.interface import Client
+from covey.proxy.endpoint_choice import (
+    NODE_NAME,
+    Backend,
+    EndpointChooser,
+    TopologyLabels,
+    TrafficPolicy,
+    topology_labels_of,
+)
 from covey.proxy.service_ports import (
     ServicePort,
     cluster_ip_of,
-    endpoint_traits,
-    is_ours,
-    own_ip_of,
-    policy_of,
+    endpoint_labels_getter,
+    exclusive_ip_of,
+    is_proxied_by_covey,
     service_ports,
     slices_of,
+    traffic_policy_of,
 )
 
 
@@ -62,10 +69,10 @@ async def find_service_route(client: Client, pod: Key, service: Key) -> ServiceR
         client.list(ENDPOINT_SLICES, slices_of(service)), client.list(PODS), client.list(NODES)
     )
     pods, nodes = ({key_of(obj): obj for obj in listing.items} for listing in (all_pods, all_nodes))
-    by_ip = {own_ip_of(obj): obj for obj in all_pods.items}
-    policy, _ = policy_of(target)
-    describe = endpoint_traits(service.namespace, pods.get, by_ip.get, nodes.get)
-    traits = traits_of(source, node_of(source), nodes.get(Key("", node_of(source))))
+    by_ip = {exclusive_ip_of(obj): obj for obj in all_pods.items}
+    policy, _ = traffic_policy_of(target)
+    describe = endpoint_labels_getter(service.namespace, pods.get, by_ip.get, nodes.get)
+    traits = topology_labels_of(source, node_of(source), nodes.get(Key("", node_of(source))))
     return ServiceRoute(
         pod.name,
         service.name,
@@ -84,12 +91,12 @@ def _check_proxied(service: Obj) -> None:
         raise CoveyError(f"service {name} is headless: DNS lists its pods, and the client picks one")
     if cluster_ip_of(service) == API_IP:
         raise CoveyError(f"service {name} is the API server, which has no endpoints to choose from")
-    if not is_ours(service):
+    if not is_proxied_by_covey(service):
         raise CoveyError(f"service {name} is left to the proxy named {labels_of(service)[PROXY_NAME]!r}")
 
 
-def _route_port(policy: Policy, port: ServicePort, client: Traits) -> PortRoute:
-    chooser = Chooser(policy, port.backends)
+def _route_port(policy: TrafficPolicy, port: ServicePort, client: TopologyLabels) -> PortRoute:
+    chooser = EndpointChooser(policy, port.backends)
     tier, scores = set(chooser.tier(client)), chooser.scores(client)
     keys = policy.affinity.keys if policy.affinity else ()
     endpoints = [
@@ -112,7 +119,9 @@ def _route_port(policy: Policy, port: ServicePort, client: Traits) -> PortRoute:
     return PortRoute(f"{port.frontend.ip}:{port.frontend.port}", port.frontend.protocol, tuple(endpoints))
 
 
-def _reason_not_chosen(policy: Policy, backend: Backend, client: Traits, eligible: bool) -> str:
+def _reason_not_chosen(
+    policy: TrafficPolicy, backend: Backend, client: TopologyLabels, eligible: bool
+) -> str:
     if eligible:
         return "lower score" if policy.affinity else "farther away (trafficDistribution)"
     if policy.node_local and client.get(NODE_NAME) not in (None, backend.node):

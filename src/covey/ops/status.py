@@ -5,7 +5,6 @@ from typing import TypedDict
 
 from covey.api.cluster_state import ClusterState
 from covey.api.endpointslices import ready_endpoints, service_of
-from covey.api.names import AFFINITY, LWS_GROUP_INDEX, ZONE
 from covey.api.objects import (
     Key,
     Obj,
@@ -22,6 +21,7 @@ from covey.api.objects import (
 )
 from covey.api.pods import container_statuses, ip_of, is_finished, is_ready, node_of, phase_of
 from covey.api.resources import ENDPOINT_SLICES, FAULTS, NODES, SERVICES
+from covey.api.well_known import AFFINITY, LWS_GROUP_INDEX, ZONE
 from covey.faults.planner import active_faults
 from covey.ops.readiness import WORKLOADS, readiness, top_level_workloads
 

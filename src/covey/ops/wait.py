@@ -7,12 +7,12 @@ from covey.api.cluster_state import ClusterState
 from covey.api.errors import CoveyError
 from covey.api.objects import Key, Obj, key_of
 from covey.api.resources import PODS, Resource
-from covey.api.text import printable
+from covey.api.terminal_text import printable
 from covey.client.http import HttpClient
-from covey.ops.cluster_reader import ClusterWatcher, following
+from covey.ops.cluster_reader import ClusterWatcher, watch_cluster
+from covey.ops.lookup import find_object
 from covey.ops.min_uptime import MIN_UPTIME_SECONDS, just_started_without_probe
 from covey.ops.readiness import WORKLOADS, readiness, resource_of, top_level_workloads
-from covey.ops.references import find_object
 
 Workload = tuple[Resource, Key]
 
@@ -63,13 +63,13 @@ async def wait_ready(
                 return
 
     headline = "a workload failed"
-    async with following(client, WORKLOADS, namespace) as watcher:
+    async with watch_cluster(client, WORKLOADS, namespace) as watcher:
         try:
             await asyncio.wait_for(wait_until_stable(watcher), max(timeout, 0.001))
         except TimeoutError:
             headline = f"not ready after {timeout:g} s"
     if unready:
-        from covey.ops.why.command import explain_unready
+        from covey.ops.why.explain import explain_unready
 
         reasons = await explain_unready(client, [(resource_of(obj), key_of(obj)) for obj in unready])
         raise TimedOut(printable("\n".join([f"{headline}:", *map(str, reasons)])))

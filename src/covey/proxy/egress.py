@@ -10,11 +10,11 @@ import socket
 import struct
 from ipaddress import IPv4Address, IPv4Network
 
-from covey.api.names import POD_CIDR, ROUTER_IP, SERVICE_CIDR
+from covey.api.well_known import POD_CIDR, ROUTER_IP, SERVICE_CIDR
 from covey.linux.net.netlink import receive_any_address
 from covey.linux.net.network_thread import NetworkThread
 from covey.linux.net.nftables import NftError, run_nft
-from covey.proxy import relay
+from covey.proxy import tcp_relay
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ class Egress:
             except NftError as error:
                 log.error("pods cannot connect to the outside: %s", error)
             self._listening.set()
-            await relay.serve(listener, _dial)
+            await tcp_relay.serve(listener, _dial)
 
     async def _redirect_connections(self, port: int) -> None:
         try:
@@ -78,7 +78,7 @@ class Egress:
             await self._thread.call(receive_any_address)
 
 
-async def _dial(client: asyncio.StreamWriter) -> relay.Connection:
+async def _dial(client: asyncio.StreamWriter) -> tcp_relay.Connection:
     ip, port = client.get_extra_info("sockname")
     if ip == ROUTER_IP:
         original = client.get_extra_info("socket").getsockopt(socket.SOL_IP, _ORIGINAL_DESTINATION, 16)
@@ -86,4 +86,4 @@ async def _dial(client: asyncio.StreamWriter) -> relay.Connection:
         ip = socket.inet_ntoa(packed)
     if not is_outside(ip):
         raise PermissionError(f"{ip} is closed to pods")
-    return await relay.connect(socket.socket(), (ip, port))
+    return await tcp_relay.connect(socket.socket(), (ip, port))

@@ -9,16 +9,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from covey.api.affinity_annotations import Affinity
-from covey.api.names import ZONE
 from covey.api.objects import Obj, labels_of
+from covey.api.well_known import ZONE
 
 #: The labels of a client or an endpoint, with its node's name and zone under two keys that no label can have.
-Traits = Mapping[str, str | None]
+TopologyLabels = Mapping[str, str | None]
 NODE_NAME = "(node)"
 NODE_ZONE = "(node's zone)"
 
 
-def traits_of(pod: Obj | None, node_name: str, node: Obj | None) -> Traits:
+def topology_labels_of(pod: Obj | None, node_name: str, node: Obj | None) -> TopologyLabels:
     """Merges a pod's labels with its node's. Where both have a key, the pod's value wins."""
     of_node = labels_of(node) if node else {}
     of_pod = labels_of(pod) if pod else {}
@@ -43,7 +43,7 @@ class Backend(NamedTuple):
     for_nodes: tuple[str, ...] = ()
 
 
-class Policy(NamedTuple):
+class TrafficPolicy(NamedTuple):
     """A Service's `covey/affinity`, `internalTrafficPolicy: Local` and ClientIP timeout (0 for none)."""
 
     affinity: Affinity | None = None
@@ -55,10 +55,10 @@ class Policy(NamedTuple):
 Tier = tuple[BackendAddress, ...]
 
 
-class Chooser:
+class EndpointChooser:
     """Indexes the endpoints once, so that each client costs only the endpoints that it matches."""
 
-    def __init__(self, policy: Policy, backends: Sequence[Backend]) -> None:
+    def __init__(self, policy: TrafficPolicy, backends: Sequence[Backend]) -> None:
         self._policy = policy
         self._cluster_endpoints = _UsableEndpoints(backends)
         by_node: dict[str, list[Backend]] = {}
@@ -80,7 +80,7 @@ class Chooser:
             *([NODE_NAME] if policy.node_local else self._hinted),
         )
 
-    def tier(self, client: Traits) -> Tier:
+    def tier(self, client: TopologyLabels) -> Tier:
         """Chooses the endpoints for this client. If there are none, its connections are refused."""
         for key, tiers in self._hinted.items():
             if hinted := tiers.get(client.get(key)):
@@ -94,7 +94,7 @@ class Chooser:
         lowest = sorted(scores.values(), reverse=True)[affinity.min_endpoints - 1]
         return tuple(sorted(target for target, score in scores.items() if score >= lowest))
 
-    def scores(self, client: Traits) -> dict[BackendAddress, int]:
+    def scores(self, client: TopologyLabels) -> dict[BackendAddress, int]:
         """Counts, for each endpoint that this client may use, the affinity keys on which they agree."""
         candidates, affinity = self._candidates(client), self._policy.affinity
         scores = candidates.scores(client, affinity.keys if affinity else ())
@@ -105,7 +105,7 @@ class Chooser:
         groups = (self._cluster_endpoints, *self._local_endpoints.values())
         return frozenset(target for group in groups for target in group.targets)
 
-    def _candidates(self, client: Traits) -> "_UsableEndpoints":
+    def _candidates(self, client: TopologyLabels) -> "_UsableEndpoints":
         node = client.get(NODE_NAME) if self._policy.node_local else None
         return self._cluster_endpoints if node is None else self._local_endpoints.get(node, _NO_ENDPOINTS)
 
@@ -123,7 +123,7 @@ class _UsableEndpoints:
                 if value is not None:
                     self._by_label_value.setdefault((position, value), []).append(backend.target)
 
-    def scores(self, client: Traits, keys: Iterable[str]) -> Counter[BackendAddress]:
+    def scores(self, client: TopologyLabels, keys: Iterable[str]) -> Counter[BackendAddress]:
         scores: Counter[BackendAddress] = Counter()
         for position, key in enumerate(keys):
             scores.update(self._by_label_value.get((position, client.get(key)), ()))

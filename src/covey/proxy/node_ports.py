@@ -10,9 +10,9 @@ from covey.api.objects import Key, Obj, key_of
 from covey.api.resources import SERVICES
 from covey.api.services import WITH_CLUSTER_IP, wants_load_balancer
 from covey.linux.net.network_thread import NetworkThread
-from covey.proxy import relay, udp_relay
-from covey.proxy.service_ports import cluster_ip_of, is_ours
-from covey.reconcile.actions import Record
+from covey.proxy import tcp_relay, udp_relay
+from covey.proxy.service_ports import cluster_ip_of, is_proxied_by_covey
+from covey.reconcile.actions import RecordEvent
 from covey.reconcile.context import Context
 
 _SOCKET_TYPES = {"TCP": socket.SOCK_STREAM, "UDP": socket.SOCK_DGRAM}
@@ -29,7 +29,7 @@ class _HostPort(NamedTuple):
 
 
 def _host_ports(service: Obj | None) -> Iterator[_HostPort]:
-    if service is None or not is_ours(service):
+    if service is None or not is_proxied_by_covey(service):
         return
     for port in service["spec"].get("ports") or ():
         protocol = port.get("protocol", "TCP")
@@ -87,16 +87,16 @@ class NodePorts:
             if isinstance(error, PermissionError):
                 message += "; use the node port, or lower net.ipv4.ip_unprivileged_port_start"
             if service := self._services.get(host_port.service):
-                failure = Record(service, "PortUnavailable", message, warning=True, once=True)
+                failure = RecordEvent(service, "PortUnavailable", message, warning=True, once=True)
                 self._context.events.record("proxy", failure)
             return None
         return listener
 
     async def _serve(self, host_port: _HostPort, listener: socket.socket) -> None:
-        async def dial(client: asyncio.StreamWriter) -> relay.Connection:
-            return await relay.connect(await self._thread.socket(), host_port.cluster_address)
+        async def dial(client: asyncio.StreamWriter) -> tcp_relay.Connection:
+            return await tcp_relay.connect(await self._thread.socket(), host_port.cluster_address)
 
         if host_port.protocol == "TCP":
-            await relay.serve(listener, dial)
+            await tcp_relay.serve(listener, dial)
         else:
             await udp_relay.serve(listener, self._thread, host_port.cluster_address)

@@ -8,29 +8,29 @@ from dataclasses import replace
 
 from covey.api.endpointslices import by_address, by_service, endpoints_of, service_of
 from covey.api.errors import ApiError, BadRequest
-from covey.api.names import API_IP, DNS_IP, PROXY_NAME
 from covey.api.objects import Key, Obj, dig, key_of, labels_of, name_of, uid_of
 from covey.api.pods import node_of
 from covey.api.resources import ENDPOINT_SLICES, NODES, PODS, SERVICES
 from covey.api.selectors import Scope, Selector
 from covey.api.services import WITH_CLUSTER_IP
+from covey.api.well_known import API_IP, DNS_IP, PROXY_NAME
 from covey.linux.net.network_thread import NetworkThread
 from covey.linux.net.nftables import NftError, run_nft
-from covey.proxy.endpoint_choice import Policy, Traits, traits_of
+from covey.proxy.endpoint_choice import TopologyLabels, TrafficPolicy, topology_labels_of
 from covey.proxy.service_ports import (
+    COVEY_PROXY_NAME,
     NOT_HEADLESS,
-    OUR_PROXY_NAME,
     cluster_ip_of,
-    endpoint_traits,
-    is_ours,
-    own_ip_of,
-    policy_of,
+    endpoint_labels_getter,
+    exclusive_ip_of,
+    is_proxied_by_covey,
     service_ports,
+    traffic_policy_of,
 )
 from covey.proxy.table_elements import TableElements
 from covey.proxy.table_layout import TABLE
 from covey.proxy.table_writer import TableWriter
-from covey.reconcile.actions import Record
+from covey.reconcile.actions import RecordEvent
 from covey.reconcile.context import Context
 from covey.reconcile.informers import Informer, by_node
 from covey.reconcile.workqueue import backoff
@@ -46,7 +46,7 @@ async def remove_rules(thread: NetworkThread) -> None:
 
 
 def _by_exclusive_ip(pod: Obj) -> Iterable[Hashable]:
-    return (own_ip_of(pod),)
+    return (exclusive_ip_of(pod),)
 
 
 class Proxier:
@@ -135,7 +135,7 @@ class Proxier:
 
     async def _labelled_services_scope(self) -> Scope:
         """Selects covey's Services, without headless ones if the server can (Kubernetes 1.31 or later)."""
-        scope = replace(WITH_CLUSTER_IP, labels=Selector.from_map({PROXY_NAME: OUR_PROXY_NAME}))
+        scope = replace(WITH_CLUSTER_IP, labels=Selector.from_map({PROXY_NAME: COVEY_PROXY_NAME}))
         failures = 0
         while True:
             try:
@@ -167,12 +167,12 @@ class Proxier:
 
     def _on_pod(self, old: Obj | None, new: Obj | None) -> None:
         before, after = (
-            (own_ip_of(pod), node_of(pod), labels_of(pod)) if pod else None for pod in (old, new)
+            (exclusive_ip_of(pod), node_of(pod), labels_of(pod)) if pod else None for pod in (old, new)
         )
         if before == after:
             return
         pods = [pod for pod in (old, new) if pod]
-        self._mark_dirty(ips=map(own_ip_of, pods))
+        self._mark_dirty(ips=map(exclusive_ip_of, pods))
         for pod in pods if self._with_affinity else ():
             listing = self._slices.find(by_address, dig(pod, "status", "podIP"))
             self._mark_dirty(self._with_affinity.intersection(map(service_of, listing)))
@@ -180,7 +180,7 @@ class Proxier:
     def _on_node(self, old: Obj | None, new: Obj | None) -> None:
         if old is None or new is None or labels_of(old) != labels_of(new):
             pods = self._pods.find(by_node, name_of(new or old or {}))
-            self._mark_dirty(self._with_affinity, map(own_ip_of, pods))
+            self._mark_dirty(self._with_affinity, map(exclusive_ip_of, pods))
             self._has_work.set()
 
     def _update_elements(self, services: Informer) -> list[Obj]:
@@ -210,10 +210,10 @@ class Proxier:
     def _update_service(self, key: Key, service: Obj | None) -> None:
         self._with_affinity.discard(key)
         unproxied = ("",) if self._node else ("", API_IP, DNS_IP)
-        if service is None or cluster_ip_of(service) in unproxied or not is_ours(service):
-            self._elements.set_service(key, Policy(), ())
+        if service is None or cluster_ip_of(service) in unproxied or not is_proxied_by_covey(service):
+            self._elements.set_service(key, TrafficPolicy(), ())
             return
-        policy, problem = policy_of(service)
+        policy, problem = traffic_policy_of(service)
         if problem:
             self._warn(service, "InvalidAffinity", problem)
         if self._node and (service["spec"].get("type") != "ClusterIP" or service["spec"].get("externalIPs")):
@@ -226,7 +226,7 @@ class Proxier:
         if self._node:
             listed = (address for s in slices for e in endpoints_of(s) for address in e["addresses"])
             self._conntrack_ips.update(address for address in listed if address in self._pod_uid_by_ip)
-        labels = endpoint_traits(key.namespace, self._pods.get, self._pod_at, self._nodes.get)
+        labels = endpoint_labels_getter(key.namespace, self._pods.get, self._pod_at, self._nodes.get)
         self._elements.set_service(key, policy, service_ports(service, policy, slices, labels))
 
     def _pod_at(self, ip: str) -> Obj | None:
@@ -234,8 +234,8 @@ class Proxier:
         pods = self._pods.find(_by_exclusive_ip, ip)
         return max(pods, key=lambda pod: (pod["metadata"]["creationTimestamp"], uid_of(pod)), default=None)
 
-    def _topology_labels(self, pod: Obj | None, node: str) -> Traits:
-        return traits_of(pod, node, self._nodes.get(Key("", node)))
+    def _topology_labels(self, pod: Obj | None, node: str) -> TopologyLabels:
+        return topology_labels_of(pod, node, self._nodes.get(Key("", node)))
 
     def _warn(self, service: Obj, reason: str, message: str) -> None:
-        self._context.events.record("proxy", Record(service, reason, message, warning=True, once=True))
+        self._context.events.record("proxy", RecordEvent(service, reason, message, warning=True, once=True))

@@ -6,14 +6,20 @@ from typing import NamedTuple
 
 from covey.api.affinity_annotations import affinity_of
 from covey.api.endpointslices import endpoints_of, pod_name_of
-from covey.api.names import HEADLESS, PROXY_NAME, SERVICE_NAME
 from covey.api.objects import Key, Obj, dig, labels_of
 from covey.api.pods import ip_of, is_finished, node_of
 from covey.api.selectors import Scope, Selector
 from covey.api.services import read_ports
-from covey.proxy.endpoint_choice import Backend, BackendAddress, Policy, Traits, traits_of
+from covey.api.well_known import HEADLESS, PROXY_NAME, SERVICE_NAME
+from covey.proxy.endpoint_choice import (
+    Backend,
+    BackendAddress,
+    TopologyLabels,
+    TrafficPolicy,
+    topology_labels_of,
+)
 
-OUR_PROXY_NAME = "covey"
+COVEY_PROXY_NAME = "covey"
 NOT_HEADLESS = Scope.parse(labels=f"!{HEADLESS}")
 PROTOCOLS = {"TCP": 6, "UDP": 17, "SCTP": 132}
 PROTOCOL_NAMES = {number: name for name, number in PROTOCOLS.items()}
@@ -52,7 +58,7 @@ def cluster_ip_of(service: Obj) -> str:
     return next(filter(is_ipv4, addresses), "")
 
 
-def own_ip_of(pod: Obj) -> str:
+def exclusive_ip_of(pod: Obj) -> str:
     """Returns the pod's IPv4 address, or an empty string if it has finished or uses the host's network."""
     if is_finished(pod) or pod["spec"].get("hostNetwork") or not ip_of(pod):
         return ""
@@ -61,12 +67,12 @@ def own_ip_of(pod: Obj) -> str:
     )
 
 
-def is_ours(service: Obj) -> bool:
+def is_proxied_by_covey(service: Obj) -> bool:
     """False if the `service-proxy-name` label names another proxy. kube-proxy skips such Services too."""
-    return labels_of(service).get(PROXY_NAME, OUR_PROXY_NAME) == OUR_PROXY_NAME
+    return labels_of(service).get(PROXY_NAME, COVEY_PROXY_NAME) == COVEY_PROXY_NAME
 
 
-def policy_of(service: Obj) -> tuple[Policy, str]:
+def traffic_policy_of(service: Obj) -> tuple[TrafficPolicy, str]:
     """Returns the policy, and a warning if the affinity annotations are invalid and so ignored."""
     spec, affinity, problem = service["spec"], None, ""
     try:
@@ -75,28 +81,28 @@ def policy_of(service: Obj) -> tuple[Policy, str]:
         problem = f"An affinity annotation {error}; connections go to all endpoints in turn"
     timeout = dig(spec, "sessionAffinityConfig", "clientIP", "timeoutSeconds") or _DEFAULT_STICKY_SECONDS
     sticky_seconds = int(timeout) if spec.get("sessionAffinity") == "ClientIP" else 0
-    return Policy(affinity, spec.get("internalTrafficPolicy") == "Local", sticky_seconds), problem
+    return TrafficPolicy(affinity, spec.get("internalTrafficPolicy") == "Local", sticky_seconds), problem
 
 
-def endpoint_traits(
+def endpoint_labels_getter(
     namespace: str,
     pod_named: Callable[[Key], Obj | None],
     pod_at: Callable[[str], Obj | None],
     node_named: Callable[[Key], Obj | None],
-) -> Callable[[Obj], Traits]:
+) -> Callable[[Obj], TopologyLabels]:
     """Returns a function that gives an endpoint's labels: those of its targetRef, or the pod at its IP."""
 
-    def labels_for(endpoint: Obj) -> Traits:
+    def labels_for(endpoint: Obj) -> TopologyLabels:
         key = Key(dig(endpoint, "targetRef", "namespace", default=namespace), pod_name_of(endpoint))
         pod = pod_named(key) or pod_at(endpoint["addresses"][0])
         node = node_of(pod) if pod else endpoint.get("nodeName", "")
-        return traits_of(pod, node, node_named(Key("", node)))
+        return topology_labels_of(pod, node, node_named(Key("", node)))
 
     return labels_for
 
 
 def service_ports(
-    service: Obj, policy: Policy, slices: Iterable[Obj], labels_for: Callable[[Obj], Traits]
+    service: Obj, policy: TrafficPolicy, slices: Iterable[Obj], labels_for: Callable[[Obj], TopologyLabels]
 ) -> list[ServicePort]:
     """Joins a Service's ports with their endpoints. `labels_for` is called only if it has affinity."""
     found: dict[tuple[str, str], dict[BackendAddress, Backend]] = {}
@@ -116,7 +122,9 @@ def service_ports(
     ]
 
 
-def _backends(slice_: Obj, policy: Policy, labels_for: Callable[[Obj], Traits]) -> Iterator[Backend]:
+def _backends(
+    slice_: Obj, policy: TrafficPolicy, labels_for: Callable[[Obj], TopologyLabels]
+) -> Iterator[Backend]:
     for endpoint in endpoints_of(slice_) if slice_["addressType"] == "IPv4" else ():
         if not is_ipv4(address := endpoint["addresses"][0]):
             continue

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from covey.api.objects import Key
 from covey.proxy import table_layout as layout
 from covey.proxy.chain_pool import ChainPool
-from covey.proxy.endpoint_choice import BackendAddress, Chooser, Policy, Tier, Traits
+from covey.proxy.endpoint_choice import BackendAddress, EndpointChooser, Tier, TopologyLabels, TrafficPolicy
 from covey.proxy.service_ports import Frontend, ServicePort
 from covey.proxy.table_layout import RoundRobinChain, pack_frontend, pack_ip, pack_slot, pack_target
 
@@ -41,8 +41,8 @@ class TableUpdate(NamedTuple):
 
 @dataclass(slots=True)
 class _Service:
-    policy: Policy
-    choosers: dict[Frontend, Chooser]
+    policy: TrafficPolicy
+    choosers: dict[Frontend, EndpointChooser]
     client_keys: frozenset[str]
 
 
@@ -60,12 +60,12 @@ class TableElements:
 
     def __init__(self, *, embedded: bool) -> None:
         self._chain_pool = ChainPool(embedded=embedded)
-        self._default_client: Traits = {}
+        self._default_client: TopologyLabels = {}
         self._services: dict[Key, _Service] = {}
         self._label_dependent: set[Key] = set()  # Services that read their clients' labels
         self._read_keys: Counter[str] = Counter()
-        self._routes: dict[Frontend, tuple[Key, Chooser, frozenset[BackendAddress]]] = {}
-        self._clients: dict[str, Traits] = {}
+        self._routes: dict[Frontend, tuple[Key, EndpointChooser, frozenset[BackendAddress]]] = {}
+        self._clients: dict[str, TopologyLabels] = {}
         self._class_of: dict[str, _ClientClass] = {}
         self._class_sizes: Counter[_ClientClass] = Counter()
         self._class_numbers: dict[_ClientClass, int] = {}
@@ -77,7 +77,7 @@ class TableElements:
         self._check_conntrack: set[Frontend] = set()
         self._keys_in_classes: frozenset[str] = frozenset()
 
-    def set_default_client(self, labels: Traits) -> None:
+    def set_default_client(self, labels: TopologyLabels) -> None:
         """Sets the labels of any client that is not a known pod."""
         if labels != self._default_client:
             self._default_client = labels
@@ -85,7 +85,7 @@ class TableElements:
             self._dirty_clients.update(self._clients)
             self._check_sticky |= bool(self._sticky)
 
-    def set_client(self, ip: str, labels: Traits | None) -> None:
+    def set_client(self, ip: str, labels: TopologyLabels | None) -> None:
         if labels == self._clients.get(ip):
             return
         if labels is None:
@@ -94,11 +94,11 @@ class TableElements:
             self._clients[ip] = labels
         self._dirty_clients.add(ip)
 
-    def set_service(self, key: Key, policy: Policy, ports: Sequence[ServicePort]) -> None:
+    def set_service(self, key: Key, policy: TrafficPolicy, ports: Sequence[ServicePort]) -> None:
         """Adds or replaces a Service. With no ports, it removes the Service."""
         before = self._remove_service(key)
         if ports:
-            choosers = {port.frontend: Chooser(policy, port.backends) for port in ports}
+            choosers = {port.frontend: EndpointChooser(policy, port.backends) for port in ports}
             client_keys = frozenset(label for chooser in choosers.values() for label in chooser.client_keys)
             self._services[key] = _Service(policy, choosers, client_keys)
             self._read_keys.update(client_keys)
@@ -205,7 +205,7 @@ class TableElements:
                 self._class_numbers[class_] = self._chain_pool.allocate_class()
                 self._dirty_services |= self._label_dependent
 
-    def _class_for(self, labels: Traits) -> _ClientClass:
+    def _class_for(self, labels: TopologyLabels) -> _ClientClass:
         return frozenset((k, value) for k in self._keys_in_classes if (value := labels.get(k)) is not None)
 
     def _render_client(self, ip: str) -> _Rendered:
@@ -248,7 +248,7 @@ class TableElements:
     def _tiers(
         self,
         frontend: Frontend,
-        chooser: Chooser,
+        chooser: EndpointChooser,
         round_robins: Mapping[tuple[Frontend, _LabelValues | None], RoundRobinChain],
     ) -> Iterator[tuple[_LabelValues | None, Tier, list[str]]]:
         """Yields each tier that needs a round-robin chain, with the maps that lead to it.

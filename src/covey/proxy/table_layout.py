@@ -19,7 +19,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from covey.api.names import API_IP, DNS_IP, ROUTER_IP, SERVICE_CIDR
+from covey.api.well_known import API_IP, DNS_IP, ROUTER_IP, SERVICE_CIDR
 from covey.proxy.endpoint_choice import BackendAddress
 from covey.proxy.service_ports import PROTOCOL_NAMES, PROTOCOLS, Frontend
 

@@ -48,7 +48,7 @@ class Delete:
 
 
 @dataclass(frozen=True, slots=True)
-class Post:
+class CreateSubresource:
     """Creates a subresource, such as a pod's `binding` or `eviction`."""
 
     resource: Resource
@@ -58,7 +58,7 @@ class Post:
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class RecordEvent:
     """Records an Event about `obj`. With `once`, a repeat writes nothing, which suits a lasting state."""
 
     obj: Obj
@@ -77,7 +77,7 @@ class InOrder:
     steps: Sequence["Action"]
 
 
-Action = Create | Update | Patch | Delete | Post | Record | InOrder
+Action = Create | Update | Patch | Delete | CreateSubresource | RecordEvent | InOrder
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Protocol
 
-from covey.client.protocol import Client
+from covey.client.interface import Client
 from covey.reconcile.events import EventRecorder
-from covey.reconcile.informers import Informers
+from covey.reconcile.informers import SharedInformerFactory
 
 
 class Component(Protocol):
@@ -23,10 +23,10 @@ class Context:
     def __init__(self, client: Client, now: Callable[[], float] = time.time) -> None:
         self.client = client
         self.now = now
-        self.informers = Informers(client)
+        self.informers = SharedInformerFactory(client)
         self.events = EventRecorder(client, now)
         #: The number of reconciles by (controller, result), for metrics.
-        self.passes: Counter[tuple[str, str]] = Counter()
+        self.reconcile_counts: Counter[tuple[str, str]] = Counter()
 
     async def run(self, components: Iterable[Component]) -> None:
         """Start the informers, wait for their caches to sync, then run the components until cancelled or

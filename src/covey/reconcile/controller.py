@@ -44,11 +44,11 @@ class Controller(Generic[K]):
         try:
             requeue_after = await self._reconcile(key)
             self._failures.pop(key, None)
-            self._context.passes[self._name, "done"] += 1
+            self._context.reconcile_counts[self._name, "done"] += 1
         except Exception as error:
             failures = self._failures[key] = self._failures.get(key, 0) + 1
             requeue_after = backoff(failures, first=0.005, most=10)
-            self._context.passes[self._name, "retried"] += 1
+            self._context.reconcile_counts[self._name, "retried"] += 1
             self._log_failure(key, error)
         self._queue.done(key, requeue_after)
         self._free_workers.release()

@@ -11,8 +11,8 @@ from typing import TypeVar
 from covey.api.errors import ApiError, Forbidden, NotFound
 from covey.api.objects import Key, Obj, format_time, name_of, namespace_of, uid_of
 from covey.api.resources import EVENTS
-from covey.client.protocol import Client
-from covey.reconcile.actions import Record
+from covey.client.interface import Client
+from covey.reconcile.actions import RecordEvent
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ class EventRecorder:
         self._unwritten: dict[str, _EventSeries] = {}
         self._has_work = asyncio.Event()
 
-    def record(self, component: str, record: Record) -> None:
+    def record(self, component: str, record: RecordEvent) -> None:
         """Queue an Event without waiting. It is dropped if the spam filter refuses it or the queue is
         full."""
         now, uid = self._now(), uid_of(record.obj)
@@ -120,7 +120,7 @@ def _put_in_lru(cache: OrderedDict[_K, _T], key: _K, value: _T) -> _T:
     return value
 
 
-def _new_event(component: str, record: Record, now: float) -> Obj:
+def _new_event(component: str, record: RecordEvent, now: float) -> Obj:
     obj, stamp = record.obj, format_time(now)
     involved = {
         "kind": obj["kind"],

@@ -7,7 +7,16 @@ from typing import assert_never
 
 from covey.api.errors import BadRequest, Forbidden, Invalid, NotFound
 from covey.api.objects import Obj, is_terminating, key_of, resource_version_of, uid_of
-from covey.reconcile.actions import Action, Create, Delete, InOrder, Patch, Post, Record, Update
+from covey.reconcile.actions import (
+    Action,
+    Create,
+    CreateSubresource,
+    Delete,
+    InOrder,
+    Patch,
+    RecordEvent,
+    Update,
+)
 from covey.reconcile.context import Context
 
 # Enough writes to share one commit, and few enough that DNS and probes are not delayed.
@@ -32,20 +41,20 @@ class Executor:
         return None
 
     async def _execute(self, action: Action) -> None:
-        client, absorb = self._context.client, self._context.informers.absorb
+        client, record_write = self._context.client, self._context.informers.record_write
         match action:
             case Create():
-                absorb(action.resource, await self._create(action))
+                record_write(action.resource, await self._create(action))
             case Update(resource, obj, subresource):
-                absorb(resource, await client.update(resource, obj, subresource))
+                record_write(resource, await client.update(resource, obj, subresource))
             case Patch(resource, key, patch, kind, subresource):
-                absorb(resource, await client.patch(resource, key, patch, kind, subresource))
+                record_write(resource, await client.patch(resource, key, patch, kind, subresource))
             case Delete():
                 with suppress(NotFound):
                     await self._delete(action)
-            case Post(resource, key, subresource, body):
+            case CreateSubresource(resource, key, subresource, body):
                 await client.post(resource, key, subresource, body)
-            case Record():
+            case RecordEvent():
                 self._context.events.record(self._component, action)
             case InOrder(steps):
                 for step in steps:
@@ -58,7 +67,7 @@ class Executor:
             return await self._context.client.create(action.resource, action.obj)
         except (Invalid, Forbidden, BadRequest) as error:
             if action.on_behalf_of is not None:
-                failure = Record(
+                failure = RecordEvent(
                     action.on_behalf_of, "FailedCreate", f"Error creating: {error}", warning=True
                 )
                 self._context.events.record(self._component, failure)
@@ -69,9 +78,9 @@ class Executor:
             action.resource,
             key_of(action.obj),
             if_uid=uid_of(action.obj),
-            if_revision=resource_version_of(action.obj) if action.if_unchanged else None,
+            if_resource_version=resource_version_of(action.obj) if action.if_unchanged else None,
             grace=action.grace,
             propagation=action.propagation,
         )
         if remaining is not None and is_terminating(remaining):
-            self._context.informers.absorb(action.resource, remaining)
+            self._context.informers.record_write(action.resource, remaining)

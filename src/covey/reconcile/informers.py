@@ -9,7 +9,7 @@ from covey.api.objects import Key, Obj, key_of, labels_of, namespace_of, resourc
 from covey.api.resources import Resource
 from covey.api.selectors import EVERYTHING, Op, Scope, Selector
 from covey.api.verbs import EventType, Listing
-from covey.client.protocol import Client
+from covey.client.interface import Client
 from covey.reconcile.workqueue import backoff
 
 log = logging.getLogger(__name__)
@@ -78,7 +78,7 @@ class Informer:
         for obj in list(self._objects.values()):
             handler(None, obj)
 
-    def absorb(self, obj: Obj) -> None:
+    def record_write(self, obj: Obj) -> None:
         """Cache a write's result before the watch reports it, so that a controller reads its own writes.
         client-go's `MutationCache` does the same."""
         if (
@@ -123,7 +123,7 @@ class Informer:
             self._store_if_newer(obj, deleted=False)
 
     def _store_if_newer(self, obj: Obj, *, deleted: bool) -> None:
-        """Apply a change, unless `absorb` has already cached a later version of the object."""
+        """Apply a change, unless `record_write` has already cached a later version of the object."""
         key = key_of(obj)
         old = self._objects.get(key)
         if old is None:
@@ -173,7 +173,7 @@ def _reindex(
         index.setdefault(value, {})[key] = None
 
 
-class Informers:
+class SharedInformerFactory:
     """Shares one informer for each resource and scope, like client-go's `SharedInformerFactory`."""
 
     def __init__(self, client: Client) -> None:
@@ -188,9 +188,9 @@ class Informers:
             self._start(scoped[scope])
         return scoped[scope]
 
-    def absorb(self, resource: Resource, obj: Obj) -> None:
+    def record_write(self, resource: Resource, obj: Obj) -> None:
         for informer in self._informers.get(resource, {}).values():
-            informer.absorb(obj)
+            informer.record_write(obj)
 
     def sizes(self) -> dict[Resource, int]:
         """The number of cached objects of each resource."""

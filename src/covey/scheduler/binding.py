@@ -3,7 +3,7 @@
 from covey.api.objects import Obj, dig, is_terminating, key_of, set_condition, uid_of
 from covey.api.pods import is_finished, node_of
 from covey.api.resources import PODS
-from covey.reconcile.actions import InOrder, Plan, Post, Record, set_status
+from covey.reconcile.actions import CreateSubresource, InOrder, Plan, RecordEvent, set_status
 
 SCHEDULER_NAME = "default-scheduler"
 
@@ -24,8 +24,8 @@ def bind(pod: Obj, node: str) -> Plan:
         "metadata": {"name": key.name, "namespace": key.namespace, "uid": uid_of(pod)},
         "target": {"kind": "Node", "name": node},
     }
-    event = Record(pod, "Scheduled", f"Successfully assigned {key} to {node}", once=True)
-    return Plan([InOrder([Post(PODS, key, "binding", binding), event])])
+    event = RecordEvent(pod, "Scheduled", f"Successfully assigned {key} to {node}", once=True)
+    return Plan([InOrder([CreateSubresource(PODS, key, "binding", binding), event])])
 
 
 def mark_unschedulable(pod: Obj, message: str, now: float) -> Plan:
@@ -34,5 +34,5 @@ def mark_unschedulable(pod: Obj, message: str, now: float) -> Plan:
     if any(condition.items() <= each.items() for each in before):
         return Plan()
     status = {**pod.get("status", {}), "conditions": set_condition(before, condition, now)}
-    event = Record(pod, "FailedScheduling", message, warning=True)
+    event = RecordEvent(pod, "FailedScheduling", message, warning=True)
     return Plan([InOrder([*set_status(PODS, pod, status), event])])

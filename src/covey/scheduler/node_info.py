@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from math import ceil
 
-from covey.api.names import ZONE
 from covey.api.objects import Obj, condition_of, dig, labels_of, name_of
 from covey.api.quantities import parse_quantity
 from covey.api.taints import Taint
+from covey.api.well_known import ZONE
 
 #: What a filter plugin yields: a node's name, and why the pod does not fit there.
 Rejections = Iterator[tuple[str, str]]

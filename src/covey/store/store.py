@@ -80,7 +80,7 @@ class Store:
         written = sum(1 for change in staged.values() if change.new is not None)
         return len(stored) - superseded + written
 
-    def follow(self, resource_id: str, handler: WriteHandler) -> None:
+    def add_write_handler(self, resource_id: str, handler: WriteHandler) -> None:
         """Call `handler(old, new)` for each existing object and each staged write. If a commit fails, it is
         called again for each lost write, with the arguments swapped."""
         self._write_handlers[resource_id].append(handler)
@@ -90,7 +90,7 @@ class Store:
     def put(self, resource_id: str, obj: Obj) -> Obj:
         """Stage an object, and return it with its revision."""
         obj = with_metadata(obj, resourceVersion=str(self._staged_revision + 1))
-        self._stage(resource_id, key_of(obj), obj, encode(obj))
+        self._stage(resource_id, key_of(obj), obj, encode_object(obj))
         return obj
 
     def remove(self, resource_id: str, key: Key) -> None:
@@ -175,7 +175,7 @@ class Store:
                 waiter.set_exception(StorageFailed(message))
 
 
-def encode(obj: Obj) -> bytes:
+def encode_object(obj: Obj) -> bytes:
     """The object as it is stored. Raises an ApiError if it is too large or is not JSON."""
     try:
         # The wrapping proves that the object can also be encoded inside a list or a table.

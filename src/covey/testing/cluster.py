@@ -16,16 +16,16 @@ from covey.api.errors import CoveyError
 from covey.api.manifest.parse import Document, parse_manifests
 from covey.api.objects import key_of, uid_of
 from covey.api.selectors import Scope
-from covey.api.text import printable
+from covey.api.terminal_text import printable
 from covey.client.http import HttpClient
 from covey.client.pod_streams import Channel, LogOptions
 from covey.embedded.directory import ClusterDirectory
 from covey.embedded.launcher import ClusterProcess
 from covey.ops.apply import apply
+from covey.ops.lookup import find_container, find_object, find_resource
 from covey.ops.manifest_files import read_manifests
 from covey.ops.pod_exec import relay_streams
 from covey.ops.pod_logs import read_log
-from covey.ops.references import find_container, find_object, find_resource
 from covey.ops.wait import TimedOut, find_workload, network_settled, wait_ready
 from covey.testing.background_client import BackgroundClient
 from covey.testing.faults import Faults
@@ -209,7 +209,7 @@ class Cluster:
 
     def why(self, name: str, *, namespace: str = "default") -> str:
         """Explain what this object is waiting for and what to do, as `covey why` does."""
-        from covey.ops.why.command import explain_object
+        from covey.ops.why.explain import explain_object
 
         return str(self._client.call(lambda client: explain_object(client, name, namespace)))
 

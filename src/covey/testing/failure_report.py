@@ -5,14 +5,14 @@ import asyncio
 from covey.api.objects import Obj, dig, key_of, resource_version_of
 from covey.api.pods import is_ready
 from covey.api.resources import EVENTS, FAULTS, PODS
-from covey.api.text import printable
+from covey.api.terminal_text import printable
 from covey.client.http import HttpClient
 from covey.client.pod_streams import LogOptions
 from covey.faults.planner import active_faults
 from covey.ops.cluster_reader import read_cluster
 from covey.ops.pod_logs import relay_log, source_name, started_containers
 from covey.ops.readiness import WORKLOADS, readiness, resource_of, top_level_workloads
-from covey.ops.why.command import explain_unready
+from covey.ops.why.explain import explain_unready
 
 _MAX_PODS, _MAX_LINES, _MAX_EVENTS, _TIMEOUT_SECONDS = 20, 40, 60, 20
 

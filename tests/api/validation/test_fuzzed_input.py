@@ -8,7 +8,7 @@ import pytest
 from covey.api.crds import leader_worker_set_crd, resources_of
 from covey.api.errors import BadRequest, Invalid
 from covey.api.quantities import canonical_quantity, parse_quantity
-from covey.api.validation import check, conform
+from covey.api.validation import decode_and_default, validate
 from covey.api.verbs import FieldValidation
 from covey.apiserver.admission.chain import admit
 from tests.api.validation import cases, custom_resource_cases
@@ -61,9 +61,9 @@ def damaged(obj, chance):
 def admitted(resource, obj, old=None):
     sent = copy.deepcopy(obj)
     try:
-        stored = conform(resource, obj, FieldValidation.WARN, len)
+        stored = decode_and_default(resource, obj, FieldValidation.WARN, len)
         admit(resource, stored, creating=old is None)
-        check(resource, stored, old, "", len)
+        validate(resource, stored, old, "", len)
     except (BadRequest, Invalid):
         stored = None
     assert obj == sent
@@ -79,7 +79,7 @@ def test_damaged_objects(seed):
         old = admitted(resource, sample) if chance.random() < 0.5 else None
         if stored := admitted(resource, damaged(sample, chance), old):
             accepted += 1
-            assert conform(resource, stored, FieldValidation.STRICT, len) == stored
+            assert decode_and_default(resource, stored, FieldValidation.STRICT, len) == stored
             for served in resources_of(stored) if sample["kind"] == "CustomResourceDefinition" else ():
                 for (
                     row
@@ -97,7 +97,7 @@ def test_deep_nesting_is_refused(kind):
     if kind == "CustomResourceDefinition":
         obj["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = deep
     with pytest.raises(BadRequest, match="nested more than 100 levels deep"):
-        conform(RESOURCES[kind], obj, FieldValidation.IGNORE, len)
+        decode_and_default(RESOURCES[kind], obj, FieldValidation.IGNORE, len)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from covey.api.objects import Key, clone
 from covey.api.resources import DEPLOYMENTS, PODS
 from covey.api.verbs import PatchType, WriteOptions
 from covey.apiserver.patch import apply_patch
-from tests.apiserver.patch.generated import damaged_deployments, deployment, deployments, junk, words
+from tests.apiserver.patch.strategies import damaged_deployments, deployment, deployments, junk, words
 
 DOCUMENT = {"a": {"b/~": 1}, "list": [1, 2]}
 

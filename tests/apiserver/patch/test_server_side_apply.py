@@ -6,13 +6,13 @@ from hypothesis import given, settings
 
 from covey.api.crds import leader_worker_set_crd, resources_of
 from covey.api.errors import BadRequest, Conflict, TooLarge
-from covey.api.names import LAST_APPLIED
 from covey.api.objects import clone, with_metadata
 from covey.api.resources import CONFIG_MAPS, DEPLOYMENTS, SERVICES
+from covey.api.well_known import LAST_APPLIED
 from covey.apiserver.patch import differs_only_in_times, server_side_apply, track_update
 from covey.apiserver.patch.field_sets import format_path
 from covey.apiserver.patch.managed_fields import decode_managed_fields
-from tests.apiserver.patch.generated import damaged_deployments, deployments, junk
+from tests.apiserver.patch.strategies import damaged_deployments, deployments, junk
 
 
 def config_map(**data):

@@ -16,7 +16,7 @@ from covey.api.errors import (
 from covey.api.objects import Key, condition_of, has_condition, key_of, name_of, parse_time, uid_of
 from covey.api.selectors import EVERYTHING, Scope
 from covey.api.verbs import PatchType, Propagation, WriteOptions
-from covey.apiserver.registry.conversion import NEWER_EVENTS
+from covey.apiserver.registry.conversion import EVENTS_V1
 from tests.apiserver.objects import config_map, definition, named, pod, service, stateful_set
 
 A = Key("default", "a")
@@ -66,9 +66,9 @@ async def test_true_is_not_1_to_an_owner_an_enum_or_an_immutable_field(client):
         await apply("y", on=True)
     with pytest.raises(Invalid, match="Unsupported value: true"):
         await apply("y", level=True)
-    await client.create(r.REVISIONS, {**named("a"), "data": {"on": 1}})
+    await client.create(r.CONTROLLER_REVISIONS, {**named("a"), "data": {"on": 1}})
     with pytest.raises(Invalid, match="immutable"):
-        await client.patch(r.REVISIONS, A, {"data": {"on": True}})
+        await client.patch(r.CONTROLLER_REVISIONS, A, {"data": {"on": True}})
 
 
 async def test_spec_and_status_are_written_apart_and_only_spec_moves_the_generation(client):
@@ -193,9 +193,9 @@ async def test_scale_of_a_leader_worker_set(client):
 async def test_both_event_apis_show_the_same_objects(client):
     about = {"kind": "Pod", "name": "p", "namespace": "default"}
     await client.create(r.EVENTS, {**named("a"), "involvedObject": about, "message": "hello", "count": 2})
-    (newer,) = (await client.list(NEWER_EVENTS, Scope.parse(fields="regarding.name=p"))).items
+    (newer,) = (await client.list(EVENTS_V1, Scope.parse(fields="regarding.name=p"))).items
     assert (newer["apiVersion"], newer["note"], newer["deprecatedCount"]) == ("events.k8s.io/v1", "hello", 2)
-    await client.patch(NEWER_EVENTS, A, {"metadata": {"labels": {"x": "y"}}})
+    await client.patch(EVENTS_V1, A, {"metadata": {"labels": {"x": "y"}}})
     core = await client.get(r.EVENTS, A)
     assert (core["message"], core["involvedObject"], core["metadata"]["labels"]) == (
         "hello",
@@ -248,15 +248,15 @@ async def test_a_definition_with_many_objects_goes_in_steps_even_if_its_deleter_
 
 
 async def test_an_autoscaler_keeps_what_its_older_version_cannot_say(client):
-    newer = replace(r.OLDER_AUTOSCALERS, version="v2")
+    newer = replace(r.HPAS_V1, version="v2")
     spec = {"scaleTargetRef": {"kind": "Deployment", "name": "d"}, "maxReplicas": 3}
-    made = await client.create(r.OLDER_AUTOSCALERS, {**named("a"), "spec": spec})
+    made = await client.create(r.HPAS_V1, {**named("a"), "spec": spec})
     assert made["spec"] == {**spec, "minReplicas": 1, "targetCPUUtilizationPercentage": 80}
-    assert await client.update(r.OLDER_AUTOSCALERS, made) == made
+    assert await client.update(r.HPAS_V1, made) == made
     target = {"type": "Utilization", "averageUtilization": 50}
     memory, cpu = ({"type": "Resource", "resource": {"name": n, "target": target}} for n in ("memory", "cpu"))
     await client.patch(newer, A, {"spec": {"metrics": [memory]}})
-    await client.patch(r.OLDER_AUTOSCALERS, A, {"spec": {"targetCPUUtilizationPercentage": 50}})
+    await client.patch(r.HPAS_V1, A, {"spec": {"targetCPUUtilizationPercentage": 50}})
     assert (await client.get(newer, A))["spec"]["metrics"] == [memory, cpu]
 
 

@@ -3,12 +3,12 @@ import asyncio
 import pytest
 
 from covey.api.errors import Invalid
-from covey.api.names import API_IP, DNS_IP
 from covey.api.objects import Key, uid_of
 from covey.api.resources import SERVICES
 from covey.api.verbs import WriteOptions
-from covey.apiserver.local_client import open_api
-from covey.apiserver.registry.service_allocator import API_SERVICE, Allocator
+from covey.api.well_known import API_IP, DNS_IP
+from covey.apiserver.local_client import open_local_client
+from covey.apiserver.registry.service_allocator import API_SERVICE, ServiceAllocator
 from tests.apiserver.objects import service
 
 A = Key("default", "a")
@@ -27,7 +27,7 @@ async def test_concurrent_services_get_distinct_addresses_and_ports(client):
 
 
 def test_every_node_port_can_be_used_and_then_no_more():
-    allocator, ports = Allocator(), []
+    allocator, ports = ServiceAllocator(), []
     for number in range(2768):
         made = allocator.assign(service(f"s{number}", type="NodePort"), None)
         allocator.on_service(None, made)
@@ -56,10 +56,10 @@ async def test_refusals(client, spec, message):
 
 
 async def test_what_is_taken_stays_taken_across_a_restart_until_its_service_goes(tmp_path):
-    async with open_api(tmp_path) as client:
+    async with open_local_client(tmp_path) as client:
         await client.create(SERVICES, service("dry", **FIXED), WriteOptions(dry_run=True))
         await client.create(SERVICES, service("a", **FIXED))
-    async with open_api(tmp_path) as client:
+    async with open_local_client(tmp_path) as client:
         for spec, message in ((FIXED, "IP is already"), (FIXED | {"clusterIP": ""}, "port is already")):
             with pytest.raises(Invalid, match=message):
                 await client.create(SERVICES, service("b", **spec))

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from covey.api.endpointslices import endpoints_of
 from covey.api.errors import NotFound
-from covey.api.names import HEADLESS, TOLERATE_UNREADY, ZONE
 from covey.api.objects import Key, key_of, name_of, resource_version_of
 from covey.api.resources import ENDPOINT_SLICES, ENDPOINTS, NODES, PODS, SERVICES
+from covey.api.well_known import HEADLESS, TOLERATE_UNREADY, ZONE
 from covey.controllers.endpoints.controller import EndpointsController
 from covey.controllers.endpoints.endpoints import OVER_CAPACITY, PodEndpoint, plan_endpoints
 from covey.controllers.endpoints.endpointslices import MANAGED_BY

@@ -2,7 +2,7 @@ import time
 
 from covey.api.objects import format_time, name_of
 from covey.api.resources import EVENTS
-from covey.controllers.event_expiry.controller import EventExpiry
+from covey.controllers.event_expiry.controller import EventExpiryController
 from covey.controllers.event_expiry.planner import plan_expiry
 from covey.reconcile.context import Context
 from tests.support.waiting import running
@@ -21,7 +21,7 @@ def test_events_expire_an_hour_after_they_were_last_seen():
 
 async def test_the_oldest_events_go_when_there_are_too_many(idle_control_plane):
     context = Context(idle_control_plane.client, time.time)
-    async with running(context, EventExpiry(context, max_events=10)):
+    async with running(context, EventExpiryController(context, max_events=10)):
         for number in range(11):
             about = {"kind": "Pod", "name": "p", "namespace": idle_control_plane.namespace}
             await idle_control_plane.make(EVENTS, f"e{number:02}", involvedObject=about, reason="Tested")

@@ -2,14 +2,22 @@
 
 import pytest
 
-from covey.api import lws_keys
+from covey.api import lws_labels
 from covey.api.cluster_state import ClusterState
-from covey.api.names import ZONE
 from covey.api.objects import condition_of, controller_of, has_condition, is_controlled_by, labels_of, uid_of
 from covey.api.pods import is_ready, node_of
-from covey.api.resources import LEADER_WORKER_SETS, NODES, PODS, PVCS, REVISIONS, SERVICES, STATEFUL_SETS
+from covey.api.resources import (
+    CONTROLLER_REVISIONS,
+    LEADER_WORKER_SETS,
+    NODES,
+    PODS,
+    PVCS,
+    SERVICES,
+    STATEFUL_SETS,
+)
 from covey.api.verbs import Propagation
-from covey.controllers.leaderworkerset.planner import RULES
+from covey.api.well_known import ZONE
+from covey.controllers.leaderworkerset.planner import PLANNER
 from covey.ops.readiness import readiness
 from tests.support.set_cluster import add_node
 from tests.support.set_manifests import CLAIM, lws, template
@@ -26,7 +34,7 @@ async def start(set_cluster, **spec):
 
 
 async def assembled(set_cluster, leader="x-0"):
-    await eventually(lambda: lws_keys.ASSEMBLED in set_cluster.pods()[leader]["metadata"]["annotations"])
+    await eventually(lambda: lws_labels.ASSEMBLED in set_cluster.pods()[leader]["metadata"]["annotations"])
 
 
 async def replaced_once(set_cluster, x, names):
@@ -68,7 +76,7 @@ async def test_services_and_owners(set_cluster, policy, members):
     assert is_controlled_by(pods["x-1-1"], pods["x-1"])
     await set_cluster.has(STATEFUL_SETS)
     await set_cluster.delete(x)
-    for resource in (PODS, SERVICES, REVISIONS):
+    for resource in (PODS, SERVICES, CONTROLLER_REVISIONS):
         await set_cluster.has(resource)
 
 
@@ -95,7 +103,7 @@ async def test_burst_counts_groups(set_cluster):
     set_cluster.unready |= {"x-0-1", "x-1-2"}
     x = await set_cluster.create(lws(replicas=4, burst="2"))
     await set_cluster.has(PODS, *GROUP_0, "x-1", "x-1-1", "x-1-2")
-    assert [wait.on for wait in await set_cluster.waits(RULES, x)] == [("x-0", "x-1")]
+    assert [wait.on for wait in await set_cluster.waits(PLANNER, x)] == [("x-0", "x-1")]
     set_cluster.release("x-1-2")
     await set_cluster.status(x, replicas=4, readyReplicas=3)
 
@@ -105,7 +113,7 @@ async def test_workers_wait_for_a_ready_leader(set_cluster):
     x = await set_cluster.create(lws(size=2, spec={"startupPolicy": "LeaderReady"}))
     await set_cluster.status(x, readyReplicas=1)
     await set_cluster.has(PODS, "x-0", "x-1", "x-1-1")
-    assert "once x-0 is ready" in str(*await set_cluster.waits(RULES, x))
+    assert "once x-0 is ready" in str(*await set_cluster.waits(PLANNER, x))
     set_cluster.release("x-0")
     await set_cluster.rolled_out(x)
 
@@ -131,7 +139,7 @@ async def test_a_new_leader_waits_for_slow_workers(set_cluster):
     set_cluster.slow |= {"x-0-1", "x-0-2"}
     await set_cluster.delete(set_cluster.pods()["x-0"])
     await set_cluster.status(x, replicas=1)
-    assert "the earlier Pod x-0-" in str(*await set_cluster.waits(RULES, x))
+    assert "the earlier Pod x-0-" in str(*await set_cluster.waits(PLANNER, x))
     set_cluster.release("x-0-1", "x-0-2")
     await replaced_once(set_cluster, x, GROUP_0)
 
@@ -150,7 +158,7 @@ async def test_losing_a_worker(set_cluster, policy, replaced, grace):
 
 
 async def test_an_exclusive_topology_gives_each_group_a_zone(set_cluster):
-    x = await set_cluster.create(lws(replicas=3, annotations={lws_keys.EXCLUSIVE: ZONE}))
+    x = await set_cluster.create(lws(replicas=3, annotations={lws_labels.EXCLUSIVE: ZONE}))
     await set_cluster.status(x, readyReplicas=2)
     nodes = await set_cluster.all(NODES)
     placed = {
@@ -197,7 +205,9 @@ async def test_a_restart_below_the_partition_uses_the_old_revision(set_cluster):
     await set_cluster.patch(x, spec={"rolloutStrategy": {"rollingUpdateConfiguration": {"partition": 0}}})
     await set_cluster.rolled_out(x)
     await set_cluster.has(SERVICES, "x", "x-0", "x-1")
-    await set_cluster.has(REVISIONS, f"x-{labels_of(set_cluster.pods()['x-0'])[lws_keys.REVISION]}")
+    await set_cluster.has(
+        CONTROLLER_REVISIONS, f"x-{labels_of(set_cluster.pods()['x-0'])[lws_labels.REVISION]}"
+    )
 
 
 @pytest.mark.parametrize(("surge", "size"), [(1, 2), (0, 3)])

@@ -4,7 +4,7 @@ from hashlib import sha1
 
 import pytest
 
-from covey.api import lws_keys
+from covey.api import lws_labels
 from covey.api.objects import annotations_of, clone, labels_of, with_metadata
 from covey.controllers.leaderworkerset.group_identity import GroupIdentity
 from covey.controllers.leaderworkerset.pods import build_pod
@@ -114,9 +114,11 @@ def test_a_claim_replaces_the_volume_of_its_name():
 )
 def test_subgroups(size, each, policy, subgroups):
     subgroup = {"subGroupSize": each, "subGroupPolicyType": policy}
-    pods = pods_of(lws(size=size, subGroupPolicy=subgroup, annotations={lws_keys.SUBGROUP_EXCLUSIVE: "rack"}))
-    assert "".join(labels_of(pod).get(lws_keys.SUBGROUP_INDEX, "-") for pod in pods) == subgroups
-    assert len({labels_of(pod).get(lws_keys.SUBGROUP_KEY) for pod in pods}) == len(set(subgroups))
+    pods = pods_of(
+        lws(size=size, subGroupPolicy=subgroup, annotations={lws_labels.SUBGROUP_EXCLUSIVE: "rack"})
+    )
+    assert "".join(labels_of(pod).get(lws_labels.SUBGROUP_INDEX, "-") for pod in pods) == subgroups
+    assert len({labels_of(pod).get(lws_labels.SUBGROUP_KEY) for pod in pods}) == len(set(subgroups))
     assert ["affinity" in pod["spec"] for pod in pods] == [letter != "-" for letter in subgroups]
 
 

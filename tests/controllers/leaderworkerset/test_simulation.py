@@ -7,8 +7,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import initialize, rule
 
-from covey.api import lws_keys
-from covey.api.names import LWS_GROUP_INDEX, LWS_WORKER_INDEX
+from covey.api import lws_labels
 from covey.api.objects import (
     annotations_of,
     controller_of,
@@ -19,6 +18,7 @@ from covey.api.objects import (
     name_of,
     uid_of,
 )
+from covey.api.well_known import LWS_GROUP_INDEX, LWS_WORKER_INDEX
 from covey.controllers.leaderworkerset.controller import LeaderWorkerSetController
 from tests.controllers.common.sets.simulation import (
     BURSTS,
@@ -99,7 +99,7 @@ class LeaderWorkerSets(Simulation):
     def before_disruption(self, pod):
         self.wounded.add(leader_uid_of(pod))
         leader = self.cluster.objects.get(("Pod", f"x-{labels_of(pod)[LWS_GROUP_INDEX]}"))
-        if leader and uid_of(leader) == leader_uid_of(pod) and lws_keys.ASSEMBLED in annotations_of(leader):
+        if leader and uid_of(leader) == leader_uid_of(pod) and lws_labels.ASSEMBLED in annotations_of(leader):
             self.doomed.add(leader_uid_of(pod))
 
     def check_write(self, verb, pod):
@@ -116,7 +116,7 @@ class LeaderWorkerSets(Simulation):
         elif verb == "create":
             assert leader_uid_of(pod) not in self.doomed, "part of a group was replaced"
             assert view.spec["startupPolicy"] != "LeaderReady" or has_condition(view.leader(index), "Ready")
-            for label in ("version", lws_keys.REVISION):
+            for label in ("version", lws_labels.REVISION):
                 assert labels_of(pod)[label] == labels_of(view.leader(index))[label]
         elif verb == "delete" and leads and uid_of(pod) not in self.wounded:
             view.check_stop(index)
@@ -183,7 +183,7 @@ class View:
 
     def is_available(self, index):
         pods = self.members(index)
-        if not pods or len(pods) < int(annotations_of(pods[0])[lws_keys.SIZE]):
+        if not pods or len(pods) < int(annotations_of(pods[0])[lws_labels.SIZE]):
             return False
         if not all(is_available(pod, math.inf) for pod in pods):
             return False
@@ -204,8 +204,8 @@ class View:
         group, annotations = self.spec["leaderWorkerTemplate"], annotations_of(leader)
         built = (
             version_of(leader),
-            int(annotations[lws_keys.SIZE]),
-            annotations.get(lws_keys.SUBDOMAIN_POLICY, "Shared"),
+            int(annotations[lws_labels.SIZE]),
+            annotations.get(lws_labels.SUBDOMAIN_POLICY, "Shared"),
         )
         return built != (
             version_of(group["workerTemplate"]),
@@ -221,10 +221,10 @@ class View:
     def check_stop(self, index):
         """Nothing in this group has failed, so only scaling or a rollout may stop it."""
         leader = self.leader(index)
-        is_whole = len(self.members(index)) == int(annotations_of(leader)[lws_keys.SIZE])
+        is_whole = len(self.members(index)) == int(annotations_of(leader)[lws_labels.SIZE])
         if (
             not is_whole
-            and ("ControllerRevision", f"x-{labels_of(leader)[lws_keys.REVISION]}") not in self.objects
+            and ("ControllerRevision", f"x-{labels_of(leader)[lws_labels.REVISION]}") not in self.objects
         ):
             return  # a stale read began it from a revision that had been deleted, so it cannot be finished
         if index < self.replicas:

@@ -1,6 +1,6 @@
 import pytest
 
-from covey.api import lws_keys
+from covey.api import lws_labels
 from covey.api.objects import name_of
 from covey.controllers.leaderworkerset.controller import LeaderWorkerSetController
 from covey.controllers.leaderworkerset.sync_group import MIN_GROUP_AGE_SECONDS
@@ -38,7 +38,7 @@ def test_a_group_keeps_its_service_while_it_waits_to_be_recreated(fake_cluster):
     "manifest",
     [
         lws(replicas=1, restartPolicy="RecreateGroupAfterStart"),
-        lws(replicas=1, annotations={lws_keys.RECREATE_AFTER_START: "true"}),
+        lws(replicas=1, annotations={lws_labels.RECREATE_AFTER_START: "true"}),
     ],
 )
 def test_after_start_spares_a_group_while_a_pod_is_pending(fake_cluster, manifest):
@@ -97,7 +97,7 @@ def test_the_claims_of_a_group_that_is_restarting(fake_cluster, replicas, versio
 
 def test_workers_wait_for_the_label_of_their_leaders_node(fake_cluster):
     node = fake_cluster.create({"kind": "Node", "metadata": {"name": "node"}})
-    fake_cluster.create(lws(replicas=1, size=2, annotations={lws_keys.EXCLUSIVE: "rack"}))
+    fake_cluster.create(lws(replicas=1, size=2, annotations={lws_labels.EXCLUSIVE: "rack"}))
     fake_cluster.report(READY)
     assert "has no label rack" in fake_cluster.warnings()["NoTopology"]
     fake_cluster.patch(node, {"metadata": {"labels": {"rack": "r1"}}})

@@ -1,4 +1,4 @@
-from covey.api.names import BURST
+from covey.api.well_known import BURST
 from tests.controllers.common.sets.scenario import READY
 from tests.support.set_manifests import lws, statefulset, template
 

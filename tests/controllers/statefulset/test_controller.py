@@ -5,11 +5,11 @@ import time
 import pytest
 
 from covey.api.errors import Invalid
-from covey.api.names import BURST_ALPHA, POD_NAME
 from covey.api.objects import condition_of, controller_of, labels_of, parse_time, uid_of, with_metadata
-from covey.api.resources import PODS, PVCS, REVISIONS, SERVICES, STATEFUL_SETS
+from covey.api.resources import CONTROLLER_REVISIONS, PODS, PVCS, SERVICES, STATEFUL_SETS
 from covey.api.verbs import Propagation
-from covey.controllers.statefulset.planner import RULES
+from covey.api.well_known import BURST_ALPHA, POD_NAME
+from covey.controllers.statefulset.planner import PLANNER
 from covey.controllers.statefulset.spec import StatefulSet
 from tests.support.set_manifests import CLAIM, statefulset, template
 from tests.support.waiting import eventually
@@ -41,7 +41,7 @@ async def test_a_held_pod_names_the_one_it_waits_for(set_cluster):
     set_cluster.unready.add("web-1")
     web = await set_cluster.create(statefulset())
     await set_cluster.status(web, replicas=2, readyReplicas=1)
-    [wait] = await set_cluster.waits(RULES, web)
+    [wait] = await set_cluster.waits(PLANNER, web)
     assert (str(wait), wait.on) == (
         "web-2 cannot start until web-1 is available: they start one by one",
         ("web-1",),
@@ -59,7 +59,7 @@ async def test_burst_by_its_older_annotation(set_cluster):
     set_cluster.unready.add("1")
     web = await set_cluster.create(with_metadata(statefulset(replicas=7), annotations={BURST_ALPHA: "2"}))
     await set_cluster.status(web, replicas=2)
-    [wait] = await set_cluster.waits(RULES, web)
+    [wait] = await set_cluster.waits(PLANNER, web)
     assert str(wait) == (
         "web-2, web-3, web-4 and 2 more cannot start until one of web-0, web-1 is available: covey/burst is 2"
     )
@@ -85,7 +85,7 @@ async def test_a_rollout_stuck_on_a_bad_template_names_the_pod_to_delete(set_clu
     await set_cluster.patch(web, spec={"template": template()})
     event = await set_cluster.event("RolloutStuck")
     assert (event["type"], event["message"][-16:]) == ("Warning", "delete pod web-2")
-    assert [wait.remedy for wait in await set_cluster.waits(RULES, web)] == [
+    assert [wait.remedy for wait in await set_cluster.waits(PLANNER, web)] == [
         "if that lasts, delete pod web-2"
     ]
     assert set_cluster.versions() == "11broken"
@@ -152,7 +152,7 @@ async def test_history_is_trimmed_to_its_limit(set_cluster):
     for version in "234":
         await set_cluster.patch(web, spec={"template": template(version)})
         revisions.append((await set_cluster.rolled_out(web))["updateRevision"])
-    await set_cluster.has(REVISIONS, *revisions[1:])
+    await set_cluster.has(CONTROLLER_REVISIONS, *revisions[1:])
 
 
 @pytest.mark.parametrize(
@@ -197,7 +197,7 @@ async def test_a_recreated_set_adopts_its_orphans_without_restarting_them(set_cl
     web = await set_cluster.create(statefulset())
     await set_cluster.rolled_out(web)
     await eventually(lambda: all(map(controller_of, set_cluster.pods().values())))
-    adopted = [*set_cluster.pods().values(), *(await set_cluster.all(REVISIONS)).values()]
+    adopted = [*set_cluster.pods().values(), *(await set_cluster.all(CONTROLLER_REVISIONS)).values()]
     assert [controller_of(obj)["uid"] for obj in adopted] == [uid_of(web)] * 4
     assert not set_cluster.history
 
@@ -234,7 +234,9 @@ async def test_kubectl_rollout(set_cluster, served):
     assert "rolled back" in await rollout("undo")
     await set_cluster.rolled_out(web)
     assert set_cluster.versions() == "11"
-    assert sorted(revision["revision"] for revision in (await set_cluster.all(REVISIONS)).values()) == [2, 3]
+    assert sorted(
+        revision["revision"] for revision in (await set_cluster.all(CONTROLLER_REVISIONS)).values()
+    ) == [2, 3]
     set_cluster.take_history()
     await rollout("restart")
     await set_cluster.rolled_out(web)

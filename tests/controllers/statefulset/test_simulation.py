@@ -7,8 +7,8 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import initialize, rule
 
-from covey.api.names import BURST
 from covey.api.objects import dig, is_terminating, name_of
+from covey.api.well_known import BURST
 from covey.controllers.statefulset.burst_gate_controller import BurstGateController
 from covey.controllers.statefulset.controller import StatefulSetController
 from tests.controllers.common.sets.simulation import (

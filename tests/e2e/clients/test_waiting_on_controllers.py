@@ -5,7 +5,7 @@ import json
 
 from covey.api.objects import annotations_of, name_of
 from covey.api.resources import DEPLOYMENTS, JOBS, PODS
-from tests.support.objects import template, thing
+from tests.support.objects import new_object, template
 
 WEB = {"replicas": 2, "selector": {"matchLabels": {"app": "web"}}, "template": template("web")}
 
@@ -27,7 +27,7 @@ async def test_kubectl_rollout(control_plane, served):
 
 async def test_helm_waits_for_a_hook_and_a_deployment(control_plane, served, tmp_path):
     hook = {"annotations": {"helm.sh/hook": "pre-install", "helm.sh/hook-delete-policy": "hook-succeeded"}}
-    job = thing(
+    job = new_object(
         JOBS,
         "migrate",
         control_plane.namespace,
@@ -36,7 +36,7 @@ async def test_helm_waits_for_a_hook_and_a_deployment(control_plane, served, tmp
     )
     (tmp_path / "templates").mkdir()
     (tmp_path / "Chart.yaml").write_text("apiVersion: v2\nname: web\nversion: 1.0.0\n")
-    for obj in (job, thing(DEPLOYMENTS, "web", control_plane.namespace, spec=WEB)):
+    for obj in (job, new_object(DEPLOYMENTS, "web", control_plane.namespace, spec=WEB)):
         (tmp_path / f"templates/{name_of(obj)}.yaml").write_text(json.dumps(obj))
     async with asyncio.TaskGroup() as group:
         group.create_task(

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from covey.api.names import AFFINITY, AFFINITY_MIN_ENDPOINTS, HOSTNAME, ZONE
+from covey.api.well_known import AFFINITY, AFFINITY_MIN_ENDPOINTS, HOSTNAME, ZONE
 from tests.e2e.network.peer_pods import manifest, peer, service, talk
 from tests.support.command import covey
 from tests.support.waiting import until

@@ -12,7 +12,7 @@ from covey.client.http import HttpClient
 from covey.client.kubeconfig import load_kubeconfig
 from covey.ops.pod_exec import relay_streams
 from covey.reconcile.context import Context
-from tests.support.api import Served
+from tests.support.api import ApiServer
 from tests.support.command import covey
 from tests.support.waiting import eventually, running
 
@@ -63,7 +63,7 @@ async def eventually_equals(observe, expected):
 class PodNamespace:
     def __init__(self, context, kubeconfig, namespace):
         self.client = context.client
-        self.served = Served(context.client, "", kubeconfig)
+        self.served = ApiServer(context.client, "", kubeconfig)
         self.namespace = namespace
         #: "web-0 created", then "ready", "unready", "stopping" and "gone", as the API reported them.
         self.events = []

@@ -8,9 +8,9 @@ from contextlib import suppress
 
 import pytest
 
-from covey.api.names import AFFINITY, BURST, TOLERATE_UNREADY
 from covey.api.objects import Key
 from covey.api.resources import LEADER_WORKER_SETS, NODES, SERVICES
+from covey.api.well_known import AFFINITY, BURST, TOLERATE_UNREADY
 from covey.controllers.common.sets.members import is_gated
 from tests.support.command import covey
 from tests.support.programs import program

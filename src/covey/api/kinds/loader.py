@@ -18,9 +18,9 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from covey.api.decoding.field_path import Path
+from covey.api.name_syntax import dns_subdomain_problem
 from covey.api.objects import Obj
 from covey.api.resources import BUILT_IN, LEADER_WORKER_SETS, Resource
-from covey.api.syntax import dns_subdomain_problem
 
 if TYPE_CHECKING:
     from covey.api.columns import Column

@@ -24,7 +24,7 @@ from covey.api.verbs import FieldValidation, Warn
 _compiled_schemas: dict[Resource, tuple[Obj, StructuralSchema]] = {}
 
 
-def conform(resource: Resource, obj: Obj, validation: FieldValidation, warn: Warn) -> Obj:
+def decode_and_default(resource: Resource, obj: Obj, validation: FieldValidation, warn: Warn) -> Obj:
     """Returns a decoded and defaulted copy of `obj`. Raises BadRequest or Invalid."""
     unknown: list[Path] = []
     errors: list[FieldError] = []

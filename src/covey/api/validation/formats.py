@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from ipaddress import ip_address, ip_network
 
-from covey.api.syntax import dns_label_problem
+from covey.api.name_syntax import dns_label_problem
 
 _CONFIG_KEY = re.compile(r"[-._a-zA-Z0-9]+")
 _VARIABLE = re.compile(r"[ -<>-~]+")

@@ -2,10 +2,15 @@
 
 from functools import lru_cache
 
+from covey.api.name_syntax import (
+    dns_label_problem,
+    dns_subdomain_problem,
+    label_key_problem,
+    label_value_problem,
+)
 from covey.api.objects import Obj
 from covey.api.selectors import Selector
-from covey.api.syntax import dns_label_problem, dns_subdomain_problem, label_key_problem, label_value_problem
-from covey.api.validation.report import Report, Syntax, each
+from covey.api.validation.report import Report, Syntax, items_with_paths
 
 MAX_ANNOTATION_BYTES = 256 * 1024
 
@@ -65,7 +70,7 @@ def validate_metadata(meta: Obj, old: Obj | None, name_syntax: Syntax, report: R
 
 def _validate_owners(meta: Obj, report: Report) -> None:
     controllers = 0
-    for owner, path in each(meta, "ownerReferences", "metadata"):
+    for owner, path in items_with_paths(meta, "ownerReferences", "metadata"):
         for field in ("apiVersion", "kind", "name", "uid"):
             report.check_required(owner, field, path)
         controllers += owner.get("controller", False)
@@ -87,7 +92,7 @@ def _validate_finalizers(finalizers: list[str], old: Obj | None, report: Report)
 
 def validate_finalizer_domains(meta: Obj, report: Report) -> None:
     """Requires finalizers to be standard or to have a domain. Kubernetes does so only for core kinds."""
-    for finalizer, path in each(meta, "finalizers", "metadata"):
+    for finalizer, path in items_with_paths(meta, "finalizers", "metadata"):
         if "/" not in finalizer and finalizer not in ("kubernetes", "orphan", "foregroundDeletion"):
             report.invalid(
                 path, finalizer, "name is neither a standard finalizer name nor is it fully qualified"
@@ -98,7 +103,7 @@ def validate_requirement(term: Obj, path: str, report: Report, *, ordering: bool
     """Validates one entry of `matchExpressions`. `ordering` allows Gt and Lt, for node selectors."""
     operator, values = term["operator"], term.get("values", ())
     report.check_syntax(f"{path}.key", term["key"], key_problem)
-    for value, value_path in each(term, "values", path):
+    for value, value_path in items_with_paths(term, "values", path):
         report.check_syntax(value_path, value, value_problem)
     if operator in ("In", "NotIn"):
         if not values:
@@ -118,7 +123,7 @@ def validate_requirement(term: Obj, path: str, report: Report, *, ordering: bool
 
 def validate_selector(selector: Obj, path: str, report: Report) -> None:
     validate_labels(selector.get("matchLabels", {}), f"{path}.matchLabels", report)
-    for term, term_path in each(selector, "matchExpressions", path):
+    for term, term_path in items_with_paths(selector, "matchExpressions", path):
         validate_requirement(term, term_path, report)
 
 

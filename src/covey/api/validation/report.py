@@ -13,7 +13,7 @@ MAX_REPORTED = 100
 Syntax = Callable[[Any], str | None]
 
 
-def each(parent: Obj, field: str, path: str) -> Sequence[tuple[Any, str]]:
+def items_with_paths(parent: Obj, field: str, path: str) -> Sequence[tuple[Any, str]]:
     """Returns the items of an optional list, each with its field path."""
     if field not in parent:
         return ()

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from covey.api.names import AFFINITY, AFFINITY_MIN_ENDPOINTS, BURST, BURST_ALPHA, PROXY_NAME
 from covey.api.objects import Obj, annotations_of, labels_of
-from covey.api.validation.report import Report, each
+from covey.api.validation.report import Report, items_with_paths
+from covey.api.well_known import AFFINITY, AFFINITY_MIN_ENDPOINTS, BURST, BURST_ALPHA, PROXY_NAME
 
 
 class _Rule(NamedTuple):
@@ -102,7 +102,7 @@ def warn_about_pod(spec: Obj, path: str, report: Report) -> None:
     _warn(_POD, spec, path, report)
     _warn(_SECURITY, spec["securityContext"], f"{path}.securityContext", report)
     for field in ("initContainers", "containers"):
-        for container, container_path in each(spec, field, path):
+        for container, container_path in items_with_paths(spec, field, path):
             _warn_about_container(container, container_path, report)
             if "restartPolicy" in container and (field, container["restartPolicy"]) != (
                 "initContainers",
@@ -111,7 +111,7 @@ def warn_about_pod(spec: Obj, path: str, report: Report) -> None:
                 report.warn(
                     f"{container_path}.restartPolicy", "only Always on an init container has an effect"
                 )
-    for volume, volume_path in each(spec, "volumes", path):
+    for volume, volume_path in items_with_paths(spec, "volumes", path):
         _warn_about_volume(volume, volume_path, report)
 
 
@@ -123,9 +123,9 @@ def _warn_about_container(container: Obj, path: str, report: Report) -> None:
         report.warn(
             f"{path}.resources.limits", f"covey does not enforce limits on {', '.join(sorted(limited))}"
         )
-    for port, port_path in each(container, "ports", path):
+    for port, port_path in items_with_paths(container, "ports", path):
         _warn(_PORT, port, port_path, report)
-    for mount, mount_path in each(container, "volumeMounts", path):
+    for mount, mount_path in items_with_paths(container, "volumeMounts", path):
         _warn(_MOUNT, mount, mount_path, report)
     for index, variable in enumerate(container.get("env", ())):
         if "fileKeyRef" in variable.get("valueFrom", ()):
@@ -138,7 +138,7 @@ def _warn_about_volume(volume: Obj, path: str, report: Report) -> None:
         if kind == "emptyDir":
             _warn(_EMPTY_DIR, source, f"{path}.{kind}", report)
         elif kind == "projected":
-            for projection, projection_path in each(source, "sources", f"{path}.{kind}"):
+            for projection, projection_path in items_with_paths(source, "sources", f"{path}.{kind}"):
                 _warn(_PROJECTION, projection, projection_path, report)
         elif kind == "ephemeral":
             report.warn(f"{path}.{kind}", "covey mounts an empty directory and makes no claim")

@@ -12,7 +12,7 @@ from covey.api.validation.unsupported_fields import warn_about_annotations
 from covey.api.verbs import Warn
 
 
-def check(resource: Resource, obj: Obj, old: Obj | None, subresource: str, warn: Warn) -> None:
+def validate(resource: Resource, obj: Obj, old: Obj | None, subresource: str, warn: Warn) -> None:
     """Raises Invalid unless the decoded `obj` may replace `old`, which is None on create."""
     # events.k8s.io serves the same Events as the core group, but holds their names to the usual rule.
     rules = Validation() if resource.group == "events.k8s.io" else validation_of(resource)

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from covey.api.names import API_IP, CLUSTER_DOMAIN
+from covey.api.well_known import API_IP, CLUSTER_DOMAIN
 
 _SERVICE = "kubernetes.default.svc"
 _HOSTS = ("localhost", "kubernetes", "kubernetes.default", _SERVICE, f"{_SERVICE}.{CLUSTER_DOMAIN}")

@@ -8,9 +8,9 @@ from typing import Any
 import orjson
 
 from covey.api.errors import BadRequest, FieldError, conflict, invalid
-from covey.api.names import CLUSTER_DOMAIN
 from covey.api.objects import Key, Obj, format_time, name_of, uid_of
 from covey.api.resources import NODES, PODS, SECRETS, SERVICE_ACCOUNTS
+from covey.api.well_known import CLUSTER_DOMAIN
 from covey.apiserver.auth.credentials import Credentials
 from covey.apiserver.auth.user import AUTHENTICATED, MASTERS, UserInfo
 from covey.apiserver.registry.registry import Registry

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 
 from aiohttp import web
 
-from covey.api.crds import deprecation_of
+from covey.api.crds import deprecation_warning
 from covey.api.errors import ApiError, BadRequest, Unauthorized
 from covey.api.objects import Key, Obj
 from covey.api.resources import NAMESPACES, Resource
@@ -19,7 +19,7 @@ from covey.apiserver.http.metrics import Metrics
 from covey.apiserver.http.reads import ReadHandler
 from covey.apiserver.http.writes import WriteHandler
 from covey.apiserver.local_client import LocalClient
-from covey.apiserver.registry.served_resources import unknown_resource, wrong_method
+from covey.apiserver.registry.served_resources import method_not_allowed, unknown_resource
 from covey.apiserver.request_info import RequestInfo, parse_request_info
 from covey.client.pod_streams import PodStreams
 
@@ -62,7 +62,7 @@ class ApiHandler:
                 verb = "connect" if info.subresource in _STREAM_SUBRESOURCES else info.verb
                 resource_id = resource.id
                 response = await self._serve_resource(request, info, resource, user)
-                if (notice := deprecation_of(resource)) and not response.prepared:
+                if (notice := deprecation_warning(resource)) and not response.prepared:
                     response.headers.add("Warning", codec.warning(notice))
             else:
                 response = await self._serve_non_resource(request, info)
@@ -92,7 +92,7 @@ class ApiHandler:
     def _find_resource(self, info: RequestInfo) -> Resource:
         """The served resource. Raises 404 or 405 if the URL or the verb does not fit it."""
         address = (info.group, info.version, info.plural)
-        resource = REVIEW_RESOURCES.get(address) or self._client.catalog.find(*address)
+        resource = REVIEW_RESOURCES.get(address) or self._client.served_resources.find(*address)
         if info.subresource and info.subresource not in resource.subresources:
             raise unknown_resource()
         is_the_namespace = resource is NAMESPACES and info.name == info.namespace
@@ -104,7 +104,7 @@ class ApiHandler:
         needs_name = info.verb in ("update", "patch") or (info.verb == "create" and bool(info.subresource))
         misnamed = info.verb in ("update", "patch", "create") and bool(info.name) != needs_name
         if lacks_namespace or misnamed or info.verb not in discovery.verbs_of(resource, info.subresource):
-            raise wrong_method()
+            raise method_not_allowed()
         return resource
 
     async def _serve_resource(
@@ -129,7 +129,7 @@ class ApiHandler:
     async def _serve_non_resource(self, request: web.Request, info: RequestInfo) -> web.Response:
         path = info.path
         if info.verb != "get":
-            raise wrong_method()
+            raise method_not_allowed()
         if path == "/readyz/network":
             if self._network_settled:
                 await self._network_settled()
@@ -142,14 +142,14 @@ class ApiHandler:
         if path == "/openapi/v2":  # an empty protobuf document: clients then leave validation to the server
             return web.Response(body=b"", content_type="application/octet-stream")
         if path in ("/api", "/apis") and discovery.AGGREGATED in request.headers.get("Accept", ""):
-            listing = discovery.aggregated(self._client.catalog.served(), core=path == "/api")
+            listing = discovery.aggregated(self._client.served_resources.served(), core=path == "/api")
             return codec.respond(listing, media=discovery.AGGREGATED)
         if (document := self._document(path, request.host)) is None:
             raise unknown_resource()
         return codec.respond(document)
 
     def _document(self, path: str, host: str) -> Obj | None:
-        served = self._client.catalog.served()
+        served = self._client.served_resources.served()
         if path.startswith("/openapi/v3"):
             from covey.apiserver.http import openapi
 

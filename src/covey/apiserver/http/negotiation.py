@@ -8,7 +8,7 @@ from typing import NamedTuple
 from covey.api.errors import ApiError
 from covey.api.objects import Obj
 from covey.api.resources import Resource
-from covey.apiserver.registry.conversion import shown
+from covey.apiserver.registry.conversion import to_served_version
 
 _META = "meta.k8s.io/v1"
 _PARTIAL = "PartialObjectMetadata"
@@ -49,7 +49,7 @@ class ResponseFormat(NamedTuple):
                 **self._table([stored]),
                 "metadata": {"resourceVersion": stored["metadata"]["resourceVersion"]},
             }
-        return shown(self.resource, stored)
+        return to_served_version(self.resource, stored)
 
     def bookmark(self, metadata: Obj) -> Obj:
         """The object of a BOOKMARK event."""
@@ -84,5 +84,7 @@ class ResponseFormat(NamedTuple):
         # Events have the same columns in both versions, and they are read from the stored one.
         table = table_of(self.resource, stored, time.time(), self.include_object)
         if self.include_object == "Object":
-            table["rows"] = [{**row, "object": shown(self.resource, row["object"])} for row in table["rows"]]
+            table["rows"] = [
+                {**row, "object": to_served_version(self.resource, row["object"])} for row in table["rows"]
+            ]
         return table

@@ -19,8 +19,8 @@ from covey.apiserver.http.negotiation import ResponseFormat
 from covey.apiserver.http.reads import scope_of
 from covey.apiserver.local_client import DELETES_PER_COMMIT, LocalClient
 from covey.apiserver.registry.deletion import DeleteOptions
-from covey.apiserver.registry.registry import Write
-from covey.apiserver.request_bodies import delete_options, invalid_option, is_dry_run
+from covey.apiserver.registry.registry import WriteRequest
+from covey.apiserver.request_bodies import invalid_option, is_dry_run, parse_delete_options
 from covey.apiserver.request_info import RequestInfo, query_flag, query_int
 
 _RETURNED_WHEN_DELETED = frozenset(
@@ -39,7 +39,9 @@ class WriteHandler:
     ) -> web.StreamResponse:
         data, media = await codec.read_body(request), codec.media_type(request)
         client = self._client
-        resource = client.catalog.resolve(resource)  # its CRD may have changed while the body was read
+        resource = client.served_resources.resolve(
+            resource
+        )  # its CRD may have changed while the body was read
         if info.verb == "delete":
             return await self._delete(
                 resource, Key(info.namespace, info.name), _delete_options_of(request, data, media)
@@ -49,7 +51,7 @@ class WriteHandler:
                 request, info, resource, _delete_options_of(request, data, media)
             )
         warnings: list[str] = []
-        write = Write(
+        write = WriteRequest(
             resource,
             Key(info.namespace, info.name),
             info.subresource,
@@ -125,7 +127,7 @@ def _write_options(request: web.Request, warn: Warn) -> WriteOptions:
     return WriteOptions(dry_run, manager, query_flag(query, "force"), FieldValidation(validation), warn)
 
 
-def _decode_body(data: bytes, media: str, write: Write) -> Any:
+def _decode_body(data: bytes, media: str, write: WriteRequest) -> Any:
     """Decode a body. `fieldValidation` treats a duplicate field as it does an unknown one."""
     if write.options.validation is FieldValidation.IGNORE:
         return codec.decode(data, media)
@@ -160,5 +162,5 @@ def _delete_options_of(request: web.Request, data: bytes, media: str) -> DeleteO
         "propagationPolicy": query.get("propagationPolicy"),
         "orphanDependents": query_flag(query, "orphanDependents") if "orphanDependents" in query else None,
     }
-    options = delete_options(in_query | body)
+    options = parse_delete_options(in_query | body)
     return replace(options, dry_run=options.dry_run or is_dry_run(query.getall("dryRun", [])))

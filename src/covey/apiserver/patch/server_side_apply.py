@@ -7,10 +7,10 @@ from typing import Any
 import orjson
 
 from covey.api.errors import BadRequest, Conflict, TooLarge
-from covey.api.names import LAST_APPLIED
 from covey.api.objects import Obj, dig, format_time, with_metadata
 from covey.api.resources import Resource
 from covey.api.validation.metadata import MAX_ANNOTATION_BYTES
+from covey.api.well_known import LAST_APPLIED
 from covey.apiserver.patch.field_sets import (
     MAX_FIELDS,
     MAX_PATH_BYTES,

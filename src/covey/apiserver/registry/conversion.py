@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from covey.api.kinds.horizontalpodautoscaler import conversion as autoscalers
 from covey.api.objects import Obj
-from covey.api.resources import EVENTS, OLDER_AUTOSCALERS, Resource
+from covey.api.resources import EVENTS, HPAS_V1, Resource
 from covey.api.selectors import FieldSelector, Scope
 
 _TO_CORE_FIELDS = {
@@ -24,7 +24,7 @@ def _rename_field(field: str, names: dict[str, str]) -> str:
     return names.get(head, head) + dot + rest
 
 
-NEWER_EVENTS = replace(
+EVENTS_V1 = replace(
     EVENTS,
     group="events.k8s.io",
     selectable=tuple(
@@ -34,25 +34,25 @@ NEWER_EVENTS = replace(
 
 
 def storage_id(resource: Resource) -> str:
-    return EVENTS.id if resource is NEWER_EVENTS else resource.id
+    return EVENTS.id if resource is EVENTS_V1 else resource.id
 
 
-def shown(resource: Resource, stored: Obj) -> Obj:
+def to_served_version(resource: Resource, stored: Obj) -> Obj:
     """Converts a stored object to the version of `resource`. Custom versions differ only in `apiVersion`."""
     if stored["apiVersion"] == resource.api_version:
         return stored
-    if resource is OLDER_AUTOSCALERS:
+    if resource is HPAS_V1:
         return autoscalers.as_v1(stored)
-    if resource is NEWER_EVENTS:
+    if resource is EVENTS_V1:
         stored = {"eventTime": None} | {_FROM_CORE_FIELDS.get(name, name): v for name, v in stored.items()}
     return {**stored, "apiVersion": resource.api_version}
 
 
 def to_storage_version(resource: Resource, obj: Obj, before: Obj | None) -> Obj:
     """Converts an object to the stored version. `before` is the object that is stored now."""
-    if resource is OLDER_AUTOSCALERS:
+    if resource is HPAS_V1:
         return autoscalers.as_v2(obj, before)
-    if resource is not NEWER_EVENTS:
+    if resource is not EVENTS_V1:
         return obj
     renamed = {_TO_CORE_FIELDS.get(name, name): value for name, value in obj.items()}
     return {"involvedObject": {}, "source": {}, **renamed, "apiVersion": EVENTS.api_version}
@@ -62,7 +62,7 @@ def stored_scope(resource: Resource, scope: Scope) -> Scope:
     """Converts the namespace and field selector of a list or watch to those of the stored version."""
     if not resource.namespaced and scope.namespace:
         return replace(scope, namespace="")
-    if resource is not NEWER_EVENTS:
+    if resource is not EVENTS_V1:
         return scope
     terms = (term._replace(field=_rename_field(term.field, _TO_CORE_FIELDS)) for term in scope.fields.terms)
     return replace(scope, fields=FieldSelector(tuple(sorted(terms))))

@@ -16,7 +16,7 @@ _LONGEST_GRACE = 100 * 365 * 86400  # keeps the deadline a valid timestamp
 @dataclass(frozen=True, slots=True)
 class DeleteOptions:
     if_uid: str | None = None
-    if_revision: str | None = None
+    if_resource_version: str | None = None
     grace: int | None = None
     propagation: Propagation | None = None
     dry_run: bool = False
@@ -25,7 +25,7 @@ class DeleteOptions:
 def check_preconditions(resource: Resource, obj: Obj, options: DeleteOptions) -> None:
     for label, wanted, actual, guess in (
         ("UID", options.if_uid, uid_of(obj), "deleted and then recreated"),
-        ("ResourceVersion", options.if_revision, obj["metadata"]["resourceVersion"], "modified"),
+        ("ResourceVersion", options.if_resource_version, obj["metadata"]["resourceVersion"], "modified"),
     ):
         if wanted is not None and wanted != actual:
             cause = f"the {label} in the precondition ({wanted}) does not match the {label} in record "

@@ -10,8 +10,8 @@ from covey.api.pods import is_finished, is_ready, node_of, phase_of
 from covey.api.resources import PDBS, PODS
 from covey.api.selectors import Scope, Selector
 from covey.apiserver.registry.deletion import DeleteOptions, check_preconditions
-from covey.apiserver.registry.registry import Registry, Write
-from covey.apiserver.request_bodies import delete_options, field_of
+from covey.apiserver.registry.registry import Registry, WriteRequest
+from covey.apiserver.request_bodies import field_of, parse_delete_options
 
 _CREATED = {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success", "code": 201}
 _EVICTED = {
@@ -22,7 +22,7 @@ _EVICTED = {
 }
 
 
-def bind(registry: Registry, write: Write, body: Any) -> Obj:
+def bind(registry: Registry, write: WriteRequest, body: Any) -> Obj:
     name, node = write.key.name, field_of(body, "target.name", str)
     if not node:
         raise invalid("", "Binding", name, [FieldError.required("target.name")])
@@ -42,8 +42,8 @@ def bind(registry: Registry, write: Write, body: Any) -> Obj:
     return _CREATED
 
 
-def evict(registry: Registry, write: Write, body: Any) -> Obj:
-    options = delete_options(field_of(body, "deleteOptions", dict) or {})
+def evict(registry: Registry, write: WriteRequest, body: Any) -> Obj:
+    options = parse_delete_options(field_of(body, "deleteOptions", dict) or {})
     options = replace(options, dry_run=options.dry_run or write.options.dry_run)
     pod = registry.require(PODS, write.key)
     check_preconditions(PODS, pod, options)
@@ -59,7 +59,7 @@ def evict(registry: Registry, write: Write, body: Any) -> Obj:
             registry.save(PDBS, budgets[0], _check_and_decrement(budgets[0], pod), options.dry_run)
     if not is_terminating(pod):
         registry.save(PODS, pod, _with_condition(pod, _EVICTED), options.dry_run)
-    registry.delete(PODS, write.key, replace(options, if_revision=None))
+    registry.delete(PODS, write.key, replace(options, if_resource_version=None))
     return _CREATED
 
 

@@ -23,16 +23,16 @@ from covey.api.resources import (
     SERVICES,
     Resource,
 )
-from covey.api.validation import check, conform
+from covey.api.validation import decode_and_default, validate
 from covey.api.verbs import PLAIN_WRITE, PatchType, WriteOptions
 from covey.apiserver.admission.chain import admit
 from covey.apiserver.patch import apply_patch, differs_only_in_times, server_side_apply, track_update
 from covey.apiserver.registry import crd_status, deletion, strategy
-from covey.apiserver.registry.conversion import shown, storage_id, to_storage_version
+from covey.apiserver.registry.conversion import storage_id, to_served_version, to_storage_version
 from covey.apiserver.registry.deletion import DeleteOptions
 from covey.apiserver.registry.served_resources import ServedResources
-from covey.apiserver.registry.service_allocator import Allocator
-from covey.store.store import Store, encode
+from covey.apiserver.registry.service_allocator import ServiceAllocator
+from covey.store.store import Store, encode_object
 
 _NAME_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
 _MODIFIED = "the object has been modified; please apply your changes to the latest version and try again"
@@ -46,7 +46,7 @@ Guard = Callable[[Obj | None, Obj], None]
 
 
 @dataclass(slots=True)
-class Write:
+class WriteRequest:
     """The target and options of one write request. `key.name` is empty for a create."""
 
     resource: Resource
@@ -64,17 +64,17 @@ class Write:
 class Registry:
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.catalog = ServedResources()
+        self.served_resources = ServedResources()
         #: By resource id: a hook that runs after each write to it, in the same commit.
-        self.reactions: dict[str, Callable[[Registry], None]] = {}
-        self._allocator = Allocator()
-        store.follow(CRDS.id, self.catalog.on_definition)
-        store.follow(SERVICES.id, self._allocator.on_service)
+        self.after_write: dict[str, Callable[[Registry], None]] = {}
+        self._allocator = ServiceAllocator()
+        store.add_write_handler(CRDS.id, self.served_resources.on_crd_change)
+        store.add_write_handler(SERVICES.id, self._allocator.on_service)
 
     def find(self, resource: Resource, key: Key) -> Obj | None:
         """Returns the latest version of an object, including writes that are staged but not committed."""
         obj = self.store.latest(storage_id(resource), key)
-        return obj and shown(resource, obj)
+        return obj and to_served_version(resource, obj)
 
     def require(self, resource: Resource, key: Key) -> Obj:
         obj = self.find(resource, key)
@@ -82,11 +82,11 @@ class Registry:
             raise errors.not_found(resource.id, key.name)
         return obj
 
-    def create(self, write: Write, body: Any, *, tracked: bool = False) -> Obj:
+    def create(self, write: WriteRequest, body: Any, *, tracked: bool = False) -> Obj:
         resource, options, now = write.resource, write.options, time.time()
         obj = _with_request_identity(write, body)
         account = self.find(SERVICE_ACCOUNTS, _account_of(obj)) if resource is PODS else None
-        obj = conform(resource, obj, options.validation, write.warn)
+        obj = decode_and_default(resource, obj, options.validation, write.warn)
         admit(resource, obj, creating=True, account=account)
         if obj["metadata"].get("resourceVersion"):
             raise BadRequest("resourceVersion should not be set on objects to be created")
@@ -94,14 +94,14 @@ class Registry:
         self._check_create_allowed(resource, obj)
         if options.field_manager and not tracked:
             obj = track_update(resource, None, obj, options.field_manager, "", now)
-        obj = strategy.created(resource, obj, str(uuid.uuid4()), now)
+        obj = strategy.before_create(resource, obj, str(uuid.uuid4()), now)
         obj = self._allocate_and_validate(write, None, obj)
         if self.find(resource, key_of(obj)) is not None:
             raise errors.already_exists(resource.id, name_of(obj))
         write.created = True
         return self.save(resource, None, obj, options.dry_run)
 
-    def update(self, write: Write, body: Any) -> Obj:
+    def update(self, write: WriteRequest, body: Any) -> Obj:
         resource, proposed = write.resource, _with_request_identity(write, body)
         may_create = resource.create_on_update and not write.subresource
         if may_create and self.find(resource, write.key) is None and not proposed["metadata"].get("uid"):
@@ -114,7 +114,7 @@ class Registry:
             raise errors.invalid(resource.group, resource.plural, write.key.name, [problem])
         return self._replace(write, old, proposed)
 
-    def patch(self, write: Write, patch: Any, kind: PatchType) -> Obj:
+    def patch(self, write: WriteRequest, patch: Any, kind: PatchType) -> Obj:
         if kind is PatchType.APPLY:
             return self._apply(write, patch)
         old = self.require(write.resource, write.key)
@@ -144,7 +144,7 @@ class Registry:
         if is_same(new, old):
             return new
         if dry_run:
-            encode(new)
+            encode_object(new)
             return new
         if deletion.is_removable(resource, new):
             self.store.remove(storage_id(resource), key_of(new))
@@ -153,12 +153,12 @@ class Registry:
         else:
             place = storage_id(resource)
             stored = to_storage_version(resource, new, self.store.latest(place, key_of(new)))
-            new = shown(resource, self.store.put(place, stored))
-        if react := self.reactions.get(resource.id):
+            new = to_served_version(resource, self.store.put(place, stored))
+        if react := self.after_write.get(resource.id):
             react(self)
         return new
 
-    def clear_definition(self, name: str, keys: Iterable[Key]) -> None:
+    def delete_custom_objects(self, name: str, keys: Iterable[Key]) -> None:
         """Deletes objects of a terminating CustomResourceDefinition, and then the definition itself."""
         if (crd := self.find(CRDS, Key("", name))) is None or not is_terminating(crd):
             return
@@ -175,7 +175,7 @@ class Registry:
             left = [f for f in crd["metadata"].get("finalizers", ()) if f != crd_status.CLEANUP_FINALIZER]
             self.save(CRDS, crd, with_metadata(crd, finalizers=left))
 
-    def _apply(self, write: Write, body: Any) -> Obj:
+    def _apply(self, write: WriteRequest, body: Any) -> Obj:
         resource, options = write.resource, write.options
         if not options.field_manager:
             problem = FieldError.required("fieldManager", "is required for apply patch")
@@ -192,12 +192,12 @@ class Registry:
         _check_update_preconditions(resource, old, applied)
         return self._replace(write, old, merged, tracked=True)
 
-    def _replace(self, write: Write, old: Obj, proposed: Obj, *, tracked: bool = False) -> Obj:
+    def _replace(self, write: WriteRequest, old: Obj, proposed: Obj, *, tracked: bool = False) -> Obj:
         resource, options, subresource = write.resource, write.options, write.subresource
         # covey's own controllers write most statuses, and name no field manager.
         trusted = subresource == "status" and not options.field_manager
         if not trusted:
-            proposed = conform(resource, proposed, options.validation, write.warn)
+            proposed = decode_and_default(resource, proposed, options.validation, write.warn)
             admit(resource, proposed, creating=False)
         _check_update_preconditions(resource, old, proposed)
         new = strategy.before_update(resource, old, proposed, subresource)
@@ -214,19 +214,19 @@ class Registry:
             new = strategy.with_generation(resource, old, new)
         return self.save(resource, old, new, options.dry_run)
 
-    def _allocate_and_validate(self, write: Write, old: Obj | None, new: Obj) -> Obj:
+    def _allocate_and_validate(self, write: WriteRequest, old: Obj | None, new: Obj) -> Obj:
         """Allocates a Service's addresses, validates the object, and runs the write's guard."""
         resource = write.resource
         if resource is SERVICES and write.subresource != "status":
             new = self._allocator.assign(new, old)
-        check(resource, new, old, write.subresource, write.warn)
+        validate(resource, new, old, write.subresource, write.warn)
         if resource is CRDS:
-            new = crd_status.with_status(new, self.catalog.served(), time.time())
+            new = crd_status.with_status(new, self.served_resources.served(), time.time())
         if write.guard:
             write.guard(old, new)
         return new
 
-    def _with_generated_name(self, write: Write, obj: Obj) -> Obj:
+    def _with_generated_name(self, write: WriteRequest, obj: Obj) -> Obj:
         """Returns the object with a name, made from `generateName` if it has none."""
         resource, meta = write.resource, obj["metadata"]
         if meta.get("name"):
@@ -270,7 +270,7 @@ def _account_of(pod: Obj) -> Key:
     return Key(pod["metadata"]["namespace"], str(name))
 
 
-def _with_request_identity(write: Write, body: Any) -> Obj:
+def _with_request_identity(write: WriteRequest, body: Any) -> Obj:
     """Returns the body with the type and namespace of its URL, which it may omit but not contradict."""
     resource, (namespace, name) = write.resource, write.key
     if not isinstance(body, dict):

@@ -6,10 +6,10 @@ from covey.api.errors import BadRequest, FieldError, invalid
 from covey.api.objects import Obj, dig
 from covey.api.resources import Resource
 from covey.api.selectors import Selector
-from covey.api.validation import conform
+from covey.api.validation import decode_and_default
 from covey.api.verbs import PatchType
 from covey.apiserver.patch import apply_patch
-from covey.apiserver.registry.registry import Registry, Write
+from covey.apiserver.registry.registry import Registry, WriteRequest
 
 SCALE = Resource("autoscaling", "v1", "Scale", "scales")
 _SHOWN_METADATA = ("name", "namespace", "uid", "resourceVersion", "creationTimestamp")
@@ -32,11 +32,11 @@ def scale_of(resource: Resource, obj: Obj) -> Obj:
     return {**scale, "spec": {"replicas": wanted} if wanted else {}, "status": status}
 
 
-def update_scale(registry: Registry, write: Write, body: Any) -> Obj:
+def update_scale(registry: Registry, write: WriteRequest, body: Any) -> Obj:
     if not isinstance(body, dict) or (body.get("kind") or SCALE.kind) != SCALE.kind:
         raise BadRequest("the body must be a Scale object")
     typed = {**body, "kind": SCALE.kind, "apiVersion": SCALE.api_version}
-    scale = conform(SCALE, typed, write.options.validation, write.warn)
+    scale = decode_and_default(SCALE, typed, write.options.validation, write.warn)
     patch = dig(scale, "spec", "replicas", default=0)
     if patch < 0:
         problem = FieldError.invalid("spec.replicas", patch, "must be greater than or equal to 0")
@@ -48,7 +48,7 @@ def update_scale(registry: Registry, write: Write, body: Any) -> Obj:
     return scale_of(write.resource, registry.patch(write, patch, PatchType.MERGE))
 
 
-def patch_scale(registry: Registry, write: Write, patch: Any, kind: PatchType) -> Obj:
+def patch_scale(registry: Registry, write: WriteRequest, patch: Any, kind: PatchType) -> Obj:
     scale = scale_of(write.resource, registry.require(write.resource, write.key))
     # A Scale has no lists, so the merging kinds of patch agree.
     kind = kind if kind is PatchType.JSON else PatchType.MERGE

@@ -5,8 +5,8 @@ import re
 from covey.api.crds import resources_of
 from covey.api.errors import MethodNotAllowed, NotFound
 from covey.api.objects import Obj, has_condition, name_of
-from covey.api.resources import BUILT_IN, OLDER_AUTOSCALERS, Resource
-from covey.apiserver.registry.conversion import NEWER_EVENTS
+from covey.api.resources import BUILT_IN, HPAS_V1, Resource
+from covey.apiserver.registry.conversion import EVENTS_V1
 
 _VERSION = re.compile(r"v([0-9]+)(?:(alpha|beta)([0-9]+))?")
 _MATURITY = {None: 0, "beta": 1, "alpha": 2}
@@ -22,15 +22,13 @@ def unknown_resource() -> NotFound:
     return NotFound("the server could not find the requested resource")
 
 
-def wrong_method() -> MethodNotAllowed:
+def method_not_allowed() -> MethodNotAllowed:
     return MethodNotAllowed("the server does not allow this method on the requested resource")
 
 
 class ServedResources:
     def __init__(self) -> None:
-        self._served = {
-            (r.group, r.version, r.plural): r for r in (*BUILT_IN, NEWER_EVENTS, OLDER_AUTOSCALERS)
-        }
+        self._served = {(r.group, r.version, r.plural): r for r in (*BUILT_IN, EVENTS_V1, HPAS_V1)}
         self._custom: dict[str, list[Resource]] = {}
 
     def find(self, group: str, version: str, plural: str) -> Resource:
@@ -52,7 +50,7 @@ class ServedResources:
         custom = (min(served, key=lambda r: version_rank(r.version)) for served in self._custom.values())
         return [*BUILT_IN, *custom]
 
-    def on_definition(self, old: Obj | None, new: Obj | None) -> None:
+    def on_crd_change(self, old: Obj | None, new: Obj | None) -> None:
         """Updates the served resources when a CustomResourceDefinition changes."""
         for resource in self._custom.pop(name_of(old), ()) if old else ():
             del self._served[resource.group, resource.version, resource.plural]

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from ipaddress import IPv4Address, IPv4Network
 
 from covey.api.errors import ApiError, FieldError, invalid
-from covey.api.names import API_IP, DNS_IP, SERVICE_CIDR
 from covey.api.objects import Key, Obj, key_of, name_of
+from covey.api.well_known import API_IP, DNS_IP, SERVICE_CIDR
 
 API_SERVICE = Key("default", "kubernetes")
 _NETWORK = IPv4Network(SERVICE_CIDR)
@@ -51,7 +51,7 @@ def _needs_health_port(spec: Obj) -> bool:
     return spec.get("type") == "LoadBalancer" and spec.get("externalTrafficPolicy") == "Local"
 
 
-class Allocator:
+class ServiceAllocator:
     def __init__(self) -> None:
         self._addresses = _Pool(_ADDRESSES, 256, "serviceIP")
         self._ports = _Pool(_PORTS, 86, "nodePort")

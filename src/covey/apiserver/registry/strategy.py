@@ -18,7 +18,7 @@ _SERVER_OWNED = (
 )
 
 
-def created(resource: Resource, obj: Obj, uid: str, now: float) -> Obj:
+def before_create(resource: Resource, obj: Obj, uid: str, now: float) -> Obj:
     """Returns a new object with its UID, creation time, generation and initial status."""
     meta = {name: value for name, value in obj["metadata"].items() if name not in _SERVER_OWNED}
     meta["uid"], meta["creationTimestamp"] = uid, format_time(now)

@@ -9,11 +9,11 @@ from rich.text import Text
 
 from covey.api.cluster_state import ClusterState
 from covey.api.resources import PODS
-from covey.api.text import printable
+from covey.api.terminal_text import printable
 from covey.cli.common.status_table import make_console, print_overview, render_within_height
 from covey.client.http import HttpClient
 from covey.client.pod_streams import LogOptions
-from covey.ops.cluster_reader import following
+from covey.ops.cluster_reader import watch_cluster
 from covey.ops.pod_logs import LogFollower
 from covey.ops.status import OVERVIEW_RESOURCES, Overview, overview
 
@@ -64,7 +64,7 @@ class _Screen:
 
 async def show_live(client: HttpClient, *, logs: bool) -> None:
     screen = _Screen(make_console(), 0.7 if logs else 1)
-    async with following(client, OVERVIEW_RESOURCES) as watcher, asyncio.TaskGroup() as group:
+    async with watch_cluster(client, OVERVIEW_RESOURCES) as watcher, asyncio.TaskGroup() as group:
         group.create_task(screen.run())
         log_follower = LogFollower(client, group, LogOptions(), screen.add_line)
 

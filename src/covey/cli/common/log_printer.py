@@ -9,13 +9,13 @@ from covey.api.errors import CoveyError
 from covey.api.objects import Obj, key_of
 from covey.api.pods import all_containers, default_container
 from covey.api.resources import PODS, REPLICA_SETS
-from covey.cli.output import note, say
+from covey.cli.common.output import print_note, print_result
 from covey.client.http import HttpClient
 from covey.client.pod_streams import LogOptions
-from covey.ops.cluster_reader import following
+from covey.ops.cluster_reader import watch_cluster
+from covey.ops.lookup import find_object, suggest_names
 from covey.ops.pod_logs import LogFollower, lines_of, relay_log, started_containers
 from covey.ops.readiness import WORKLOADS
-from covey.ops.references import find_object, near
 
 
 async def print_logs(
@@ -34,7 +34,7 @@ async def _print_pod(client: HttpClient, pod: Obj, container: str, options: LogO
     async with aclosing(await client.logs(key_of(pod), container, options)) as chunks:
         if sys.stdout.isatty():
             async for line in lines_of(chunks):
-                say(line)
+                print_result(line)
         else:  # a pipe gets the bytes unchanged
             async for chunk in chunks:
                 sys.stdout.buffer.write(chunk)
@@ -50,16 +50,19 @@ async def _print_pods(
         return state.pods_of(owner) if owner else state.all(PODS)
 
     def on_line(source: str, line: str) -> None:
-        say(f"{source} | {line}")
+        print_result(f"{source} | {line}")
 
-    async with following(client, (PODS, REPLICA_SETS), namespace) as watcher, asyncio.TaskGroup() as group:
+    async with (
+        watch_cluster(client, (PODS, REPLICA_SETS), namespace) as watcher,
+        asyncio.TaskGroup() as group,
+    ):
         if options.follow:
             logs = LogFollower(client, group, options, on_line, container)
             await watcher.until(lambda state: logs.follow_new_containers(pods(state)))
         found = pods(await watcher.until(lambda _: True))
         sources = [(pod, status["name"]) for pod in found for status in started_containers(pod, container)]
         if not sources:
-            note(_why_no_logs(found, container, namespace))
+            print_note(_why_no_logs(found, container, namespace))
         for pod, name in sources:
             await relay_log(client, pod, name, options, on_line)
 
@@ -67,5 +70,5 @@ async def _print_pods(
 def _why_no_logs(pods: list[Obj], container: str, namespace: str) -> str:
     names = {spec["name"] for pod in pods for spec in all_containers(pod)}
     if pods and container and container not in names:
-        raise CoveyError(f"no pod has a container {container!r}{near(container, names)}")
+        raise CoveyError(f"no pod has a container {container!r}{suggest_names(container, names)}")
     return "No container has started: ask `covey why`." if pods else f"No pods in namespace {namespace}."

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from covey.cli.output import warn
+from covey.cli.common.output import print_warning
 from covey.embedded.directory import ClusterDirectory
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def apply_documents(
     from covey.embedded.connection import with_client
     from covey.ops.apply import apply
 
-    return with_client(directory, lambda client: apply(client, documents, namespace, warn))
+    return with_client(directory, lambda client: apply(client, documents, namespace, print_warning))
 
 
 def wait_for_all(directory: ClusterDirectory, timeout: float) -> None:

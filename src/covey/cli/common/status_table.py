@@ -8,7 +8,7 @@ from rich.segment import SegmentLines
 from rich.table import Table
 from rich.text import Text
 
-from covey.api.text import printable
+from covey.api.terminal_text import printable
 from covey.ops.status import NodeView, Overview, PodView, ServiceView, WorkloadView
 
 _MAX_PODS_PER_CELL = 8

@@ -16,7 +16,7 @@ from covey.api.objects import (
 )
 from covey.api.pods import container_statuses, is_ready, node_of, phase_of
 from covey.api.resources import PODS
-from covey.reconcile.actions import Action, Delete, InOrder, Record
+from covey.reconcile.actions import Action, Delete, InOrder, RecordEvent
 
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 
@@ -25,7 +25,7 @@ _PHASE_ORDER = {"Pending": 0, "Unknown": 1, "Running": 2}
 
 
 def delete_pod(pod: Obj, owner: Obj, *first: Action) -> Action:
-    event = Record(owner, "SuccessfulDelete", f"Deleted pod: {name_of(pod)}", once=True)
+    event = RecordEvent(owner, "SuccessfulDelete", f"Deleted pod: {name_of(pod)}", once=True)
     return InOrder([*first, Delete(PODS, pod), event])
 
 

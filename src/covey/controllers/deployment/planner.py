@@ -22,7 +22,7 @@ from covey.controllers.deployment.rollout import (
     scale_proportionally,
 )
 from covey.controllers.deployment.status import is_complete, status_of
-from covey.reconcile.actions import Action, Create, Delete, InOrder, Plan, Record, Update, set_status
+from covey.reconcile.actions import Action, Create, Delete, InOrder, Plan, RecordEvent, Update, set_status
 
 
 def plan_deployment(
@@ -109,7 +109,7 @@ def _write(deployment: Obj, before: Obj, after: Obj) -> list[Action]:
     had, has = ReplicaCounts.of(before).wanted, ReplicaCounts.of(after).wanted
     if had != has:
         message = f"Scaled {'up' if has > had else 'down'} replica set {name_of(after)} from {had} to {has}"
-        steps.append(Record(deployment, "ScalingReplicaSet", message))
+        steps.append(RecordEvent(deployment, "ScalingReplicaSet", message))
     return steps
 
 

@@ -5,9 +5,9 @@ from fractions import Fraction
 
 import orjson
 
-from covey.api.names import LAST_APPLIED
 from covey.api.objects import Obj, annotations_of, dig, name_of, namespace_of, owner_reference, with_metadata
 from covey.api.quantities import parse_count
+from covey.api.well_known import LAST_APPLIED
 from covey.controllers.deployment.rollout import ReplicaCounts, RolloutLimits
 
 TEMPLATE_HASH = "pod-template-hash"

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from covey.api import lws_keys
+from covey.api import lws_labels
 from covey.api.errors import MethodNotAllowed, NotFound
 from covey.api.objects import (
     Key,
@@ -94,7 +94,7 @@ class DisruptionController:
         """The UID of the workload behind an owner reference, and how many pods it should have."""
         key = Key(namespace_of(pod), owner["name"])
         group, kind = owner["apiVersion"].rpartition("/")[0], owner["kind"]
-        if kind == PODS.kind and (size := parse_count(annotations_of(pod).get(lws_keys.SIZE, ""))):
+        if kind == PODS.kind and (size := parse_count(annotations_of(pod).get(lws_labels.SIZE, ""))):
             return owner["uid"], size - 1  # a leader stands in for upstream's StatefulSet of workers
         workload = None
         if group == "apps" and kind in self._workloads:

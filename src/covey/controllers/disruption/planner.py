@@ -6,7 +6,7 @@ from covey.api.objects import Obj, dig, is_terminating, name_of, parse_time, set
 from covey.api.pods import is_ready
 from covey.api.quantities import scaled_count
 from covey.api.resources import PDBS
-from covey.reconcile.actions import Action, Plan, Record, set_status
+from covey.reconcile.actions import Action, Plan, RecordEvent, set_status
 
 # An eviction that was granted and has not become a deletion by then is taken to have failed.
 _EVICTION_SECONDS = 120
@@ -44,7 +44,7 @@ def plan_budget(budget: Obj, pods: Sequence[Obj], scales: Mapping[str, int], now
         status["disruptedPods"] = {name: granted[name] for name in pending}
     actions = set_status(PDBS, budget, status)
     if not pods:
-        actions.append(Record(budget, "NoPods", "No matching pods found", once=True))
+        actions.append(RecordEvent(budget, "NoPods", "No matching pods found", once=True))
     return Plan(actions, min(pending.values(), default=None))
 
 
@@ -54,7 +54,7 @@ def fail_safe(budget: Obj, cause: str, now: float) -> Plan:
     status = {**counts, **budget.get("status", {}), "disruptionsAllowed": 0}
     status["conditions"] = _conditions(budget, "SyncFailed", cause, now)
     message = f"Failed to calculate the number of expected pods: {cause}"
-    event: Action = Record(budget, "CalculateExpectedPodCountFailed", message, warning=True, once=True)
+    event: Action = RecordEvent(budget, "CalculateExpectedPodCountFailed", message, warning=True, once=True)
     return Plan([*set_status(PDBS, budget, status), event])
 
 

@@ -5,12 +5,12 @@ from collections.abc import Hashable, Iterable
 
 from covey.api.endpointslices import by_service, endpoints_of, pod_name_of, service_of
 from covey.api.errors import Forbidden
-from covey.api.names import ZONE
 from covey.api.objects import Key, Obj, is_terminating, key_of, labels_of, name_of, namespace_of
 from covey.api.pods import ip_of, node_of
 from covey.api.resources import ENDPOINT_SLICES, ENDPOINTS, NAMESPACES, NODES, PODS, SERVICES
 from covey.api.selectors import Selector
 from covey.api.services import read_ports, selector_of
+from covey.api.well_known import ZONE
 from covey.controllers.endpoints.endpoints import (
     ENDPOINTS_MANAGED_BY,
     PodEndpoint,

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from covey.api.names import HEADLESS, ZONE
 from covey.api.objects import Obj, annotations_of, is_terminating, labels_of, name_of, namespace_of, uid_of
 from covey.api.pods import ip_of, is_finished, is_ready, node_of
 from covey.api.resources import ENDPOINTS
 from covey.api.services import Port, is_headless, publishes_unready, target_port
+from covey.api.well_known import HEADLESS, ZONE
 from covey.reconcile.actions import Action, Create, Update
 
 MAX_ADDRESSES = 1000

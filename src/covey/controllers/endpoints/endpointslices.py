@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from covey.api.endpointslices import endpoints_of, pod_name_of
-from covey.api.names import SERVICE_NAME
 from covey.api.objects import Obj, name_of, namespace_of, owner_reference
 from covey.api.resources import ENDPOINT_SLICES
 from covey.api.services import Port, read_ports
+from covey.api.well_known import SERVICE_NAME
 from covey.controllers.endpoints.endpoints import PodEndpoint, inherited_labels
 from covey.reconcile.actions import Action, Create, Delete, Update
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from covey.api.names import HEADLESS, LAST_APPLIED, SERVICE_NAME
 from covey.api.objects import Obj, annotations_of, labels_of, name_of, owner_reference
 from covey.api.resources import ENDPOINT_SLICES
 from covey.api.services import Port, is_headless, read_ports
+from covey.api.well_known import HEADLESS, LAST_APPLIED, SERVICE_NAME
 from covey.controllers.endpoints.endpoints import MAX_ADDRESSES
 from covey.controllers.endpoints.endpointslices import (
     MANAGED_BY,

@@ -8,7 +8,7 @@ from covey.reconcile.context import Context
 from covey.reconcile.controller import Controller
 
 
-class EventExpiry:
+class EventExpiryController:
     def __init__(self, context: Context, max_events: int = MAX_EVENTS) -> None:
         self._now = context.now
         self._max_events = max_events

@@ -25,7 +25,7 @@ from covey.controllers.job.completion import (
 from covey.controllers.job.finished_pods import count_finished_pods
 from covey.controllers.job.manage_pods import manage_pods
 from covey.controllers.job.pods import has_stopped, has_tracking_finalizer, remove_tracking_finalizer
-from covey.reconcile.actions import Action, Delete, InOrder, Plan, Record, set_status
+from covey.reconcile.actions import Action, Delete, InOrder, Plan, RecordEvent, set_status
 
 _THIS_CONTROLLER = "kubernetes.io/job-controller"
 _SUSPENSION = {
@@ -98,9 +98,9 @@ def _set_outcome(job: Obj, status: Obj, outcome: Outcome, is_over: bool, now: fl
     status.setdefault("startTime", format_time(now))
     _set_condition(status, FINAL_CONDITIONS[outcome.kind], True, outcome.reason, outcome.message, now)
     if FINAL_CONDITIONS[outcome.kind] == "Failed":
-        return [Record(job, outcome.reason, outcome.message, warning=True)]
+        return [RecordEvent(job, outcome.reason, outcome.message, warning=True)]
     status["completionTime"] = format_time(now)
-    return [Record(job, "Completed", "Job completed")]
+    return [RecordEvent(job, "Completed", "Job completed")]
 
 
 def _set_suspended(job: Obj, status: Obj, now: float) -> list[Action]:
@@ -112,7 +112,7 @@ def _set_suspended(job: Obj, status: Obj, now: float) -> list[Action]:
     _set_condition(status, "Suspended", suspended, reason, message, now)
     if not suspended:
         status["startTime"] = format_time(now)  # the deadline starts afresh
-    return [Record(job, event, message)]
+    return [RecordEvent(job, event, message)]
 
 
 def _set_condition(status: Obj, kind: str, holds: bool, reason: str, message: str, now: float) -> None:

@@ -1,10 +1,10 @@
 """The LeaderWorkerSet controller."""
 
-from covey.api.lws_keys import EXCLUSIVE
+from covey.api.lws_labels import EXCLUSIVE
 from covey.api.objects import Key, Obj, annotations_of, key_of, labels_of
-from covey.api.resources import NODES, PODS, PVCS, REVISIONS, SERVICES
+from covey.api.resources import CONTROLLER_REVISIONS, NODES, PODS, PVCS, SERVICES
 from covey.controllers.common.sets.controller import SetController, parent_of, pods_for_claim
-from covey.controllers.leaderworkerset.planner import RULES
+from covey.controllers.leaderworkerset.planner import PLANNER
 from covey.reconcile.context import Context
 
 
@@ -12,12 +12,12 @@ class LeaderWorkerSetController:
     """Routes changes by name, not by owner, so that a set also hears of objects that take its names."""
 
     def __init__(self, context: Context) -> None:
-        reads = (PVCS, NODES, REVISIONS, SERVICES)
-        self._sets = SetController(context, "leaderworkerset-controller", RULES, reads)
+        reads = (PVCS, NODES, CONTROLLER_REVISIONS, SERVICES)
+        self._sets = SetController(context, "leaderworkerset-controller", PLANNER, reads)
         self._sets.watch(PODS, self._on_pod)
         self._sets.watch(SERVICES, self._on_service)
         self._sets.watch(PVCS, self._on_claim)
-        context.informers.of(REVISIONS).on_change(self._on_revision)
+        context.informers.of(CONTROLLER_REVISIONS).on_change(self._on_revision)
         context.informers.of(NODES).on_change(self._on_node)
 
     async def run(self) -> None:

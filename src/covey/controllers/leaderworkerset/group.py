@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from covey.api import lws_keys
+from covey.api import lws_labels
 from covey.api.objects import Obj, annotations_of, dig, is_controlled_by, is_terminating, labels_of, name_of
 from covey.api.pods import container_statuses, is_finished, phase_of
 from covey.api.resources import PODS
@@ -38,7 +38,7 @@ class Group:
 
     @property
     def revision(self) -> str:
-        return labels_of(self.leader).get(lws_keys.REVISION, "")
+        return labels_of(self.leader).get(lws_labels.REVISION, "")
 
     @property
     def missing(self) -> Ordinals:
@@ -46,7 +46,7 @@ class Group:
 
     @property
     def was_assembled(self) -> bool:
-        return lws_keys.ASSEMBLED in annotations_of(self.leader)
+        return lws_labels.ASSEMBLED in annotations_of(self.leader)
 
     def recreates_on_failure(self, restart: RestartPolicy) -> bool:
         """Whether a pod's failure at this moment would recreate the whole group."""

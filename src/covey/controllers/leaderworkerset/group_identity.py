@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from hashlib import sha1
 
-from covey.api import lws_keys
-from covey.api.names import LWS_GROUP_INDEX, LWS_NAME, LWS_WORKER_INDEX
+from covey.api import lws_labels
 from covey.api.objects import namespace_of
-from covey.api.resources import REVISIONS
+from covey.api.resources import CONTROLLER_REVISIONS
+from covey.api.well_known import LWS_GROUP_INDEX, LWS_NAME, LWS_WORKER_INDEX
 from covey.controllers.common.sets.sync import SetView
 from covey.controllers.common.sets.volume_claims import ClaimTemplates
 from covey.controllers.leaderworkerset.spec import LeaderWorkerSet
@@ -36,7 +36,7 @@ class GroupIdentity:
 
     def group_labels(self) -> dict[str, str]:
         key = unique_key(self.namespace, self.pod_name(0))
-        return {LWS_NAME: self.set_name, LWS_GROUP_INDEX: str(self.index), lws_keys.GROUP_KEY: key}
+        return {LWS_NAME: self.set_name, LWS_GROUP_INDEX: str(self.index), lws_labels.GROUP_KEY: key}
 
     def claim_labels(self, worker_index: int) -> dict[str, str]:
         return self.group_labels() if worker_index else {LWS_NAME: self.set_name, LWS_WORKER_INDEX: "0"}
@@ -50,7 +50,7 @@ def template_at(view: SetView[LeaderWorkerSet], revision: str) -> Template | Non
     """Returns the template of a revision, or None if the ControllerRevision has been deleted."""
     if revision == view.spec.revision:
         return view.spec.template
-    stored = view.lister.get(REVISIONS, f"{view.spec.name}-{revision}")
+    stored = view.lister.get(CONTROLLER_REVISIONS, f"{view.spec.name}-{revision}")
     return Template.read(stored["data"]) if stored else None
 
 

@@ -6,7 +6,7 @@ The set owns its leader pods and its shared Service. A leader owns its workers a
 from collections.abc import Iterator, Mapping
 
 from covey.api.objects import Obj, controller_of, dig, is_terminating, name_of
-from covey.api.resources import LEADER_WORKER_SETS, PODS, REVISIONS, SERVICES, Resource
+from covey.api.resources import CONTROLLER_REVISIONS, LEADER_WORKER_SETS, PODS, SERVICES, Resource
 from covey.controllers.common.controller_ref import is_orphan
 from covey.controllers.common.sets.burst import turn_to_start
 from covey.controllers.common.sets.members import Member, MemberFlag, MemberStates
@@ -37,7 +37,7 @@ from covey.controllers.leaderworkerset.spec import LeaderWorkerSet
 from covey.controllers.leaderworkerset.status import sync_status
 from covey.controllers.leaderworkerset.sync_group import sync_condemned_group_claims, sync_member
 from covey.controllers.leaderworkerset.template import Template
-from covey.reconcile.actions import Action, Delete, InOrder, Record
+from covey.reconcile.actions import Action, Delete, InOrder, RecordEvent
 
 
 def member_of(view: SetView[LeaderWorkerSet], leader: Obj) -> Member | None:
@@ -72,7 +72,7 @@ def sync_replicas(view: SetView[LeaderWorkerSet]) -> Iterator[Step]:
 
 def _orphans(view: SetView[LeaderWorkerSet], history: Mapping[str, Obj]) -> Iterator[tuple[Resource, Obj]]:
     """Yields what `kubectl delete --cascade=orphan` left of an earlier set of this name."""
-    yield from ((REVISIONS, revision) for revision in history.values() if is_orphan(revision))
+    yield from ((CONTROLLER_REVISIONS, revision) for revision in history.values() if is_orphan(revision))
     yield from (
         (PODS, view.members.pod(i)) for i in view.members.with_flag(MemberFlag.ORPHANED).lowest(BATCH_SIZE)
     )
@@ -128,12 +128,12 @@ def _stop_group(view: SetView[LeaderWorkerSet], index: int, next_size: int) -> A
     """Applies the retention policy to the pods from `next_size` up, and then deletes the leader."""
     group = Group.led_by(view.members.pod(index), view.lister)
     reason, verb = ("GroupsUpdating", "Updating") if next_size else ("GroupsProgressing", "Removing")
-    event = Record(view.obj, reason, f"{verb} group {name_of(group.leader)}")
+    event = RecordEvent(view.obj, reason, f"{verb} group {name_of(group.leader)}")
     return InOrder(
         [*sync_condemned_group_claims(view, index, group, next_size), Delete(PODS, group.leader), event]
     )
 
 
-RULES = SetPlanner(
+PLANNER = SetPlanner(
     LEADER_WORKER_SETS, LeaderWorkerSet.read, member_of, sync_member, sync_replicas, sync_status
 )

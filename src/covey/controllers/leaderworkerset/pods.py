@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from covey.api import lws_keys
-from covey.api.names import LWS_WORKER_INDEX, SUBDOMAIN
+from covey.api import lws_labels
 from covey.api.objects import Obj, clone
+from covey.api.well_known import LWS_WORKER_INDEX, SUBDOMAIN
 from covey.controllers.common.sets.pod_identity import pod_with_identity
 from covey.controllers.leaderworkerset.exclusive_topology import add_exclusive_affinity
 from covey.controllers.leaderworkerset.group_identity import GroupIdentity, unique_key
@@ -20,10 +20,10 @@ def build_pod(group: GroupIdentity, worker_index: int, owner: Obj, node_selector
     if node_selector:
         spec.setdefault("nodeSelector", {}).update(node_selector)
     if template.exclusive and worker_index == 0:
-        add_exclusive_affinity(spec, template.exclusive, lws_keys.GROUP_KEY, labels[lws_keys.GROUP_KEY])
-    if template.subgroup_exclusive and lws_keys.SUBGROUP_KEY in labels:
+        add_exclusive_affinity(spec, template.exclusive, lws_labels.GROUP_KEY, labels[lws_labels.GROUP_KEY])
+    if template.subgroup_exclusive and lws_labels.SUBGROUP_KEY in labels:
         add_exclusive_affinity(
-            spec, template.subgroup_exclusive, lws_keys.SUBGROUP_KEY, labels[lws_keys.SUBGROUP_KEY]
+            spec, template.subgroup_exclusive, lws_labels.SUBGROUP_KEY, labels[lws_labels.SUBGROUP_KEY]
         )
     return pod_with_identity(
         group.pod_name(worker_index),
@@ -40,12 +40,12 @@ def _labels(group: GroupIdentity, worker_index: int) -> dict[str, str]:
     labels = {
         **group.group_labels(),
         LWS_WORKER_INDEX: str(worker_index),
-        lws_keys.REVISION: group.revision,
+        lws_labels.REVISION: group.revision,
         SUBDOMAIN: group.subdomain(worker_index),
     }
     if (subgroup := group.template.subgroup_of(worker_index)) is not None:
-        labels[lws_keys.SUBGROUP_INDEX] = str(subgroup)
-        labels[lws_keys.SUBGROUP_KEY] = unique_key(group.pod_name(0), str(subgroup))
+        labels[lws_labels.SUBGROUP_INDEX] = str(subgroup)
+        labels[lws_labels.SUBGROUP_KEY] = unique_key(group.pod_name(0), str(subgroup))
     return labels
 
 
@@ -53,18 +53,18 @@ def _annotations(group: GroupIdentity, worker_index: int) -> dict[str, str]:
     template, leads = group.template, worker_index == 0
     has_subgroups = template.subgroup_size > 0
     candidates = (  # key, value, and whether this pod has it
-        (lws_keys.SIZE, str(template.size), True),
-        (lws_keys.LEADER_NAME, group.pod_name(0), not leads),
-        (lws_keys.LEADER_REQUESTS_TPUS, "true", not leads and leader_has_tpus(group)),
+        (lws_labels.SIZE, str(template.size), True),
+        (lws_labels.LEADER_NAME, group.pod_name(0), not leads),
+        (lws_labels.LEADER_REQUESTS_TPUS, "true", not leads and leader_has_tpus(group)),
         (
-            lws_keys.SUBDOMAIN_POLICY,
+            lws_labels.SUBDOMAIN_POLICY,
             template.policy.value,
             leads and template.policy != SubdomainPolicy.SHARED,
         ),
-        (lws_keys.EXCLUSIVE, template.exclusive, True),
-        (lws_keys.SUBGROUP_SIZE, str(template.subgroup_size), has_subgroups),
-        (lws_keys.SUBGROUP_POLICY, template.subgroup_policy, has_subgroups and leads),
-        (lws_keys.SUBGROUP_EXCLUSIVE, template.subgroup_exclusive, has_subgroups),
+        (lws_labels.EXCLUSIVE, template.exclusive, True),
+        (lws_labels.SUBGROUP_SIZE, str(template.subgroup_size), has_subgroups),
+        (lws_labels.SUBGROUP_POLICY, template.subgroup_policy, has_subgroups and leads),
+        (lws_labels.SUBGROUP_EXCLUSIVE, template.subgroup_exclusive, has_subgroups),
     )
     return {key: value for key, value, applies in candidates if applies and value}
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from covey.api.names import LWS_GROUP_INDEX, LWS_NAME, SUBDOMAIN
 from covey.api.objects import Obj, is_controlled_by, name_of, namespace_of, owner_reference
 from covey.api.resources import SERVICES
+from covey.api.well_known import LWS_GROUP_INDEX, LWS_NAME, SUBDOMAIN
 from covey.controllers.common.sets.lister import Lister
 from covey.controllers.common.sets.ownership import name_conflict_wait
 from covey.controllers.common.sets.steps import Step

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from covey.api import lws_keys
+from covey.api import lws_labels
 from covey.api.burst_annotation import Burst
 from covey.api.errors import Invalid
-from covey.api.names import BURST, BURST_ALPHA, LWS_NAME, LWS_WORKER_INDEX
 from covey.api.objects import Obj, annotations_of, dig, name_of, with_metadata
 from covey.api.quantities import scaled_count
 from covey.api.resources import LEADER_WORKER_SETS
 from covey.api.selectors import Selector
-from covey.api.validation import check
+from covey.api.validation import validate
+from covey.api.well_known import BURST, BURST_ALPHA, LWS_NAME, LWS_WORKER_INDEX
 from covey.controllers.common.sets.burst import ALL_AT_ONCE, read_burst
 from covey.controllers.common.sets.controller_revisions import revision_hash
 from covey.controllers.common.sets.ordinals import Ordinals
@@ -89,7 +89,7 @@ def _restart_policy(obj: Obj) -> RestartPolicy:
     restart = _RESTART_POLICIES[
         obj["spec"]["leaderWorkerTemplate"].get("restartPolicy", "RecreateGroupOnPodRestart")
     ]
-    deferred = restart is RestartPolicy.ALWAYS and lws_keys.RECREATE_AFTER_START in annotations_of(obj)
+    deferred = restart is RestartPolicy.ALWAYS and lws_labels.RECREATE_AFTER_START in annotations_of(obj)
     return RestartPolicy.AFTER_START if deferred else restart
 
 
@@ -100,7 +100,7 @@ def _validation_errors(obj: Obj) -> tuple[Wait, ...]:
     }
     earlier = {"metadata": None, "spec": obj["spec"]}  # the name is judged as new, and the spec as scaled
     try:
-        check(LEADER_WORKER_SETS, with_metadata(obj, annotations=annotations), earlier, "", lambda _: None)
+        validate(LEADER_WORKER_SETS, with_metadata(obj, annotations=annotations), earlier, "", lambda _: None)
     except Invalid as error:
         return (Wait(WaitReason.INVALID_SPEC, error.message, remedy="correct the spec"),)
     return ()

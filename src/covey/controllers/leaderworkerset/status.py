@@ -9,7 +9,7 @@ from covey.controllers.common.sets.ordinals import Ordinals
 from covey.controllers.common.sets.steps import Step, Wait, WaitReason
 from covey.controllers.common.sets.sync import SetView
 from covey.controllers.leaderworkerset.spec import LeaderWorkerSet
-from covey.reconcile.actions import InOrder, Record, set_status
+from covey.reconcile.actions import InOrder, RecordEvent, set_status
 
 _CONDITIONS = {  # condition: reason, message
     "Available": ("AllGroupsReady", "All replicas are ready"),
@@ -41,7 +41,7 @@ def sync_status(view: SetView[LeaderWorkerSet], waits: Sequence[Wait]) -> Iterat
     if write := set_status(LEADER_WORKER_SETS, lws, status):
         progress = f"with {len(states.ready)} groups ready of total {spec.replicas} groups"
         began = [_CONDITIONS[kind] for kind in true_conditions if not has_condition(lws, kind)]
-        yield InOrder([*write, *(Record(lws, reason, f"{text}, {progress}") for reason, text in began)])
+        yield InOrder([*write, *(RecordEvent(lws, reason, f"{text}, {progress}") for reason, text in began)])
 
 
 def _true_conditions(spec: LeaderWorkerSet, states: MemberStates) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from covey.api import lws_keys
+from covey.api import lws_labels
 from covey.api.objects import Obj, is_terminating, labels_of, name_of, parse_time
 from covey.api.pods import is_finished, is_ready, node_of
 from covey.api.resources import NODES, PODS
@@ -22,7 +22,7 @@ from covey.controllers.leaderworkerset.pods import build_pod
 from covey.controllers.leaderworkerset.revisions import revisions_of
 from covey.controllers.leaderworkerset.services import group_selector, sync_service
 from covey.controllers.leaderworkerset.spec import LeaderWorkerSet
-from covey.reconcile.actions import Action, Delete, InOrder, Record
+from covey.reconcile.actions import Action, Delete, InOrder, RecordEvent
 
 #: A group that crashes at once would otherwise be recreated many times a second.
 MIN_GROUP_AGE_SECONDS = 3
@@ -81,7 +81,7 @@ def _recreate_if_failed(view: SetView[LeaderWorkerSet], group: Group) -> Step | 
 
 
 def _recreate(view: SetView[LeaderWorkerSet], group: Group, cause: str) -> Action:
-    event = Record(view.obj, "RecreateGroup", f"Recreating group {name_of(group.leader)}: {cause}")
+    event = RecordEvent(view.obj, "RecreateGroup", f"Recreating group {name_of(group.leader)}: {cause}")
     return InOrder([Delete(PODS, group.leader), event])
 
 
@@ -95,7 +95,7 @@ def _sync_workers(view: SetView[LeaderWorkerSet], group: Group, identity: GroupI
     if group.missing:
         yield from _start_workers(view, group, identity)
     elif group.workers and not group.was_assembled and group.recreates_on_failure(spec.restart):
-        mark = {"metadata": {"annotations": {lws_keys.ASSEMBLED: "true"}}}
+        mark = {"metadata": {"annotations": {lws_labels.ASSEMBLED: "true"}}}
         yield guarded_patch(PODS, group.leader, mark, if_unchanged=False)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from covey.api import lws_keys
+from covey.api import lws_labels
 from covey.api.objects import Obj, annotations_of, dig, without_nulls
 from covey.api.quantities import parse_count
 
@@ -25,7 +25,7 @@ def revision_data(lws: Obj) -> Obj:
     """The part of the object that a ControllerRevision keeps."""
     spec, annotations = lws["spec"], annotations_of(lws)
     placement = {
-        k: annotations[k] for k in (lws_keys.EXCLUSIVE, lws_keys.SUBGROUP_EXCLUSIVE) if annotations.get(k)
+        k: annotations[k] for k in (lws_labels.EXCLUSIVE, lws_labels.SUBGROUP_EXCLUSIVE) if annotations.get(k)
     }
     policy = dig(spec, "networkConfig", "subdomainPolicy", default="Shared")
     return {
@@ -39,7 +39,7 @@ def revision_data(lws: Obj) -> Obj:
 
 def size_of(leader: Obj) -> int:
     """The size that a leader's group was built with."""
-    return parse_count(annotations_of(leader).get(lws_keys.SIZE, "")) or 1
+    return parse_count(annotations_of(leader).get(lws_labels.SIZE, "")) or 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,8 +66,8 @@ class Template:
             claims=tuple(group.get("volumeClaimTemplates") or ()),
             subgroup_size=dig(group, "subGroupPolicy", "subGroupSize", default=0),
             subgroup_policy=dig(group, "subGroupPolicy", "subGroupPolicyType", default="LeaderWorker"),
-            exclusive=annotations.get(lws_keys.EXCLUSIVE, ""),
-            subgroup_exclusive=annotations.get(lws_keys.SUBGROUP_EXCLUSIVE, ""),
+            exclusive=annotations.get(lws_labels.EXCLUSIVE, ""),
+            subgroup_exclusive=annotations.get(lws_labels.SUBGROUP_EXCLUSIVE, ""),
         )
 
     def in_group_subdomain(self, worker_index: int) -> bool:

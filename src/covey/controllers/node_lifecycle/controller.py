@@ -14,7 +14,7 @@ from covey.reconcile.informers import by_node
 _NEW_NODE_SECONDS = 40  # as upstream: a pod may be created a little before the node that it names
 
 
-class NodeLossController:
+class NodeLifecycleController:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._controller: Controller[Key] = Controller(context, "taint-eviction-controller", self._plan)

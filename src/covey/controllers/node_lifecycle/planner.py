@@ -7,7 +7,7 @@ from covey.api.objects import Obj, dig, is_terminating, key_of, parse_time, set_
 from covey.api.pods import is_finished
 from covey.api.resources import PODS
 from covey.api.taints import Taint, Toleration
-from covey.reconcile.actions import Action, Delete, InOrder, Plan, Record, set_status
+from covey.reconcile.actions import Action, Delete, InOrder, Plan, RecordEvent, set_status
 
 
 def no_execute_taints(node: Obj) -> list[Taint]:
@@ -38,7 +38,7 @@ def plan_taint_eviction(pod: Obj, tainted_since: Mapping[Taint, float], now: flo
     marking = _set_disruption_target(
         pod, "DeletionByTaintManager", "Taint manager: deleting due to NoExecute taint", now
     )
-    event = Record(pod, "TaintManagerEviction", f"Marking for deletion Pod {key_of(pod)}", once=True)
+    event = RecordEvent(pod, "TaintManagerEviction", f"Marking for deletion Pod {key_of(pod)}", once=True)
     return Plan([InOrder([*marking, event, Delete(PODS, pod)])])
 
 

@@ -17,7 +17,7 @@ def _relevant_fields(pod: Obj) -> tuple[str, int | None]:
     return node_of(pod), pod["metadata"].get("deletionGracePeriodSeconds")
 
 
-class ClaimController:
+class PersistentVolumeClaimController:
     def __init__(self, context: Context) -> None:
         self._controller: Controller[Key] = Controller(context, "persistentvolume-controller", self._plan)
         self._claims = context.informers.of(PVCS)

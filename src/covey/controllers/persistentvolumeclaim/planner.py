@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from covey.api.names import SELECTED_NODE
 from covey.api.objects import Obj, annotations_of, dig, is_terminating, uid_of, with_metadata
 from covey.api.pods import is_finished, node_of
 from covey.api.resources import PVCS
+from covey.api.well_known import SELECTED_NODE
 from covey.reconcile.actions import Plan, Update, set_status
 
 PROTECTION_FINALIZER = "kubernetes.io/pvc-protection"

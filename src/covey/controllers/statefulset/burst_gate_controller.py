@@ -7,7 +7,7 @@ from covey.api.objects import Key, Obj
 from covey.api.resources import PODS
 from covey.controllers.common.sets.controller import SetController
 from covey.controllers.common.sets.members import is_gated
-from covey.controllers.statefulset.burst_gates import RULES, remove_gate, set_of
+from covey.controllers.statefulset.burst_gates import PLANNER, remove_gate, set_of
 from covey.reconcile.actions import Plan
 from covey.reconcile.context import Context
 from covey.reconcile.controller import Controller
@@ -23,7 +23,7 @@ class BurstGateController:
     def __init__(self, context: Context) -> None:
         self._pods = context.informers.of(PODS)
         self._unowned_pods = Controller(context, _NAME, self._plan_unowned_pod)
-        self._sets = SetController(context, _NAME, RULES, reads=(), should_sync=self._has_gated_pods)
+        self._sets = SetController(context, _NAME, PLANNER, reads=(), should_sync=self._has_gated_pods)
         self._sets.watch(PODS, self._on_pod)
 
     async def run(self) -> None:

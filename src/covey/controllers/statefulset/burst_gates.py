@@ -5,9 +5,9 @@ Each pod is created with a scheduling gate, which is removed when the rule lets 
 
 from collections.abc import Iterator
 
-from covey.api.names import BURST, REVISION_HASH
 from covey.api.objects import Key, Obj, controller_of, dig, is_controlled_by, labels_of, name_of, namespace_of
 from covey.api.resources import PODS, STATEFUL_SETS
+from covey.api.well_known import BURST, REVISION_HASH
 from covey.controllers.common.patches import guarded_patch
 from covey.controllers.common.sets.burst import turn_to_start
 from covey.controllers.common.sets.members import Member, MemberFlag
@@ -56,7 +56,7 @@ def sync_replicas(view: SetView[StatefulSet]) -> Iterator[Step]:
     yield from min_ready_waits(spec.name, members, states, view.now, spec.min_ready_seconds)
 
 
-RULES = SetPlanner(
+PLANNER = SetPlanner(
     STATEFUL_SETS,
     StatefulSet.read,
     member_of,

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from covey.api.names import REVISION_HASH
 from covey.api.objects import Obj, is_terminating, labels_of, name_of
-from covey.api.resources import PODS, REVISIONS, STATEFUL_SETS
+from covey.api.resources import CONTROLLER_REVISIONS, PODS, STATEFUL_SETS
+from covey.api.well_known import REVISION_HASH
 from covey.controllers.common.controller_ref import is_orphan, other_owners
 from covey.controllers.common.patches import guarded_patch, set_owners
 from covey.controllers.common.sets.controller_revisions import history_of
@@ -24,7 +24,7 @@ from covey.controllers.statefulset.revisions import current_revision, sync_revis
 from covey.controllers.statefulset.rollout import turn_for_new_pods, turn_to_replace
 from covey.controllers.statefulset.spec import StatefulSet
 from covey.controllers.statefulset.status import sync_status
-from covey.reconcile.actions import Action, Delete, InOrder, Record
+from covey.reconcile.actions import Action, Delete, InOrder, RecordEvent
 
 
 def member_of(view: SetView[StatefulSet], pod: Obj) -> Member | None:
@@ -52,7 +52,7 @@ def sync_member(view: SetView[StatefulSet], ordinal: int, pod: Obj) -> Iterator[
 def sync_replicas(view: SetView[StatefulSet]) -> Iterator[Step]:
     spec, members = view.spec, view.members
     history = history_of(view.obj, spec.selector, view.lister)
-    orphans = [(REVISIONS, revision) for revision in history.values() if is_orphan(revision)]
+    orphans = [(CONTROLLER_REVISIONS, revision) for revision in history.values() if is_orphan(revision)]
     orphans += [
         (PODS, members.pod(ordinal)) for ordinal in members.with_flag(MemberFlag.ORPHANED).lowest(BATCH_SIZE)
     ]
@@ -120,12 +120,12 @@ def _create(view: SetView[StatefulSet], name: str, revision: Obj) -> Step:
     start = create_pod_with_claims(view.obj, spec.storage, pod, spec.match_labels, view.lister)
     if isinstance(start, Wait):
         return start
-    return InOrder([start, Record(view.obj, "SuccessfulCreate", f"Created pod {name}")])
+    return InOrder([start, RecordEvent(view.obj, "SuccessfulCreate", f"Created pod {name}")])
 
 
 def _delete(view: SetView[StatefulSet], pod: Obj, cause: str) -> Action:
-    event = Record(view.obj, "SuccessfulDelete", f"Deleted pod {name_of(pod)}: {cause}")
+    event = RecordEvent(view.obj, "SuccessfulDelete", f"Deleted pod {name_of(pod)}: {cause}")
     return InOrder([Delete(PODS, pod), event])
 
 
-RULES = SetPlanner(STATEFUL_SETS, StatefulSet.read, member_of, sync_member, sync_replicas, sync_status)
+PLANNER = SetPlanner(STATEFUL_SETS, StatefulSet.read, member_of, sync_member, sync_replicas, sync_status)

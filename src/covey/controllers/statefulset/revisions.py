@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from covey.api.objects import Obj, annotations_of, dig
-from covey.api.resources import REVISIONS
+from covey.api.resources import CONTROLLER_REVISIONS
 from covey.controllers.common.sets.controller_revisions import next_number, store_revision
 from covey.controllers.common.sets.steps import Step
 from covey.controllers.common.sets.sync import SetView
@@ -34,8 +34,8 @@ def sync_revisions(view: SetView[StatefulSet], history: Mapping[str, Obj]) -> It
         data = {"spec": {"template": {**spec.template, "$patch": "replace"}}}
         yield store_revision(view.obj, metadata, data, number, view.lister)
     elif latest["revision"] != number - 1:
-        yield Update(REVISIONS, {**latest, "revision": number})
+        yield Update(CONTROLLER_REVISIONS, {**latest, "revision": number})
     needed = (spec.revision, current_revision(view, history))
     unused = [r for name, r in history.items() if name not in needed and not view.members.built_from(name)]
     for revision in unused[: max(0, len(unused) - spec.history_limit)]:
-        yield Delete(REVISIONS, revision)
+        yield Delete(CONTROLLER_REVISIONS, revision)

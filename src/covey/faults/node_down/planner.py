@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Self
 
 from covey.api.cluster_state import ClusterState
-from covey.api.nodes import READY
 from covey.api.objects import Key, Obj, condition_of, dig, is_terminating, name_of, set_condition
 from covey.api.pods import is_finished, node_of
 from covey.api.resources import NODES, PODS
+from covey.api.well_known import NODE_READY_CONDITION
 from covey.faults.fault import Fault
 from covey.reconcile.actions import Action, Delete, InOrder, set_status
 
@@ -62,5 +62,7 @@ def _is_down(node: Obj | None) -> bool:
 def _set_down(node: Obj, down: bool, now: float) -> list[Action]:
     if down == _is_down(node):
         return []
-    conditions = set_condition(dig(node, "status", "conditions"), _DOWN if down else READY, now)
+    conditions = set_condition(
+        dig(node, "status", "conditions"), _DOWN if down else NODE_READY_CONDITION, now
+    )
     return set_status(NODES, node, {**node.get("status", {}), "conditions": conditions})

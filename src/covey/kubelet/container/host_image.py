@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 
-from covey.api.names import HOST_IMAGE
+from covey.api.well_known import HOST_IMAGE
 from covey.images.image import Image
 from covey.linux.sandbox.rootfs import Bind, RootFs, host_files, is_under
 

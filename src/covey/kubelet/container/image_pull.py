@@ -6,9 +6,9 @@ from collections.abc import Callable
 from functools import partial
 from itertools import count
 
-from covey.api.names import HOST_IMAGE
 from covey.api.objects import Obj
 from covey.api.resources import SECRETS, SERVICE_ACCOUNTS
+from covey.api.well_known import HOST_IMAGE
 from covey.images.errors import PULL_FAILED, ImageError
 from covey.images.image import Image
 from covey.kubelet.container.host_image import host_image, mapped_image

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from covey.api.names import HOST_IMAGE
 from covey.api.objects import Obj, dig, uid_of
+from covey.api.well_known import HOST_IMAGE
 from covey.images.image import Image
 from covey.kubelet.container.environment import command_line, make_environment
 from covey.kubelet.container.host_image import host_root
 from covey.kubelet.container.security_context import effective_security_context, resolve_process_user
-from covey.kubelet.dependencies import Machine
+from covey.kubelet.dependencies import KubeletDependencies
 from covey.kubelet.pod.inputs import ConfigError, PodInputs
 from covey.kubelet.volumes.files import hostname_of
 from covey.kubelet.volumes.manager import VolumeManager
@@ -29,7 +29,7 @@ _TERMINATION_MESSAGE_BYTES = 4096
 _SOME_NON_ROOT_USER = "1000"
 
 
-def writable_dirs(deps: Machine, pod: Obj, container: Obj) -> tuple[Path, Path]:
+def writable_dirs(deps: KubeletDependencies, pod: Obj, container: Obj) -> tuple[Path, Path]:
     """Returns the directories, on disk and in tmpfs, for what a container writes outside its volumes."""
     pod_dirs = deps.dirs.pod_dir(uid_of(pod)), deps.dirs.pod_tmpfs_dir(uid_of(pod))
     return pod_dirs[0] / "containers" / container["name"], pod_dirs[1] / "containers" / container["name"]
@@ -42,7 +42,12 @@ class ContainerStarter:
     """
 
     def __init__(
-        self, deps: Machine, inputs: PodInputs, volumes: VolumeManager, container: Obj, image: Image
+        self,
+        deps: KubeletDependencies,
+        inputs: PodInputs,
+        volumes: VolumeManager,
+        container: Obj,
+        image: Image,
     ) -> None:
         self._deps = deps
         self._inputs = inputs

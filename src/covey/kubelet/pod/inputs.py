@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import orjson
 
 from covey.api.errors import CoveyError
-from covey.api.names import ROUTER_IP
 from covey.api.objects import Obj, dig, name_of, namespace_of
 from covey.api.pods import all_containers
 from covey.api.quantities import parse_quantity
 from covey.api.resources import CONFIG_MAPS, PVCS, SECRETS, SERVICE_ACCOUNTS, Resource
+from covey.api.well_known import ROUTER_IP
 
 _SUBSCRIPT = re.compile(r"metadata\.(labels|annotations)\['(.*)'\]")
 ENV_SOURCES = {"configMapRef": CONFIG_MAPS, "secretRef": SECRETS}

@@ -4,16 +4,16 @@ from collections.abc import Callable
 
 from covey.api.objects import Obj
 from covey.api.pods import node_of
-from covey.kubelet.dependencies import COMPONENT, Machine
+from covey.kubelet.dependencies import COMPONENT, KubeletDependencies
 from covey.kubelet.notifier import Notifier
 from covey.kubelet.pod.inputs import PodInputs
 from covey.kubelet.volumes.manager import VolumeManager
 from covey.linux.net.router import PodNetwork
-from covey.reconcile.actions import Record
+from covey.reconcile.actions import RecordEvent
 
 
 class PodState:
-    def __init__(self, deps: Machine, pod: Obj, publish: Callable[[], None]) -> None:
+    def __init__(self, deps: KubeletDependencies, pod: Obj, publish: Callable[[], None]) -> None:
         self.deps = deps
         #: The pod as last seen in the API.
         self.pod = pod
@@ -48,4 +48,6 @@ class PodState:
         """Records an Event about the pod, or about one of its containers."""
         is_init = any(c["name"] == container for c in self.pod["spec"].get("initContainers", ()))
         path = container and f"spec.{'initContainers' if is_init else 'containers'}{{{container}}}"
-        self.deps.context.events.record(COMPONENT, Record(self.pod, reason, message, warning, once, path))
+        self.deps.context.events.record(
+            COMPONENT, RecordEvent(self.pod, reason, message, warning, once, path)
+        )

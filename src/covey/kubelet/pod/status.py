@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from covey.api.names import ROUTER_IP
 from covey.api.objects import Obj, format_time, has_condition
 from covey.api.pods import all_containers, is_finished, is_sidecar, phase_of
+from covey.api.well_known import ROUTER_IP
 
 
 @dataclass(frozen=True, slots=True)

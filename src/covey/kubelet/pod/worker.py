@@ -11,7 +11,7 @@ from covey.api.objects import Obj, dig, is_terminating, parse_time, uid_of
 from covey.api.pods import ip_of, is_finished
 from covey.kubelet.container.instance import ContainerInstance
 from covey.kubelet.container.worker import ContainerWorker
-from covey.kubelet.dependencies import Machine
+from covey.kubelet.dependencies import KubeletDependencies
 from covey.kubelet.directories import remove_directories
 from covey.kubelet.pod.state import PodState
 from covey.kubelet.pod.status import RuntimePodStatus
@@ -31,7 +31,13 @@ class PodWorker:
     `predecessor` is the worker of the previous pod of the same name, and `publish` queues a status update.
     """
 
-    def __init__(self, deps: Machine, pod: Obj, predecessor: "PodWorker | None", publish: Callable[[], None]):
+    def __init__(
+        self,
+        deps: KubeletDependencies,
+        pod: Obj,
+        predecessor: "PodWorker | None",
+        publish: Callable[[], None],
+    ):
         self.state = state = PodState(deps, pod, publish)
         self.uid = uid_of(pod)
         #: True once every process of this pod, and of earlier pods of its name, has ended and none can start.

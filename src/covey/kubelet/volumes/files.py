@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from covey.api.names import CLUSTER_DOMAIN, DNS_IP
 from covey.api.objects import Obj, name_of, namespace_of
 from covey.api.resources import CONFIG_MAPS, SECRETS
+from covey.api.well_known import CLUSTER_DOMAIN, DNS_IP
 from covey.kubelet.pod.inputs import ConfigError, PodInputs
 
 PROJECTED_KINDS = ("configMap", "secret", "downwardAPI", "projected")

@@ -13,7 +13,7 @@ from covey.api.objects import Key, Obj, name_of, namespace_of, parse_time, uid_o
 from covey.api.pods import all_containers
 from covey.api.resources import PVCS, SERVICE_ACCOUNTS
 from covey.kubelet.container.environment import expand
-from covey.kubelet.dependencies import Machine
+from covey.kubelet.dependencies import KubeletDependencies
 from covey.kubelet.directories import make_shared_directory
 from covey.kubelet.pod.inputs import ConfigError, PodInputs, service_account_of
 from covey.kubelet.volumes.atomic_writer import write_payload
@@ -40,7 +40,7 @@ _HOST_PATH_TYPES: dict[str, tuple[Callable[[int], bool], str]] = {
 class VolumeManager:
     """Does the work of upstream's volume manager and volume plugins for one pod."""
 
-    def __init__(self, deps: Machine, pod: Obj) -> None:
+    def __init__(self, deps: KubeletDependencies, pod: Obj) -> None:
         self._deps = deps
         self._pod_dir = deps.dirs.pod_dir(uid_of(pod))
         self._tmpfs_dir = deps.dirs.pod_tmpfs_dir(uid_of(pod))

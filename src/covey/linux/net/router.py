@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
-from covey.api.names import API_IP, DNS_IP, POD_CIDR, ROUTER_IP, SERVICE_CIDR
+from covey.api.well_known import API_IP, DNS_IP, POD_CIDR, ROUTER_IP, SERVICE_CIDR
 from covey.linux.net.netlink import LOOPBACK, Netlink
 from covey.linux.net.network_thread import NetworkThread
 from covey.linux.process import Process

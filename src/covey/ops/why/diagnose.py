@@ -16,7 +16,7 @@ RESOURCES_TO_READ = (
     kinds.SERVICES,
     kinds.ENDPOINT_SLICES,
     kinds.PVCS,
-    kinds.REVISIONS,
+    kinds.CONTROLLER_REVISIONS,
     kinds.EVENTS,
     kinds.FAULTS,
 )

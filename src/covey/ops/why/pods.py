@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from covey.api.cluster_state import ClusterState
-from covey.api.names import BURST, CLUSTER_DOMAIN
 from covey.api.objects import (
     Key,
     Obj,
@@ -19,6 +18,7 @@ from covey.api.objects import (
 from covey.api.pods import all_containers, container_statuses, ip_of, is_finished, is_ready, node_of, phase_of
 from covey.api.resources import NODES, SERVICES
 from covey.api.services import publishes_unready, selector_of
+from covey.api.well_known import BURST, CLUSTER_DOMAIN
 from covey.faults.planner import faults_on
 from covey.ops.why.containers import explain_container
 from covey.ops.why.reason import Reason, display_name, held_by_finalizers, name_arguments, warnings_about

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from covey.api.cluster_state import ClusterState
-from covey.api.names import API_IP
 from covey.api.objects import Obj, dig, key_of, labels_of, name_of, namespace_of
 from covey.api.pods import all_containers, is_finished, is_ready
 from covey.api.resources import PODS
 from covey.api.services import selector_of, target_port
+from covey.api.well_known import API_IP
 from covey.ops.status import published_endpoints
 from covey.ops.why.pods import selector_mismatch
 from covey.ops.why.reason import Reason, display_name

@@ -6,7 +6,7 @@ from dataclasses import replace
 from covey.api.cluster_state import ClusterState
 from covey.api.objects import Key, Obj, condition_of, is_terminating, name_of, namespace_of
 from covey.api.pods import is_ready, phase_of
-from covey.api.resources import NODES, PODS, PVCS, REVISIONS, SERVICES
+from covey.api.resources import CONTROLLER_REVISIONS, NODES, PODS, PVCS, SERVICES
 from covey.controllers.common.sets import lister
 from covey.controllers.common.sets.steps import Wait
 from covey.controllers.common.sets.sync import waits_of
@@ -64,12 +64,14 @@ def _is_unready(pod: Obj) -> bool:
 
 def _waits(obj: Obj, state: ClusterState) -> list[Wait]:
     """Ask the controllers' own planners what a set waits for, so that `why` cannot disagree with them."""
-    objects = (o for kind in (PODS, SERVICES, PVCS, REVISIONS) for o in state.all(kind, namespace_of(obj)))
+    objects = (
+        o for kind in (PODS, SERVICES, PVCS, CONTROLLER_REVISIONS) for o in state.all(kind, namespace_of(obj))
+    )
     static_lister = lister.StaticLister([*objects, *state.all(NODES)])
     if obj["kind"] == "StatefulSet":
-        return waits_of(stateful_set.RULES, obj, static_lister, state.now)
+        return waits_of(stateful_set.PLANNER, obj, static_lister, state.now)
     if obj["kind"] == "LeaderWorkerSet":
-        return waits_of(leader_worker_set.RULES, obj, static_lister, state.now)
+        return waits_of(leader_worker_set.PLANNER, obj, static_lister, state.now)
     return []
 
 

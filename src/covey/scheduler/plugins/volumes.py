@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from covey.api.names import SELECTED_NODE
 from covey.api.objects import Key, Obj, annotations_of, dig, is_terminating
+from covey.api.well_known import SELECTED_NODE
 from covey.scheduler.cache import SchedulerCache
 from covey.scheduler.node_info import NodeInfo
 from covey.scheduler.pod_info import PodInfo

@@ -5,8 +5,8 @@ import math
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
-from covey.api.names import BURST
 from covey.api.objects import dig, format_time, is_terminating, labels_of, name_of, parse_time
+from covey.api.well_known import BURST
 from tests.controllers.common.sets.fake_cluster import ControllerProcess, FakeCluster
 
 BURSTS = st.sampled_from([None, "1", "2", "40%", "majority", "all"])

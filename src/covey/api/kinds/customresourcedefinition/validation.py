@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from covey.api.crds import preinstalled
+from covey.api.crds import preinstalled_crds
 from covey.api.decoding.field_path import DecodeError, Path
 from covey.api.kinds.loader import Validation
 from covey.api.objects import Obj, annotations_of, dig, name_of
 from covey.api.resources import BUILT_IN
 from covey.api.validation.formats import dns1035_label_problem
 from covey.api.validation.metadata import subdomain_problem
-from covey.api.validation.report import Report, each
+from covey.api.validation.report import Report, items_with_paths
 from covey.api.validation.schema_constraints import compile_pattern
 from covey.api.validation.structural_schema import StructuralSchema
 
@@ -42,9 +42,9 @@ def validate_crd(crd: Obj, old: Obj | None, report: Report) -> None:
     report.check_enum(spec["conversion"], "strategy", "spec.conversion", ("None", "Webhook"))
     if spec["conversion"]["strategy"] == "Webhook":
         report.warn("spec.conversion", "covey calls no webhook; versions differ only in their apiVersion")
-    own = next((known for known in preinstalled() if name_of(known) == name_of(crd)), None)
+    own = next((known for known in preinstalled_crds() if name_of(known) == name_of(crd)), None)
     seen: set[str] = set()
-    for version, path in each(spec, "versions", "spec"):
+    for version, path in items_with_paths(spec, "versions", "spec"):
         report.check_unique(seen, version["name"], f"{path}.name")
         _validate_version(version, path, report)
     if old is None:
@@ -73,19 +73,19 @@ def _validate_names(crd: Obj, report: Report) -> None:
     for field in ("kind", "listKind"):
         report.check_required(names, field, "spec.names", lambda kind: dns1035_label_problem(kind.lower()))
     for field in ("shortNames", "categories"):
-        for name, path in each(names, field, "spec.names"):
+        for name, path in items_with_paths(names, field, "spec.names"):
             report.check_syntax(path, name, dns1035_label_problem)
 
 
 def _validate_version(version: Obj, path: str, report: Report) -> None:
     report.check_syntax(f"{path}.name", version["name"], dns1035_label_problem)
-    for column, column_path in each(version, "additionalPrinterColumns", path):
+    for column, column_path in items_with_paths(version, "additionalPrinterColumns", path):
         report.check_required(column, "name", column_path)
         report.check_enum(column, "type", column_path, ("boolean", "date", "integer", "number", "string"))
         report.check_required(
             column, "jsonPath", column_path, lambda text: None if text[0] == "." else "must start with a dot"
         )
-    for field, field_path in each(version, "selectableFields", path):
+    for field, field_path in items_with_paths(version, "selectableFields", path):
         report.check_required(field, "jsonPath", field_path, lambda text: _path_problem(text, "."))
     if scale := dig(version, "subresources", "scale"):
         scale_path = f"{path}.subresources.scale"
@@ -117,7 +117,7 @@ def _nodes(schema: Obj, path: str, is_structural: bool = True) -> Iterator[tuple
         if isinstance(schema.get(keyword), dict):
             yield from _nodes(schema[keyword], f"{path}.{keyword}", is_structural and keyword != "not")
     for keyword in _JUNCTORS:
-        for child, child_path in each(schema, keyword, path):
+        for child, child_path in items_with_paths(schema, keyword, path):
             yield from _nodes(child, child_path, False)
 
 

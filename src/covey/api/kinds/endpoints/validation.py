@@ -5,12 +5,15 @@ from covey.api.kinds.service.validation import validate_named_ports
 from covey.api.objects import Obj
 from covey.api.validation.formats import endpoint_ip_problem
 from covey.api.validation.metadata import label_name_problem, subdomain_problem
-from covey.api.validation.report import Report, each
+from covey.api.validation.report import Report, items_with_paths
 
 
 def validate_endpoints(endpoints: Obj, _: Obj | None, report: Report) -> None:
-    for subset, path in each(endpoints, "subsets", ""):
-        addresses = [*each(subset, "addresses", path), *each(subset, "notReadyAddresses", path)]
+    for subset, path in items_with_paths(endpoints, "subsets", ""):
+        addresses = [
+            *items_with_paths(subset, "addresses", path),
+            *items_with_paths(subset, "notReadyAddresses", path),
+        ]
         if not addresses:
             report.required(path, "must specify `addresses` or `notReadyAddresses`")
         for address, address_path in addresses:

@@ -6,7 +6,7 @@ from covey.api.kinds.service.validation import validate_named_ports
 from covey.api.objects import Obj
 from covey.api.validation.formats import endpoint_ip_problem
 from covey.api.validation.metadata import subdomain_problem
-from covey.api.validation.report import Report, each
+from covey.api.validation.report import Report, items_with_paths
 
 _MAX_ENDPOINTS = 1000
 
@@ -20,7 +20,7 @@ def validate_endpoint_slice(obj: Obj, old: Obj | None, report: Report) -> None:
         report.invalid("endpoints", len(obj["endpoints"]), f"must have at most {_MAX_ENDPOINTS} items")
     # A slice is rewritten whole for each pod that changes, so addresses already checked are skipped.
     known = {address for endpoint in (old or {}).get("endpoints", ()) for address in endpoint["addresses"]}
-    for endpoint, path in each(obj, "endpoints", ""):
+    for endpoint, path in items_with_paths(obj, "endpoints", ""):
         if not endpoint["addresses"]:
             report.required(f"{path}.addresses", "must contain at least 1 address")
         for index, address in enumerate(endpoint["addresses"]):

@@ -8,7 +8,7 @@ from covey.api.kinds.pod.validation import validate_pod_template
 from covey.api.objects import Obj, name_of
 from covey.api.selectors import Selector
 from covey.api.validation.metadata import key_problem, label_name_problem, validate_template_selector
-from covey.api.validation.report import Report, each
+from covey.api.validation.report import Report, items_with_paths
 from covey.api.validation.unsupported_fields import warn_about_job
 
 _INTERVAL = re.compile(r"([0-9]{1,10})(?:-([0-9]{1,10}))?")
@@ -101,7 +101,7 @@ def _validate_failure_policy(spec: Obj, report: Report) -> None:
     containers = tuple(
         container["name"] for container in (*pod["containers"], *pod.get("initContainers", ()))
     )
-    for rule, path in each(spec["podFailurePolicy"], "rules", "spec.podFailurePolicy"):
+    for rule, path in items_with_paths(spec["podFailurePolicy"], "rules", "spec.podFailurePolicy"):
         report.check_enum(rule, "action", path, ("Count", "FailIndex", "FailJob", "Ignore"))
         if rule["action"] == "FailIndex" and "backoffLimitPerIndex" not in spec:
             report.invalid(f"{path}.action", "FailIndex", "requires the backoffLimitPerIndex to be set")
@@ -112,7 +112,7 @@ def _validate_failure_policy(spec: Obj, report: Report) -> None:
             report.check_required(codes, "values", f"{path}.onExitCodes")
             if codes["operator"] == "In" and 0 in codes["values"]:
                 report.invalid(f"{path}.onExitCodes.values", 0, "must not be 0 for the In operator")
-        for pattern, pattern_path in each(rule, "onPodConditions", path):
+        for pattern, pattern_path in items_with_paths(rule, "onPodConditions", path):
             report.check_required(pattern, "type", pattern_path, key_problem)
             report.check_enum(pattern, "status", pattern_path, ("False", "True", "Unknown"))
 
@@ -120,7 +120,7 @@ def _validate_failure_policy(spec: Obj, report: Report) -> None:
 def _validate_success_policy(spec: Obj, report: Report) -> None:
     completions = spec.get("completions", 0)
     report.check_required(spec["successPolicy"], "rules", "spec.successPolicy")
-    for rule, path in each(spec["successPolicy"], "rules", "spec.successPolicy"):
+    for rule, path in items_with_paths(spec["successPolicy"], "rules", "spec.successPolicy"):
         if not rule:
             report.required(path, "at least one of succeededCount or succeededIndexes must be specified")
         report.check_range(rule, "succeededCount", path, 0, completions)

@@ -7,7 +7,7 @@ from covey.api.kinds.loader import Validation
 from covey.api.kinds.persistentvolumeclaim.validation import validate_claim_templates
 from covey.api.kinds.pod.validation import validate_pod_template
 from covey.api.kinds.statefulset.validation import MAX_LABEL, MAX_STATEFUL_SET_NAME, validate_burst
-from covey.api.lws_keys import EXCLUSIVE, SUBGROUP_EXCLUSIVE
+from covey.api.lws_labels import EXCLUSIVE, SUBGROUP_EXCLUSIVE
 from covey.api.objects import Obj, annotations_of, dig, name_of, without_nulls
 from covey.api.quantities import scaled_count
 from covey.api.validation.formats import dns1035_label_problem

@@ -5,7 +5,7 @@ from covey.api.kinds.pod.scheduling_validation import TAINT_EFFECTS
 from covey.api.objects import Obj
 from covey.api.validation.formats import cidr_problem
 from covey.api.validation.metadata import key_problem, value_problem
-from covey.api.validation.report import Report, each
+from covey.api.validation.report import Report, items_with_paths
 
 
 def _validate_capacity(status: Obj, report: Report) -> None:
@@ -19,7 +19,7 @@ def validate_node(node: Obj, _: Obj | None, report: Report) -> None:
     _validate_capacity(node["status"], report)
     report.check_optional(node["spec"], "podCIDR", "spec", cidr_problem)
     seen: set[str] = set()
-    for taint, path in each(node["spec"], "taints", "spec"):
+    for taint, path in items_with_paths(node["spec"], "taints", "spec"):
         report.check_syntax(f"{path}.key", taint["key"], key_problem)
         report.check_optional(taint, "value", path, value_problem)
         report.check_enum(taint, "effect", path, TAINT_EFFECTS)

@@ -9,7 +9,7 @@ from covey.api.validation.metadata import (
     validate_labels_and_annotations,
     validate_selector,
 )
-from covey.api.validation.report import Report, each
+from covey.api.validation.report import Report, items_with_paths
 from covey.api.validation.unsupported_fields import warn_about_claim
 
 _ACCESS_MODES = ("ReadOnlyMany", "ReadWriteMany", "ReadWriteOnce", "ReadWriteOncePod")
@@ -37,7 +37,7 @@ def validate_claim_spec(spec: Obj, path: str, report: Report) -> None:
 def validate_claim_templates(parent: Obj, path: str, report: Report) -> frozenset[str]:
     """Validates `volumeClaimTemplates` and returns their names, which become volume names."""
     names: set[str] = set()
-    for claim, claim_path in each(parent, "volumeClaimTemplates", path):
+    for claim, claim_path in items_with_paths(parent, "volumeClaimTemplates", path):
         meta = claim["metadata"]
         report.check_required(meta, "name", f"{claim_path}.metadata", label_name_problem)
         report.check_unique(names, meta.get("name", ""), f"{claim_path}.metadata.name")

@@ -20,7 +20,7 @@ from covey.api.validation.formats import (
     variable_name_problem,
 )
 from covey.api.validation.metadata import key_problem, label_name_problem, subdomain_problem
-from covey.api.validation.report import Report, each
+from covey.api.validation.report import Report, items_with_paths
 
 PROTOCOLS = ("SCTP", "TCP", "UDP")
 MAX_ID = 2**31 - 1
@@ -72,7 +72,7 @@ def _image_problem(image: str) -> str | None:
 
 def _validate_ports(container: Obj, path: str, report: Report) -> None:
     names: set[str] = set()
-    for port, port_path in each(container, "ports", path):
+    for port, port_path in items_with_paths(container, "ports", path):
         report.check_required(port, "containerPort", port_path, port_problem)
         report.check_optional(port, "hostPort", port_path, port_problem)
         report.check_enum(port, "protocol", port_path, PROTOCOLS)
@@ -83,14 +83,14 @@ def _validate_ports(container: Obj, path: str, report: Report) -> None:
 
 def _validate_environment(container: Obj, path: str, report: Report) -> None:
     names: set[str] = set()
-    for variable, variable_path in each(container, "env", path):
+    for variable, variable_path in items_with_paths(container, "env", path):
         report.check_required(variable, "name", variable_path, variable_name_problem)
         if variable["name"] in names:
             report.warn(variable_path, f'hides previous definition of "{variable["name"]}"')
         names.add(variable["name"])
         if "valueFrom" in variable:
             _validate_value_source(variable, f"{variable_path}.valueFrom", report)
-    for source, source_path in each(container, "envFrom", path):
+    for source, source_path in items_with_paths(container, "envFrom", path):
         report.check_optional(source, "prefix", source_path, variable_name_problem)
         report.check_exactly_one(
             source, ("configMapRef", "secretRef"), source_path, "configMapRef or secretRef"
@@ -120,7 +120,7 @@ def _validate_value_source(variable: Obj, path: str, report: Report) -> None:
 
 def _validate_mounts(container: Obj, path: str, volumes: Set[str], report: Report) -> None:
     targets: set[str] = set()
-    for mount, mount_path in each(container, "volumeMounts", path):
+    for mount, mount_path in items_with_paths(container, "volumeMounts", path):
         if mount["name"] not in volumes:
             report.not_found(f"{mount_path}.name", mount["name"])
         report.check_required(mount, "mountPath", mount_path, nul_problem)
@@ -138,7 +138,7 @@ def _validate_mounts(container: Obj, path: str, volumes: Set[str], report: Repor
         ):
             detail = "Bidirectional mount propagation is available only to privileged containers"
             report.forbidden(f"{mount_path}.mountPropagation", detail)
-    for device, device_path in each(container, "volumeDevices", path):
+    for device, device_path in items_with_paths(container, "volumeDevices", path):
         if device["name"] not in volumes:
             report.not_found(f"{device_path}.name", device["name"])
 
@@ -214,7 +214,7 @@ def validate_security_context(context: Obj, path: str, report: Report) -> None:
     """Validates the security context of a pod or of a container."""
     for field in ("runAsUser", "runAsGroup", "fsGroup"):
         report.check_range(context, field, path, 0, MAX_ID)
-    for group, group_path in each(context, "supplementalGroups", path):
+    for group, group_path in items_with_paths(context, "supplementalGroups", path):
         if not 0 <= group <= MAX_ID:
             report.invalid(group_path, group, f"must be between 0 and {MAX_ID}, inclusive")
     report.check_enum(context, "fsGroupChangePolicy", path, ("Always", "OnRootMismatch"))
@@ -225,7 +225,7 @@ def validate_security_context(context: Obj, path: str, report: Report) -> None:
         report.check_enum(context.get(field, {}), "type", f"{path}.{field}", kinds)
         if dig(context, field, "type") == "Localhost":
             report.check_required(context[field], "localhostProfile", f"{path}.{field}")
-    for sysctl, sysctl_path in each(context, "sysctls", path):
+    for sysctl, sysctl_path in items_with_paths(context, "sysctls", path):
         report.check_required(sysctl, "name", sysctl_path, sysctl_problem)
     if context.get("allowPrivilegeEscalation") is False:
         conflict = "cannot set `allowPrivilegeEscalation` to false and"

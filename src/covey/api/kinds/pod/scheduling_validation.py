@@ -11,7 +11,7 @@ from covey.api.validation.metadata import (
     validate_selector,
     value_problem,
 )
-from covey.api.validation.report import Report, each
+from covey.api.validation.report import Report, items_with_paths
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -24,14 +24,14 @@ def validate_scheduling(spec: Obj, path: str, report: Report) -> None:
         check = _validate_node_affinity if kind == "nodeAffinity" else _validate_pod_affinity
         check(affinity, f"{path}.affinity.{kind}", report)
     spreads: set[str] = set()
-    for constraint, constraint_path in each(spec, "topologySpreadConstraints", path):
+    for constraint, constraint_path in items_with_paths(spec, "topologySpreadConstraints", path):
         _validate_spread(constraint, constraint_path, report)
         identity = f"{{{constraint['topologyKey']}, {constraint['whenUnsatisfiable']}}}"
         report.check_unique(spreads, identity, f"{constraint_path}.{{topologyKey, whenUnsatisfiable}}")
-    for toleration, toleration_path in each(spec, "tolerations", path):
+    for toleration, toleration_path in items_with_paths(spec, "tolerations", path):
         _validate_toleration(toleration, toleration_path, report)
     gates: set[str] = set()
-    for gate, gate_path in each(spec, "schedulingGates", path):
+    for gate, gate_path in items_with_paths(spec, "schedulingGates", path):
         report.check_syntax(gate_path, gate["name"], key_problem)
         report.check_unique(gates, gate["name"], gate_path)
 
@@ -39,7 +39,7 @@ def validate_scheduling(spec: Obj, path: str, report: Report) -> None:
 def _validate_preferences(
     affinity: Obj, field: str, validate_term: Callable[[Obj, str, Report], None], path: str, report: Report
 ) -> None:
-    for preference, preference_path in each(affinity, _PREFERRED, path):
+    for preference, preference_path in items_with_paths(affinity, _PREFERRED, path):
         if not 1 <= preference["weight"] <= 100:
             report.invalid(f"{preference_path}.weight", preference["weight"], "must be in the range 1-100")
         validate_term(preference[field], f"{preference_path}.{field}", report)
@@ -51,15 +51,17 @@ def _validate_node_affinity(affinity: Obj, path: str, report: Report) -> None:
             report.required(
                 f"{path}.{_REQUIRED}.nodeSelectorTerms", "must have at least one node selector term"
             )
-        for term, term_path in each(affinity[_REQUIRED], "nodeSelectorTerms", f"{path}.{_REQUIRED}"):
+        for term, term_path in items_with_paths(
+            affinity[_REQUIRED], "nodeSelectorTerms", f"{path}.{_REQUIRED}"
+        ):
             _validate_node_term(term, term_path, report)
     _validate_preferences(affinity, "preference", _validate_node_term, path, report)
 
 
 def _validate_node_term(term: Obj, path: str, report: Report) -> None:
-    for requirement, requirement_path in each(term, "matchExpressions", path):
+    for requirement, requirement_path in items_with_paths(term, "matchExpressions", path):
         validate_requirement(requirement, requirement_path, report, ordering=True)
-    for requirement, requirement_path in each(term, "matchFields", path):
+    for requirement, requirement_path in items_with_paths(term, "matchFields", path):
         if requirement["key"] != "metadata.name":
             report.invalid(f"{requirement_path}.key", requirement["key"], "not a valid field selector key")
         if requirement["operator"] not in ("In", "NotIn"):
@@ -72,7 +74,7 @@ def _validate_node_term(term: Obj, path: str, report: Report) -> None:
 
 
 def _validate_pod_affinity(affinity: Obj, path: str, report: Report) -> None:
-    for term, term_path in each(affinity, _REQUIRED, path):
+    for term, term_path in items_with_paths(affinity, _REQUIRED, path):
         _validate_pod_term(term, term_path, report)
     _validate_preferences(affinity, "podAffinityTerm", _validate_pod_term, path, report)
 
@@ -86,7 +88,7 @@ def _validate_pod_term(term: Obj, path: str, report: Report) -> None:
     for field in ("matchLabelKeys", "mismatchLabelKeys"):
         if field in term and "labelSelector" not in term:
             report.forbidden(f"{path}.{field}", "must not be specified when labelSelector is not set")
-        for key, key_path in each(term, field, path):
+        for key, key_path in items_with_paths(term, field, path):
             report.check_syntax(key_path, key, key_problem)
 
 

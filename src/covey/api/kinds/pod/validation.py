@@ -18,7 +18,7 @@ from covey.api.validation.metadata import (
     subdomain_problem,
     validate_labels_and_annotations,
 )
-from covey.api.validation.report import Report, each
+from covey.api.validation.report import Report, items_with_paths
 from covey.api.validation.unsupported_fields import warn_about_annotations, warn_about_pod
 
 _SEARCH_DOMAIN = re.compile(r"\.|_?[a-z0-9][-_a-z0-9]*(\._?[a-z0-9][-_a-z0-9]*)*\.?")
@@ -73,7 +73,7 @@ def _validate_spec(
         report.check_optional(spec, field, path, label_name_problem)
     for field in ("serviceAccountName", "nodeName", "priorityClassName", "runtimeClassName"):
         report.check_optional(spec, field, path, subdomain_problem)
-    for gate, gate_path in each(spec, "readinessGates", path):
+    for gate, gate_path in items_with_paths(spec, "readinessGates", path):
         report.check_syntax(f"{gate_path}.conditionType", gate["conditionType"], key_problem)
     if spec["securityContext"]:
         validate_security_context(spec["securityContext"], f"{path}.securityContext", report)
@@ -94,7 +94,7 @@ def _validate_containers(spec: Obj, path: str, volumes: set[str], report: Report
     names: set[str] = set()
     host_ports: set[str] = set()
     for field in ("containers", "initContainers"):
-        for container, container_path in each(spec, field, path):
+        for container, container_path in items_with_paths(spec, field, path):
             validate_container(container, container_path, volumes, report)
             report.check_unique(names, container["name"], f"{container_path}.name")
             if field == "initContainers":
@@ -107,7 +107,7 @@ def _validate_containers(spec: Obj, path: str, volumes: set[str], report: Report
 def _validate_host_ports_and_hooks(
     container: Obj, path: str, spec: Obj, host_ports: set[str], report: Report
 ) -> None:
-    for port, port_path in each(container, "ports", path):
+    for port, port_path in items_with_paths(container, "ports", path):
         if number := port.get("hostPort"):
             report.check_unique(
                 host_ports, f"{port['protocol']}/{port.get('hostIP', '')}/{number}", f"{port_path}.hostPort"
@@ -125,9 +125,9 @@ def _validate_host_ports_and_hooks(
 
 def _validate_host_aliases_and_dns(spec: Obj, path: str, report: Report) -> None:
     """Validates the fields that become lines of /etc/hosts and /etc/resolv.conf."""
-    for alias, alias_path in each(spec, "hostAliases", path):
+    for alias, alias_path in items_with_paths(spec, "hostAliases", path):
         report.check_syntax(f"{alias_path}.ip", alias["ip"], ip_problem)
-        for name, name_path in each(alias, "hostnames", alias_path):
+        for name, name_path in items_with_paths(alias, "hostnames", alias_path):
             report.check_syntax(name_path, name, subdomain_problem)
     report.check_enum(spec, "dnsPolicy", path, ("ClusterFirstWithHostNet", "ClusterFirst", "Default", "None"))
     config, path = spec.get("dnsConfig", {}), f"{path}.dnsConfig"
@@ -138,9 +138,9 @@ def _validate_host_aliases_and_dns(spec: Obj, path: str, report: Report) -> None
     for field, limit, syntax in (("nameservers", 3, ip_problem), ("searches", 32, _search_problem)):
         if len(config.get(field, ())) > limit:
             report.invalid(f"{path}.{field}", config[field], f"must not have more than {limit} {field}")
-        for item, item_path in each(config, field, path):
+        for item, item_path in items_with_paths(config, field, path):
             report.check_syntax(item_path, item, syntax)
-    for option, option_path in each(config, "options", path):
+    for option, option_path in items_with_paths(config, "options", path):
         report.check_required(option, "name", option_path, _one_word_problem)
         report.check_optional(option, "value", option_path, _one_word_problem)
 
@@ -168,7 +168,7 @@ def _validate_update(spec: Obj, old: Obj, report: Report) -> None:
         report.forbidden(
             "spec.tolerations", "existing toleration can not be modified except its tolerationSeconds"
         )
-    for gate, path in each(spec, "schedulingGates", "spec"):
+    for gate, path in items_with_paths(spec, "schedulingGates", "spec"):
         if gate not in old.get("schedulingGates", ()):
             detail = f"only deletion is allowed, but found new scheduling gate '{gate['name']}'"
             report.forbidden(f"{path}.name", detail)
@@ -185,7 +185,7 @@ def _validate_status(status: Obj, report: Report) -> None:
     """Checks only the addresses, because DNS and the proxy rely on them."""
     for field in ("podIP", "hostIP"):
         report.check_optional(status, field, "status", ip_problem)
-        for entry, path in each(status, f"{field}s", "status"):
+        for entry, path in items_with_paths(status, f"{field}s", "status"):
             report.check_syntax(f"{path}.ip", entry["ip"], ip_problem)
 
 

@@ -5,7 +5,7 @@ from covey.api.kinds.pod.downward_api_validation import FILE_FIELDS, validate_fi
 from covey.api.objects import Obj
 from covey.api.validation.formats import backstep_problem, projected_path_problem
 from covey.api.validation.metadata import label_name_problem
-from covey.api.validation.report import Report, each
+from covey.api.validation.report import Report, items_with_paths
 
 _HOST_PATH_TYPES = (
     "",
@@ -16,7 +16,7 @@ _HOST_PATH_TYPES = (
 def validate_volumes(spec: Obj, path: str, claims: frozenset[str], report: Report) -> set[str]:
     """Returns the names that containers may mount. A claim template replaces the volume of the same name."""
     names: set[str] = set()
-    for volume, volume_path in each(spec, "volumes", path):
+    for volume, volume_path in items_with_paths(spec, "volumes", path):
         if volume["name"] in claims:
             continue
         report.check_required(volume, "name", volume_path, label_name_problem)
@@ -59,14 +59,14 @@ def _validate_mode(parent: Obj, field: str, path: str, report: Report) -> None:
 
 
 def _validate_keys(source: Obj, path: str, report: Report) -> None:
-    for item, item_path in each(source, "items", path):
+    for item, item_path in items_with_paths(source, "items", path):
         report.check_required(item, "key", item_path)
         report.check_required(item, "path", item_path, projected_path_problem)
         _validate_mode(item, "mode", item_path, report)
 
 
 def _validate_downward_files(source: Obj, path: str, report: Report) -> None:
-    for item, item_path in each(source, "items", path):
+    for item, item_path in items_with_paths(source, "items", path):
         report.check_required(item, "path", item_path, projected_path_problem)
         _validate_mode(item, "mode", item_path, report)
         report.check_exactly_one(
@@ -81,7 +81,7 @@ def _validate_downward_files(source: Obj, path: str, report: Report) -> None:
 
 def _validate_projected(projected: Obj, path: str, report: Report) -> None:
     taken: set[str] = set()
-    for projection, projection_path in each(projected, "sources", path):
+    for projection, projection_path in items_with_paths(projected, "sources", path):
         if len(projection) > 1:
             report.forbidden(projection_path, "may not specify more than 1 volume type per source")
         for kind, source in projection.items():

@@ -4,11 +4,11 @@ from covey.api.kinds.loader import Validation
 from covey.api.objects import Obj
 from covey.api.validation.formats import path_segment_problem
 from covey.api.validation.metadata import validate_selector
-from covey.api.validation.report import Report, each
+from covey.api.validation.report import Report, items_with_paths
 
 
 def validate_role(role: Obj, _: Obj | None, report: Report) -> None:
-    for rule, path in each(role, "rules", ""):
+    for rule, path in items_with_paths(role, "rules", ""):
         if not rule["verbs"]:
             report.required(f"{path}.verbs", "verbs must contain at least one value")
         if "nonResourceURLs" not in rule:
@@ -21,7 +21,9 @@ def validate_role(role: Obj, _: Obj | None, report: Report) -> None:
         elif rule.keys() & {"apiGroups", "resources", "resourceNames"}:
             detail = "rules cannot apply to both regular resources and non-resource URLs"
             report.invalid(f"{path}.nonResourceURLs", rule["nonResourceURLs"], detail)
-    for selector, path in each(role.get("aggregationRule", {}), "clusterRoleSelectors", "aggregationRule"):
+    for selector, path in items_with_paths(
+        role.get("aggregationRule", {}), "clusterRoleSelectors", "aggregationRule"
+    ):
         validate_selector(selector, path, report)
 
 

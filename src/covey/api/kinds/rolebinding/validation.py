@@ -5,7 +5,7 @@ from covey.api.objects import Obj
 from covey.api.resources import RBAC_GROUP
 from covey.api.validation.formats import path_segment_problem
 from covey.api.validation.metadata import subdomain_problem
-from covey.api.validation.report import Report, each
+from covey.api.validation.report import Report, items_with_paths
 
 
 def validate_role_binding(binding: Obj, old: Obj | None, report: Report) -> None:
@@ -17,7 +17,7 @@ def validate_role_binding(binding: Obj, old: Obj | None, report: Report) -> None
     report.check_required(reference, "name", "roleRef", path_segment_problem)
     if old and reference != old["roleRef"]:
         report.invalid("roleRef", reference, "cannot change roleRef")
-    for subject, path in each(binding, "subjects", ""):
+    for subject, path in items_with_paths(binding, "subjects", ""):
         is_account = subject["kind"] == "ServiceAccount"
         report.check_enum(subject, "kind", path, ("ServiceAccount", "User", "Group"))
         report.check_required(subject, "name", path, subdomain_problem if is_account else None)

@@ -3,7 +3,6 @@
 from covey.api.affinity_annotations import parse_keys, parse_min_endpoints
 from covey.api.kinds.loader import Validation
 from covey.api.kinds.pod.container_validation import PROTOCOLS
-from covey.api.names import AFFINITY, AFFINITY_MIN_ENDPOINTS, TOLERATE_UNREADY
 from covey.api.objects import Obj, annotations_of
 from covey.api.validation.formats import (
     cidr_problem,
@@ -12,8 +11,9 @@ from covey.api.validation.formats import (
     port_problem,
 )
 from covey.api.validation.metadata import key_problem, label_name_problem, subdomain_problem, validate_labels
-from covey.api.validation.report import Report, each
+from covey.api.validation.report import Report, items_with_paths
 from covey.api.validation.unsupported_fields import warn_about_service
+from covey.api.well_known import AFFINITY, AFFINITY_MIN_ENDPOINTS, TOLERATE_UNREADY
 
 _TRAFFIC_POLICIES = ("Cluster", "Local")
 _CHOICES = {
@@ -86,7 +86,7 @@ def validate_named_ports(
     parent: Obj, path: str, report: Report, *, names_optional: bool = False
 ) -> list[tuple[Obj, str]]:
     """Checks the rules that the ports of Services, Endpoints and EndpointSlices share."""
-    ports, names = list(each(parent, "ports", path)), set[str]()
+    ports, names = list(items_with_paths(parent, "ports", path)), set[str]()
     for port, port_path in ports:
         if port.get("name") or (len(ports) > 1 and not names_optional):
             report.check_required(port, "name", port_path, label_name_problem)
@@ -99,9 +99,9 @@ def validate_named_ports(
 
 
 def _validate_external_access(spec: Obj, report: Report) -> None:
-    for address, path in each(spec, "externalIPs", "spec"):
+    for address, path in items_with_paths(spec, "externalIPs", "spec"):
         report.check_syntax(path, address, endpoint_ip_problem)
-    for block, path in each(spec, "loadBalancerSourceRanges", "spec"):
+    for block, path in items_with_paths(spec, "loadBalancerSourceRanges", "spec"):
         report.check_syntax(path, block, cidr_problem)
     if "healthCheckNodePort" in spec and (spec["type"], spec.get("externalTrafficPolicy")) != (
         "LoadBalancer",

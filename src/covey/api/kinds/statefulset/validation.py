@@ -4,11 +4,11 @@ from covey.api.burst_annotation import Burst
 from covey.api.kinds.loader import Validation
 from covey.api.kinds.persistentvolumeclaim.validation import validate_claim_templates
 from covey.api.kinds.replicaset.validation import validate_replicated_spec
-from covey.api.names import BURST, BURST_ALPHA
 from covey.api.objects import Obj, annotations_of, name_of
 from covey.api.validation.int_or_percent import is_zero, validate_count_or_percent
 from covey.api.validation.metadata import label_name_problem
 from covey.api.validation.report import Report
+from covey.api.well_known import BURST, BURST_ALPHA
 
 MAX_LABEL = 63
 #: Each pod is labelled `controller-revision-hash: <name>-<hash>`, and a hash takes up to 10 characters.

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from covey.api.burst_annotation import BURST_RULE, Burst, burst_of
-from covey.api.names import BURST
 from covey.api.objects import Obj
+from covey.api.well_known import BURST
 from covey.controllers.common.sets.members import MemberStates
 from covey.controllers.common.sets.ordinals import NONE, Ordinals
 from covey.controllers.common.sets.steps import Wait, WaitReason

@@ -6,7 +6,7 @@ from hashlib import sha256
 import orjson
 
 from covey.api.objects import Obj, name_of, namespace_of, owner_reference
-from covey.api.resources import REVISIONS
+from covey.api.resources import CONTROLLER_REVISIONS
 from covey.api.selectors import Selector
 from covey.controllers.common.sets.lister import Lister
 from covey.controllers.common.sets.ownership import belongs_to, name_conflict_wait
@@ -21,7 +21,11 @@ def revision_hash(data: Obj) -> str:
 
 def history_of(owner: Obj, selector: Selector, lister: Lister) -> dict[str, Obj]:
     """Returns the owner's revisions by name, oldest first, including those it has yet to adopt."""
-    ours = [r for r in lister.list_by_parent(REVISIONS, name_of(owner)) if belongs_to(r, owner, selector)]
+    ours = [
+        r
+        for r in lister.list_by_parent(CONTROLLER_REVISIONS, name_of(owner))
+        if belongs_to(r, owner, selector)
+    ]
     return {name_of(r): r for r in sorted(ours, key=lambda r: (r["revision"], name_of(r)))}
 
 
@@ -30,11 +34,11 @@ def next_number(history: Mapping[str, Obj]) -> int:
 
 
 def store_revision(owner: Obj, metadata: Obj, data: Obj, number: int, lister: Lister) -> Step:
-    if occupant := lister.get(REVISIONS, metadata["name"]):
+    if occupant := lister.get(CONTROLLER_REVISIONS, metadata["name"]):
         return name_conflict_wait(occupant, owner["kind"], name_of(owner))
     revision = {
-        "apiVersion": REVISIONS.api_version,
-        "kind": REVISIONS.kind,
+        "apiVersion": CONTROLLER_REVISIONS.api_version,
+        "kind": CONTROLLER_REVISIONS.kind,
         "metadata": {
             **metadata,
             "namespace": namespace_of(owner),
@@ -43,7 +47,7 @@ def store_revision(owner: Obj, metadata: Obj, data: Obj, number: int, lister: Li
         "data": orjson.loads(_canonical(data)),  # `kubectl rollout undo` compares its bytes
         "revision": number,
     }
-    return Create(REVISIONS, revision, on_behalf_of=owner)
+    return Create(CONTROLLER_REVISIONS, revision, on_behalf_of=owner)
 
 
 def _canonical(data: Obj) -> bytes:

@@ -9,9 +9,9 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from enum import IntEnum, auto
 
-from covey.api.names import BURST
 from covey.api.objects import Obj, condition_of, dig, is_terminating, parse_time
 from covey.api.pods import container_statuses, is_finished, node_of
+from covey.api.well_known import BURST
 from covey.controllers.common.controller_ref import is_orphan
 from covey.controllers.common.sets.ordinals import NONE, Ordinals
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from covey.api.names import POD_INDEX, POD_NAME
 from covey.api.objects import Obj, name_of, namespace_of, owner_reference
+from covey.api.well_known import POD_INDEX, POD_NAME
 from covey.controllers.common.sets.ordinals import ordinal_of, parent_name_of
 from covey.controllers.common.sets.volume_claims import ClaimTemplates
 

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from covey.api.objects import Obj
 from covey.controllers.common.sets.ordinals import Ordinals
-from covey.reconcile.actions import Action, Plan, Record
+from covey.reconcile.actions import Action, Plan, RecordEvent
 
 #: Members started or stopped in one pass. The rest follow in the next, which rereads the spec.
 BATCH_SIZE = 256
@@ -51,7 +51,7 @@ def plan_of(owner: Obj, steps: Iterable[Step]) -> Plan:
         if not isinstance(step, Wait):
             actions.append(step)
         elif step.remedy:
-            actions.append(Record(owner, step.reason.value, str(step), warning=True, once=True))
+            actions.append(RecordEvent(owner, step.reason.value, str(step), warning=True, once=True))
         elif step.until is not None:
             wake_times.append(step.until)
     return Plan(actions, min(wake_times, default=None))

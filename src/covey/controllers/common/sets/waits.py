@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from covey.api.burst_annotation import Burst
-from covey.api.names import BURST
+from covey.api.well_known import BURST
 from covey.controllers.common.sets.burst import ONE_BY_ONE, Turn
 from covey.controllers.common.sets.members import MemberIndex, MemberStates
 from covey.controllers.common.sets.ordinals import Ordinals

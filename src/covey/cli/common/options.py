@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from covey.cli.completion import complete_objects, complete_pods
+from covey.cli.common.completion import complete_objects, complete_pods
 
 
 class Format(StrEnum):

@@ -3,25 +3,25 @@
 import sys
 from collections.abc import Sequence
 
-from covey.api.text import printable
+from covey.api.terminal_text import printable
 
 
-def say(text: object) -> None:
+def print_result(text: object) -> None:
     """Print a command's result on standard output."""
     print(printable(str(text)), flush=True)
 
 
-def note(text: object) -> None:
+def print_note(text: object) -> None:
     """Print progress or advice on standard error."""
     print(printable(str(text)), file=sys.stderr, flush=True)
 
 
-def warn(text: str) -> None:
-    note(f"Warning: {text}")
+def print_warning(text: str) -> None:
+    print_note(f"Warning: {text}")
 
 
 def print_error(text: str) -> None:
-    note(f"error: {text}")
+    print_note(f"error: {text}")
 
 
 def align_columns(rows: Sequence[Sequence[str]], *, gap: int) -> list[str]:

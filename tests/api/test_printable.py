@@ -1,6 +1,6 @@
 import pytest
 
-from covey.api.text import printable
+from covey.api.terminal_text import printable
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ class Client(Protocol):
         key: Key,
         *,
         if_uid: str | None = None,
-        if_revision: int | None = None,
+        if_resource_version: int | None = None,
         grace: int | None = None,
         propagation: Propagation | None = None,
     ) -> Obj | None:

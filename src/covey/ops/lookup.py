@@ -7,13 +7,13 @@ from covey.api.errors import CoveyError, NotFound
 from covey.api.objects import Key, Obj, name_of, namespace_of
 from covey.api.pods import default_container
 from covey.api.resources import BUILT_IN, LEADER_WORKER_SETS, PODS, Resource
-from covey.client.protocol import Client
+from covey.client.interface import Client
 
 #: The resources that are known without a discovery request.
 STATIC_RESOURCES = (*BUILT_IN, LEADER_WORKER_SETS)
 
 
-def near(word: str, known: Iterable[str]) -> str:
+def suggest_names(word: str, known: Iterable[str]) -> str:
     """Return a suffix for an error, such as `; did you mean web-0, web-1?`, or "" if nothing is known."""
     known = sorted(set(known))
     if close := get_close_matches(word, known, n=5, cutoff=0.5):
@@ -34,7 +34,7 @@ async def find_resource(client: Client, kind: str) -> Resource:
     served = await client.resources()
     if custom := next((resource for resource in served if kind.lower() in _names(resource)), None):
         return custom
-    raise CoveyError(f"there is no kind {kind!r}{near(kind.lower(), (r.singular for r in served))}")
+    raise CoveyError(f"there is no kind {kind!r}{suggest_names(kind.lower(), (r.singular for r in served))}")
 
 
 async def find_object(
@@ -51,13 +51,13 @@ async def find_object(
         if elsewhere := sorted(namespace_of(obj) for obj in others if name_of(obj) == name):
             hint = f"; there is one in namespace {', '.join(elsewhere)}"
         else:
-            hint = near(name, (name_of(obj) for obj in others if namespace_of(obj) == key.namespace))
+            hint = suggest_names(name, (name_of(obj) for obj in others if namespace_of(obj) == key.namespace))
         raise NotFound(
             f"there is no {resource.singular} {name!r}{_namespace_suffix(key)}{hint}", error.details
         ) from None
 
 
-async def find_one(client: Client, resource: Resource, reference: str, namespace: str) -> Obj:
+async def find_object_of_kind(client: Client, resource: Resource, reference: str, namespace: str) -> Obj:
     """Get the object that `reference` names, which must be of this resource."""
     found, obj = await find_object(client, reference, namespace, resource)
     if found != resource:
@@ -67,7 +67,7 @@ async def find_one(client: Client, resource: Resource, reference: str, namespace
 
 async def find_container(client: Client, reference: str, container: str, namespace: str) -> tuple[Obj, str]:
     """Get a pod and the name of its container, which by default is the one that kubectl would choose."""
-    pod = await find_one(client, PODS, reference, namespace)
+    pod = await find_object_of_kind(client, PODS, reference, namespace)
     return pod, container or default_container(pod)
 
 

@@ -17,7 +17,7 @@ def is_up(node: Obj | None) -> bool:
     return node is not None and has_condition(node, "Ready")
 
 
-class Nodes:
+class NodeStatusController:
     def __init__(self, context: Context) -> None:
         self._context = context
         self.informer = context.informers.of(NODES)

@@ -39,7 +39,7 @@ def _complete(ctx: typer.Context, incomplete: str, default_kind: str, *others: s
     from covey.client.http import HttpClient
     from covey.embedded.connection import with_client
     from covey.embedded.directory import ClusterDirectory
-    from covey.ops.references import find_resource
+    from covey.ops.lookup import find_resource
 
     typed, slash, _ = incomplete.partition("/")
     prefixes = {typed: f"{typed}/"} if slash else {default_kind: "", **{kind: f"{kind}/" for kind in others}}

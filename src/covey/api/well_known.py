@@ -31,3 +31,11 @@ REVISION_HASH = "controller-revision-hash"
 LWS_NAME = "leaderworkerset.sigs.k8s.io/name"
 LWS_GROUP_INDEX = "leaderworkerset.sigs.k8s.io/group-index"
 LWS_WORKER_INDEX = "leaderworkerset.sigs.k8s.io/worker-index"
+
+
+NODE_READY_CONDITION = {
+    "type": "Ready",
+    "status": "True",
+    "reason": "KubeletReady",
+    "message": "covey runs this node",
+}

@@ -10,8 +10,8 @@ from covey.api.resources import NAMESPACES, Resource
 from covey.client.http import HttpClient
 from covey.client.pod_streams import LogOptions
 from covey.ops.cluster_reader import read_cluster
+from covey.ops.lookup import find_object
 from covey.ops.pod_logs import read_log
-from covey.ops.references import find_object
 from covey.ops.why.diagnose import RESOURCES_TO_READ, diagnose, diagnose_readiness
 from covey.ops.why.reason import Reason
 

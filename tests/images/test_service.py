@@ -1,4 +1,4 @@
-from covey.images.store import default_cache
+from covey.images.service import default_cache
 
 
 def test_the_cache_follows_xdg(monkeypatch):

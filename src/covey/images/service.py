@@ -23,7 +23,7 @@ def default_cache() -> Path:
     return (base if base.is_absolute() else Path.home() / ".cache") / "covey"
 
 
-class ImageStore:
+class ImageService:
     """Images that it returns are safe from pruning until it is closed or dropped, or this process ends."""
 
     def __init__(self, cache: Path, offline: bool) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 from typer.core import TyperArgument, TyperCommand
 
 
-class Command(TyperCommand):
+class HelpCommand(TyperCommand):
     """Shows arguments by their plain names, without Typer's braces and Python types."""
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
