@@ -1,0 +1,1 @@
+"""End-to-end tests that take too long for `make test`. `make test-slow` runs them."""
