@@ -2,11 +2,15 @@
 
 import logging
 
+import pytest
+
+from covey.api.errors import Conflict, CoveyError
 from covey.api.objects import Key
 from covey.api.resources import CONFIG_MAPS, NAMESPACES
 from covey.reconcile.actions import Create, Plan
 from covey.reconcile.context import Context
 from covey.reconcile.controller import Controller
+from covey.reconcile.workqueue import ReconcileFailed
 from tests.reconcile.config_maps import create, names
 from tests.support.objects import new_object
 from tests.support.waiting import eventually, running
@@ -30,5 +34,45 @@ async def test_creating_in_a_namespace_that_is_terminating_logs_no_warning(clien
     controller.enqueue("key")
     with caplog.at_level(logging.DEBUG, "covey.reconcile.controller"):
         async with running(context, controller):
-            await controller.settled()
+            await eventually(lambda: caplog.records)
     assert {record.levelname for record in caplog.records} == {"DEBUG"}
+
+
+async def test_settled_reports_a_failed_pass_until_one_succeeds(client):
+    broken = {"a"}
+
+    def plan(key):
+        if key in broken:
+            raise CoveyError("nft failed")
+        return Plan()
+
+    context = Context(client)
+    controller = Controller(context, "test", plan)
+    controller.enqueue("a")
+    async with running(context, controller):
+        for _ in ("waiting for the pass", "arriving during the back-off"):
+            with pytest.raises(ReconcileFailed, match="test: a: nft failed"):
+                await controller.settled()
+        controller.enqueue("b")
+        with pytest.raises(ReconcileFailed):
+            await controller.settled()
+        await controller.settled(lambda key: key == "b")
+        broken.clear()
+        controller.enqueue("a")
+        await controller.settled()
+
+
+async def test_settled_waits_for_the_retry_of_a_stale_read(client):
+    conflicts = [Conflict("stale")] * 2
+
+    def plan(_key):
+        if conflicts:
+            raise conflicts.pop()
+        return Plan([create("made")])
+
+    context = Context(client)
+    controller = Controller(context, "test", plan)
+    controller.enqueue("key")
+    async with running(context, controller):
+        await controller.settled()
+        assert await names(client) == ["made"]

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import Generic
 
-from covey.api.errors import AlreadyExists, ApiError, Conflict, NotFound
+from covey.api.errors import AlreadyExists, ApiError, Conflict, CoveyError, NotFound
 from covey.api.objects import dig
 from covey.reconcile.actions import Plan
 from covey.reconcile.context import Context
@@ -13,6 +13,9 @@ from covey.reconcile.executor import Executor
 from covey.reconcile.workqueue import K, WorkQueue, backoff
 
 log = logging.getLogger(__name__)
+
+# A stale read mends itself, so `settled` waits out this many in a row (about a second) before it reports one.
+_QUIET_STALE_READS = 8
 
 
 class Controller(Generic[K]):
@@ -45,12 +48,16 @@ class Controller(Generic[K]):
             requeue_after = await self._reconcile(key)
             self._failures.pop(key, None)
             self._context.reconcile_counts[self._name, "done"] += 1
+            self._queue.done(key, requeue_after)
         except Exception as error:
             failures = self._failures[key] = self._failures.get(key, 0) + 1
             requeue_after = backoff(failures, first=0.005, most=10)
             self._context.reconcile_counts[self._name, "retried"] += 1
             self._log_failure(key, error)
-        self._queue.done(key, requeue_after)
+            if _is_stale_read(error) and failures <= _QUIET_STALE_READS:
+                self._queue.unfinished(key, requeue_after)
+            else:
+                self._queue.done(key, requeue_after, self._describe(key, error))
         self._free_workers.release()
 
     async def _reconcile(self, key: K) -> float | None:
@@ -62,13 +69,21 @@ class Controller(Generic[K]):
         # Timers fire up to a millisecond early, which would cost a wasted pass.
         return None if plan.wake_at is None else max(0.0, plan.wake_at - self._context.now()) + 0.002
 
+    def _describe(self, key: K, error: Exception) -> str:
+        cause = str(error) if isinstance(error, CoveyError | OSError) else repr(error)
+        return f"{self._name}: {cause}" if key is None else f"{self._name}: {key}: {cause}"
+
     def _log_failure(self, key: K, error: Exception) -> None:
-        if isinstance(error, Conflict | AlreadyExists | NotFound) or _is_deletion_race(error):
+        if _is_stale_read(error):
             log.debug("%s: %s: stale read: %s", self._name, key, error)
         elif isinstance(error, ApiError):
             log.warning("%s: %s: %s", self._name, key, error)
         else:
             log.error("%s: %s", self._name, key, exc_info=error)
+
+
+def _is_stale_read(error: Exception) -> bool:
+    return isinstance(error, Conflict | AlreadyExists | NotFound) or _is_deletion_race(error)
 
 
 def _is_deletion_race(error: Exception) -> bool:

@@ -73,9 +73,10 @@ class EndpointsController:
             group.create_task(self._endpoints_controller.run())
             await self._release_empty_services()
 
-    async def settled(self) -> None:
-        """Wait until the slices reflect every change seen so far."""
-        await self._slice_controller.settled()
+    async def settled(self, pod: Obj | None = None) -> None:
+        """Wait until the slices reflect every change seen so far, or raise ReconcileFailed. With `pod`, only
+        a failure for one of its own Services is raised."""
+        await self._slice_controller.settled(lambda key: pod is None or key in self._selecting(pod))
 
     def _enqueue(self, key: Key) -> None:
         self._awaiting_empty.pop(key, None)
