@@ -6,7 +6,7 @@ Each kind of work has a pool of its own, so that slow work of one kind never hol
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import ParamSpec, TypeVar
 
@@ -20,13 +20,17 @@ class ThreadPool:
     def __init__(self, name: str, size: int = 1) -> None:
         self._executor = ThreadPoolExecutor(size, thread_name_prefix=name)
 
+    def submit(self, function: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> Future[_T]:
+        """Queues a job at once, for a caller that cannot await it."""
+        return self._executor.submit(function, *args, **kwargs)
+
     async def run(self, function: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
         """Returns the function's result.
 
         If the caller is cancelled, a job that has not begun is dropped, and one that has is awaited first:
         the caller's clean-up never races with it.
         """
-        job = self._executor.submit(function, *args, **kwargs)
+        job = self.submit(function, *args, **kwargs)
         result = asyncio.wrap_future(job)
         try:
             return await asyncio.shield(result)
