@@ -7,12 +7,12 @@ run/                            a tmpfs that only the cluster sees, for files th
 
 import asyncio
 import logging
-import shutil
 from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
 from covey.api.objects import Obj, name_of, namespace_of, uid_of
+from covey.linux import file_tree
 from covey.linux.syscalls import Mount, mount
 
 log = logging.getLogger(__name__)
@@ -69,7 +69,6 @@ async def remove_directories(*directories: Path) -> None:
     """Removes directory trees off the event loop. A failure is logged, not raised."""
     for directory in directories:
         try:
-            if directory.exists():
-                await asyncio.to_thread(shutil.rmtree, directory)
-        except (OSError, RecursionError) as error:
+            await asyncio.to_thread(file_tree.remove, directory)
+        except OSError as error:
             log.warning("cannot remove %s: %s", directory, error)

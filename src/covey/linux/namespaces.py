@@ -1,13 +1,13 @@
 """Enters the user, mount and PID namespaces that hold a cluster. Call these before any thread starts."""
 
 import os
-import shutil
 import stat
 import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
 
+from covey.linux import file_tree
 from covey.linux.ids import IdRange, subordinate_ranges
 from covey.linux.syscalls import Mount, Namespace, mount, unshare
 
@@ -75,10 +75,7 @@ def _map_from_outside(pid: int, kind: str, ranges: list[IdRange]) -> None:
 def remove_tree(path: Path) -> None:
     """Remove a directory, even one whose files belong to subordinate ids or lack permissions."""
     try:
-        shutil.rmtree(path)
-    except FileNotFoundError:
-        if os.path.lexists(path):
-            raise
+        file_tree.remove(path)
     except PermissionError:
         command = [sys.executable, "-P", "-m", __name__, os.fspath(path)]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
@@ -86,20 +83,24 @@ def remove_tree(path: Path) -> None:
             raise PermissionError(f"cannot remove {path}: {done.stderr.strip()}") from None
 
 
-def _remove_as_namespace_root(path: str) -> None:
+def _remove_as_namespace_root(path: Path) -> None:
     try:
         enter_user_namespace()
     except OSError:  # without namespaces, only missing permissions can be fixed
-        for parent, directories, _ in os.walk(path):
-            for directory in (Path(parent, name) for name in directories):
-                with suppress(OSError):
-                    if not directory.is_symlink():
-                        directory.chmod(stat.S_IRWXU)
+        with suppress(OSError):
+            for _ in file_tree.walk(path, _make_accessible):
+                pass
     try:
-        shutil.rmtree(path)
+        file_tree.remove(path)
     except OSError as error:
-        sys.exit(str(error))
+        sys.exit(error.strerror)
+
+
+def _make_accessible(directory: file_tree.Entry) -> bool:
+    with suppress(OSError):
+        os.chmod(directory.name, stat.S_IRWXU, dir_fd=directory.parent)
+    return True
 
 
 if __name__ == "__main__":
-    _remove_as_namespace_root(sys.argv[1])
+    _remove_as_namespace_root(Path(sys.argv[1]))
