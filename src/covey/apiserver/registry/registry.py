@@ -219,7 +219,12 @@ class Registry:
         resource = write.resource
         if resource is SERVICES and write.subresource != "status":
             new = self._allocator.assign(new, old)
-        validate(resource, new, old, write.subresource, write.warn)
+        if write.subresource == "resize" and old:
+            from covey.apiserver.registry.pod_resize import validate_resize
+
+            validate_resize(new, old)
+        else:
+            validate(resource, new, old, write.subresource, write.warn)
         if resource is CRDS:
             new = crd_status.with_status(new, self.served_resources.served(), time.time())
         if write.guard:

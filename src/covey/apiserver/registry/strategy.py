@@ -45,6 +45,10 @@ def before_update(resource: Resource, old: Obj, proposed: Obj, subresource: str)
         return _with_metadata_of(new, proposed, ("labels", "annotations", "finalizers"))
     if subresource == "finalize":
         return with_spec_finalizers(old, proposed)
+    if subresource == "resize":
+        from covey.apiserver.registry.pod_resize import with_resources_of
+
+        return with_resources_of(old, proposed)
     new = _with_metadata_of(proposed, old, _SERVER_OWNED)
     if "status" in resource.subresources:
         new = _with_field(new, "status", old.get("status"))

@@ -1,0 +1,39 @@
+"""Reads a pod's requests and limits, like upstream's helpers in pkg/api/v1/resource and qos."""
+
+import math
+
+from covey.api.objects import Obj, dig
+from covey.api.pods import is_sidecar
+from covey.api.quantities import parse_quantity
+
+#: The resources that decide a pod's QoS class, and that can be resized.
+COMPUTE_RESOURCES = ("cpu", "memory")
+
+
+def amount_of(container: Obj, side: str, name: str) -> int:
+    """A container's `requests` or `limits` of a resource, or 0. CPU is in millicores, and the rest in bytes."""
+    quantity = dig(container, "resources", side, name)
+    return math.ceil(parse_quantity(quantity) * (1000 if name == "cpu" else 1)) if quantity else 0
+
+
+def pod_amount(spec: Obj, side: str, name: str) -> int:
+    """The most that a pod needs at one time: init containers run alone, beside earlier sidecars."""
+    running = peak = 0
+    for container in spec.get("initContainers", ()):
+        amount = amount_of(container, side, name)
+        peak = max(peak, running + amount)
+        running += amount if is_sidecar(container) else 0
+    return max(peak, running + sum(amount_of(container, side, name) for container in spec["containers"]))
+
+
+def qos_class(spec: Obj) -> str:
+    """BestEffort, Burstable or Guaranteed. Pod-level resources, where set, decide alone."""
+    containers = [*spec.get("initContainers", ()), *spec.get("containers", ())]
+    pairs = [
+        (amount_of(holder, "requests", name), amount_of(holder, "limits", name))
+        for holder in ([spec] if spec.get("resources") else containers)
+        for name in COMPUTE_RESOURCES
+    ]
+    if not any(request or limit for request, limit in pairs):
+        return "BestEffort"
+    return "Guaranteed" if all(0 < request == limit for request, limit in pairs) else "Burstable"
