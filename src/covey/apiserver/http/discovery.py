@@ -22,11 +22,18 @@ REVIEW_RESOURCES = {
     )
 }
 
+#: Measured on request, and never stored: see `resource_metrics`.
+METRICS_RESOURCES = {
+    ("metrics.k8s.io", "v1beta1", plural): Resource("metrics.k8s.io", "v1beta1", kind, plural, namespaced)
+    for kind, plural, namespaced in (("NodeMetrics", "nodes", False), ("PodMetrics", "pods", True))
+}
+
 _ALL_VERBS = ("create", "delete", "deletecollection", "get", "list", "patch", "update", "watch")
 _EDIT, _CONNECT = ("get", "patch", "update"), ("create", "get")
 _SUBRESOURCES: dict[str, tuple[tuple[str, ...], Obj]] = {  # its verbs, and its type if that differs
     "status": (_EDIT, {}),
     "scale": (_EDIT, {"group": "autoscaling", "version": "v1", "kind": "Scale"}),
+    "resize": (_EDIT, {}),
     "finalize": (("update",), {}),
     "binding": (("create",), {"kind": "Binding"}),
     "eviction": (("create",), {"group": "policy", "version": "v1", "kind": "Eviction"}),
@@ -45,6 +52,8 @@ def verbs_of(resource: Resource, subresource: str = "") -> tuple[str, ...]:
         return _SUBRESOURCES[subresource][0]
     if (resource.group, resource.version, resource.plural) in REVIEW_RESOURCES:
         return ("create",)
+    if (resource.group, resource.version, resource.plural) in METRICS_RESOURCES:
+        return ("get", "list")
     return (
         tuple(v for v in _ALL_VERBS if v != "deletecollection") if resource.id == "namespaces" else _ALL_VERBS
     )
@@ -111,7 +120,7 @@ def aggregated(served: Iterable[Resource], *, core: bool) -> Obj:
 
 def _by_group_and_version(served: Iterable[Resource]) -> _Groups:
     groups: _Groups = {}
-    for resource in (*REVIEW_RESOURCES.values(), *served):
+    for resource in (*REVIEW_RESOURCES.values(), *served, *METRICS_RESOURCES.values()):
         groups.setdefault(resource.group, {}).setdefault(resource.version, []).append(resource)
     return {
         name: {v: sorted(versions[v], key=lambda r: r.plural) for v in sorted(versions, key=version_rank)}

@@ -14,7 +14,7 @@ from covey.apiserver.auth.authorizer import Authorizer
 from covey.apiserver.auth.reviews import review
 from covey.apiserver.auth.user import UserInfo
 from covey.apiserver.http import codec, discovery
-from covey.apiserver.http.discovery import REVIEW_RESOURCES
+from covey.apiserver.http.discovery import METRICS_RESOURCES, REVIEW_RESOURCES
 from covey.apiserver.http.metrics import Metrics
 from covey.apiserver.http.reads import ReadHandler
 from covey.apiserver.http.writes import WriteHandler
@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 
 WaitForNetwork = Callable[[], Awaitable[None]]
 
+_UNSTORED_RESOURCES = REVIEW_RESOURCES | METRICS_RESOURCES
 _HEALTH_PATHS = ("/healthz", "/livez", "/readyz")
 _UPGRADE_SUBRESOURCES = ("exec", "attach", "portforward")
 _STREAM_SUBRESOURCES = ("log", *_UPGRADE_SUBRESOURCES)
@@ -92,7 +93,7 @@ class ApiHandler:
     def _find_resource(self, info: RequestInfo) -> Resource:
         """The served resource. Raises 404 or 405 if the URL or the verb does not fit it."""
         address = (info.group, info.version, info.plural)
-        resource = REVIEW_RESOURCES.get(address) or self._client.served_resources.find(*address)
+        resource = _UNSTORED_RESOURCES.get(address) or self._client.served_resources.find(*address)
         if info.subresource and info.subresource not in resource.subresources:
             raise unknown_resource()
         is_the_namespace = resource is NAMESPACES and info.name == info.namespace
@@ -122,6 +123,10 @@ class ApiHandler:
             return codec.respond(
                 review(resource, body, user, info.namespace, self._authorizer, self._client.tokens), 201
             )
+        if (info.group, info.version, info.plural) in METRICS_RESOURCES:
+            from covey.apiserver.http.resource_metrics import serve_resource_metrics
+
+            return await serve_resource_metrics(request, info, resource, self._client, self._streams)
         if info.verb in ("get", "list", "watch"):
             return await self._reads.serve(request, info, resource)
         return await self._writes.serve(request, info, resource, user)
