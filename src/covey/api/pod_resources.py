@@ -11,7 +11,7 @@ COMPUTE_RESOURCES = ("cpu", "memory")
 
 
 def amount_of(container: Obj, side: str, name: str) -> int:
-    """A container's `requests` or `limits` of a resource, or 0. CPU is in millicores, and the rest in bytes."""
+    """A container's `requests` or `limits` of a resource, or 0. CPU is in millicores."""
     quantity = dig(container, "resources", side, name)
     return math.ceil(parse_quantity(quantity) * (1000 if name == "cpu" else 1)) if quantity else 0
 
