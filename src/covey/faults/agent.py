@@ -12,16 +12,19 @@ from covey.faults.fault import Fault
 from covey.faults.kinds import KINDS
 from covey.faults.planner import active_faults, of_kind, plan_faults
 from covey.linux.net.network_thread import NetworkThread
+from covey.linux.net.router import Router
 from covey.reconcile.actions import Plan
 from covey.reconcile.context import Context
 from covey.reconcile.controller import Controller
 
 
 class FaultAgent:
-    def __init__(self, context: Context, router: NetworkThread | None, processes: Processes | None) -> None:
+    def __init__(
+        self, context: Context, router: Router | NetworkThread | None, processes: Processes | None
+    ) -> None:
         """Under --simulate there is no router and no process."""
         self._context = context
-        self._router = router
+        self._router = router.thread if isinstance(router, Router) else router
         self._processes = processes
         self._enforcers: dict[str, Enforcer[Fault]] = {}
         self._informers = {resource: context.informers.of(resource) for resource in (FAULTS, NODES, PODS)}
