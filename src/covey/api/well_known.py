@@ -6,6 +6,8 @@ SERVICE_CIDR = "10.96.0.0/16"
 API_IP = "10.96.0.1"
 DNS_IP = "10.96.0.10"
 ROUTER_IP = "169.254.1.1"
+#: The address of the command that `covey run` runs.
+COMMAND_IP = "10.244.255.1"
 HOST_IMAGE = "host"
 
 BURST = "covey/burst"  # an annotation, and the scheduling gate on real Kubernetes

@@ -7,14 +7,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from covey.api.well_known import API_IP
+from covey.api.well_known import API_IP, COMMAND_IP
 from covey.client.pod_streams import PodStreams
 from covey.embedded.directory import ClusterDirectory
 from covey.embedded.settings import Settings
 from covey.reconcile.context import Component, Context
 
-#: The address of the command that `covey run` runs.
-COMMAND_IP = "10.244.255.1"
 _STOP_GRACE_SECONDS = 3
 
 Barrier = Callable[[], Awaitable[None]]
@@ -82,7 +80,7 @@ async def real_node_components(
     kubelet = Kubelet(
         context, config, router, ImageService(default_cache(), settings.offline), network_settled
     )
-    faults = FaultAgent(context, router.thread, kubelet)
+    faults = FaultAgent(context, router, kubelet)
     components: list[Component] = [
         dns,
         proxy,
