@@ -1,0 +1,109 @@
+"""Finds the host's cgroups, gets a delegated one from systemd, and removes what a cluster left behind.
+
+The cluster's PID 1 imports this, so its imports stay light.
+"""
+
+import os
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from covey.linux.cgroups.layout import ROOT, SUPERVISOR, Layout, choose_layout, is_scope_of, own_directories
+
+#: Set to `off`, it keeps covey from making any cgroup.
+SWITCH = "COVEY_CGROUPS"
+#: In the cluster's directory: the cgroups that it made, one a line.
+_RECORD = "cgroups"
+
+
+def cgroup_name(cluster: Path) -> str:
+    """The name of a cluster's cgroup. It stays the same if the directory moves, and differs for a copy."""
+    status = cluster.stat()
+    return f"covey-{status.st_dev:x}-{status.st_ino:x}"
+
+
+def find_layout(name: str) -> Layout:
+    return choose_layout(
+        name, _own_directories(), _read, lambda path: _enabled() and os.access(path, os.W_OK)
+    )
+
+
+def own_unified_directory() -> str | None:
+    """The directory of this process's cgroup, on a host that has only version 2."""
+    return _own_directories().get("")
+
+
+def scope_command(name: str) -> list[str]:
+    """The words that run a command in a delegated systemd scope, or none if that would not limit memory.
+
+    A login shell's own cgroup is not delegated, but the user's systemd gives out scopes that are.
+    """
+    uid, program = os.geteuid(), shutil.which("systemd-run")
+    manager = f"{ROOT}/user.slice/user-{uid}.slice/user@{uid}.service" if uid else ROOT
+    runtime = os.environ.get("XDG_RUNTIME_DIR", f"/run/user/{uid}") if uid else "/run"
+    if not (
+        program
+        and _enabled()
+        and "memory" in _read(f"{manager}/cgroup.controllers").split()
+        and os.path.exists(f"{runtime}/systemd/private")
+    ):
+        return []
+    user = ["env", f"XDG_RUNTIME_DIR={runtime}", program, "--user"] if uid else [program]
+    unit = f"--unit={name}-{os.urandom(4).hex()}.scope"
+    return [*user, "--scope", "--quiet", "--collect", "--property=Delegate=yes", unit, "--"]
+
+
+def in_scope(cluster: Path, command: list[str]) -> list[str]:
+    """Wraps a command so that it runs in a delegated scope, and without one if it fails there."""
+    scope = scope_command(cgroup_name(cluster))
+    if not scope or "$" in "".join(command):  # some versions of systemd-run would expand it
+        return command
+    return ["/bin/sh", "-c", f'"$@" || {{ shift {len(scope)}; exec "$@"; }}', "sh", *scope, *command]
+
+
+def leave_scope_root(name: str) -> None:
+    """If this process is in the scope that was made for it, moves it to a child, to make room for pods."""
+    with suppress(OSError):  # `find_layout` then finds no cgroup to use
+        if is_scope_of(name, _read("/proc/self/cgroup").strip()) and (scope := own_unified_directory()):
+            leaf = Path(scope, SUPERVISOR)
+            leaf.mkdir()
+            (leaf / "cgroup.procs").write_text("0")
+
+
+def record_cgroups(cluster: Path, directories: Iterable[Path]) -> None:
+    """Call it before making them, so that `remove_recorded_cgroups` finds them after a crash."""
+    with (cluster / _RECORD).open("a") as record:
+        record.write("".join(f"{directory}\n" for directory in directories))
+
+
+def remove_recorded_cgroups(cluster: Path) -> None:
+    """Removes the cgroups of a cluster whose pods have all ended."""
+    with suppress(OSError, ValueError):
+        lines, name = (cluster / _RECORD).read_text().splitlines(), cgroup_name(cluster)
+        own = [path for path in map(Path, lines) if path.name == name and path.is_relative_to(ROOT)]
+        if sum(map(remove_cgroup, own)) == len(own):
+            (cluster / _RECORD).unlink()
+
+
+def remove_cgroup(directory: Path) -> bool:
+    """Removes a cgroup and those below it. Returns False if a process keeps it."""
+    for parent, _, _ in os.walk(directory, topdown=False):
+        with suppress(OSError):
+            os.rmdir(parent)
+    return not directory.exists()
+
+
+def _enabled() -> bool:
+    return os.environ.get(SWITCH) != "off"
+
+
+def _own_directories() -> dict[str, str]:
+    return own_directories(_read("/proc/self/cgroup"), _read("/proc/self/mountinfo"))
+
+
+def _read(path: str) -> str:
+    try:
+        return Path(path).read_text(errors="surrogateescape")
+    except OSError:
+        return ""
