@@ -37,3 +37,14 @@ def qos_class(spec: Obj) -> str:
     if not any(request or limit for request, limit in pairs):
         return "BestEffort"
     return "Guaranteed" if all(0 < request == limit for request, limit in pairs) else "Burstable"
+
+
+def has_resources(spec: Obj) -> bool:
+    """Whether the pod or one of its containers has a request or a limit."""
+    return any(each.get("resources") for each in (spec, *spec.get("initContainers", ()), *spec["containers"]))
+
+
+def limits_storage(spec: Obj) -> bool:
+    """Whether the pod has an ephemeral-storage limit, or an emptyDir with a sizeLimit."""
+    sized = any(dig(volume, "emptyDir", "sizeLimit") for volume in spec.get("volumes", ()))
+    return sized or pod_amount(spec, "limits", "ephemeral-storage") > 0

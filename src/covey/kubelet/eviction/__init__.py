@@ -1,0 +1,1 @@
+"""Evicts pods that use more local storage than their limits allow."""

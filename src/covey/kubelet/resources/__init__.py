@@ -1,0 +1,1 @@
+"""Requests and limits of running pods: cgroups, OOM kills, resizing and usage."""
