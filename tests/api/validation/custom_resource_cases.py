@@ -9,12 +9,14 @@ from covey.api.verbs import WriteOptions
 from tests.api.validation.cases import short
 from tests.api.validation.objects import load, make
 
-SCHEMA = load("""
+SCHEMA = load(r"""
 type: object
 properties:
   count: {type: integer, minimum: 1, maximum: 10, exclusiveMaximum: true}
   ratio: {type: number, multipleOf: 0.5}
   word: {type: string, pattern: '^[[:lower:]]+$', minLength: 2, maxLength: 3}
+  host: {type: string, pattern: '^([a-z0-9]+[.-]?)*$'}
+  title: {type: string, pattern: '^(?i)a\pL+$'}
   colour: {type: string, enum: [red, green]}
   when: {type: string, format: date-time}
   port: {x-kubernetes-int-or-string: true}
@@ -42,6 +44,7 @@ DEFINITION["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"] = {
 SHAPED = [
     ("{count: 9, ratio: 1.5, word: ab, port: http, when: '2024-01-02T03:04:05+01:00', either: {a: x}}", None, []),
     ("{port: 80, maybe: null, tags: [], sizes: {a: 0}, free: {a: [null, {b: null}]}}", None, []),
+    ("{host: a-b.c, title: Aéß}", None, []),
     ("{colour: null, stray: 1}", "{}", ["spec.stray"]),
     ("{free: {known: {stray: 1}, other: 1}}", "{free: {known: {}, other: 1}}", ["spec.free.known.stray"]),
     ("{nested: {}}", "{nested: {deep: {size: 3}}}", []),
@@ -60,6 +63,8 @@ REFUSED = [
     ("{word: a}", "spec.word in body should be at least 2 chars long"),
     ("{word: abcd}", "may not be more than 3"),
     ('{word: "ab\\n"}', "spec.word in body should match '^[[:lower:]]+$'"),
+    (f"{{host: {'a' * 200}_}}", "spec.host in body should match"),  # a backtracking engine never finishes
+    ("{title: A1}", "spec.title in body should match"),
     ("{colour: blue}", 'spec.colour: Unsupported value: "blue": supported values: "red", "green"'),
     ("{when: noon}", "spec.when in body must be of type date-time"),
     ("{port: [1]}", "must be of type integer,string"),

@@ -4,10 +4,10 @@ import binascii
 import ipaddress
 import operator
 import re
-import warnings
 from collections.abc import Callable, Iterator
 from datetime import date
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import orjson
@@ -16,12 +16,11 @@ from covey.api.decoding.field_path import Path, format_path, json_type
 from covey.api.decoding.scalars import parse_rfc3339
 from covey.api.errors import FieldError
 from covey.api.objects import Obj, is_same
+from covey.api.validation.patterns import satisfies
 
 Constraint = Callable[[Any, Path], FieldError | None]
 
 _NUMBERS = ("integer", "number")
-_POSIX_CLASSES = {"alpha": "a-zA-Z", "digit": "0-9", "alnum": "a-zA-Z0-9", "upper": "A-Z", "lower": "a-z"}
-_POSIX_CLASSES |= {"space": r"\s", "word": r"\w", "xdigit": "0-9a-fA-F"}
 _FORMATS: dict[str, Callable[[str], object]] = {  # each returns None or raises for a bad value
     "date-time": lambda text: parse_rfc3339(text.upper()),
     "date": date.fromisoformat,
@@ -45,19 +44,6 @@ def violation(value: Any, path: Path, rule: str) -> FieldError:
     return FieldError.invalid(format_path(path), value, f"{format_path(path)} in body {rule}".strip())
 
 
-def compile_pattern(pattern: str) -> re.Pattern[str] | None:
-    """Compiles a Go regular expression, or returns None if Python has no equivalent."""
-    pattern = re.sub(r"\[:(\w+):\]", lambda found: _POSIX_CLASSES.get(found[1], r"\p"), pattern)
-    # Python's `$` also matches before a final newline.
-    ends = {"$": "$" if "(?m" in pattern else r"\Z", r"\z": r"\Z"}
-    pattern = re.sub(r"\\.|\[(?:\\.|[^]\\])*\]|\$", lambda found: ends.get(found[0], found[0]), pattern)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return re.compile(pattern, re.ASCII)
-    except (re.error, OverflowError, RecursionError):
-        return None
-
-
 def type_constraint(schema: Obj) -> Constraint:
     declared = schema.get("type", "")
     wanted = "integer,string" if schema.get("x-kubernetes-int-or-string") else declared
@@ -79,8 +65,8 @@ def value_constraints(schema: Obj) -> Iterator[Constraint]:
     for keyword, kind, holds, rule in _SIZES:
         if keyword in schema:
             yield _size(kind, holds, schema[keyword], rule)
-    if "pattern" in schema and (pattern := compile_pattern(schema["pattern"])):
-        yield _rule(("string",), pattern.search, f"should match '{schema['pattern']}'")
+    if pattern := schema.get("pattern"):
+        yield _rule(("string",), partial(satisfies, pattern), f"should match '{pattern}'")
     if (name := schema.get("format")) in _FORMATS:
         yield _rule(("string",), lambda text: _parses(_FORMATS[name], text), f"must be of type {name}")
     if schema.get("x-kubernetes-list-type") in ("set", "map"):

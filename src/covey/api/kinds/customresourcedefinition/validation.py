@@ -10,8 +10,8 @@ from covey.api.objects import Obj, annotations_of, dig, name_of
 from covey.api.resources import BUILT_IN
 from covey.api.validation.formats import dns1035_label_problem
 from covey.api.validation.metadata import subdomain_problem
+from covey.api.validation.patterns import pattern_error
 from covey.api.validation.report import Report, items_with_paths
-from covey.api.validation.schema_constraints import compile_pattern
 from covey.api.validation.structural_schema import StructuralSchema
 
 _TYPES = ("array", "boolean", "integer", "number", "object", "string")
@@ -47,6 +47,7 @@ def validate_crd(crd: Obj, old: Obj | None, report: Report) -> None:
     for version, path in items_with_paths(spec, "versions", "spec"):
         report.check_unique(seen, version["name"], f"{path}.name")
         _validate_version(version, path, report)
+        _validate_patterns(version, path, report, is_stored=version in dig(old, "spec", "versions", default=()))
     if old is None:
         return
     report.check_immutable(spec, old["spec"], "scope", "spec")
@@ -162,10 +163,19 @@ def _validate_node(node: Obj, path: str, report: Report) -> None:
             report.invalid(
                 f"{path}.items.type", dig(node, "items", "type"), "must be object in a list of type map"
             )
-    if "pattern" in node and compile_pattern(node["pattern"]) is None:
-        report.warn(
-            f"{path}.pattern", "covey cannot compile this regular expression, and will not enforce it"
-        )
+
+
+def _validate_patterns(version: Obj, version_path: str, report: Report, *, is_stored: bool) -> None:
+    """A stored version may hold a pattern that an older covey accepted, and must not block other changes."""
+    schema = dig(version, "schema", "openAPIV3Schema", default={})
+    for node, path, _ in _nodes(schema, f"{version_path}.schema.openAPIV3Schema"):
+        if "pattern" not in node or (error := pattern_error(node["pattern"])) is None:
+            continue
+        if is_stored or error.is_too_large:
+            report.warn(f"{path}.pattern", f"covey will not enforce this regular expression: {error}")
+        else:
+            detail = f"must be a valid regular expression, but isn't: {error}"
+            report.invalid(f"{path}.pattern", node["pattern"], detail)
 
 
 def _is_valid_default(node: Obj) -> bool:
