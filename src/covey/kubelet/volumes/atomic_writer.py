@@ -1,47 +1,86 @@
 """Writes a projected volume like upstream's AtomicWriter, so that readers never see a partial update."""
 
 import os
-import shutil
 import time
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 
 from covey.kubelet.volumes.files import FileProjection
+from covey.linux import file_tree
+
+Payload = Mapping[str, FileProjection]
+
+#: Upstream rewrites every file at each change, which a file watcher can notice. So does covey, up to this many.
+MAX_FILES_REWRITTEN = 100
 
 
-def write_payload(directory: Path, files: Mapping[str, FileProjection], group: int | None) -> None:
-    """Writes the files to a new timestamped directory, then swaps the `..data` link to point at it."""
+def write_payload(directory: Path, files: Payload, group: int | None, current: Payload | None = None) -> None:
+    """Writes the files to a new timestamped directory, then swaps the `..data` link to point at it.
+
+    `current` is what the volume holds. In a large volume, the files that stay the same are linked.
+    """
     data, staged = directory / "..data", directory / "..data_tmp"
     previous = directory / data.readlink() if data.is_symlink() else None
     version = directory / time.strftime(f"..%Y_%m_%d_%H_%M_%S.{time.time_ns() % 10**9}", time.gmtime())
+    reusable = current if current and previous and len(files) > MAX_FILES_REWRITTEN else {}
+    version.mkdir(parents=True)
     try:
-        _write(version, files, group)
+        for each in (directory, version):
+            each.chmod(0o755)
+        _write(version, files, group, previous or version, reusable)
+        staged.unlink(missing_ok=True)
+        staged.symlink_to(version.name)
+        staged.replace(data)
     except OSError:
-        shutil.rmtree(version, ignore_errors=True)
+        file_tree.remove(version)
         raise
-    staged.symlink_to(version.name)
-    staged.replace(data)
-    visible = {path.partition("/")[0] for path in files}
+    if current is None or current.keys() != files.keys():
+        _update_visible_links(directory, {path.partition("/")[0] for path in files})
+    if previous:
+        file_tree.remove(previous)
+
+
+def _write(version: Path, files: Payload, group: int | None, previous: Path, reusable: Payload) -> None:
+    with ExitStack() as stack:
+        new, old = (_open_directory(path, stack) for path in (version, previous))
+        directories: set[str] = set()
+        for path, file in files.items():
+            end = 0
+            while end := path.find("/", end) + 1:
+                if (parent := path[:end]) not in directories:
+                    os.mkdir(parent, dir_fd=new)
+                    os.chmod(parent, 0o755, dir_fd=new)
+                    directories.add(parent)
+            if reusable.get(path) == file:
+                os.link(path, path, src_dir_fd=old, dst_dir_fd=new)
+            else:
+                _write_file(new, path, file, group)
+
+
+def _open_directory(path: Path, stack: ExitStack) -> int:
+    descriptor = os.open(path, os.O_PATH | os.O_DIRECTORY)
+    stack.callback(os.close, descriptor)
+    return descriptor
+
+
+def _write_file(directory: int, path: str, file: FileProjection, group: int | None) -> None:
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=directory)
+    try:
+        left = file.content
+        while left:
+            left = left[os.write(descriptor, left) :]
+        os.fchmod(descriptor, file.mode if group is None else file.mode | 0o440)
+        if group is not None:
+            os.fchown(descriptor, -1, group)
+    finally:
+        os.close(descriptor)
+
+
+def _update_visible_links(directory: Path, visible: set[str]) -> None:
     present = set(os.listdir(directory))
     for name in visible - present:
-        (directory / name).symlink_to(f"..data/{name}")
+        os.symlink(f"..data/{name}", f"{directory}/{name}")
     for name in present - visible - {"..data"}:
         if (directory / name).is_symlink():  # anything else is a mount point
             (directory / name).unlink()
-    if previous:
-        shutil.rmtree(previous)
-
-
-def _write(version: Path, files: Mapping[str, FileProjection], group: int | None) -> None:
-    version.mkdir(parents=True)
-    directories = {version.parent, version}
-    for path, (content, mode) in files.items():
-        for parent in reversed(Path(path).parents[:-1]):
-            (version / parent).mkdir(exist_ok=True)
-            directories.add(version / parent)
-        (file := version / path).write_bytes(content)
-        file.chmod(mode if group is None else mode | 0o440)
-        if group is not None:
-            os.chown(file, -1, group)
-    for directory in directories:
-        directory.chmod(0o755)

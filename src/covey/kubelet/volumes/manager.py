@@ -1,6 +1,5 @@
 """Sets up a pod's volumes, and turns each container's volumeMounts into bind mounts."""
 
-import asyncio
 import math
 import os
 import stat
@@ -16,18 +15,15 @@ from covey.kubelet.container.environment import expand
 from covey.kubelet.dependencies import KubeletDependencies
 from covey.kubelet.directories import make_shared_directory
 from covey.kubelet.pod.inputs import ConfigError, PodInputs, service_account_of
-from covey.kubelet.volumes.atomic_writer import write_payload
-from covey.kubelet.volumes.files import (
-    PROJECTED_KINDS,
-    FileProjection,
-    hostname_of,
-    hosts_file,
-    projected_files,
-    resolv_conf,
-    token_requests,
-)
+from covey.kubelet.volumes.files import PROJECTED_KINDS, hostname_of, hosts_file, resolv_conf, token_requests
+from covey.kubelet.volumes.fs_group import set_volume_ownership
+from covey.kubelet.volumes.projected import ProjectedVolume
 from covey.linux.sandbox.rootfs import Bind, is_under
+from covey.linux.threads import ThreadPool
 
+_SET_UP = ThreadPool("volumes", 4)
+#: A large claim takes minutes, which pods without one must not wait for.
+_OWNERSHIP = ThreadPool("fs-group", 8)
 _HOST_PATH_TYPES: dict[str, tuple[Callable[[int], bool], str]] = {
     "Directory": (stat.S_ISDIR, "directory"),
     "File": (stat.S_ISREG, "file"),
@@ -50,7 +46,7 @@ class VolumeManager:
         mounted = {mount["name"] for c in all_containers(pod) for mount in c.get("volumeMounts", ())}
         self._volumes = [volume for volume in pod["spec"].get("volumes", ()) if volume["name"] in mounted]
         self._binds: dict[str, Bind] = {}
-        self._projected: dict[str, dict[str, FileProjection]] = {}
+        self._projected: dict[str, ProjectedVolume] = {}
         self._tokens: dict[tuple[str, int], tuple[str, float]] = {}
 
     @property
@@ -62,7 +58,7 @@ class VolumeManager:
         return any(bind.source == str(directory) for bind in self._binds.values())
 
     def write_etc_files(self, inputs: PodInputs) -> None:
-        """Writes the pod's hosts, resolv.conf and hostname files, and creates its /dev/shm."""
+        """Writes the pod's hosts, resolv.conf and hostname files, and creates its /dev/shm. It blocks."""
         pod = inputs.pod
         make_shared_directory(self._tmpfs_dir / "shm", 0o1777)
         texts = {
@@ -89,7 +85,7 @@ class VolumeManager:
         return problems
 
     def binds(self, container: Obj, variables: Mapping[str, str], *, read_only_root: bool) -> dict[str, Bind]:
-        """Returns the container's bind mounts by their path inside it, like upstream's makeMounts."""
+        """Returns the container's bind mounts by their path inside it, like makeMounts. It blocks."""
         names = ("hosts", "resolv.conf", "hostname")
         binds = {f"/etc/{name}": Bind(str(self._tmpfs_dir / name), read_only_root) for name in names}
         binds["/dev/shm"] = Bind(str(self._tmpfs_dir / "shm"))
@@ -105,7 +101,7 @@ class VolumeManager:
 
     async def _set_up(self, inputs: PodInputs, volume: Obj) -> Bind:
         if "hostPath" in volume:
-            return Bind(self._host_path(volume["hostPath"]))
+            return Bind(await _SET_UP.run(self._host_path, volume["hostPath"]))
         if wanted := volume.get("persistentVolumeClaim"):
             claim = inputs.lookup(PVCS, wanted["claimName"])
             if claim is None:
@@ -116,11 +112,10 @@ class VolumeManager:
         else:
             in_memory = volume.get("emptyDir", {}).get("medium") == "Memory"
             directory = (self._tmpfs_dir if in_memory else self._pod_dir) / "volumes" / volume["name"]
-        make_shared_directory(directory)
+        await _SET_UP.run(make_shared_directory, directory)
         if self._group is not None:
             lazy = self._security.get("fsGroupChangePolicy") == "OnRootMismatch"
-            if not (lazy and directory.stat().st_gid == self._group):
-                await asyncio.to_thread(_set_volume_ownership, directory, self._group)
+            await _OWNERSHIP.run(set_volume_ownership, directory, self._group, only_on_root_mismatch=lazy)
         return Bind(str(directory), read_only=bool(wanted and wanted.get("readOnly")))
 
     def _host_path(self, wanted: Obj) -> str:
@@ -141,11 +136,11 @@ class VolumeManager:
     async def _sync_projected(self, inputs: PodInputs, volume: Obj) -> Bind:
         for request in token_requests(volume):
             await self._renew_token(inputs.pod, _token_key(request))
-        files = projected_files(inputs, volume, lambda request: self._tokens[_token_key(request)][0])
-        directory = self._tmpfs_dir / "volumes" / volume["name"]
-        if files != self._projected.get(volume["name"]):
-            write_payload(directory, files, self._group)
-            self._projected[volume["name"]] = files
+        name = volume["name"]
+        directory = self._tmpfs_dir / "volumes" / name
+        if name not in self._projected:
+            self._projected[name] = ProjectedVolume(volume, directory, self._group)
+        await self._projected[name].sync(inputs, lambda request: self._tokens[_token_key(request)][0])
         return Bind(str(directory), read_only=True)
 
     async def _renew_token(self, pod: Obj, kind: tuple[str, int]) -> None:
@@ -179,16 +174,3 @@ def _resolve_sub_path(volume: str, sub_path: str) -> str:
         if not directory.exists():
             make_shared_directory(directory, stat.S_IMODE(os.stat(volume).st_mode))
     return str(path)
-
-
-def _set_volume_ownership(volume: Path, group: int) -> None:
-    """Applies fsGroup to every file in the volume."""
-    for parent, _, files in os.walk(volume):
-        for path in (parent, *(os.path.join(parent, name) for name in files)):
-            try:
-                mode = os.lstat(path).st_mode
-                os.lchown(path, -1, group)
-                if not stat.S_ISLNK(mode):
-                    os.chmod(path, stat.S_IMODE(mode) | (0o2770 if stat.S_ISDIR(mode) else 0o660))
-            except FileNotFoundError:  # another pod is using the claim
-                continue
