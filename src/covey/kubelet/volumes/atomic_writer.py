@@ -11,7 +11,7 @@ from covey.linux import file_tree
 
 Payload = Mapping[str, FileProjection]
 
-#: Upstream rewrites every file at each change, which a file watcher can notice. So does covey, up to this many.
+#: Up to this many, every file is rewritten at each change, as upstream. A file watcher can tell.
 MAX_FILES_REWRITTEN = 100
 
 

@@ -47,7 +47,9 @@ def validate_crd(crd: Obj, old: Obj | None, report: Report) -> None:
     for version, path in items_with_paths(spec, "versions", "spec"):
         report.check_unique(seen, version["name"], f"{path}.name")
         _validate_version(version, path, report)
-        _validate_patterns(version, path, report, is_stored=version in dig(old, "spec", "versions", default=()))
+        _validate_patterns(
+            version, path, report, is_stored=version in dig(old, "spec", "versions", default=())
+        )
     if old is None:
         return
     report.check_immutable(spec, old["spec"], "scope", "spec")
