@@ -25,7 +25,7 @@ SIDES = [{"namespace": "x", "pod": "db-0", "selector": ""}, {"namespace": "", "p
 def test_every_folder_is_listed_and_its_enforcer_loads():
     folders = {module.name for module in iter_modules(covey.faults.__path__) if module.ispkg}
     assert folders == {name.replace("-", "_") for name in KINDS}
-    assert all(issubclass(resolve_name(kind.enforcer), Enforcer) for kind in KINDS.values() if kind.enforcer)
+    assert all(issubclass(resolve_name(kind.enforcer), Enforcer) for kind in KINDS.values())
 
 
 @pytest.mark.parametrize(
@@ -38,11 +38,11 @@ def test_every_folder_is_listed_and_its_enforcer_loads():
         ),
         (PauseFault.spec([{"metadata": POD}]), {"kind": "pause", "pods": [POD]}, "pause db-0"),
         (KillFault.spec([{"metadata": POD}]), {"kind": "kill", "pods": [POD]}, "kill db-0"),
-        (NodeDownFault.spec({"metadata": {"name": "n"}}), {"kind": "node-down", "node": "n"}, "node-down n"),
+        (NodeDownFault.spec("n"), {"kind": "node-down", "node": "n"}, "node-down n"),
     ],
 )
 def test_stored_specs(built, stored, description):
-    assert repr(built) == repr(stored), "the order of the keys matters, since the object's name is a hash"
+    assert built == stored
     assert str(read_fault({"spec": stored})) == description
 
 
@@ -61,18 +61,14 @@ def test_a_malformed_spec_is_no_fault(spec):
     assert read_fault({"spec": spec}) is None
 
 
-@pytest.mark.parametrize(
-    ("method", "parameters"),
-    [
-        ("partition", "a: str, b: str, *, one_way: bool = False, namespace: str | None = None"),
-        ("pause", "pods: str, *, namespace: str | None = None"),
-        ("kill", "pods: str, *, namespace: str | None = None"),
-        ("node_down", "node: str"),
-    ],
-)
-def test_python_signatures(method, parameters):
-    assert str(inspect.signature(getattr(Faults, method))) == f"(self, {parameters}) -> None"
-    assert str(inspect.signature(getattr(Faults(None), method))) == f"({parameters}) -> None"
+def test_a_kind_is_an_ordinary_method():
+    parameters = (
+        "pods: str | collections.abc.Sequence[str], *, "
+        "duration: float | str | None = None, namespace: str | None = None"
+    )
+    result = "covey.faults.handle.FaultHandle"
+    assert str(inspect.signature(Faults.pause)) == f"(self, {parameters}) -> {result}"
+    assert str(inspect.signature(Faults(None).pause)) == f"({parameters}) -> {result}"
 
 
 def test_the_main_help_imports_no_fault():

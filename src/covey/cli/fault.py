@@ -1,5 +1,6 @@
-"""`covey fault`, which has a command for each kind of fault in `covey.faults.kinds`, and `heal`."""
+"""`covey fault`, which has a command for each kind of fault in `covey.faults.kinds`, `list` and `heal`."""
 
+import json
 from collections.abc import Callable
 from functools import cached_property
 from inspect import Parameter, Signature
@@ -11,7 +12,7 @@ from typer.core import TyperGroup
 from covey.cli.common import options
 from covey.cli.common.completion import complete_nodes, complete_pods
 from covey.cli.common.help_format import HelpCommand
-from covey.cli.common.output import print_result
+from covey.cli.common.output import align_columns, print_result, print_warning
 from covey.embedded.directory import ClusterDirectory
 
 if TYPE_CHECKING:
@@ -47,9 +48,10 @@ def _callback(kind: "FaultKind[Any]") -> Callable[..., None]:
         from covey.ops.faults import ClientInjector
 
         values = {name: given[parameter.name] for name, parameter in parameters.items()}
-        print_result(
-            with_client(ClusterDirectory.at(dir), lambda c: kind.command(ClientInjector(c), **values))
-        )
+        fault = with_client(ClusterDirectory.at(dir), lambda c: kind.command(ClientInjector(c), **values))
+        print_result("\n".join([f"{fault.id}  {fault}", *fault.details()]))
+        if fault.warning:
+            print_warning(fault.warning)
 
     directory = Parameter("dir", Parameter.KEYWORD_ONLY, default=None, annotation=options.Dir)
     vars(callback)["__signature__"] = Signature([*parameters.values(), directory])
@@ -60,6 +62,8 @@ def _for_typer(parameter: Parameter) -> Parameter:
     from covey.faults.command import Argument
 
     type_, declared = get_args(parameter.annotation)
+    if str in get_args(type_):
+        type_ = str | None if parameter.default is None else str
     if isinstance(declared, Argument):
         argument = typer.Argument(autocompletion=_COMPLETIONS[declared.completes])
         return parameter.replace(name=declared.name or parameter.name, annotation=Annotated[type_, argument])
@@ -74,21 +78,40 @@ app = typer.Typer(cls=_FaultGroup, no_args_is_help=True, rich_markup_mode=None)
 def fault() -> None:
     """Break the cluster on purpose.
 
-    A and B are pod names, or selectors over the labels of pods and their nodes.
+    A and B are a pod's name, a list such as etcd-0,etcd-1, or a selector over the labels of pods and their
+    nodes. Each command prints the fault's ID first.
 
     \b
     Examples:
-      covey fault partition etcd-0 app=etcd
+      covey fault partition etcd-0 app=etcd --for 10s
       covey fault partition topology.kubernetes.io/zone=zone-a topology.kubernetes.io/zone!=zone-a
       covey fault heal
     """
 
 
+@app.command("list")
+def list_faults(output: options.Output = options.Format.TEXT, dir: options.Dir = None) -> None:
+    """List the faults, with their IDs."""
+    from covey.embedded.connection import with_client
+    from covey.faults.view import fault_view, remarks
+    from covey.ops import faults
+
+    views = [fault_view(fault) for fault in with_client(ClusterDirectory.at(dir), faults.list_faults)]
+    if output is options.Format.JSON:
+        print(json.dumps(views, indent=2))
+        return
+    rows = [(view["id"], view["description"], "; ".join(remarks(view))) for view in views]
+    print_result("\n".join(align_columns(rows, gap=2)) or "There is no fault.")
+
+
 @app.command()
-def heal(dir: options.Dir = None) -> None:
-    """End every fault."""
+def heal(
+    fault_id: Annotated[str | None, typer.Argument(metavar="[ID]", show_default=False)] = None,
+    dir: options.Dir = None,
+) -> None:
+    """End one fault, or all of them."""
     from covey.embedded.connection import with_client
     from covey.ops import faults
 
-    healed = with_client(ClusterDirectory.at(dir), faults.heal)
+    healed = with_client(ClusterDirectory.at(dir), lambda client: faults.heal(client, fault_id))
     print_result("\n".join(f"healed {fault}" for fault in healed) or "There was no fault.")

@@ -1,11 +1,11 @@
 """How a kind of fault declares its command.
 
 One async function serves both `covey fault KIND` and `cluster.faults.KIND(...)`. Its docstring is the help,
-its parameters after the `Injector` are the arguments and options, and it returns the line to print.
+its parameters after the `Injector` are the arguments and options, and it returns the fault that it made.
 """
 
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import update_wrapper
 from typing import Annotated, Any, Concatenate, Generic, Literal, ParamSpec, Protocol, get_args
@@ -13,6 +13,7 @@ from typing import Annotated, Any, Concatenate, Generic, Literal, ParamSpec, Pro
 from covey.api.cluster_state import ClusterState
 from covey.api.objects import Obj
 from covey.faults.fault import Fault
+from covey.faults.handle import FaultHandle
 from covey.faults.target import Target
 
 _P = ParamSpec("_P")
@@ -36,8 +37,12 @@ class Option:
     metavar: str | None = None
 
 
-Side = Annotated[str, Argument("pod")]
-Pods = Annotated[str, Argument("pod", name="a")]
+# On the command line, a parameter of several types is given as text.
+Side = Annotated[str | Sequence[str], Argument("pod")]
+Pods = Annotated[str | Sequence[str], Argument("pod", name="a")]
+Duration = Annotated[
+    float | str | None, Option(("--for",), "End it after this long: 500ms, 10s, 5m.", "TIME")
+]
 Namespace = Annotated[
     str | None, Option(("--namespace", "-n"), "[default: default for a name, all for a selector]", "NAME")
 ]
@@ -46,13 +51,13 @@ Namespace = Annotated[
 class Injector(Protocol):
     """What a command may ask of the running cluster. `covey.ops.faults` implements it."""
 
-    async def find_pods(self, text: str, namespace: str | None) -> tuple[Target, list[Obj]]:
-        """Resolves a name or a selector. With no namespace, a name is in `default` and a selector in all."""
+    async def find_pods(self, given: str | Sequence[str], namespace: str | None) -> tuple[Target, list[Obj]]:
+        """Resolves names or a selector. With no namespace, a name is in `default` and a selector in all."""
 
     async def find_node(self, name: str) -> Obj: ...
 
-    async def create(self, spec: Obj, *, generate_name: bool = False) -> Fault:
-        """Returns once the fault is in force. Without `generate_name`, equal specs share one object."""
+    async def create(self, spec: Obj, duration: float | str | None = None) -> Fault:
+        """Returns once the fault is in force."""
 
     async def delete(self, fault: Obj) -> None: ...
 
@@ -60,7 +65,7 @@ class Injector(Protocol):
 
 
 class CommandRunner(Protocol):
-    def _run(self, command: Callable[[Injector], Awaitable[str]]) -> None: ...
+    def _run(self, command: Callable[[Injector], Awaitable[Fault]]) -> FaultHandle: ...
 
 
 class FaultKind(Generic[_P]):
@@ -69,35 +74,38 @@ class FaultKind(Generic[_P]):
     def __init__(
         self,
         fault_type: type[Fault],
-        command: Callable[Concatenate[Injector, _P], Awaitable[str]],
-        enforcer: str | None,
+        command: Callable[Concatenate[Injector, _P], Awaitable[Fault]],
+        enforcer: str,
+        simulated: bool,
     ) -> None:
         self.name = fault_type.kind
         self.fault_type = fault_type
         self.command = command
         self.enforcer = enforcer
+        self.simulated = simulated
         self.help = inspect.getdoc(command) or ""
         _, *self.parameters = inspect.signature(command).parameters.values()
 
-    def __get__(self, runner: CommandRunner | None, owner: type) -> Callable[_P, None]:
-        def method(runner: CommandRunner, /, *args: _P.args, **kwargs: _P.kwargs) -> None:
-            runner._run(lambda injector: self.command(injector, *args, **kwargs))
+    def __get__(self, runner: CommandRunner | None, owner: type) -> Callable[_P, FaultHandle]:
+        def method(runner: CommandRunner, /, *args: _P.args, **kwargs: _P.kwargs) -> FaultHandle:
+            __tracebackhide__ = True
+            return runner._run(lambda injector: self.command(injector, *args, **kwargs))
 
         # So that help() and inspect.signature() show an ordinary method.
         function: Any = update_wrapper(method, self.command, ("__name__", "__qualname__", "__doc__"))
         first = inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)
         plain = [p.replace(annotation=get_args(p.annotation)[0]) for p in self.parameters]
-        function.__signature__ = inspect.Signature([first, *plain], return_annotation=None)
-        bound: Callable[_P, None] = function.__get__(runner, owner)
+        function.__signature__ = inspect.Signature([first, *plain], return_annotation=FaultHandle)
+        bound: Callable[_P, FaultHandle] = function.__get__(runner, owner)
         return bound
 
 
 def fault_kind(
-    fault_type: type[Fault], *, enforcer: str | None
-) -> Callable[[Callable[Concatenate[Injector, _P], Awaitable[str]]], FaultKind[_P]]:
+    fault_type: type[Fault], *, enforcer: str, simulated: bool = False
+) -> Callable[[Callable[Concatenate[Injector, _P], Awaitable[Fault]]], FaultKind[_P]]:
     """Decorates a command.
 
     `enforcer` names an `Enforcer` as `module:Class`, so that it is imported only when the agent needs it.
-    A kind that has none acts through the API alone, and so works under --simulate.
+    A `simulated` kind works under --simulate too, by its plan alone.
     """
-    return lambda command: FaultKind(fault_type, command, enforcer)
+    return lambda command: FaultKind(fault_type, command, enforcer, simulated)

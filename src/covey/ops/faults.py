@@ -1,21 +1,19 @@
 """Creates and deletes Fault objects, on behalf of the commands in `covey.faults`."""
 
 import asyncio
-import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-import orjson
-
 from covey.api.cluster_state import ClusterState
-from covey.api.errors import AlreadyExists, CoveyError, NotFound
+from covey.api.errors import CoveyError, NotFound
 from covey.api.name_syntax import dns_subdomain_problem
-from covey.api.objects import Key, Obj, dig, key_of, name_of
+from covey.api.objects import Obj, dig, key_of, name_of
 from covey.api.resources import FAULTS, NODES, PODS
 from covey.client.http import HttpClient
-from covey.faults.fault import Fault
-from covey.faults.planner import read_fault
-from covey.faults.target import Target, pod_and_node_labels
+from covey.faults.fault import Fault, fault_object
+from covey.faults.planner import active_faults, is_refused, read_fault
+from covey.faults.quantities import positive_seconds
+from covey.faults.target import ENDPOINTS, Target, node_under, pod_and_node_labels
 from covey.ops.cluster_reader import read_cluster, watch_cluster
 from covey.ops.lookup import find_object_of_kind, suggest_names
 from covey.ops.wait import network_settled
@@ -29,37 +27,70 @@ class ClientInjector:
     def __init__(self, client: HttpClient) -> None:
         self._client = client
 
-    async def find_pods(self, text: str, namespace: str | None) -> tuple[Target, list[Obj]]:
-        if not text.strip():
+    async def find_pods(self, given: str | Sequence[str], namespace: str | None) -> tuple[Target, list[Obj]]:
+        if not isinstance(given, str):
+            if not isinstance(given, list | tuple) or not all(isinstance(name, str) for name in given):
+                raise TypeError(f"pods must be a name, a selector or a list of names, not {given!r}")
+            return await self._find_by_name(given, namespace or "default")
+        if not given.strip():
             raise CoveyError("a fault needs a pod's name or a label selector, not empty text")
-        if dns_subdomain_problem(text.lower().removeprefix("pod/")) is None:
-            pod = await find_object_of_kind(self._client, PODS, text, namespace or "default")
-            return Target(namespace or "default", pod=name_of(pod)), [pod]
-        target = Target(namespace or "", selector=text)
-        state = await read_cluster(self._client, (PODS, NODES), target.namespace)
+        if given.startswith("@"):
+            raise CoveyError(f"{given!r} is not a pod; only partition and link take {', '.join(ENDPOINTS)}")
+        names = given.split(",")
+        if any(dns_subdomain_problem(name.lower().removeprefix("pod/")) for name in names):
+            return await self._find_by_selector(given, namespace or "")
+        try:
+            return await self._find_by_name(names, namespace or "default")
+        except NotFound:
+            if len(names) > 1:  # `app,tier` is also a selector, of the pods that have both labels
+                with suppress(CoveyError):
+                    return await self._find_by_selector(given, namespace or "")
+            raise
+
+    async def _find_by_name(self, given: Sequence[str], namespace: str) -> tuple[Target, list[Obj]]:
+        if not given or not all(given):
+            raise CoveyError("a fault needs the names of pods, not an empty list or name")
+        found = [await find_object_of_kind(self._client, PODS, name, namespace) for name in given]
+        pods = {name_of(pod): pod for pod in found}
+        if len(pods) == 1:
+            return Target(namespace, pod=name_of(found[0])), found[:1]
+        return Target(namespace, names=tuple(pods)), list(pods.values())
+
+    async def _find_by_selector(self, text: str, namespace: str) -> tuple[Target, list[Obj]]:
+        target = Target.read({"namespace": namespace, "selector": text})
+        state = await read_cluster(self._client, (PODS, NODES), namespace)
         if pods := target.pods(state):
             return target, pods
-        labels = (f"{k}={v}" for pod in state.all(PODS) for k, v in pod_and_node_labels(pod, state).items())
+        seen = (pod_and_node_labels(pod, node_under(pod, state)) for pod in state.all(PODS))
+        labels = (f"{key}={value}" for some in seen for key, value in some.items())
         raise CoveyError(f"no pod matches {text!r}{suggest_names(text, labels)}")
 
     async def find_node(self, name: str) -> Obj:
+        if not isinstance(name, str):
+            raise TypeError(f"node must be a str, not {type(name).__name__}")
         return await find_object_of_kind(self._client, NODES, name, "")
 
-    async def create(self, spec: Obj, *, generate_name: bool = False) -> Fault:
-        # The name is a hash of the spec, so that asking twice makes one fault.
-        key = Key("", f"{spec['kind']}-{hashlib.sha256(orjson.dumps(spec)).hexdigest()[:10]}")
-        metadata = {"generateName": f"{spec['kind']}-"} if generate_name else {"name": key.name}
-        obj = {"apiVersion": FAULTS.api_version, "kind": FAULTS.kind, "metadata": metadata, "spec": spec}
-        with suppress(AlreadyExists):
-            key = key_of(await self._client.create(FAULTS, obj))
+    async def create(self, spec: Obj, duration: float | str | None = None) -> Fault:
+        if duration is not None:
+            spec = {**spec, "duration": positive_seconds(duration, "duration")}
+        created = await self._client.create(FAULTS, fault_object(spec, generateName=f"{spec['kind']}-"))
+        try:
+            return await self._wait_until_in_force(created)
+        except (CoveyError, TimeoutError, asyncio.CancelledError):
+            with suppress(CoveyError):  # the caller gets no ID to heal it by
+                await self.delete(created)
+            raise
+
+    async def _wait_until_in_force(self, created: Obj) -> Fault:
+        key = key_of(created)
         async with asyncio.timeout(_TIMEOUT_SECONDS), watch_cluster(self._client, [FAULTS]) as follower:
             state = await follower.until(lambda s: (f := s.get(FAULTS, key)) is None or bool(f.get("status")))
-        stored = state.get(FAULTS, key)
+        # A short fault may be over already.
+        stored = state.get(FAULTS, key) or (created if "duration" in created["spec"] else None)
         if stored is None or (fault := read_fault(stored)) is None:
             raise CoveyError("the fault was healed before it took effect")
-        if error := dig(stored, "status", "error"):
-            await self.delete(stored)
-            raise CoveyError(f"cannot {fault}: {error}")
+        if is_refused(fault):
+            raise CoveyError(f"cannot {fault}: {fault.error}")
         await network_settled(self._client)
         return fault
 
@@ -72,9 +103,21 @@ class ClientInjector:
             await follower.until(condition)
 
 
-async def heal(client: HttpClient) -> list[str]:
-    """Ends every fault, and returns their descriptions."""
-    faults = (await client.list(FAULTS)).items
-    await asyncio.gather(*map(ClientInjector(client).delete, faults))
+async def list_faults(client: HttpClient) -> list[Fault]:
+    return active_faults(await read_cluster(client, [FAULTS]))
+
+
+async def heal(client: HttpClient, fault_id: str | None = None, *, missing_ok: bool = False) -> list[str]:
+    """Ends one fault or all, and returns their descriptions. The agent ends the steps of a `random`."""
+    stored = {name_of(obj): obj for obj in (await client.list(FAULTS)).items}
+    if fault_id is None:
+        ending = [obj for obj in stored.values() if not dig(obj, "spec", "partOf")]
+    elif fault_id not in stored and not missing_ok:
+        raise NotFound(f"there is no fault {fault_id!r}{suggest_names(fault_id, stored)}")
+    elif whole := dig(stored.get(fault_id), "spec", "partOf"):
+        raise CoveyError(f"{fault_id} is a step of {whole}; heal that instead")
+    else:
+        ending = [stored[fault_id]] if fault_id in stored else []
+    await asyncio.gather(*map(ClientInjector(client).delete, ending))
     await network_settled(client)
-    return [str(read_fault(fault) or name_of(fault)) for fault in faults]
+    return [str(read_fault(obj) or name_of(obj)) for obj in ending]

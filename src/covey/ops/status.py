@@ -23,6 +23,7 @@ from covey.api.pods import container_statuses, ip_of, is_finished, is_ready, nod
 from covey.api.resources import ENDPOINT_SLICES, FAULTS, NODES, SERVICES
 from covey.api.well_known import AFFINITY, LWS_GROUP_INDEX, ZONE
 from covey.faults.planner import active_faults
+from covey.faults.view import FaultView, fault_view
 from covey.ops.readiness import WORKLOADS, readiness, top_level_workloads
 
 OVERVIEW_RESOURCES = (*WORKLOADS, NODES, SERVICES, ENDPOINT_SLICES, FAULTS)
@@ -71,6 +72,7 @@ class Overview(TypedDict):
     workloads: list[WorkloadView]
     services: list[ServiceView]
     faults: list[str]
+    faultDetails: list[FaultView]
 
 
 def overview(state: ClusterState) -> Overview:
@@ -89,6 +91,7 @@ def overview(state: ClusterState) -> Overview:
         "workloads": [_workload(obj, state, nodes, names) for obj in top_level_workloads(state)],
         "services": [_service(service, endpoints.get(key_of(service), ()), host) for service in services],
         "faults": list(map(str, active_faults(state))),
+        "faultDetails": list(map(fault_view, active_faults(state))),
     }
 
 

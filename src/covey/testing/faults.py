@@ -1,22 +1,43 @@
 """`Cluster.faults`, which inherits a method for each kind of fault in `covey.faults.kinds`."""
 
+import builtins
+import warnings
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from covey.faults.command import Injector
+from covey.faults.fault import Fault
+from covey.faults.handle import FaultHandle
 from covey.faults.kinds import FaultKinds
 from covey.ops import faults
 from covey.testing.background_client import BackgroundClient
 
 
 class Faults(FaultKinds):
-    """`Cluster.faults`. Pods are given by name, or by a selector over their own and their nodes' labels."""
+    """`Cluster.faults`. Pods are a name, a list of names, or a selector over pod and node labels."""
 
     def __init__(self, client: BackgroundClient) -> None:
         self._client = client
 
-    def heal(self) -> None:
-        """End every fault."""
-        self._client.call(faults.heal)
+    def list(self) -> builtins.list[FaultHandle]:
+        """The faults that have not ended, oldest first."""
+        return [self._handle(fault) for fault in self._client.call(faults.list_faults)]
 
-    def _run(self, command: Callable[[Injector], Awaitable[str]]) -> None:
-        self._client.call(lambda client: command(faults.ClientInjector(client)))
+    def heal(self, id: str | None = None) -> None:
+        """End the fault that has this ID, or every fault."""
+        if not isinstance(id, str | None):
+            raise TypeError(f"id must be a str, not {type(id).__name__}")
+        self._client.call(lambda client: faults.heal(client, id))
+
+    def _run(self, command: Callable[[Injector], Awaitable[Fault]]) -> FaultHandle:
+        __tracebackhide__ = True
+        fault = self._client.call(lambda client: command(faults.ClientInjector(client)))
+        if details := fault.details():
+            print("\n".join(details))
+        if fault.warning:
+            warnings.warn(fault.warning, stacklevel=3)
+        return self._handle(fault)
+
+    def _handle(self, fault: Fault) -> FaultHandle:
+        heal = partial(faults.heal, fault_id=fault.id, missing_ok=True)
+        return FaultHandle(fault.id, str(fault), lambda: self._client.call(heal))

@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from covey.api.terminal_text import printable
+from covey.faults.view import FaultView, remarks
 from covey.ops.status import NodeView, Overview, PodView, ServiceView, WorkloadView
 
 _MAX_PODS_PER_CELL = 8
@@ -28,8 +29,12 @@ def render_overview(overview: Overview) -> RenderableType:
     if overview["services"]:
         parts += [Text(), _services(overview["services"])]
     if overview["faults"]:
-        parts += [Text(), *(_text(f"fault: {fault}", "bold red") for fault in overview["faults"])]
+        parts += [Text(), *map(_fault, overview["faultDetails"])]
     return Group(*parts)
+
+
+def _fault(view: FaultView) -> Text:
+    return _text(f"fault: {view['description']} ({'; '.join([view['id'], *remarks(view)])})", "bold red")
 
 
 def render_within_height(console: Console, overview: Overview, height: int) -> RenderableType:

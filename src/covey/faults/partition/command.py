@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
-from covey.api.errors import CoveyError
-from covey.api.objects import name_of, uid_of
-from covey.faults.command import Injector, Namespace, Option, Side, fault_kind
+from covey.faults.command import Duration, Injector, Namespace, Option, Side, fault_kind
+from covey.faults.fault import Fault
 from covey.faults.partition.planner import PartitionFault
+from covey.faults.sides import find_sides
 
 
 @fault_kind(PartitionFault, enforcer="covey.faults.partition.enforcer:PartitionEnforcer")
@@ -15,11 +15,12 @@ async def partition(
     b: Side,
     *,
     one_way: Annotated[bool, Option(("--one-way",), "B still reaches A.")] = False,
+    duration: Duration = None,
     namespace: Namespace = None,
-) -> str:
-    """Drop all traffic between A and B, until healed."""
-    first, a_pods = await injector.find_pods(a, namespace)
-    second, b_pods = await injector.find_pods(b, namespace)
-    if len({uid_of(pod) for pod in (*a_pods, *b_pods)}) == 1:
-        raise CoveyError(f"both sides are the one pod {name_of(a_pods[0])}, and a pod always reaches itself")
-    return str(await injector.create(PartitionFault.spec(first, second, one_way=one_way)))
+) -> Fault:
+    """Drop all traffic between A and B, until healed.
+
+    One side may be @api, @dns or @outside.
+    """
+    sides = await find_sides(injector, a, b, namespace)
+    return await injector.create(PartitionFault.spec(*sides, one_way=one_way), duration)

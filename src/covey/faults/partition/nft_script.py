@@ -1,28 +1,26 @@
-"""Partitions as nftables rules. The forward hook sees a packet after a Service has chosen its pod."""
+"""Partitions as nftables rules."""
 
-from collections.abc import Iterable, Sequence
-from ipaddress import IPv4Address
+from collections.abc import Mapping, Sequence
 
-from covey.faults.partition.planner import Cut
+from covey.faults.nft_sets import TO_ITSELF, render_chain
+from covey.faults.partition.planner import PartitionFault
+from covey.faults.target import Target
 
-_TABLE = "ip covey_faults"
 
+def render(faults: Sequence[PartitionFault], sets: Mapping[Target, str]) -> str:
+    """A TCP connection counts as going from its client.
 
-def render(cuts: Sequence[Cut]) -> str:
-    """One transaction that replaces the table. A TCP connection counts as going from its client."""
-    lines = [f"add table {_TABLE}", f"delete table {_TABLE}"]
-    if not cuts:
-        return "\n".join([*lines, ""])
-    own = sorted({IPv4Address(ip) for cut in cuts for ip in cut.sources & cut.destinations})
-    rules = [f"ip saddr . ip daddr {{ {', '.join(f'{ip} . {ip}' for ip in own)} }} accept"] if own else []
+    Both hooks see a packet after a Service has chosen its pod. The API and DNS answer through `output`.
+    """
+    cuts = [(sets[source], sets[destination]) for fault in faults for source, destination in fault.directions]
     reply = "meta l4proto tcp ct direction reply"
-    rules += [f"{reply} ip daddr {_set(cut.sources)} ip saddr {_set(cut.destinations)} drop" for cut in cuts]
-    rules += [f"{reply} accept"]
-    rules += [f"ip saddr {_set(cut.sources)} ip daddr {_set(cut.destinations)} drop" for cut in cuts]
-    lines += [f"add table {_TABLE}", f"add chain {_TABLE} cut {{ type filter hook forward priority -10; }}"]
-    return "\n".join([*lines, *(f"add rule {_TABLE} cut {rule}" for rule in rules), ""])
-
-
-def _set(addresses: Iterable[str]) -> str:
-    # Parsed, so that nothing but an address can reach the rule.
-    return "{ " + ", ".join(map(str, sorted(map(IPv4Address, addresses)))) + " }"
+    rules = [
+        f"{TO_ITSELF} accept",
+        *(f"{reply} ip daddr @{source} ip saddr @{destination} drop" for source, destination in cuts),
+        f"{reply} accept",
+        *(f"ip saddr @{source} ip daddr @{destination} drop" for source, destination in cuts),
+    ]
+    return "".join(
+        render_chain(f"cut_{hook}", f"filter hook {hook} priority -85", rules)
+        for hook in ("prerouting", "output")
+    )

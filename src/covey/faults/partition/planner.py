@@ -1,54 +1,27 @@
-"""Decides which addresses a partition cuts off from which."""
+"""The stored form of a partition."""
 
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from random import Random
 from typing import Self
 
-from covey.api.cluster_state import ClusterState
 from covey.api.objects import Obj
-from covey.api.pods import ip_of, is_finished
-from covey.faults.fault import Fault
-from covey.faults.target import Target
+from covey.faults.sides import TwoSidedFault, one_against_the_rest, read_sides
 
 
-@dataclass(frozen=True, slots=True)
-class PartitionFault(Fault):
-    """Spec: `sides: [Target, Target], oneWay: bool`."""
-
+class PartitionFault(TwoSidedFault):
     kind = "partition"
-    sides: tuple[Target, Target]
-    one_way: bool
-
-    @classmethod
-    def spec(cls, a: Target, b: Target, *, one_way: bool) -> Obj:
-        return {"kind": cls.kind, "sides": [asdict(a), asdict(b)], "oneWay": one_way}
 
     @classmethod
     def read(cls, obj: Obj) -> Self:
-        a, b = map(Target.read, obj["spec"]["sides"])
-        return cls(obj, (a, b), bool(obj["spec"].get("oneWay")))
+        return cls(obj, read_sides(obj))
+
+    @classmethod
+    def draw(cls, rng: Random, pod: Obj, others: Sequence[Obj]) -> Obj | None:
+        """Cuts the pod off from all the others, or from one of them, and sometimes one way only."""
+        if not others:
+            return None
+        far_side = others if rng.random() < 0.75 else [rng.choice(others)]
+        return cls.spec(*one_against_the_rest(pod, far_side), one_way=rng.random() < 0.25)
 
     def __str__(self) -> str:
         return f"{self.kind} {self.sides[0]} {'-x->' if self.one_way else '<-x->'} {self.sides[1]}"
-
-    def affects(self, pod: Obj, state: ClusterState) -> bool:
-        return any(pod in side.pods(state) for side in self.sides)
-
-
-@dataclass(frozen=True, slots=True)
-class Cut:
-    """One direction of a partition: what `sources` send to `destinations` is dropped."""
-
-    sources: frozenset[str]
-    destinations: frozenset[str]
-
-
-def cuts(faults: Iterable[PartitionFault], state: ClusterState) -> list[Cut]:
-    found = []
-    for fault in faults:
-        first, second = (
-            frozenset(ip_of(pod) for pod in side.pods(state) if ip_of(pod) and not is_finished(pod))
-            for side in fault.sides
-        )
-        found += [Cut(first, second)] if fault.one_way else [Cut(first, second), Cut(second, first)]
-    return [cut for cut in found if cut.sources and cut.destinations]

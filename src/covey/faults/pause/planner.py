@@ -1,24 +1,15 @@
-"""Decides when a pause has ended by itself."""
+"""The stored form of a pause."""
 
 from collections.abc import Sequence
-from typing import Self
+from random import Random
 
-from covey.api.cluster_state import ClusterState
-from covey.api.objects import uid_of
-from covey.api.resources import FAULTS, PODS
+from covey.api.objects import Obj
 from covey.faults.fault import PodFault
-from covey.reconcile.actions import Action, Delete
 
 
 class PauseFault(PodFault):
     kind = "pause"
 
     @classmethod
-    def plan(cls, faults: Sequence[Self], state: ClusterState) -> list[Action]:
-        """A pause is deleted once all of its pods are gone."""
-        live = {uid_of(pod) for pod in state.all(PODS)}
-        actions: list[Action] = []
-        for fault in faults:
-            ended = fault.applied and live.isdisjoint(fault.uids)
-            actions += [Delete(FAULTS, fault.obj)] if ended else fault.mark_applied()
-        return actions
+    def draw(cls, rng: Random, pod: Obj, others: Sequence[Obj]) -> Obj:
+        return cls.spec([pod])

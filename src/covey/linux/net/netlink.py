@@ -17,7 +17,7 @@ _ROUTE_DESTINATION, _ROUTE_DEVICE, _ROUTE_GATEWAY, _ROUTE_SOURCE = 1, 4, 5, 7
 _NEIGHBOUR_IP, _NEIGHBOUR_MAC, _PERMANENT = 1, 2, 0x80
 _MAIN_TABLE, _STATIC, _ON_LINK = 254, 4, 4
 _SCOPE_UNIVERSE, _SCOPE_LINK, _SCOPE_HOST = 0, 253, 254
-_UNICAST, _LOCAL, _UNREACHABLE = 1, 2, 7
+_UNICAST, _LOCAL, _BLACKHOLE, _UNREACHABLE = 1, 2, 6, 7
 _UP = 1
 
 LOOPBACK = 1
@@ -48,6 +48,9 @@ class Netlink:
     def set_up(self, device: int) -> None:
         self._request("bring a link up", _NEW_LINK, 0, _link(device, _UP))
 
+    def set_mac(self, device: int, mac: bytes) -> None:
+        self._request("change a link's address", _NEW_LINK, 0, _link(device) + attribute(_LINK_ADDRESS, mac))
+
     def add_address(self, device: int, ip: str) -> None:
         header = struct.pack("BBBBI", socket.AF_INET, 32, 0, _SCOPE_UNIVERSE, device)
         packed = socket.inet_aton(ip)
@@ -74,6 +77,14 @@ class Netlink:
             if ip:
                 body += attribute(field, socket.inet_aton(ip))
         self._request(f"add a route to {cidr}", _NEW_ROUTE, _CREATE | _REPLACE, body)
+
+    def add_blackhole(self, ip: str) -> None:
+        """Replaces the route to `ip` with one that drops packets and sends no ICMP error."""
+        body = struct.pack(
+            "8BI", socket.AF_INET, 32, 0, 0, _MAIN_TABLE, _STATIC, _SCOPE_UNIVERSE, _BLACKHOLE, 0
+        )
+        body += attribute(_ROUTE_DESTINATION, socket.inet_aton(ip))
+        self._request(f"add a blackhole route to {ip}", _NEW_ROUTE, _CREATE | _REPLACE, body)
 
     def add_local_default(self) -> None:
         body = struct.pack("8BI", socket.AF_INET, 0, 0, 0, _MAIN_TABLE, _STATIC, _SCOPE_HOST, _LOCAL, 0)

@@ -4,14 +4,16 @@ import asyncio
 import socket
 import subprocess
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import ParamSpec, TypeVar
 
 from covey.linux.process import Process
 from covey.linux.syscalls import Namespace, unshare
+from covey.linux.threads import ThreadPool
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
+_PROGRAMS = ThreadPool("network-programs", 4)
 
 
 class NetworkThread:
@@ -31,7 +33,11 @@ class NetworkThread:
         return thread
 
     async def call(self, function: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
-        return await asyncio.wrap_future(self._executor.submit(function, *args, **kwargs))
+        return await asyncio.wrap_future(self.submit(function, *args, **kwargs))
+
+    def submit(self, function: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> Future[_T]:
+        """Queues a call at once. Calls run in the order in which they were queued."""
+        return self._executor.submit(function, *args, **kwargs)
 
     async def socket(self, family: int = socket.AF_INET, kind: int = socket.SOCK_STREAM) -> socket.socket:
         return await self.call(socket.socket, family, kind)
@@ -52,7 +58,7 @@ class NetworkThread:
         """Run a program to its end, without holding up the thread meanwhile."""
         pipe = subprocess.PIPE
         child = await self.call(lambda: subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe))
-        output, errors = await asyncio.to_thread(child.communicate, input)
+        output, errors = await _PROGRAMS.run(child.communicate, input)
         return subprocess.CompletedProcess(argv, child.returncode, output, errors)
 
     def close(self) -> None:

@@ -1,5 +1,6 @@
 """The cluster's network: one router namespace, and a routed veth pair to each pod's namespace."""
 
+import errno
 import os
 import socket
 import subprocess
@@ -17,10 +18,13 @@ from covey.linux.syscalls import Namespace, setns, unshare
 
 _T = TypeVar("_T")
 _ROUTER_MAC = b"\xee" * 6
+_UNPLUGGED_MAC = b"\xde" * 6
 # A new namespace copies some of these from the host, so each is set even where it is the default.
 _ROUTER_SYSCTLS = {
     "ipv4/ip_forward": 1,
     "ipv4/icmp_ratelimit": 0,  # or "unreachable" turns into a timeout
+    # Or a reply outside the window is INVALID, is not translated back, and earns a reset.
+    "netfilter/nf_conntrack_tcp_be_liberal": 1,
     **{
         f"ipv4/conf/{which}/{name}": 0
         for which in ("all", "default")
@@ -50,6 +54,11 @@ class Router:
         """Use `start`, from inside the cluster's user namespace."""
         self.thread = NetworkThread.isolated()
         self._link_numbers = count()
+        #: The router's end of the newest veth pair of each address.
+        self._links: dict[str, int] = {}
+        self._networks: dict[str, PodNetwork] = {}
+        self._unplugged: set[str] = set()
+        self._detach_handlers: list[Callable[[PodNetwork], None]] = []
 
     @classmethod
     async def start(cls) -> "Router":
@@ -59,7 +68,53 @@ class Router:
 
     async def attach(self, ip: str) -> "PodNetwork":
         """Makes a pod's network namespace, with `ip` on its eth0, as a CNI plugin's ADD does."""
-        return await self.thread.call(lambda: PodNetwork(self, ip, self._create_pod_namespace(ip)))
+        return await self.thread.call(self._attach, ip)
+
+    def is_attached(self, ip: str) -> bool:
+        return ip in self._networks
+
+    def was_ever_attached(self, ip: str) -> bool:
+        return ip in self._links
+
+    def on_detach(self, handler: Callable[["PodNetwork"], None]) -> None:
+        """Calls `handler` whenever a pod's network is closed."""
+        self._detach_handlers.append(handler)
+
+    async def unplug(self, ip: str) -> None:
+        """Silences the network that has this address, or that gets it, until `plug`."""
+        self._unplugged.add(ip)
+        await self.thread.call(self._silence, ip)
+
+    async def plug(self, ip: str) -> None:
+        """Gives an unplugged network a new namespace, as after a reboot. The old one stays silent."""
+        self._unplugged.discard(ip)
+        if network := await self.thread.call(self._networks.get, ip):  # after any attach that is under way
+            network._replace_namespace(await self.thread.call(self._create_pod_namespace, ip))
+
+    def _attach(self, ip: str) -> "PodNetwork":
+        network = self._networks[ip] = PodNetwork(self, ip, self._create_pod_namespace(ip))
+        if ip in self._unplugged:
+            self._silence(ip)
+        return network
+
+    def _detach(self, network: "PodNetwork") -> None:
+        if self._networks.get(network.ip) is network:
+            del self._networks[network.ip]
+        for handler in self._detach_handlers:
+            handler(network)
+
+    def _silence(self, ip: str) -> None:
+        """The pod goes on sending to a MAC that the router no longer has, and so sees no error.
+
+        Deleting the veth pair would do too, but holds up this thread for tens of milliseconds.
+        """
+        self._netlink.add_blackhole(ip)
+        try:
+            if ip in self._links:
+                self._netlink.set_mac(self._links[ip], _UNPLUGGED_MAC)
+        except OSError as error:
+            if error.errno != errno.ENODEV:  # the namespace is gone already
+                raise
 
     def _set_up(self) -> None:
         self._namespace = _open_current_namespace()
@@ -98,7 +153,7 @@ class Router:
                 inside.add_neighbour(eth0, ROUTER_IP, _ROUTER_MAC)
                 inside.add_route("0.0.0.0/0", eth0, via=ROUTER_IP)
                 setns(self._namespace, Namespace.NET)
-                link = socket.if_nametoindex(name)
+                link = self._links[ip] = socket.if_nametoindex(name)
                 self._netlink.set_up(link)
                 self._netlink.add_neighbour(link, ip, mac)
                 self._netlink.add_route(f"{ip}/32", link, source=ROUTER_IP)
@@ -131,7 +186,18 @@ class PodNetwork:
         )
 
     def close(self) -> None:
-        self._namespace.close()
+        if not self._namespace.closed:
+            self._namespace.close()
+            self._router._detach(self)
+
+    def silence(self) -> None:
+        """Lets no packet in or out ever again. Sockets outlive their processes, and would go on sending."""
+        self._router.thread.submit(self._router._silence, self.ip)
+
+    def _replace_namespace(self, descriptor: int) -> None:
+        if not self._namespace.closed:
+            os.dup2(descriptor, self.fileno(), inheritable=False)
+        os.close(descriptor)
 
     def _inside(self, function: Callable[[], _T]) -> _T:
         if self._namespace.closed:

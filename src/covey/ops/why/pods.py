@@ -20,6 +20,7 @@ from covey.api.resources import NODES, SERVICES
 from covey.api.services import publishes_unready, selector_of
 from covey.api.well_known import BURST, CLUSTER_DOMAIN
 from covey.faults.planner import faults_on
+from covey.faults.view import fault_view, remarks
 from covey.ops.why.containers import explain_container
 from covey.ops.why.reason import Reason, display_name, held_by_finalizers, name_arguments, warnings_about
 
@@ -63,7 +64,11 @@ def _headline(pod: Obj) -> str:
 
 def _causes(pod: Obj, state: ClusterState) -> Iterator[Reason]:
     for fault in faults_on(pod, state):
-        yield Reason(f"it is under a fault: {fault}", "end it with `covey fault heal`")
+        notes = "".join(f"; {remark}" for remark in remarks(fault_view(fault)))
+        yield Reason(
+            f"it is under a fault: {fault}{notes}",
+            f"end it with `covey fault heal {fault.part_of or fault.id}`",
+        )
     if is_terminating(pod):
         yield from _explain_terminating(pod)
     elif not node_of(pod):
