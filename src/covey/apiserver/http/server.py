@@ -9,8 +9,9 @@ from typing import Any
 
 from aiohttp import web
 
-from covey.api.errors import BadRequest
+from covey.api.errors import BadRequest, TooManyRequests
 from covey.apiserver.http import codec
+from covey.apiserver.http.connections import Connection, Connections
 from covey.apiserver.http.handler import ApiHandler, WaitForNetwork
 from covey.apiserver.local_client import LocalClient
 from covey.client.pod_streams import PodStreams
@@ -20,7 +21,13 @@ MAX_LINE_BYTES = 128 * 1024  # the URL, and each header
 
 
 class _HttpConnection(web.RequestHandler):
-    __slots__ = ()
+    __slots__ = ("accepted", "connections")
+    accepted: Connection
+    connections: Connections
+
+    def connection_lost(self, exc: BaseException | None) -> None:
+        self.connections.release(self.accepted)
+        super().connection_lost(exc)
 
     def handle_error(
         self,
@@ -56,8 +63,8 @@ async def serve(
             message, payload, protocol, writer, task, loop, client_max_size=codec.MAX_BODY_BYTES
         )
 
-    def new_connection() -> _HttpConnection:
-        return _HttpConnection(
+    def new_connection(accepted: Connection) -> _HttpConnection:
+        protocol = _HttpConnection(
             server,
             loop=loop,
             access_log=None,  # type: ignore[arg-type]
@@ -65,18 +72,32 @@ async def serve(
             max_line_size=MAX_LINE_BYTES,
             max_field_size=MAX_LINE_BYTES,
         )
+        protocol.accepted, protocol.connections = accepted, connections
+        return protocol
 
-    handle: Any = ApiHandler(client, streams, network_settled).handle
+    async def handle(request: Any) -> web.StreamResponse:
+        accepted = request.protocol.accepted
+        try:
+            connections.begin_request(accepted, request)
+        except TooManyRequests as error:
+            response = codec.respond(error.status(), error.code)
+            response.headers["Retry-After"] = "1"
+            response.force_close()
+            return response
+        try:
+            return await handler.handle(request)
+        finally:
+            connections.end_request(accepted)
+
+    handler = ApiHandler(client, streams, network_settled)
     server: web.Server = web.Server(handle, request_factory=new_request, handler_cancellation=True)
-    tls = _tls_context(client.credentials.server_pem)
-    listeners = []
+    connections = Connections(new_connection, _tls_context(client.credentials.server_pem))
     try:
         for bound in sockets:
-            listeners.append(await loop.create_server(new_connection, sock=bound, ssl=tls, backlog=4096))
+            connections.listen(bound)
         yield
     finally:
-        for listener in listeners:
-            listener.close()
+        await connections.close()
         for connection in server.connections:
             if connection.transport is not None:
                 connection.transport.abort()  # watches never finish by themselves
