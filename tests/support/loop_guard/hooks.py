@@ -129,7 +129,8 @@ class Guard:
                 in_cluster |= path.startswith(_COMPONENTS)
                 frames.append(f"{path.removeprefix(_COVEY)}:{frame.f_lineno} {frame.f_code.co_name}")
             frame = frame.f_back
-        return frames if in_cluster else []
+        is_tests_task = not self._whole_process and frames and frames[-1].startswith("apiserver/local_client")
+        return frames if in_cluster and not is_tests_task else []
 
 
 _HERE = Guard.install.__code__.co_filename
