@@ -1,27 +1,13 @@
 """What the API server itself sets on Pod objects when they are written."""
 
 from covey.api.kinds.loader import Strategy
-from covey.api.objects import Obj, dig
-from covey.api.quantities import parse_quantity
-
-
-def _qos_class(spec: Obj) -> str:
-    holders = [*spec.get("initContainers", ()), *spec.get("containers", ())]
-    pairs = [
-        [parse_quantity(dig(holder, "resources", side, name, default=0)) for side in ("requests", "limits")]
-        for holder in ([spec] if spec.get("resources") else holders)
-        if holder.get("resources")
-        for name in ("cpu", "memory")
-    ]
-    if not any(request or limit for request, limit in pairs):
-        return "BestEffort"
-    complete = spec.get("resources") or len(pairs) == 2 * len(holders)
-    return "Guaranteed" if complete and all(0 < request == limit for request, limit in pairs) else "Burstable"
+from covey.api.objects import Obj
+from covey.api.pod_resources import qos_class
 
 
 def _with_initial_status(pod: Obj) -> Obj:
     spec = pod.get("spec", {})
-    status: Obj = {"phase": "Pending", "qosClass": _qos_class(spec)}
+    status: Obj = {"phase": "Pending", "qosClass": qos_class(spec)}
     if spec.get("schedulingGates"):
         gated = {"type": "PodScheduled", "status": "False", "reason": "SchedulingGated"}
         gated["message"] = "Scheduling is blocked due to non-empty scheduling gates"

@@ -19,6 +19,7 @@ from covey.api.validation.metadata import (
     validate_labels_and_annotations,
 )
 from covey.api.validation.report import Report, items_with_paths
+from covey.api.validation.resize_policy import validate_resize_policy
 from covey.api.validation.unsupported_fields import warn_about_annotations, warn_about_pod
 
 _SEARCH_DOMAIN = re.compile(r"\.|_?[a-z0-9][-_a-z0-9]*(\._?[a-z0-9][-_a-z0-9]*)*\.?")
@@ -97,6 +98,7 @@ def _validate_containers(spec: Obj, path: str, volumes: set[str], report: Report
         for container, container_path in items_with_paths(spec, field, path):
             validate_container(container, container_path, volumes, report)
             report.check_unique(names, container["name"], f"{container_path}.name")
+            validate_resize_policy(container, container_path, spec["restartPolicy"], report)
             if field == "initContainers":
                 validate_init_container(container, container_path, report)
             _validate_host_ports_and_hooks(
