@@ -42,6 +42,7 @@ class Kubelet:
         self._informer = context.informers.of(PODS)
         self._status_manager: Controller[Key] = Controller(context, COMPONENT, self._sync, workers=64)
         self._workers_by_uid: dict[str, PodWorker] = {}
+        self._worker_tasks: dict[str, asyncio.Task[None]] = {}
         #: The worker of the newest pod of each name. It stays after deletion until the pod's files are gone.
         self._workers_by_name: dict[Key, PodWorker] = {}
         self._workers_by_reference: dict[tuple[str, str, str], set[PodWorker]] = {}
@@ -95,6 +96,16 @@ class Kubelet:
         if worker := self._workers_by_uid.get(pod_uid):
             worker.kill()
 
+    async def wait_until_unused(self, resource: Resource, deleted: Obj) -> None:
+        """Waits until no process uses the directory of a deleted pod or claim."""
+        if resource == PODS:
+            if running := self._worker_tasks.get(uid_of(deleted)):
+                await asyncio.wait([running])
+            return
+        for worker in list(self._workers_by_reference.get(reference_to(resource, deleted), ())):
+            if worker.state.volumes.uses(self._deps.dirs.pvc_dir(deleted)):
+                await worker.wait_terminated()
+
     def _find_worker(self, key: Key) -> PodWorker:
         pod = self._informer.get(key)
         if pod is None:
@@ -126,7 +137,7 @@ class Kubelet:
         )
         worker.set_paused(worker.uid in self._paused)
         self._workers_by_uid[worker.uid] = self._workers_by_name[key] = worker
-        self._tasks.create_task(self._run_worker(key, worker))
+        self._worker_tasks[worker.uid] = self._tasks.create_task(self._run_worker(key, worker))
 
     async def _run_worker(self, key: Key, worker: PodWorker) -> None:
         referenced = references(worker.state.pod)
@@ -138,7 +149,7 @@ class Kubelet:
             self._workers_by_reference[reference].remove(worker)
             if not self._workers_by_reference[reference]:
                 del self._workers_by_reference[reference]
-        del self._workers_by_uid[worker.uid]
+        del self._workers_by_uid[worker.uid], self._worker_tasks[worker.uid]
         if self._workers_by_name.get(key) is worker:
             del self._workers_by_name[key]
 
