@@ -1,23 +1,11 @@
-import os
 import subprocess
 import sys
 
 import pytest
 
 from covey.linux.file_tree import remove, walk
+from tests.support.data import make_deep
 from tests.support.programs import program
-
-
-def make_deep(top, depth=1200):
-    """Deeper than Python's recursion limit, and longer than PATH_MAX."""
-    current = os.open(top, os.O_RDONLY)
-    for _ in range(depth):
-        os.mkdir("level", dir_fd=current)
-        below = os.open("level", os.O_RDONLY, dir_fd=current)
-        os.close(current)
-        current = below
-    os.close(os.open("bottom", os.O_CREAT, dir_fd=current))
-    os.close(current)
 
 
 def test_any_depth_is_walked_from_the_bottom_and_removed(tmp_path):

@@ -1,5 +1,6 @@
 """`apply` changes everything or nothing."""
 
+import asyncio
 import json
 
 import pytest
@@ -7,11 +8,12 @@ import pytest
 from covey import Cluster
 from covey.api.manifest.parse import parse_manifests
 from covey.api.objects import resource_version_of
-from covey.api.resources import CONFIG_MAPS
+from covey.api.resources import CONFIG_MAPS, PVCS, STATEFUL_SETS
 from covey.apiserver.local_client import open_local_client
-from covey.ops.apply import Applied
 from covey.ops.apply import apply as apply_documents
+from covey.ops.apply_undo import Applied
 from tests.support.command import covey
+from tests.support.data import claim
 from tests.support.manifests import config_map, namespace, pod, service, stateful_set
 from tests.support.waiting import until
 
@@ -106,6 +108,60 @@ async def test_the_undo_gets_past_a_controller_that_keeps_writing(tmp_path, monk
             await apply_text(WIDGETS % 2, *rivals)
         widgets = await client.list(client.served_resources.find("example.com", "v1", "widgets"))
     assert [widget["spec"] for widget in widgets.items] == [{"size": 1}]
+
+
+def test_what_kubectl_applies_in_order_applies(cluster):
+    account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "robot"}}
+    user = pod("user", spec={"serviceAccountName": "robot"})
+    with pytest.raises(Cluster.Error, match=r'"robot" not found\nNothing was applied'):
+        cluster.apply(user)
+    cluster.apply(account, user)
+    assert cluster.get("user")["spec"]["serviceAccountName"] == "robot"
+
+    def on_port(name, port):
+        return service(name, type="NodePort", port={"nodePort": port})
+
+    cluster.apply(on_port("giver", 30010))
+    cluster.apply(on_port("giver", 30011), on_port("taker", 30010))
+    assert cluster.get("svc/taker")["spec"]["ports"][0]["nodePort"] == 30010
+    for name in ("svc/giver", "svc/taker"):
+        cluster.delete(name)
+
+
+async def interrupted(client, monkeypatch, objects, after):
+    """Apply, and cancel that while the write of `after` is on its way. Returns the last warning."""
+
+    async def patch_and_cancel(resource, key, *arguments, **options):
+        if key.name == after and "options" in options and not options["options"].dry_run:
+            task.cancel()
+        return await patch(resource, key, *arguments, **options)
+
+    patch, warnings = client.patch, []
+    monkeypatch.setattr(client, "patch", patch_and_cancel)
+    documents = parse_manifests("\n---\n".join(map(json.dumps, objects)).encode(), "app.yaml")
+    task = asyncio.create_task(apply_documents(client, documents, "default", warnings.append))
+    await asyncio.wait([task])
+    assert task.cancelled()
+    return warnings[-1]
+
+
+async def test_an_interrupted_apply_is_undone(client, monkeypatch):
+    maps = [config_map(f"c{number}") for number in range(600)]
+    assert await interrupted(client, monkeypatch, maps, "c100") == "Interrupted. Nothing was applied."
+    assert (await client.list(CONFIG_MAPS)).items == []
+
+
+async def test_the_undo_spares_a_set_that_would_take_older_claims_along(client, monkeypatch):
+    await client.create(PVCS, claim("data-old-0"))
+    spec = {
+        "volumeClaimTemplates": [claim("data")],
+        "persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Delete"},
+    }
+    sets = [stateful_set(name, 1, spec=spec) for name in ("old", "new")]
+    warning = await interrupted(client, monkeypatch, sets, "new")
+    assert "would delete the claim data-old-0" in warning
+    assert warning.endswith("finish the job:\n  statefulset/old created")
+    assert [each["metadata"]["name"] for each in (await client.list(STATEFUL_SETS)).items] == ["old"]
 
 
 def test_namespaces_and_definitions_go_first_wherever_they_stand(cluster):

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
@@ -54,3 +55,28 @@ def with_client(directory: ClusterDirectory, work: Callable[[HttpClient], Awaita
             return await while_running(directory, work(client))
 
     return asyncio.run(connected())
+
+
+def with_client_until_signal(directory: ClusterDirectory, work: Callable[[HttpClient], Awaitable[_T]]) -> _T:
+    """`with_client` for work that cleans up after itself. Each stop signal cancels it, and once it has ended,
+    the process exits as a shell would report that signal."""
+    received: list[int] = []
+
+    async def cancelled_by_signals(client: HttpClient) -> _T:
+        loop, task = asyncio.get_running_loop(), asyncio.current_task()
+
+        def on_signal(number: int) -> None:
+            assert task is not None
+            received.append(number)
+            task.cancel()
+
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                loop.add_signal_handler(number, on_signal, number)
+        return await work(client)
+
+    try:
+        return with_client(directory, cancelled_by_signals)
+    finally:
+        if received:
+            raise SystemExit(128 + received[0])

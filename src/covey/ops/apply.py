@@ -1,17 +1,17 @@
-"""Applies manifests with server-side apply, and rolls back if any of them fails."""
+"""Applies manifests with server-side apply, and undoes that if one fails or it is interrupted."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any
 
-from covey.api.errors import ApiError, CoveyError, NotFound, Unavailable
+from covey.api.errors import ApiError, Conflict, CoveyError, Forbidden, NotFound, Unavailable
 from covey.api.manifest.parse import Document
-from covey.api.objects import Key, Obj, dig, is_same, key_of, uid_of, with_metadata
+from covey.api.objects import Key, Obj, dig
 from covey.api.resources import CRDS, HPAS_V1, NAMESPACES, Resource
 from covey.api.verbs import FieldValidation, PatchType, Warn, WriteOptions
 from covey.client.interface import Client
-from covey.ops.cluster_reader import watch_cluster
+from covey.ops.apply_undo import Applied, Journal
 from covey.ops.lookup import STATIC_RESOURCES, suggest_names
 from covey.ops.readiness import WORKLOADS
 
@@ -20,21 +20,6 @@ _FIRST_KINDS = (NAMESPACES.kind, CRDS.kind)  # other objects fail even a dry run
 _CONCURRENT_WRITES = 32
 #: Metadata that `kubectl get -o yaml` prints, and that is valid only in the cluster that it came from.
 _SERVER_FIELDS = ("uid", "resourceVersion", "generation", "creationTimestamp", "selfLink", "managedFields")
-
-
-class Applied(NamedTuple):
-    """One applied object, before and after. It prints as a line of `kubectl apply`."""
-
-    resource: Resource
-    before: Obj | None
-    after: Obj
-
-    def __str__(self) -> str:
-        changed = self.before is None or not is_same(
-            _without_volatile_fields(self.before), _without_volatile_fields(self.after)
-        )
-        outcome = "created" if self.before is None else "configured" if changed else "unchanged"
-        return f"{self.resource.singular}/{self.after['metadata']['name']} {outcome}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,76 +31,104 @@ class _Item:
 
 
 async def apply(client: Client, documents: Sequence[Document], namespace: str, warn: Warn) -> list[Applied]:
-    """Dry-run the documents before writing them, and roll back the writes if one still fails."""
+    """Dry-run the documents before writing them, and undo the writes if one still fails.
+
+    If it is cancelled, it undoes them too, and tells `warn` how that went. Cancelling again ends the undo.
+    """
     applier = _Applier(client, warn)
+    journal = applier.journal
     try:
         for first in (True, False):
             stage = [d for d in documents if (d.obj.get("kind") in _FIRST_KINDS) == first]
             items = await _resolve_items(client, stage, namespace)
-            await applier.write_all(items, dry_run=True)
-            # Workloads go last, so that their first pods find their Services and ConfigMaps.
-            await applier.write_all([item for item in items if item.resource not in WORKLOADS])
-            await applier.write_all([item for item in items if item.resource in WORKLOADS])
+            await journal.note_claims([item.obj for item in items if item.resource in WORKLOADS])
+            await applier.apply_stage(items)
     except Unavailable:
+        if journal.applied or journal.in_doubt:
+            warn(journal.outcome())
         raise
-    except CoveyError as error:
-        await applier.roll_back()
-        raise CoveyError(f"{error}\nNothing was applied.") from None
-    return applier.applied
+    except (CoveyError, asyncio.CancelledError) as error:
+        try:
+            await applier.finish_writes()
+            await journal.undo()
+        except asyncio.CancelledError:
+            warn(f"Interrupted. {journal.outcome()}")
+            raise
+        if isinstance(error, CoveyError):
+            raise CoveyError(f"{error}\n{journal.outcome()}") from None
+        warn(f"Interrupted. {journal.outcome()}")
+        raise
+    return journal.applied
 
 
 class _Applier:
     def __init__(self, client: Client, warn: Warn) -> None:
-        self.applied: list[Applied] = []
+        self.journal = Journal(client)
         self._client = client
         self._warn = warn
+        self._writing: list[asyncio.Task[None]] = []
 
-    async def write_all(self, items: Sequence[_Item], *, dry_run: bool = False) -> None:
-        problems: dict[str, list[str]] = {}  # by message, so that a shared cause is reported once
+    async def apply_stage(self, items: Sequence[_Item]) -> None:
+        refused = await self._run_all(self._dry_run, items)
+        _raise_problems([(item, error) for item, error in refused if not _may_need_others(error)])
+        late = {id(item): item for item, _ in refused}
+        rest = [item for item in items if id(item) not in late]
+        # Workloads go last, so that their first pods find their Services and ConfigMaps.
+        for group in (
+            [item for item in rest if item.resource not in WORKLOADS],
+            *([item] for item in late.values()),  # one by one and in order, as kubectl would
+            [item for item in rest if item.resource in WORKLOADS],
+        ):
+            _raise_problems(await self._run_all(self._write, group))
+
+    async def finish_writes(self) -> None:
+        """Wait for the writes that were sent, since one that is abandoned may still be stored."""
+        await asyncio.gather(*self._writing, return_exceptions=True)
+
+    async def _run_all(
+        self, action: Callable[[_Item], Coroutine[Any, Any, None]], items: Sequence[_Item]
+    ) -> list[tuple[_Item, ApiError]]:
+        """Returns the items that the server refused."""
+        refused = []
         for start in range(0, len(items), _CONCURRENT_WRITES):
             batch = items[start : start + _CONCURRENT_WRITES]
-            writes = map(self._dry_run if dry_run else self._write, batch)
-            for item, result in zip(
-                batch, await asyncio.gather(*writes, return_exceptions=True), strict=True
-            ):
-                if isinstance(result, Applied):
-                    self.applied.append(result)
-                elif isinstance(result, ApiError) and not isinstance(result, Unavailable):
-                    problems.setdefault(_error_message(result), []).append(item.where)
-                elif isinstance(result, BaseException):
+            self.journal.begin_batch()
+            self._writing = [asyncio.create_task(action(item)) for item in batch]
+            results = await asyncio.shield(asyncio.gather(*self._writing, return_exceptions=True))
+            for item, result in zip(batch, results, strict=True):
+                if isinstance(result, ApiError) and not isinstance(result, Unavailable):
+                    refused.append((item, result))
+                elif result is not None:
                     raise result
-        if problems:
-            raise CoveyError(
-                "\n".join(f"{_join_locations(locations)}: {cause}" for cause, locations in problems.items())
-            )
-
-    async def roll_back(self) -> None:
-        for resource, before, after in reversed(self.applied):
-            key = key_of(after)
-            if before is None:
-                await self._client.delete(resource, key, if_uid=uid_of(after), grace=0)
-                await _wait_until_deleted(self._client, resource, key)
-            else:
-                await self._restore(resource, before)
-
-    async def _restore(self, resource: Resource, before: Obj) -> None:
-        """Put an object back with a patch, since an update would conflict with a status write."""
-        replace_all = [{"op": "replace", "path": "", "value": with_metadata(before, resourceVersion="")}]
-        await self._client.patch(resource, key_of(before), replace_all, PatchType.JSON)
+        return refused
 
     async def _dry_run(self, item: _Item) -> None:
         await self._patch(item, replace(_WRITE, dry_run=True))
 
-    async def _write(self, item: _Item) -> Applied:
+    async def _write(self, item: _Item) -> None:
         try:
             before = await self._client.get(item.resource, item.key)
         except NotFound:
             before = None
         options = replace(_WRITE, on_warning=lambda text: self._warn(f"{item.where}: {text}"))
-        return Applied(item.resource, before, await self._patch(item, options))
+        await self.journal.record(item.resource, item.key, before, self._patch(item, options))
 
     async def _patch(self, item: _Item, options: WriteOptions) -> Obj:
         return await self._client.patch(item.resource, item.key, item.obj, PatchType.APPLY, options=options)
+
+
+def _may_need_others(error: ApiError) -> bool:
+    """Whether a dry run may have failed only because the other documents are not applied yet, as when one is
+    this pod's ServiceAccount, or gives up this Service's port."""
+    return isinstance(error, Forbidden | Conflict) or "already allocated" in str(error)
+
+
+def _raise_problems(refused: Sequence[tuple[_Item, ApiError]]) -> None:
+    problems: dict[str, list[str]] = {}  # by message, so that a shared cause is reported once
+    for item, error in refused:
+        problems.setdefault(_error_message(error), []).append(item.where)
+    if problems:
+        raise CoveyError("\n".join(f"{_join_locations(where)}: {cause}" for cause, where in problems.items()))
 
 
 def _error_message(error: ApiError) -> str:
@@ -126,13 +139,6 @@ def _error_message(error: ApiError) -> str:
 
 def _join_locations(locations: Sequence[str]) -> str:
     return "; ".join(locations[:3]) + (f" and {len(locations) - 3} more" if len(locations) > 3 else "")
-
-
-async def _wait_until_deleted(client: Client, resource: Resource, key: Key) -> None:
-    """Wait for a namespace or a CRD to disappear, so that a retry does not find it terminating."""
-    if resource.kind in _FIRST_KINDS:
-        async with asyncio.timeout(30), watch_cluster(client, [resource]) as watcher:
-            await watcher.until(lambda state: state.get(resource, key) is None)
 
 
 async def _resolve_items(client: Client, documents: Sequence[Document], namespace: str) -> list[_Item]:
@@ -187,9 +193,3 @@ def _resource(api_version: str, kind: str, known: dict[tuple[str, str], Resource
     raise CoveyError(
         f"kind: there is no {kind!r} in {api_version!r}, and no CustomResourceDefinition for it{hint}"
     )
-
-
-def _without_volatile_fields(obj: Obj) -> Obj:
-    """Drop the fields that change without an apply, such as the status."""
-    metadata = {k: v for k, v in obj["metadata"].items() if k not in ("resourceVersion", "managedFields")}
-    return {**obj, "metadata": metadata, "status": None}

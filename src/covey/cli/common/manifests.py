@@ -24,10 +24,12 @@ def apply_documents(
 ) -> Sequence[object]:
     if not documents:
         return ()
-    from covey.embedded.connection import with_client
+    from covey.embedded.connection import with_client_until_signal
     from covey.ops.apply import apply
 
-    return with_client(directory, lambda client: apply(client, documents, namespace, print_warning))
+    return with_client_until_signal(
+        directory, lambda client: apply(client, documents, namespace, print_warning)
+    )
 
 
 def wait_for_all(directory: ClusterDirectory, timeout: float) -> None:
