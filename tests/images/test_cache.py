@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 from covey.api.errors import CoveyError
 from covey.cli.image import app
 from covey.images.cache import ImageCache
+from covey.images.prune import prune
 from covey.linux.ids import subordinate_ranges
 from tests.support.images import (
     ARCHITECTURE,
@@ -170,6 +171,18 @@ async def test_a_cache_of_format_1_is_read(cache_directory, ensure):
     path = root / "names" / digest(b"r.invalid/a:1").replace(":", "-")
     path.write_text(json.dumps({**record, "layers": blobs[1:]}))
     assert (await ensure("r.invalid/a:1", "Never")).id == digest(config)
+
+
+def test_prune_keeps_what_a_damaged_record_may_name(load, cache_directory):
+    load(oci_archive(IMAGE, "loaded:1"))
+    cache = ImageCache(cache_directory)
+    [record] = cache.names.iterdir()
+    record.write_text("{")
+    with pytest.raises(CoveyError, match="is damaged, and may name a loaded image"):
+        prune(cache, loaded_too=False)
+    assert list(cache.blobs.iterdir())
+    prune(cache, loaded_too=True)
+    assert contents(cache_directory) == []
 
 
 def test_prune_spares_what_is_loaded_or_in_use(registry, load, start_user, cache_directory):

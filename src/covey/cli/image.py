@@ -1,5 +1,6 @@
 """`covey image` manages the image cache that all of this user's clusters share."""
 
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,7 @@ def _open_cache(action: str) -> Iterator["ImageCache"]:
     """Open the cache, and prefix any error in the block with the action that failed."""
     from covey.images.cache import ImageCache
     from covey.images.service import default_cache
+    from covey.linux.files import explain_full_disk
 
     try:
         yield ImageCache(default_cache())
@@ -28,7 +30,10 @@ def _open_cache(action: str) -> Iterator["ImageCache"]:
         raise CoveyError(f"cannot {action}: {error}") from None
     except OSError as error:
         place = f"{error.filename}: " if error.filename and str(error.filename) not in action else ""
-        raise CoveyError(f"cannot {action}: {place}{error.strerror or error}") from None
+        cause = f"{place}{error.strerror or error}"
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            cause = explain_full_disk(default_cache()) or f"{default_cache()}: {error.strerror}"
+        raise CoveyError(f"cannot {action}: {cause}") from None
 
 
 @app.command()

@@ -33,6 +33,7 @@ from covey.images.manifests import (
     parsing,
 )
 from covey.images.reference import Reference
+from covey.linux.files import sync_directory
 from covey.linux.namespaces import remove_tree
 
 FORMAT = "v1"
@@ -118,6 +119,10 @@ class ImageCache:
                 return set(file.read().decode().split())
         return None
 
+    def abandoned_leases(self) -> list[Path]:
+        """Call this under the exclusive lock, or a lease that is being created would look abandoned."""
+        return [lease for lease in self.leases.iterdir() if self.pins(lease) is None]
+
     def pinned(self) -> set[str]:
         return {name for lease in self.leases.glob("*") for name in self.pins(lease) or ()}
 
@@ -132,12 +137,11 @@ class Lease:
         self.cache = cache
         self._pinned: set[str] = set()
         with cache.locked(exclusive=True):
-            abandoned = [lease for lease in cache.leases.iterdir() if cache.pins(lease) is None]
+            abandoned = cache.abandoned_leases()
             self.directory = Path(tempfile.mkdtemp(dir=cache.leases, prefix=""))
             self._pins = open(self.directory / "pins", "ab", buffering=0)  # noqa: SIM115 (held until `close`)
             fcntl.flock(self._pins, fcntl.LOCK_EX)
-            discarded = list(map(self.discard, abandoned))
-        for path in discarded:
+        for path in abandoned:
             remove_tree(path)
 
     def close(self) -> None:
@@ -158,12 +162,6 @@ class Lease:
     def temp_path(self) -> Path:
         return self.directory / secrets.token_hex(8)
 
-    def discard(self, path: Path) -> Path:
-        """Atomically moves a path out of the cache into the lease, with which it is later removed."""
-        with suppress(FileNotFoundError):  # a lease may be closing
-            os.rename(path, moved := self.temp_path())
-        return moved
-
     @contextmanager
     def temp_file(self) -> Iterator[BinaryIO]:
         """Opens a file that is removed afterwards, unless the caller has renamed it into the cache."""
@@ -181,8 +179,10 @@ class Lease:
         with self.temp_file() as file:
             file.write(orjson.dumps({**fields, **blobs, "storedAt": record.stored_at}))
             fsync_file(file)
+            sync_directory(self.cache.blobs)
             with self.cache.locked():
                 os.replace(file.name, self.cache.record_path(record.name))
+            sync_directory(self.cache.names)
 
 
 def fsync_file(file: BinaryIO) -> None:
