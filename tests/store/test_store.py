@@ -160,7 +160,7 @@ async def test_a_newer_format_is_refused_untouched(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("store.db", b"no database" * 100, "store.db: file is not a database"),
+        ("store.db", b"no database" * 100, "store.db is damaged: file is not a database"),
         ("credentials.json", b"[", "credentials.json is damaged"),
         ("credentials.json", b'{"format": 99}', "upgrade covey"),
     ],

@@ -17,9 +17,12 @@ def down(
 ) -> None:
     """Stop every process of the cluster. State and volumes stay unless purged."""
     from covey.embedded.launcher import stop_cluster
+    from covey.embedded.purge import remove_if_empty
 
     directory = ClusterDirectory.at(dir)
     if not directory.has_cluster():
+        if purge:
+            remove_if_empty(directory)  # a purge's last step
         print_note(f"There is no cluster in {directory.path}.")
         return
     stop_cluster(directory, purge=purge, graceful=not purge)

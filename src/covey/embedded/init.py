@@ -9,7 +9,6 @@ the cluster runs.
 
 import os
 import resource
-import shutil
 import signal
 import socket
 import sys
@@ -38,8 +37,7 @@ def main(path: str, launcher_fd: str, lock_fd: str, *options: str) -> int:
             enter_user_namespace()
             unshare(Namespace.PID)
         if init_pid := os.fork():
-            directory.record_process(ProcessIdentity.of_child(init_pid))
-            return 0
+            return _record_process(directory, launcher, init_pid)
         if isolated:
             enter_mount_namespace()
             mount_own_proc()
@@ -52,24 +50,38 @@ def main(path: str, launcher_fd: str, lock_fd: str, *options: str) -> int:
         launcher.close()
         code = _reap_until_exit(supervisor)
     else:
-        code = _supervise(directory, launcher, isolated=isolated, with_command="with-command" in options)
+        code = _supervise(directory, launcher, int(lock_fd), isolated, "with-command" in options)
         if isolated:
             return code
-    if "temporary" in options:
-        shutil.rmtree(directory.path, ignore_errors=True)
-    directory.pid_file.unlink(missing_ok=True)
+    if not directory.was_replaced(int(lock_fd)):  # or the files there are another cluster's
+        directory.pid_file.unlink(missing_ok=True)
+        if "temporary" in options:
+            from covey.embedded.purge import purge_directory
+
+            purge_directory(directory)
     return code
 
 
+def _record_process(directory: ClusterDirectory, launcher: socket.socket, init_pid: int) -> int:
+    try:
+        directory.record_process(ProcessIdentity.of_child(init_pid))
+    except OSError as error:
+        os.kill(init_pid, signal.SIGKILL)  # nothing could find it to stop it
+        os.waitpid(init_pid, 0)
+        send_start_result(launcher, StartResult(f"cannot write in {directory.path}: {error.strerror}"))
+        return 1
+    return 0
+
+
 def _supervise(
-    directory: ClusterDirectory, launcher: socket.socket, *, isolated: bool, with_command: bool
+    directory: ClusterDirectory, launcher: socket.socket, lock: int, isolated: bool, with_command: bool
 ) -> int:
     if isolated:
         enter_mount_namespace()  # so that PID 1, which may remove the directory, never sees a pod's mounts
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGCHLD})
     from covey.embedded.supervisor import supervise
 
-    return supervise(directory, launcher, with_command=with_command)
+    return supervise(directory, launcher, lock, with_command=with_command)
 
 
 def _reap_until_exit(supervisor: int) -> int:
@@ -95,5 +107,6 @@ def _kill_own_namespace() -> None:
 
 if __name__ == "__main__":
     exit_code = main(*sys.argv[1:])
-    sys.stderr.flush()
+    with suppress(OSError):  # the disk may be full
+        sys.stderr.flush()
     os._exit(exit_code)  # the store is committed, and freeing a large cluster's objects is slow

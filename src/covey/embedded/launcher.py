@@ -7,20 +7,25 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from covey.api.errors import CoveyError
-from covey.embedded.directory import ClusterDirectory
+from covey.embedded.directory import ClusterDirectory, Lock
 from covey.embedded.doctor import require_programs
-from covey.embedded.launcher_socket import DETACH, receive_start_result
+from covey.embedded.launcher_socket import receive_start_result, send_detach
 from covey.embedded.settings import check_image_rules
+from covey.linux.files import explain_full_disk
+from covey.linux.process_identity import ProcessIdentity
 
 _START_SECONDS = 300  # a large store on a slow disk
 _STOP_SECONDS = 10
 _KILL_SECONDS = 60
+_POLL_SECONDS = 0.02  # only while another command is at work in the same directory
 
 
 class ClusterProcess:
@@ -44,13 +49,28 @@ class ClusterProcess:
         self.settings = replace(directory.settings(), **flags)
         self.command_namespaces: Sequence[int] = ()
         self._temporary = temporary
+        self._process: ProcessIdentity | None = None
         if not self.settings.simulate:
             require_programs()
-        lock = _lock_directory(directory)
         try:
+            self._start(
+                [name for name, on in (("temporary", temporary), ("with-command", with_command)) if on]
+            )
+        except OSError as error:
+            raise self._start_error(f"cannot start a cluster in {directory.path}: {error.strerror}") from None
+
+    def _start(self, options: Sequence[str]) -> None:
+        directory = self.directory
+        with ExitStack() as always, ExitStack() as on_failure:
+            lock = _lock_directory(directory)
+            always.callback(os.close, lock)
+            self._wanted = directory.mark_wanted()
+            on_failure.callback(os.close, self._wanted)
+            os.ftruncate(lock, 0)  # tells `down` that a process is about to be recorded
+            (directory.path / ".gitignore").write_text("*\n")
             directory.save_settings(self.settings)
             self._socket, child_socket = socket.socketpair(type=socket.SOCK_SEQPACKET)
-            options = [name for name, on in (("temporary", temporary), ("with-command", with_command)) if on]
+            on_failure.enter_context(self._socket)
             arguments = [str(directory.path), str(child_socket.fileno()), str(lock), *options]
             with child_socket, directory.log.open("ab") as log:
                 self._init = subprocess.Popen(
@@ -61,8 +81,11 @@ class ClusterProcess:
                     pass_fds=(child_socket.fileno(), lock),
                     start_new_session=True,
                 )
-        finally:
-            os.close(lock)
+            on_failure.pop_all()
+
+    def _start_error(self, message: str) -> CoveyError:
+        full = explain_full_disk(self.directory.path)
+        return CoveyError(f"{message}\n{full}" if full else message)
 
     @classmethod
     def temporary(
@@ -80,7 +103,7 @@ class ClusterProcess:
         if needs_client:  # aiohttp is slow to import, so do it while the cluster starts
             import covey.client.transport  # noqa: F401
 
-        self._init.wait()
+        self._wait_for_record()
         self._socket.settimeout(_START_SECONDS)
         try:
             result = receive_start_result(self._socket)
@@ -89,43 +112,66 @@ class ClusterProcess:
                 f"the cluster did not start in {_START_SECONDS} s; see {self.directory.log}"
             ) from None
         if result is None:
-            raise CoveyError(f"the cluster ended as it started; see {self.directory.log}")
+            raise self._start_error(
+                f"the cluster was stopped, or failed, as it started; see {self.directory.log}"
+            )
         if result.error:
-            raise CoveyError(result.error)
+            raise self._start_error(result.error)
         self.command_namespaces = result.namespaces
 
     def detach(self) -> None:
         """Let the cluster keep running after this process exits."""
-        self._socket.send(DETACH)
-        self._socket.close()
+        try:
+            send_detach(self._socket, self._wanted)
+        except ConnectionError:
+            raise CoveyError("the cluster was stopped as it started") from None
+        self._release()
 
     def close(self) -> None:
         """Stop the cluster unless it was detached."""
         if self._socket.fileno() < 0:
             return
-        self._init.wait()
         try:
-            # A temporary cluster's data is discarded, so its pods need no grace period.
-            stop_cluster(self.directory, purge=self._temporary, graceful=not self._temporary)
+            self._wait_for_record()
+            if self.directory.last_process() == self._process:  # or another cluster has the directory now
+                # A temporary cluster's data is discarded, so its pods need no grace period.
+                stop_cluster(self.directory, purge=self._temporary, graceful=not self._temporary)
         finally:
-            self._socket.close()
-            for descriptor in self.command_namespaces:
-                os.close(descriptor)
+            self._release()
+
+    def _wait_for_record(self) -> None:
+        self._init.wait()
+        self._process = self._process or self.directory.last_process()
+
+    def _release(self) -> None:
+        self._socket.close()
+        for descriptor in (self._wanted, *self.command_namespaces):
+            os.close(descriptor)
 
 
 def _lock_directory(directory: ClusterDirectory) -> int:
     """Return the descriptor of the directory's lock, once no process of an earlier run is left."""
     directory.prepare()
-    previous = directory.last_process()
-    if previous and previous.is_dying():
-        previous.wait(_KILL_SECONDS)
-    lock = directory.try_lock()
-    # A killed cluster loses its lock just before its last pod dies. Wait, so that no pod runs twice at once.
-    if lock is not None and (previous is None or previous.wait(_KILL_SECONDS)):
-        return lock
-    if lock is not None:
-        os.close(lock)
-    raise CoveyError(
+    deadline = time.monotonic() + _KILL_SECONDS
+    while (lock := directory.try_lock()) is None:
+        previous = directory.last_process()
+        wanted = directory.is_locked(Lock.WANTED) and not (previous and previous.is_dying())
+        if wanted or time.monotonic() > deadline:
+            raise _in_use(directory)
+        time.sleep(_POLL_SECONDS)  # the cluster is stopping
+        directory.prepare()
+    with ExitStack() as on_failure:
+        on_failure.callback(os.close, lock)
+        directory.require_no_purge()
+        # A killed cluster loses its lock just before its last pod dies. Wait, so that no pod runs twice.
+        if (previous := directory.last_process()) and not previous.wait(_KILL_SECONDS):
+            raise _in_use(directory)
+        on_failure.pop_all()
+    return lock
+
+
+def _in_use(directory: ClusterDirectory) -> CoveyError:
+    return CoveyError(
         f"{directory.path} is in use by a running cluster: change it with `covey apply`, "
         "stop it with `covey down`, or pass another --dir"
     )
@@ -133,17 +179,37 @@ def _lock_directory(directory: ClusterDirectory) -> int:
 
 def stop_cluster(directory: ClusterDirectory, *, purge: bool = False, graceful: bool = True) -> None:
     """Stop the cluster, and return once all of its processes have exited."""
-    if process := directory.last_process():
-        stopped = graceful and process.wait(_STOP_SECONDS, signal.SIGTERM)
-        if not stopped and not process.wait(_KILL_SECONDS, signal.SIGKILL):
-            raise CoveyError(f"process {process.pid} survives SIGKILL: it may be stuck on a disk or a mount")
-    if directory.is_running():
-        raise CoveyError(
-            f"the cluster in {directory.path} is out of reach: stop it from where it was started"
-        )
-    if directory.has_cluster():
-        directory.pid_file.unlink(missing_ok=True)
-        if purge:
-            from covey.linux.namespaces import remove_tree
+    lock = _stop_and_lock(directory, graceful)
+    try:
+        if purge and (lock is not None or directory.purge_marker.exists()):
+            from covey.embedded.purge import purge_directory
 
-            remove_tree(directory.path)
+            purge_directory(directory)
+        elif lock is not None:
+            directory.pid_file.unlink(missing_ok=True)
+    finally:
+        if lock is not None:
+            os.close(lock)
+
+
+def _stop_and_lock(directory: ClusterDirectory, graceful: bool) -> int | None:
+    """Return the directory's lock, or None if there is no lock file. A cluster that is starting holds the
+    lock before its process is on record, so this may have to wait for that."""
+    began = time.monotonic()
+    while True:
+        if process := directory.last_process():
+            stopped = graceful and process.wait(_STOP_SECONDS, signal.SIGTERM)
+            if not stopped and not process.wait(_KILL_SECONDS, signal.SIGKILL):
+                raise CoveyError(
+                    f"process {process.pid} survives SIGKILL: it may be stuck on a disk or a mount"
+                )
+        try:
+            if (lock := directory.try_lock()) is not None:
+                return lock
+        except FileNotFoundError:
+            return None
+        if time.monotonic() - began > (_STOP_SECONDS if process else _KILL_SECONDS):
+            raise CoveyError(
+                f"the cluster in {directory.path} is out of reach: stop it from where it was started"
+            )
+        time.sleep(_POLL_SECONDS)

@@ -5,19 +5,24 @@ import base64
 import json
 import random
 import socket
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
+from covey.api.errors import CoveyError
 from covey.apiserver.auth.credentials import Credentials
 from covey.apiserver.http.server import serve
-from covey.apiserver.local_client import open_local_client
+from covey.apiserver.local_client import LocalClient, open_local_client
 from covey.controllers.endpoints.controller import EndpointsController
 from covey.embedded.controllers import create_controllers
+from covey.embedded.data_reclaimer import DataReclaimer
 from covey.embedded.directory import ClusterDirectory
 from covey.embedded.node_components import real_node_components, simulated_node_components
 from covey.embedded.virtual_nodes import register_nodes
+from covey.kubelet.directories import KubeletDirectories
 from covey.reconcile.context import Context
+from covey.store.sqlite_log import StoreDamaged, require_store
+from covey.store.store import Store
 
 
 async def run_cluster(
@@ -34,7 +39,9 @@ async def run_cluster(
         settings, api_port=listener.getsockname()[1], address=settings.address or _random_loopback_address()
     )
     directory.save_settings(settings)
-    async with open_local_client(directory.path) as client, asyncio.TaskGroup() as group:
+    async with _open_client(directory) as client, asyncio.TaskGroup() as group:
+        reclaimer = DataReclaimer(client.store, directory, simulate=settings.simulate)
+        reclaimer.report_unowned()
         directory.write_atomically(directory.kubeconfig, _kubeconfig(settings.api_port, client.credentials))
         await register_nodes(client, settings)
         context = Context(client)
@@ -48,12 +55,46 @@ async def run_cluster(
             )
         running = group.create_task(context.run([*controllers, *node.components]))
         await context.informers.synced()
-        await node.resumed()
+        reclaiming = group.create_task(reclaimer.run(node.components))
+        await _finish_starting(node.resumed(), client.store, stopping)
         async with serve(client, [listener, *node.api_sockets], node.streams, node.network_settled):
             on_ready(node.command_namespaces)
             await stopping.wait()
             await node.stop()
         running.cancel()
+        reclaiming.cancel()
+
+
+@asynccontextmanager
+async def _open_client(directory: ClusterDirectory) -> AsyncIterator[LocalClient]:
+    """Make a new store only where none has been. The kubeconfig is written once there is one."""
+    try:
+        if directory.kubeconfig.exists() or KubeletDirectories(directory.path).data_dirs():
+            require_store(directory.store)
+        async with open_local_client(directory.path) as client:
+            yield client
+    except StoreDamaged as error:
+        raise CoveyError(
+            f"{error}\nNo data was removed. To go on, do one of these:\n"
+            "  - put back a copy of store.db, and remove store.db-wal unless it is part of that copy\n"
+            f"  - rename {directory.path} and run `covey up` again; the claims' data is in its claims/\n"
+            "  - discard the cluster and its data with `covey down --purge`"
+        ) from None
+
+
+async def _finish_starting(resumed: Awaitable[None], store: Store, stopping: asyncio.Event) -> None:
+    """Components retry a failed write for ever, so on a full disk `resumed` alone would never end."""
+    waits = [asyncio.ensure_future(each) for each in (resumed, store.has_failed.wait(), stopping.wait())]
+    try:
+        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for wait in waits:
+            wait.cancel()
+    if stopping.is_set():
+        raise CoveyError("the cluster was stopped as it started")
+    if store.has_failed.is_set():
+        raise CoveyError(store.failure or "a write to the store failed")
+    waits[0].result()
 
 
 def _bind_loopback(preferred_port: int) -> socket.socket:

@@ -3,25 +3,34 @@
 import asyncio
 import gc
 import logging
+import os
 import signal
 import socket
+from contextlib import ExitStack
 from logging.handlers import RotatingFileHandler
 
 import uvloop
 
 from covey.api.errors import CoveyError, root_cause
 from covey.embedded.directory import ClusterDirectory
-from covey.embedded.launcher_socket import DETACH, StartResult, send_start_result
+from covey.embedded.launcher_socket import StartResult, receive_detach, send_start_result
+from covey.embedded.watchdog import start_watchdog
 
 log = logging.getLogger(__name__)
 
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
-def supervise(directory: ClusterDirectory, launcher: socket.socket, *, with_command: bool) -> int:
-    """Set up logging and garbage collection, run the cluster, and return the exit code."""
+
+def supervise(directory: ClusterDirectory, launcher: socket.socket, lock: int, *, with_command: bool) -> int:
+    """Set up logging and garbage collection, run the cluster, and return the exit code.
+
+    The caller has blocked the stop signals, so that one that comes early is not lost.
+    """
     handler = RotatingFileHandler(directory.log, maxBytes=4 << 20, backupCount=1)
     logging.basicConfig(
         level=logging.INFO, handlers=[handler], format="%(asctime)s %(levelname)s %(message)s"
     )
+    start_watchdog(directory, lock)
     gc.disable()  # start-up makes almost no garbage
     try:
         uvloop.run(_run_until_stopped(directory, launcher, with_command))
@@ -55,15 +64,19 @@ async def _run_until_stopped(
 
     def on_launcher_message() -> None:
         loop.remove_reader(launcher)
-        try:
-            detached = launcher.recv(len(DETACH)) == DETACH
-        except ConnectionError:
-            detached = False
-        if not detached:
-            stopping.set()
+        if (wanted := receive_detach(launcher)) is None:
+            stop()
+        else:
+            held.callback(os.close, wanted)
 
+    def stop() -> None:
+        stopping.set()
+        held.close()  # from now on, `up` waits for this cluster to end
+
+    held = ExitStack()
     loop, stopping = asyncio.get_running_loop(), asyncio.Event()
     loop.add_reader(launcher, on_launcher_message)
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        loop.add_signal_handler(number, stopping.set)
+    for number in _STOP_SIGNALS:
+        loop.add_signal_handler(number, stop)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
     await run_cluster(directory, on_ready, stopping, with_command=with_command)

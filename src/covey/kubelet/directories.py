@@ -5,7 +5,6 @@ pods/v1/UID/                    logs, emptyDirs and containers' writable layers
 run/                            a tmpfs that only the cluster sees, for files that need not survive a restart
 """
 
-import asyncio
 import logging
 from collections.abc import Collection
 from functools import cached_property
@@ -14,10 +13,12 @@ from pathlib import Path
 from covey.api.objects import Obj, name_of, namespace_of, uid_of
 from covey.linux import file_tree
 from covey.linux.syscalls import Mount, mount
+from covey.linux.threads import ThreadPool
 
 log = logging.getLogger(__name__)
 
 _FORMAT = "v1"
+_POOL = ThreadPool("remove", 2)
 
 
 class KubeletDirectories:
@@ -51,6 +52,10 @@ class KubeletDirectories:
     def pvc_dir(self, claim: Obj) -> Path:
         return self._pvcs / f"{namespace_of(claim)}_{name_of(claim)[:128]}_{uid_of(claim)}"
 
+    def data_dirs(self) -> list[Path]:
+        """Returns the directory of every pod and claim that has one on disk."""
+        return [path for parent in (self._pods, self._pvcs) for path in parent.glob("*")]
+
     def orphaned_dirs(self, pods: Collection[Obj], claims: Collection[Obj]) -> list[Path]:
         """Returns the directories of pods and claims that were deleted while covey was not running."""
         owned = {*(self.pod_dir(uid_of(pod)) for pod in pods), *map(self.pvc_dir, claims)}
@@ -69,6 +74,6 @@ async def remove_directories(*directories: Path) -> None:
     """Removes directory trees off the event loop. A failure is logged, not raised."""
     for directory in directories:
         try:
-            await asyncio.to_thread(file_tree.remove, directory)
+            await _POOL.run(file_tree.remove, directory)
         except OSError as error:
             log.warning("cannot remove %s: %s", directory, error)

@@ -28,7 +28,14 @@ PRAGMA secure_delete = FAST;
 PRAGMA journal_size_limit = 8388608;
 """
 
+_CORRUPTION = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+
 OnCommit = Callable[[sqlite3.Error | None], None]
+
+
+class StoreDamaged(CoveyError):
+    def __init__(self, path: Path, problem: object) -> None:
+        super().__init__(f"the store {path} is damaged: {problem}")
 
 
 class Row(NamedTuple):
@@ -100,7 +107,15 @@ class SqliteLog:
         return cause
 
 
-def _open(path: Path) -> sqlite3.Connection:
+def require_store(path: Path) -> None:
+    """Raise StoreDamaged unless a store is there, where `SqliteLog` would make a new one."""
+    # SQLite would delete the write-ahead log of an empty file.
+    if not path.exists() or not path.stat().st_size:
+        raise StoreDamaged(path, "it is empty" if path.exists() else "it is missing")
+    _open(path, create=False).close()
+
+
+def _open(path: Path, *, create: bool = True) -> sqlite3.Connection:
     try:
         path.touch(mode=0o600)
         db = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
@@ -109,11 +124,27 @@ def _open(path: Path) -> sqlite3.Connection:
     try:
         db.execute("PRAGMA locking_mode = EXCLUSIVE")
         version = db.execute("PRAGMA user_version").fetchone()[0]
-        if version <= FORMAT_VERSION:
-            db.executescript(_SETTINGS + ("" if version else _SCHEMA))
-            return db
-        problem = f"it has format {version}, and this covey reads format {FORMAT_VERSION}; upgrade covey"
+        if version > FORMAT_VERSION:
+            problem = f"it has format {version}, and this covey reads format {FORMAT_VERSION}; upgrade covey"
+            raise CoveyError(f"cannot open the store {path}: {problem}")
+        if not create:
+            _verify(db, path, version)
+        db.executescript(_SETTINGS + ("" if version else _SCHEMA))
     except sqlite3.Error as error:
+        db.close()
+        if error.sqlite_errorname in _CORRUPTION:
+            raise StoreDamaged(path, error) from None
         problem = "another process is using it" if error.sqlite_errorname == "SQLITE_BUSY" else str(error)
-    db.close()
-    raise CoveyError(f"cannot open the store {path}: {problem}")
+        raise CoveyError(f"cannot open the store {path}: {problem}") from None
+    except CoveyError:
+        db.close()
+        raise
+    return db
+
+
+def _verify(db: sqlite3.Connection, path: Path, version: int) -> None:
+    if not version:
+        raise StoreDamaged(path, "it holds no cluster")
+    # A damaged page can hide rows in silence, and the garbage collector would delete what they owned.
+    if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+        raise StoreDamaged(path, verdict.splitlines()[-1])

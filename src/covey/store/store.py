@@ -13,11 +13,11 @@ from pathlib import Path
 
 import orjson
 
-from covey.api.errors import ApiError, BadRequest, CoveyError, TooLarge, Unavailable
+from covey.api.errors import ApiError, BadRequest, TooLarge, Unavailable
 from covey.api.objects import Key, Obj, key_of, resource_version_of, with_metadata
 from covey.api.selectors import Scope
 from covey.store.changes import Change
-from covey.store.sqlite_log import Row, SqliteLog
+from covey.store.sqlite_log import Row, SqliteLog, StoreDamaged
 from covey.store.watch_cache import WatchCache
 
 log = logging.getLogger(__name__)
@@ -52,15 +52,19 @@ class Store:
         self.commits = 0
         #: Why the last commit failed, until one succeeds.
         self.failure: str | None = None
+        #: Set by the first commit that fails.
+        self.has_failed = asyncio.Event()
+        #: By resource id: a hook that gets each removed object. What it stages shares the removal's commit.
+        self.after_remove: dict[str, Callable[[Obj], None]] = {}
         try:
             opened_at = self.revision = self._staged_revision = self._log.revision()
             self.caches: defaultdict[str, WatchCache] = defaultdict(lambda: WatchCache(opened_at))
             for resource_id, body in self._log.read():
                 obj = orjson.loads(body)
                 self.caches[resource_id].objects[key_of(obj)] = obj
-        except (sqlite3.Error, orjson.JSONDecodeError) as error:
+        except (sqlite3.Error, ValueError, TypeError, KeyError) as error:
             self._log.close()
-            raise CoveyError(f"the store {path} is damaged: {error}") from None
+            raise StoreDamaged(path, error) from None
 
     def latest(self, resource_id: str, key: Key) -> Obj | None:
         """The object as the next write must see it, including staged changes."""
@@ -95,7 +99,10 @@ class Store:
 
     def remove(self, resource_id: str, key: Key) -> None:
         """Stage the removal of an object."""
+        old = self.latest(resource_id, key)
         self._stage(resource_id, key, None, None)
+        if old is not None and (hook := self.after_remove.get(resource_id)):
+            hook(old)
 
     async def committed(self) -> None:
         """Wait until every staged write is on disk and published. Raises StorageFailed if the commit
@@ -166,6 +173,7 @@ class Store:
         if self.failure != message:
             log.error("%s", message)
         self.failure = message
+        self.has_failed.set()
         self._staged.clear()
         for change in reversed(failed.changes + behind.changes):
             for handler in self._write_handlers[change.resource_id]:

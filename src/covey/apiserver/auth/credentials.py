@@ -1,6 +1,5 @@
 """A cluster's secrets: its CA's certificate, the server's key, the admin token and the token-signing key."""
 
-import os
 import secrets
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import orjson
 
 from covey.api.errors import CoveyError
+from covey.linux.files import write_atomically
 
 FORMAT_VERSION = 1
 
@@ -27,7 +27,7 @@ class Credentials:
                 from covey.apiserver.auth.certificates import issue_certificates
 
                 fresh = cls(*issue_certificates(), secrets.token_urlsafe(32), secrets.token_urlsafe(32))
-                _write_atomically(path, orjson.dumps({"format": FORMAT_VERSION, **asdict(fresh)}))
+                write_atomically(path, orjson.dumps({"format": FORMAT_VERSION, **asdict(fresh)}))
             stored = orjson.loads(path.read_bytes())
             if (version := stored.pop("format")) > FORMAT_VERSION:
                 raise CoveyError(f"{path} has format {version}, which this covey cannot read; upgrade covey")
@@ -36,12 +36,3 @@ class Credentials:
             raise CoveyError(f"cannot use {path}: {error.strerror}") from None
         except (ValueError, TypeError, KeyError, AttributeError):
             raise CoveyError(f"{path} is damaged; delete it, and covey will issue new credentials") from None
-
-
-def _write_atomically(path: Path, data: bytes) -> None:
-    temporary = path.with_suffix(".new")
-    with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    temporary.replace(path)
