@@ -10,6 +10,7 @@ from aiohttp import WSCloseCode, web
 
 from covey.api.errors import ApiError, BadRequest
 from covey.api.objects import Key
+from covey.apiserver.http.connections import hold_descriptors
 from covey.apiserver.streams import spdy
 from covey.apiserver.streams.websocket import (
     CHUNK_BYTES,
@@ -30,7 +31,7 @@ _Send = Callable[[bytes], Awaitable[None]]
 async def serve_port_forward(request: web.Request, streams: PodStreams, pod: Key) -> web.StreamResponse:
     socket, protocol = negotiate_subprotocol(request, SPDY, V5, V4, "")
     ports = [] if protocol == SPDY else _requested_ports(request)
-    forwarder = _Forwarder(streams, pod)
+    forwarder = _Forwarder(request, streams, pod)
     async with open_websocket(socket, request):
         try:
             if protocol == SPDY:
@@ -97,8 +98,8 @@ class _PodConnection:
 class _Forwarder:
     """The pod connections of one WebSocket."""
 
-    def __init__(self, streams: PodStreams, pod: Key) -> None:
-        self._streams, self._pod = streams, pod
+    def __init__(self, request: web.Request, streams: PodStreams, pod: Key) -> None:
+        self._request, self._streams, self._pod = request, streams, pod
         self.tasks: dict[_PodConnection, asyncio.Task[None]] = {}
 
     def open(self, port: int, send: _Send, finish: _Send) -> _PodConnection:
@@ -116,12 +117,12 @@ class _Forwarder:
     async def _run(self, connection: _PodConnection, port: int, send: _Send, finish: _Send) -> None:
         problem = ""
         try:
-            reader, writer = await self._streams.connect(self._pod, port)
+            with hold_descriptors(self._request, 1):
+                reader, writer = await self._streams.connect(self._pod, port)
+                with suppress(OSError):
+                    await connection.relay(reader, writer, send)
         except (ApiError, OSError) as error:
             problem = f"error forwarding port {port} to pod {self._pod}: {error}"
-        else:
-            with suppress(OSError):
-                await connection.relay(reader, writer, send)
         with suppress(ConnectionError):
             await finish(problem.encode())
 

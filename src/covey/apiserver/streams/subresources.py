@@ -5,10 +5,14 @@ from aiohttp import web
 from covey.api.errors import BadRequest
 from covey.api.objects import Obj, key_of, name_of
 from covey.api.pods import node_of
+from covey.apiserver.http.connections import hold_descriptors
 from covey.apiserver.streams.pod_logs import serve_log
 from covey.apiserver.streams.port_forward import serve_port_forward
 from covey.apiserver.streams.remote_command import serve_attach, serve_exec
 from covey.client.pod_streams import PodStreams
+
+#: What each stream keeps open beside its connection: a log's files, or a command's pipes and pidfds.
+_DESCRIPTORS = {"log": 2, "exec": 6, "attach": 1}
 
 
 async def serve_stream(
@@ -27,7 +31,8 @@ async def serve_stream(
     if subresource == "portforward":
         return await serve_port_forward(request, streams, key_of(pod))
     serve = {"log": serve_log, "exec": serve_exec, "attach": serve_attach}[subresource]
-    return await serve(request, streams, key_of(pod), container)
+    with hold_descriptors(request, _DESCRIPTORS[subresource]):
+        return await serve(request, streams, key_of(pod), container)
 
 
 def _container_name(pod: Obj, requested: str) -> str:
