@@ -17,7 +17,7 @@ from pathlib import Path
 import uvloop
 
 import covey
-from bench import churn, clusters, cold_start, load, network, scheduling, watches
+from bench import churn, clusters, cold_start, kills, load, network, scheduling, watches
 from bench.results import Check, Comparison, Measurements, line, table
 
 _SIDE_BY_SIDE = {"start": cold_start, "scheduling": scheduling, "watches": watches}
@@ -30,9 +30,10 @@ _ALONE: dict[str, Callable[[], Awaitable[list[Check]]]] = {
     "real-pods": load.real_pods,
     "clients": load.demanding_clients,
     "churn": churn.churn,
+    "kills": kills.kills,
 }
 _NAMES = [*_SIDE_BY_SIDE, *_ALONE]
-_ONLY_BY_NAME = ("churn",)
+_ONLY_BY_NAME = ("churn", "kills")
 
 
 async def _compare(name: str, covey_only: bool) -> tuple[list[tuple[str, ...]], list[Check]]:

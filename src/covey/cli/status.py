@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from covey.cli.common import options
+from covey.cli.common.output import print_warning
 from covey.embedded.directory import ClusterDirectory
 
 
@@ -30,6 +31,8 @@ def status(
     from covey.ops.status import OVERVIEW_RESOURCES, overview
 
     directory = ClusterDirectory.at(dir)
+    if warning := directory.unowned_data_warning():
+        print_warning(warning)
     if watch:
         from covey.cli.common.live_view import show_live
 

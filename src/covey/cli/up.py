@@ -9,7 +9,7 @@ import typer
 from covey.cli.common import options
 from covey.cli.common.cluster_flags import FastProbes, Images, Nodes, Offline, Simulate, Zones, given_flags
 from covey.cli.common.manifests import apply_documents, read_documents, wait_for_all
-from covey.cli.common.output import print_note, print_result
+from covey.cli.common.output import print_note, print_result, print_warning
 from covey.embedded.directory import ClusterDirectory
 
 
@@ -48,6 +48,8 @@ def up(
     documents, directory = read_documents(files), ClusterDirectory.at(dir)
     with closing(ClusterProcess(directory, flags)) as cluster_process:
         cluster_process.wait_until_serving(needs_client=bool(documents) or wait or not detach)
+        if warning := directory.unowned_data_warning():
+            print_warning(warning)
         for outcome in apply_documents(directory, documents, namespace):
             print_result(outcome)
         print_note(

@@ -12,6 +12,7 @@ from covey.embedded.connection import client_for, while_running
 from covey.embedded.directory import ClusterDirectory
 
 _T = TypeVar("_T")
+_CLEAN_UP_SECONDS = 30  # for cancelled work, such as an apply that undoes its writes
 
 
 class BackgroundClient:
@@ -69,11 +70,20 @@ class BackgroundClient:
         self._loop.close()
 
     def _run(self, work: Coroutine[Any, Any, _T]) -> _T:
-        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        ended = threading.Event()
+
+        async def run() -> _T:
+            try:
+                return await work
+            finally:
+                ended.set()
+
+        future = asyncio.run_coroutine_threadsafe(run(), self._loop)
         try:
             return future.result()
         finally:
-            future.cancel()  # on Ctrl-C or a test's timeout
+            if future.cancel():  # on Ctrl-C or a test's timeout
+                ended.wait(_CLEAN_UP_SECONDS)
 
 
 async def _cancel(tasks: list[asyncio.Task[Any]]) -> None:

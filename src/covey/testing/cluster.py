@@ -81,6 +81,8 @@ class Cluster:
             )
             stack.callback(cluster_process.close)
             cluster_process.wait_until_serving()
+            if warning := cluster_process.directory.unowned_data_warning():
+                warnings.warn(warning, stacklevel=2)
             client = BackgroundClient(cluster_process.directory)
             stack.callback(client.close)
             self._running, self._teardown = (cluster_process.directory, client), stack.pop_all()
@@ -112,7 +114,12 @@ class Cluster:
             await apply(client, documents, namespace, messages.append)
             await network_settled(client)
 
-        self._client.call(work)
+        try:
+            self._client.call(work)
+        except BaseException as error:
+            for message in messages:  # they may list what an interrupted apply could not undo
+                error.add_note(message)
+            raise
         for message in messages:
             warnings.warn(message, stacklevel=2)
 
