@@ -81,7 +81,6 @@ async def serve(
             connections.begin_request(accepted, request)
         except TooManyRequests as error:
             response = codec.respond(error.status(), error.code)
-            response.headers["Retry-After"] = "1"
             response.force_close()
             return response
         try:
