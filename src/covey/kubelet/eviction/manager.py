@@ -34,7 +34,7 @@ async def wait_for_excess(pod: Obj, pod_dir: Path, tmpfs_dir: Path) -> str:
 def _measure(pod: Obj, pod_dir: Path, tmpfs_dir: Path) -> StorageUsage:
     everything = has_storage_limit(pod)
     volumes = {
-        name: disk_usage([(tmpfs_dir if volume.get("medium") == "Memory" else pod_dir) / "volumes" / name])
+        name: disk_usage([pod_dir / "volumes" / name])
         for name, volume in empty_dirs(pod).items()
         if everything or "sizeLimit" in volume
     }

@@ -20,7 +20,9 @@ class StorageUsage(NamedTuple):
 
 
 def empty_dirs(pod: Obj) -> dict[str, Obj]:
-    return {v["name"]: v["emptyDir"] for v in pod["spec"].get("volumes", ()) if "emptyDir" in v}
+    """Those on disk. One in memory cannot outgrow its tmpfs, and counts as memory."""
+    volumes = {v["name"]: v["emptyDir"] for v in pod["spec"].get("volumes", ()) if "emptyDir" in v}
+    return {name: volume for name, volume in volumes.items() if volume.get("medium") != "Memory"}
 
 
 def has_storage_limit(pod: Obj) -> bool:
@@ -28,12 +30,12 @@ def has_storage_limit(pod: Obj) -> bool:
 
 
 def eviction_message(pod: Obj, usage: StorageUsage) -> str | None:
-    """Why the pod must be evicted, if it must. An emptyDir in memory is no part of its total."""
+    """Why the pod must be evicted, if it must."""
     volumes = empty_dirs(pod)
     for name, volume in volumes.items():
         if 0 < parse_quantity(volume.get("sizeLimit", 0)) < usage.empty_dirs.get(name, 0):
             return f'Usage of EmptyDir volume "{name}" exceeds the limit "{volume["sizeLimit"]}". '
-    on_disk = sum(used for name, used in usage.empty_dirs.items() if not volumes[name].get("medium"))
+    on_disk = sum(used for name, used in usage.empty_dirs.items() if name in volumes)
     if 0 < (total := pod_amount(pod["spec"], "limits", _STORAGE)) < on_disk + sum(usage.containers.values()):
         limit = _in_the_units_of(pod, total)
         return f"Pod ephemeral local storage usage exceeds the total limit of containers {limit}. "

@@ -1,5 +1,6 @@
 """Decides a container's limits, whether a resize fits and restarts it, and whether it ran out of memory."""
 
+import math
 from collections.abc import Sequence
 
 from covey.api.objects import Obj, condition_of, dig
@@ -17,6 +18,19 @@ _MAPPED_FILE_BYTES = 32 << 20
 def limit_of(spec: Obj, container: Obj, name: str) -> int:
     """A container's limit, or else its pod's, or else 0."""
     return amount_of(container, "limits", name) or amount_of(spec, "limits", name)
+
+
+def memory_volume_sizes(spec: Obj) -> dict[str, int]:
+    """The size of each emptyDir in memory that has one: its sizeLimit or the pod's memory limit, if less."""
+    all_limited = all(amount_of(each, "limits", "memory") for each in all_containers({"spec": spec}))
+    pod_limit = amount_of(spec, "limits", "memory") or all_limited * pod_amount(spec, "limits", "memory")
+    sizes = {}
+    for volume in spec.get("volumes", ()):
+        if dig(volume, "emptyDir", "medium") == "Memory":
+            own = math.ceil(parse_quantity(volume["emptyDir"].get("sizeLimit", 0)))
+            if bounds := [size for size in (own, pod_limit) if 0 < size < 2**62]:
+                sizes[volume["name"]] = min(bounds)
+    return sizes
 
 
 def resources_of(pod: Obj) -> dict[str, Obj]:

@@ -86,6 +86,12 @@ def remove_recorded_cgroups(cluster: Path) -> None:
             (cluster / _RECORD).unlink()
 
 
+def remove_own_cgroups(name: str) -> None:
+    """For the cluster itself, whose directory may be gone, once its pods have all ended."""
+    for parent in find_layout(name).parents.values():
+        remove_cgroup(Path(parent, name))
+
+
 def remove_cgroup(directory: Path) -> bool:
     """Removes a cgroup and those below it. Returns False if a process keeps it."""
     for parent, _, _ in os.walk(directory, topdown=False):
