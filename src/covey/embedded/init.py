@@ -16,6 +16,7 @@ from contextlib import suppress
 
 from covey.embedded.directory import ClusterDirectory
 from covey.embedded.launcher_socket import StartResult, send_start_result
+from covey.linux.cgroups.host import cgroup_name, leave_scope_root, remove_own_cgroups
 from covey.linux.namespaces import enter_mount_namespace, enter_user_namespace, mount_own_proc
 from covey.linux.process_identity import ProcessIdentity
 from covey.linux.syscalls import Namespace, unshare
@@ -32,8 +33,10 @@ def main(path: str, launcher_fd: str, lock_fd: str, *options: str) -> int:
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
     isolated = not directory.settings().simulate
+    cgroup = cgroup_name(directory.path)
     try:
         if isolated:
+            leave_scope_root(cgroup)
             enter_user_namespace()
             unshare(Namespace.PID)
         if init_pid := os.fork():
@@ -49,6 +52,7 @@ def main(path: str, launcher_fd: str, lock_fd: str, *options: str) -> int:
     if isolated and (supervisor := os.fork()):
         launcher.close()
         code = _reap_until_exit(supervisor)
+        remove_own_cgroups(cgroup)
     else:
         code = _supervise(directory, launcher, int(lock_fd), isolated, "with-command" in options)
         if isolated:

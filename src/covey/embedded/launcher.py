@@ -19,6 +19,7 @@ from covey.embedded.directory import ClusterDirectory, Lock
 from covey.embedded.doctor import require_programs
 from covey.embedded.launcher_socket import receive_start_result, send_detach
 from covey.embedded.settings import check_image_rules
+from covey.linux.cgroups.host import in_scope, remove_recorded_cgroups
 from covey.linux.files import explain_full_disk
 from covey.linux.process_identity import ProcessIdentity
 
@@ -69,12 +70,14 @@ class ClusterProcess:
             os.ftruncate(lock, 0)  # tells `down` that a process is about to be recorded
             (directory.path / ".gitignore").write_text("*\n")
             directory.save_settings(self.settings)
+            remove_recorded_cgroups(directory.path)
             self._socket, child_socket = socket.socketpair(type=socket.SOCK_SEQPACKET)
             on_failure.enter_context(self._socket)
             arguments = [str(directory.path), str(child_socket.fileno()), str(lock), *options]
+            command = [sys.executable, "-P", "-m", "covey.embedded.init", *arguments]
             with child_socket, directory.log.open("ab") as log:
                 self._init = subprocess.Popen(
-                    [sys.executable, "-P", "-m", "covey.embedded.init", *arguments],
+                    command if self.settings.simulate else in_scope(directory.path, command),
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
@@ -181,6 +184,7 @@ def stop_cluster(directory: ClusterDirectory, *, purge: bool = False, graceful: 
     """Stop the cluster, and return once all of its processes have exited."""
     lock = _stop_and_lock(directory, graceful)
     try:
+        remove_recorded_cgroups(directory.path)
         if purge and (lock is not None or directory.purge_marker.exists()):
             from covey.embedded.purge import purge_directory
 
