@@ -33,6 +33,13 @@ async def register_nodes(client: Client, settings: Settings) -> None:
             await client.patch(NODES, Key("", name), {"metadata": moved})
 
 
+async def registered_count(client: Client) -> int:
+    """Return the least `--nodes` that would delete none of the nodes that covey has made."""
+    made = [node for node in (await client.list(NODES)).items if _ASSIGNED_ZONE in annotations_of(node)]
+    numbers = (name_of(node).removeprefix("node-") for node in made)
+    return max((int(number) + 1 for number in numbers if number.isdigit()), default=0)
+
+
 def _node(name: str, zone: str, address: str) -> Obj:
     labels = {HOSTNAME: name, ZONE: zone}
     return {
