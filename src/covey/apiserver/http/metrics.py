@@ -5,10 +5,12 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from itertools import accumulate
 
+from covey.linux.threads import ThreadPool
 from covey.store.store import Store
 
 _BUCKET_BOUNDS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5)
 _LONG_RUNNING_VERBS = ("watch", "connect")
+_PROC_READER = ThreadPool("metrics")
 
 
 class Metrics:
@@ -23,13 +25,14 @@ class Metrics:
             self._buckets[verb][bisect_left(_BUCKET_BOUNDS, seconds)] += 1
             self._seconds[verb] += seconds
 
-    def render(self, store: Store, terminated_watchers: int) -> bytes:
+    async def render(self, store: Store, terminated_watchers: int) -> bytes:
         from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
         from prometheus_client.core import CounterMetricFamily as Total
         from prometheus_client.core import GaugeMetricFamily as Gauge
         from prometheus_client.core import HistogramMetricFamily as Histogram
         from prometheus_client.core import Metric
 
+        process = await _PROC_READER.run(lambda: ProcessCollector(registry=None).collect())
         requests = Total("apiserver_request", "Finished requests", labels=("verb", "resource", "code"))
         for (verb, resource_id, code), count in self._requests.items():
             requests.add_metric((verb.upper(), resource_id, str(code)), count)
@@ -55,9 +58,8 @@ class Metrics:
 
         class Collector:
             def collect(self) -> list[Metric]:
-                return [requests, durations, objects, watchers, groups, dropped, commits, revision]
+                return [*process, requests, durations, objects, watchers, groups, dropped, commits, revision]
 
         registry = CollectorRegistry()
-        ProcessCollector(registry=registry)
         registry.register(Collector())
         return generate_latest(registry)
