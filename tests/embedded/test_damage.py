@@ -12,8 +12,9 @@ from covey.embedded.directory import ClusterDirectory
 from covey.embedded.launcher import ClusterProcess, stop_cluster
 from covey.embedded.run_cluster import _open_client
 from covey.embedded.settings import Settings
-from tests.support.command import process_tree, survivors
-from tests.support.data import make_deep
+from covey.embedded.virtual_nodes import register_nodes
+from tests.support.command import covey, process_tree, survivors
+from tests.support.data import fill, is_whole, make_deep
 from tests.support.waiting import until
 
 SIMULATE = {"simulate": True, "offline": True}
@@ -64,13 +65,26 @@ async def test_a_damaged_store_is_refused_with_a_way_on(directory, damage, probl
     assert (directory.store.exists() and directory.store.read_bytes()) == before
 
 
-def test_a_lost_lock_or_settings_file_is_made_again(directory):
+def test_a_lost_lock_is_made_again(directory):
     for path in (directory.store, directory.kubeconfig, directory.log):
         path.touch()
     directory.lock_file.unlink()
     directory.prepare()
     assert directory.has_cluster()
-    assert directory.settings() == Settings()
+
+
+async def test_lost_settings_cost_no_node_and_up_reports_unowned_data(directory):
+    async with open_local_client(directory.path) as client:
+        await register_nodes(client, Settings(nodes=5, address="127.1.1.1"))
+    data = fill(directory.path / "claims/v1/default_data_1")
+    try:
+        done = covey("up", "--dir", directory.path, "--simulate", "--offline", "--detach")
+    finally:
+        stop_cluster(directory)
+    assert "Warning: no claim or pod owns this data" in done.stderr
+    assert "claims/v1/default_data_1" in done.stderr
+    assert is_whole(data)
+    assert directory.settings().nodes == 5
 
 
 def test_a_path_that_is_too_long_is_named_before_anything_is_made(tmp_path):

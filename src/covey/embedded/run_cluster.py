@@ -18,7 +18,7 @@ from covey.embedded.controllers import create_controllers
 from covey.embedded.data_reclaimer import DataReclaimer
 from covey.embedded.directory import ClusterDirectory
 from covey.embedded.node_components import real_node_components, simulated_node_components
-from covey.embedded.virtual_nodes import register_nodes
+from covey.embedded.virtual_nodes import register_nodes, registered_count
 from covey.kubelet.directories import KubeletDirectories
 from covey.reconcile.context import Context
 from covey.store.sqlite_log import StoreDamaged, require_store
@@ -35,11 +35,12 @@ async def run_cluster(
     """Start every component, call `on_ready` once the API is served, and run until `stopping` is set."""
     settings = directory.settings()
     listener = _bind_loopback(settings.api_port)
-    settings = replace(
-        settings, api_port=listener.getsockname()[1], address=settings.address or _random_loopback_address()
-    )
-    directory.save_settings(settings)
     async with _open_client(directory) as client, asyncio.TaskGroup() as group:
+        if not settings.api_port:  # the settings are new or were lost, and no one asked for fewer nodes
+            settings = replace(settings, nodes=max(settings.nodes, await registered_count(client)))
+        address = settings.address or _random_loopback_address()
+        settings = replace(settings, api_port=listener.getsockname()[1], address=address)
+        directory.save_settings(settings)
         reclaimer = DataReclaimer(client.store, directory, simulate=settings.simulate)
         reclaimer.report_unowned()
         directory.write_atomically(directory.kubeconfig, _kubeconfig(settings.api_port, client.credentials))

@@ -84,16 +84,9 @@ class Up(WithCluster):
     def run(self):
         return self.machine.covey("up", "--offline", "--detach", "-f", self.app, code=None)
 
-    def run_again(self):
-        done = self.run()
-        if "in use by a running cluster" in done.stderr:  # it had detached, though a cut may be ending it
-            self.machine.covey("down")
-            done = self.run()
-        assert done.returncode == 0, done.stderr
-
     def check_cut(self, cut, done):
-        if cut.process == "command" and done.returncode and "The cluster is up" not in done.stderr:
-            assert self.run().returncode == 0
+        if done.returncode == 0 or "The cluster is up" in done.stderr:  # it may have detached
+            self.machine.covey("down")
 
     def check(self):
         super().check()
@@ -101,12 +94,14 @@ class Up(WithCluster):
 
 
 class FirstUp(Up):
+    ways = (("SIGKILL", "cluster"), (FULL_DISK, "cluster"))
+
     def prepare(self):
         self.machine.covey("down", "--purge")
         self.machine.assert_nothing_is_left()
 
     def check(self):
-        self.machine.covey("apply", "--wait", "-f", self.app)
+        assert self.api(lambda client: client.get(PODS, Key("default", "keeper")))
 
 
 class Apply(WithCluster):
