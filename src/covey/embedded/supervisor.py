@@ -6,14 +6,15 @@ import logging
 import os
 import signal
 import socket
+import sys
 from contextlib import ExitStack
-from logging.handlers import RotatingFileHandler
 
 import uvloop
 
 from covey.api.errors import CoveyError, root_cause
 from covey.embedded.directory import ClusterDirectory
 from covey.embedded.launcher_socket import StartResult, receive_detach, send_start_result
+from covey.embedded.log_handler import ThreadedLogHandler
 from covey.embedded.watchdog import start_watchdog
 
 log = logging.getLogger(__name__)
@@ -26,10 +27,9 @@ def supervise(directory: ClusterDirectory, launcher: socket.socket, lock: int, *
 
     The caller has blocked the stop signals, so that one that comes early is not lost.
     """
-    handler = RotatingFileHandler(directory.log, maxBytes=4 << 20, backupCount=1)
-    logging.basicConfig(
-        level=logging.INFO, handlers=[handler], format="%(asctime)s %(levelname)s %(message)s"
-    )
+    handler = ThreadedLogHandler(directory.log)
+    logging.basicConfig(level=logging.INFO, handlers=[handler])
+    sys.setswitchinterval(0.0005)  # by default, a busy thread keeps the event loop waiting 5 ms for the GIL
     start_watchdog(directory, lock)
     gc.disable()  # start-up makes almost no garbage
     try:
@@ -38,6 +38,7 @@ def supervise(directory: ClusterDirectory, launcher: socket.socket, lock: int, *
         log.exception("the cluster stopped")
         send_start_result(launcher, StartResult(_failure_message(error, directory)))
         return 1
+    handler.drain()
     return 0
 
 
