@@ -45,7 +45,8 @@ def is_trackable(value: Any, schema: MergeSchema) -> bool:
             count, total = count + 1, total + length + len(element)
             if count > MAX_FIELDS or total > MAX_PATH_BYTES:
                 return False
-            pending.append((member, inner, length + len(element)))
+            if member and isinstance(member, dict | list):
+                pending.append((member, inner, length + len(element)))
     return True
 
 

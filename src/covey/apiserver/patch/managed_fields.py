@@ -81,9 +81,11 @@ def _managed_fields_before(old: Obj | None, new: Obj, subresource: str) -> Manag
     """The entries that an update starts from. A client may replace them, or clear them with `[]` or `[{}]`,
     except through a subresource."""
     if not subresource:
-        if dig(new, "metadata", "managedFields") in ([], [{}]):
+        entries = dig(new, "metadata", "managedFields")
+        if entries in ([], [{}]):
             return {}
-        if _has_trackable_entries(new) and (sent := decode_managed_fields(new)):
+        is_replaced = entries != dig(old, "metadata", "managedFields")
+        if is_replaced and _has_trackable_entries(new) and (sent := decode_managed_fields(new)):
             return sent
     return decode_managed_fields(old or {})
 
