@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from covey.linux import file_tree
+from covey.linux.capabilities import Capability, has_capabilities
 from covey.linux.ids import IdRange, subordinate_ranges
 from covey.linux.syscalls import Mount, Namespace, mount, unshare
 
@@ -20,6 +21,18 @@ def enter_user_namespace() -> None:
     else:
         unshare(Namespace.USER)
     map_single_id(IdRange(0, uid, 1), IdRange(0, gid, 1))
+
+
+def enter_user_namespace_unchanged() -> None:
+    """Enter a new user namespace in which the user's ids, subordinate ones too, keep their numbers."""
+    uid, gid = os.geteuid(), os.getegid()
+    own = IdRange(uid, uid, 1), IdRange(gid, gid, 1)
+    if ranges := subordinate_ranges():
+        uids, gids = (IdRange(each.outside, each.outside, each.length) for each in ranges)
+        _unshare_with_ranges([own[0], uids], [own[1], gids])
+    else:
+        unshare(Namespace.USER)
+    map_single_id(*own)
 
 
 def map_single_id(uid: IdRange, gid: IdRange) -> None:
@@ -66,7 +79,7 @@ def _unshare_with_ranges(uids: list[IdRange], gids: list[IdRange]) -> None:
 
 
 def _map_from_outside(pid: int, kind: str, ranges: list[IdRange]) -> None:
-    if os.geteuid() == 0:
+    if has_capabilities(Capability.SETUID | Capability.SETGID):
         Path(f"/proc/{pid}/{kind}_map").write_text(_lines(ranges))
     else:
         subprocess.run([f"new{kind}map", str(pid), *_lines(ranges).split()], check=True)
