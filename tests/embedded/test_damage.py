@@ -69,6 +69,8 @@ def test_a_lost_lock_is_made_again(directory):
     for path in (directory.store, directory.kubeconfig, directory.log):
         path.touch()
     directory.lock_file.unlink()
+    with pytest.raises(CoveyError, match="would destroy"):
+        ClusterProcess.temporary(SIMULATE, directory.path)
     directory.prepare()
     assert directory.has_cluster()
 

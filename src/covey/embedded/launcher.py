@@ -96,7 +96,7 @@ class ClusterProcess:
     ) -> "ClusterProcess":
         """Start a cluster whose directory is removed when it stops."""
         directory = ClusterDirectory.at(path or Path(tempfile.gettempdir(), f"covey-{secrets.token_hex(8)}"))
-        if directory.has_cluster():
+        if directory.has_cluster() or os.path.exists(directory.store):
             raise CoveyError(
                 f"{directory.path} holds a cluster, which a throwaway one would destroy: pass a new --dir"
             )
