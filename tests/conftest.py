@@ -9,6 +9,7 @@ pytest_plugins = [
     "tests.support.controller_fixtures",
     "tests.support.images",
     "tests.support.kubernetes",
+    "tests.support.loop_guard.plugin",
 ]
 
 settings.register_profile(

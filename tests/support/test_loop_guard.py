@@ -10,7 +10,7 @@ from covey.api.resources import CONFIG_MAPS
 from tests.support.loop_guard.hooks import MAX_WRITES
 
 PRELUDE = """
-import importlib, os, re, socket, subprocess, sys, time
+import asyncio, importlib, os, re, socket, subprocess, sys, time
 from covey.linux.threads import ThreadPool
 async def callback():
     """
@@ -31,6 +31,7 @@ async def run_as_kubelet(line, name, **variables):
         ("subprocess.run(['true'])", "subprocess.Popen"),
         ("time.sleep(0)", "time.sleep"),
         ("ThreadPool('t').submit(time.sleep, 0.2).result()", "Future.result"),
+        ("await asyncio.to_thread(int)", "asyncio.to_thread"),
         ("re.search(path.name, 'a')", "re._compile"),
     ],
 )
@@ -61,3 +62,10 @@ async def test_too_many_writes_in_one_turn_are_reported(loop_guard_report, clien
         await run_as_kubelet(line, "writes", store=client.store, kind=CONFIG_MAPS.id, count=count)
         await client.store.committed()
         assert loop_guard_report.read().partition("(")[0] == expected
+
+
+def test_a_real_supervisor_is_guarded(loop_guard_report, monkeypatch):
+    monkeypatch.setenv("LOOP_GUARD_MAX_WRITES", "0")
+    with covey.Cluster(simulate=True) as cluster:
+        cluster.apply({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}})
+    assert "over 0 writes in one turn" in loop_guard_report.read()

@@ -5,7 +5,8 @@ Reported, when the cluster's own code makes them on its loop:
 - file work: whatever takes a path, and `fsync`. /proc and tmpfs count too;
 - process work: starting a process, or waiting for one, a thread or a sleep;
 - unbounded work: over MAX_WRITES API writes in one turn of the loop, or a pattern for Python's backtracking
-  `re` that is not a literal.
+  `re` that is not a literal;
+- `asyncio.to_thread`, in whose shared pool one kind of work waits for another.
 
 Allowed:
 
@@ -18,6 +19,7 @@ Allowed:
 The supervisor runs this file by path, so it imports nothing from `tests`.
 """
 
+import asyncio
 import functools
 import os
 import re
@@ -29,7 +31,7 @@ from concurrent.futures import Future
 
 import covey
 
-MAX_WRITES = 2000
+MAX_WRITES = int(os.environ.get("LOOP_GUARD_MAX_WRITES", 2000))
 
 _COVEY = os.path.dirname(covey.__file__) + "/"
 _TESTS = os.path.abspath(os.path.join(__file__, "../../..")) + "/"
@@ -66,6 +68,7 @@ class Guard:
         for name in ("mount", "unmount"):
             self._wrap(syscalls, name)
         self._wrap(time, "sleep")
+        self._wrap(asyncio, "to_thread")
         self._wrap(os, "waitpid", lambda pid, options: not options & os.WNOHANG)
         self._wrap(threading.Thread, "join", lambda thread, *_, **__: thread.is_alive())
         self._wrap(Future, "result", lambda future, *_, **__: not future.done())
