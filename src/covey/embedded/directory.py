@@ -171,10 +171,9 @@ class ClusterDirectory:
 
     def unowned_data_warning(self) -> str | None:
         """Describe the data that nothing owned when the cluster last started, and that is still there."""
-        try:
-            listed = self.unowned_list.read_text(errors="surrogateescape").splitlines()
-        except FileNotFoundError:
+        if not os.path.exists(self.unowned_list):
             return None
+        listed = self.unowned_list.read_text(errors="surrogateescape").splitlines()
         if not (names := [name for name in listed if os.path.lexists(self.path / name)]):
             return None
         more = len(names) - _UNOWNED_SHOWN
