@@ -1,167 +1,92 @@
-"""Keeps container logs in the CRI's format: `TIME stdout F|P TEXT`, where P marks a partial line."""
+"""Writes and reads container logs in a thread, and bounds the rate at which each container may log."""
 
-import logging
-import os
+import asyncio
 import time
-from collections.abc import AsyncGenerator, Iterator
-from contextlib import ExitStack, suppress
-from io import BufferedReader
+from collections.abc import AsyncGenerator
+from contextlib import closing
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from covey.client.pod_streams import LogOptions
+from covey.kubelet.container.log_file import LogFile, LogReader
 from covey.kubelet.notifier import Notifier
-
-log = logging.getLogger(__name__)
+from covey.linux.threads import ThreadPool
 
 ROTATE_AT = 10 << 20
-_LONGEST_ENTRY = 16 << 10
-_BLOCK = 64 << 10
-_TIME = len("2006-01-02T15:04:05.000000000Z")
-_TAG = _TIME + len(" stdout ")
-_TEXT = _TAG + len("F ")
+#: Counted as stored, with each line's timestamp. A container that logs faster waits, and loses nothing.
+BYTES_PER_SECOND = 8 << 20
+#: Output that comes in small pieces gathers in its pipe for this long.
+_MIN_PAUSE_SECONDS = 0.005
+#: Past this, a caller that does not wait is made to.
+_MAX_QUEUED_BYTES = 4 << 20
 
-
-def _timestamp(nanoseconds: int) -> bytes:
-    seconds, rest = divmod(nanoseconds, 10**9)
-    return time.strftime(f"%Y-%m-%dT%H:%M:%S.{rest:09}Z", time.gmtime(seconds)).encode()
+#: One thread, so that a read comes after every write before it. Each job handles one block.
+_THREAD = ThreadPool("logs")
 
 
 class ContainerLog:
-    """The log of one container instance. Rotation keeps the current file and the one before it."""
+    """The log of one container instance."""
 
     def __init__(self, path: Path, *, live: bool = False, rotate_at: int = ROTATE_AT) -> None:
-        self._path = path
-        self._rotated_path = path.with_name(f"{path.name}.1")
-        self._rotate_at = rotate_at
-        self._run_worker = live
-        self._partial_line = b""
-        self._rotations = 0
-        self._lost_output = False
+        self._file = LogFile(path, rotate_at)
+        self._live = live
+        self._queued_bytes = 0
         self._notifier = Notifier()
 
-    def write(self, data: bytes) -> None:
-        lines, newline, self._partial_line = (self._partial_line + data).rpartition(b"\n")
-        prefix = _timestamp(time.time_ns()) + b" stdout F "
-        if newline:
-            self._append(prefix + lines.replace(b"\n", b"\n" + prefix) + b"\n")
-        if len(self._partial_line) >= _LONGEST_ENTRY:
-            self._flush_partial_line()
+    def write(self, data: bytes) -> Any:
+        """Queues output, and returns a future. The caller should pass on no more until that is done."""
+        loop = asyncio.get_running_loop()
+        may_continue: asyncio.Future[None] = loop.create_future()
 
-    def close(self) -> None:
-        self._flush_partial_line()
-        self._run_worker = False
+        def on_stored(job: asyncio.Future[int]) -> None:
+            self._queued_bytes -= len(data)
+            self._notifier.notify()
+            pause = max(_MIN_PAUSE_SECONDS, job.result() / BYTES_PER_SECOND)
+            loop.call_later(pause, may_continue.set_result, None)
+
+        job = _THREAD.submit(self._file.write, data, time.time_ns())
+        asyncio.wrap_future(job).add_done_callback(on_stored)
+        self._queued_bytes += len(data)
+        if self._queued_bytes > _MAX_QUEUED_BYTES:
+            job.result()
+        return may_continue
+
+    def close(self) -> asyncio.Future[int]:
+        """Ends the log. The result is done once all output is stored."""
+        job = _THREAD.submit(self._file.write, b"", time.time_ns())
+        self._live = False
         self._notifier.notify()
+        return asyncio.wrap_future(job)
 
     def remove(self) -> None:
-        for path in (self._path, self._rotated_path):
-            path.unlink(missing_ok=True)
+        """It blocks."""
+        _THREAD.submit(self._file.remove).result()
 
     def last_lines(self, count: int) -> bytes:
-        with ExitStack() as stack:
-            files = self._open(stack)
-            _seek_tail(files, count)
-            return b"".join(_render(file.readlines(), b"", timestamps=False) for file in files)
+        """It blocks."""
+
+        def read_all() -> bytes:
+            with closing(LogReader(self._file, tail=count)) as reader:
+                return b"".join(iter(partial(reader.read, follow=False), None))
+
+        return _THREAD.submit(read_all).result()
 
     async def read(self, options: LogOptions) -> AsyncGenerator[bytes, None]:
-        since = b"" if options.since is None else _timestamp(int(max(0, options.since) * 1e9))
-        left, mid_line = options.limit_bytes, False
-        entries = self._entries(options.tail_lines, follow=options.follow)
+        left = options.limit_bytes
+        reader = LogReader(
+            self._file, tail=options.tail_lines, since=options.since, timestamps=options.timestamps
+        )
         try:
-            async for batch in entries:
-                text = _render(batch, since, timestamps=options.timestamps, mid_line=mid_line)[:left]
-                mid_line = batch[-1][_TAG : _TAG + 1] == b"P"
-                if text:
-                    yield text
-                if left is not None and (left := left - len(text)) <= 0:
-                    return
-        finally:
-            await entries.aclose()
-
-    async def _entries(self, tail: int | None, *, follow: bool) -> AsyncGenerator[list[bytes], None]:
-        rotations_read = None
-        while True:
-            with ExitStack() as stack:
-                files = self._open(stack)
-                if rotations_read is None and tail is not None:
-                    _seek_tail(files, tail)
-                elif rotations_read == self._rotations - 1:
-                    files = files[-1:]  # the older one is what was just read
-                rotations_read = self._rotations
-                for file in files:
-                    while batch := file.readlines(_BLOCK):
-                        yield batch
-                        await self._notifier.wait(0)  # a long log must not hold up the event loop
-                while follow:
-                    if files and (batch := files[-1].readlines(_BLOCK)):
-                        yield batch
-                    elif self._rotations != rotations_read:
-                        break
-                    elif self._run_worker:
-                        await self._notifier.wait()
-                    else:
+            while left is None or left > 0:
+                seen, was_live = self._notifier.count, self._live
+                text = await _THREAD.run(reader.read, follow=options.follow)
+                if text is None:
+                    if not (options.follow and was_live):
                         return
-                else:
-                    return
-
-    def _open(self, stack: ExitStack) -> list[BufferedReader]:
-        if self._run_worker:
-            self._append(b"")
-        return [
-            stack.enter_context(path.open("rb")) for path in (self._rotated_path, self._path) if path.exists()
-        ]
-
-    def _flush_partial_line(self) -> None:
-        if self._partial_line:
-            self._append(_timestamp(time.time_ns()) + b" stdout P " + self._partial_line + b"\n")
-            self._partial_line = b""
-
-    def _append(self, entries: bytes) -> None:
-        try:
-            with self._path.open("ab") as file:
-                file.write(entries)
-                full = file.tell() >= self._rotate_at
-            if full:
-                self._path.replace(self._rotated_path)
-                self._rotations += 1
-                self._path.touch()
-        except OSError as error:  # a full disk must not stop the container
-            if not self._lost_output:
-                log.warning("losing a container's output: %s", error)
-            self._lost_output = True
-        if entries:
-            self._notifier.notify()
-
-
-def _render(entries: list[bytes], since: bytes, *, timestamps: bool, mid_line: bool = False) -> bytes:
-    parts = []
-    for entry in entries:
-        partial = entry[_TAG : _TAG + 1] == b"P"
-        if entry[:_TIME] >= since:
-            if timestamps and not mid_line:
-                parts.append(entry[: _TIME + 1])
-            parts.append(entry[_TEXT:-1] if partial else entry[_TEXT:])
-        mid_line = partial
-    return b"".join(parts)
-
-
-def _seek_tail(files: list[BufferedReader], count: int) -> None:
-    """Position the files, oldest first, so that reading them all gives the last `count` entries."""
-    for file in reversed(files):
-        start = file.seek(0, os.SEEK_END)
-        with suppress(StopIteration):
-            starts = _entry_starts_backwards(file.fileno(), start)
-            while count > 0:
-                start, count = next(starts), count - 1
-        file.seek(start)
-
-
-def _entry_starts_backwards(descriptor: int, size: int) -> Iterator[int]:
-    end = size - 1  # the final newline starts nothing
-    while end > 0:
-        offset = max(0, end - _BLOCK)
-        block, end = os.pread(descriptor, end - offset, offset), offset
-        at = len(block)
-        while (at := block.rfind(b"\n", 0, at)) >= 0:
-            yield offset + at + 1
-    if size:
-        yield 0
+                    await self._notifier.wait_since(seen)
+                elif text:
+                    yield text[:left]
+                    left = None if left is None else left - len(text)
+        finally:
+            _THREAD.submit(reader.close)
