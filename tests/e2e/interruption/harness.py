@@ -3,8 +3,8 @@
 To add a command, write a `Scenario` in scenarios.py. The sweep in tests/slow then covers it.
 """
 
+import fcntl
 import json
-import mmap
 import os
 import secrets
 import shutil
@@ -55,10 +55,7 @@ class Machine:
         self.disk = Path(f"/proc/{self._holder.pid}/root{self._mount_point}")
         self.cluster, self.cache = self.disk / "cluster", self.disk / "cache"
         self._mounts = self._mount_table()
-        with open(scratch / "plan", "w+b") as file:
-            file.write(b"{}".ljust(_PAGE))
-            file.flush()
-            self._plan = mmap.mmap(file.fileno(), 0)
+        (scratch / "plan").write_bytes(b"{}".ljust(_PAGE))
 
     def close(self):
         try:
@@ -82,14 +79,21 @@ class Machine:
 
     @contextmanager
     def cutting(self, cut):
-        """Yields a function that returns the plan, with the steps `seen` and whether the cut has `hit`."""
+        """Yields the plan. After the block, it tells the steps `seen` and whether the cut has `hit`."""
         plan = cut._asdict() | {"seen": 0, "hit": False, "filler": f"{self._mount_point}/filler"}
-        self._plan[:] = json.dumps(plan).encode().ljust(_PAGE)
+        self._swap_plan(plan)
         try:
-            yield lambda: json.loads(self._plan[:])
+            yield plan
         finally:
-            self._plan[:] = b"{}".ljust(_PAGE)
+            plan.update(self._swap_plan({}))
             shutil.rmtree(self.disk / "filler", ignore_errors=True)
+
+    def _swap_plan(self, plan):
+        with open(self.scratch / "plan", "r+b") as file:
+            fcntl.lockf(file, fcntl.LOCK_EX)
+            old = json.load(file)
+            os.pwrite(file.fileno(), json.dumps(plan).encode().ljust(_PAGE), 0)
+        return old
 
     def processes(self):
         found = []
@@ -142,9 +146,8 @@ class Scenario:
     def interrupt(self, cut):
         """Returns the plan as it stood after the first run."""
         self.prepare()
-        with self.machine.cutting(cut) as read_plan:
+        with self.machine.cutting(cut) as plan:
             done = self.run()
-            plan = read_plan()
         try:
             if plan["hit"] or done.returncode:
                 assert plan["hit"], done.stderr

@@ -5,6 +5,7 @@ or bytes sent. The cut comes just before it. `Machine.cutting` chooses the step 
 cluster that already runs can be cut too.
 """
 
+import fcntl
 import json
 import mmap
 import os
@@ -12,6 +13,7 @@ import signal
 import socket
 import sqlite3
 import sys
+import threading
 from contextlib import suppress
 
 EVENTS = {"os.mkdir", "os.rename", "os.remove", "os.rmdir", "os.truncate", "os.chmod", "subprocess.Popen"}
@@ -29,6 +31,20 @@ def fill_disk(directory):
 
 
 def step(name):
+    global in_step
+    with one_thread:
+        if in_step:  # filling the disk takes steps too
+            return
+        try:
+            in_step = True
+            fcntl.lockf(plan_file, fcntl.LOCK_EX)
+            follow_plan(name)
+        finally:
+            fcntl.lockf(plan_file, fcntl.LOCK_UN)
+            in_step = False
+
+
+def follow_plan(name):
     plan = json.loads(page[:])
     if plan.get("process") != role or plan["hit"] or plan["step"] not in ("", name):
         return
@@ -74,12 +90,12 @@ def install():
     sys.addaudithook(audit)
 
 
-role = None
+role, in_step, one_thread = None, False, threading.RLock()
 if "covey.embedded.init" in sys.orig_argv:
     role = "cluster"
 elif any(word.endswith("/covey") for word in sys.orig_argv[:2]):
     role = "command"
 if role:
-    with open(os.environ["CUT_PLAN"], "r+b") as plan_file:
-        page = mmap.mmap(plan_file.fileno(), 0)
+    plan_file = os.open(os.environ["CUT_PLAN"], os.O_RDWR)
+    page = mmap.mmap(plan_file, 0)
     install()
