@@ -14,6 +14,7 @@ from covey.api.quantities import parse_quantity
 from covey.api.resources import PVCS
 from covey.kubelet.dependencies import COMPONENT
 from covey.kubelet.directories import KubeletDirectories
+from covey.linux import file_tree
 from covey.linux.fuse.conditions import Conditions
 from covey.linux.fuse.device import device_problem
 from covey.linux.fuse.mount import FuseMount
@@ -56,6 +57,8 @@ class ClaimFilesystems:
         self._faults: Mapping[Key, tuple[bool, float, int]] = {}
         self._losing_power: set[str] = set()
         self._tasks: set[asyncio.Task[object]] = set()
+        self._undo = dirs.directory / "undo"
+        self._cleared = asyncio.create_task(self._clear_undo_logs())
         context.informers.of(PVCS).on_change(self._on_claim)
 
     async def mount(self, claim: Obj, directory: Path, pod: Obj) -> None:
@@ -120,10 +123,18 @@ class ClaimFilesystems:
         """Every container has /etc/hosts and /dev/shm bound from this path of the cluster's tmpfs."""
         return f" /{self._dirs.pod_tmpfs_dir(pod_uid).relative_to(self._dirs.tmpfs)}/"
 
+    async def _clear_undo_logs(self) -> None:
+        """Those of a run that was killed. They hold only what pods had overwritten or removed."""
+        try:
+            await _FILES.run(file_tree.remove, self._undo)
+        except OSError as error:
+            log.warning("%s", error)
+
     async def _start(self, disk: _Disk) -> None:
         if disk.below is None:
             disk.below = await _FILES.run(os.open, disk.directory, os.O_PATH | os.O_DIRECTORY)
-        undo = self._dirs.directory / "undo" / uid_of(disk.claim)
+        await asyncio.shield(self._cleared)
+        undo = self._undo / uid_of(disk.claim)
         mount = await FuseMount.start(disk.directory, disk.below, undo, self._conditions(disk))
         for uid in disk.pods:
             await mount.attach(uid, self._marker(uid))

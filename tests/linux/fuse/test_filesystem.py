@@ -3,7 +3,10 @@ import os
 import select
 import signal
 
+import pytest
+
 from covey.linux.fuse.conditions import Conditions
+from covey.linux.ids import subordinate_ranges
 from tests.linux.fuse.mounts import mounted, needs_fuse
 from tests.support.isolation import isolated
 
@@ -45,6 +48,18 @@ async def test_with_no_fault_it_is_an_ordinary_filesystem(tmp_path):
         assert b("len(set(os.listdir('d')))") == 99
     assert sorted(os.listdir(disk.path)) == ["d", "s", "t"]
     assert not disk.undo.exists()
+
+
+@pytest.mark.skipif(not subordinate_ranges(), reason="needs subordinate ids")
+@isolated
+async def test_files_belong_to_their_makers_and_permissions_apply(tmp_path):
+    async with mounted(tmp_path) as disk:
+        a = await disk.user("a")
+        a("os.mkdir('team')", "os.chown('team', 0, 7)", "os.chmod('team', 0o2777)", "os.chmod('.', 0o777)")
+        a("write('secret', b'x')", "os.chmod('secret', 0o600)", "os.setgid(6)", "os.setuid(5)")
+        a("write('f', b'x')", "os.mkdir('team/d')")
+        assert a("[os.stat(name)[4:6] for name in ('f', 'team/d')]") == [(5, 6), (5, 7)]
+        assert (a("open('secret')"), a("os.chown('f', 0, 0)")) == ("EACCES", "EPERM")
 
 
 @isolated
