@@ -97,7 +97,18 @@ class VolumeManager:
                 own = is_under(bind.source or "", str(self._deps.dirs.directory))
                 bind = replace(bind, read_only=True, sealed=not own)
             binds[os.path.normpath("/" + mount["mountPath"].lstrip("/"))] = bind
+        self._make_nested_mount_points(binds)
         return binds
+
+    def _make_nested_mount_points(self, binds: dict[str, Bind]) -> None:
+        """A projected volume is always read-only, so as upstream, the kubelet makes directories in it."""
+        projected = {str(self._tmpfs_dir / "volumes" / name) for name in self._projected}
+        for outer, volume in binds.items():
+            for inner, nested in binds.items() if volume.source in projected else ():
+                if inner != outer and is_under(inner, outer) and os.path.isdir(nested.source or ""):
+                    path = Path(volume.source or "", os.path.relpath(inner, outer))
+                    if not os.path.lexists(path):
+                        path.mkdir(0o755, parents=True)
 
     async def _set_up(self, inputs: PodInputs, volume: Obj) -> Bind:
         if "hostPath" in volume:
