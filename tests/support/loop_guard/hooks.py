@@ -14,6 +14,7 @@ Allowed:
 - start-up, until the API is served, and the last steps of shutting down;
 - first-use imports, and reading covey's own code and data. Each happens once, so their sum is bounded, and
   importing everything at the start would slow every start;
+- pausing a container, which lists its own /proc: the pause must hold when the call returns;
 - SQLite statements. They touch its page cache, and the commit has a thread.
 
 The supervisor runs this file by path, so it imports nothing from `tests`.
@@ -40,7 +41,7 @@ _COMPONENTS = tuple(
     f"{_COVEY}{package}/"
     for package in ("apiserver", "controllers", "scheduler", "kubelet", "proxy", "dns", "faults", "store")
 )
-_MAIN_TASK = _COVEY + "embedded/run_cluster.py"
+_ALLOWED_CALLERS = {("embedded/run_cluster.py", "run_cluster"), ("linux/sandbox/sandbox.py", "set_paused")}
 
 _AUDITED = frozenset(
     """open os.chmod os.chown os.link os.listdir os.mkdir os.remove os.rename os.rmdir os.scandir os.symlink
@@ -126,7 +127,7 @@ class Guard:
             path = frame.f_code.co_filename
             if path.startswith(("<frozen importlib", _TESTS)) and path != _HERE:
                 return []
-            if path == _MAIN_TASK and frame.f_code.co_name == "run_cluster":
+            if (path.removeprefix(_COVEY), frame.f_code.co_name) in _ALLOWED_CALLERS:
                 return []
             if path.startswith(_COVEY):
                 in_cluster |= path.startswith(_COMPONENTS)
