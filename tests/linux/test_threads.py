@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from covey.linux.threads import ThreadPool
+from covey.linux.threads import LoopThread, ThreadPool
 
 
 async def test_a_busy_pool_does_not_hold_up_another():
@@ -34,3 +34,23 @@ async def test_cancelling_awaits_a_running_job_and_drops_a_queued_one():
         await running
     await pool.run(done.append, "next")
     assert done == ["running", "next"]
+
+
+async def test_a_loop_thread_may_block_and_ends_its_work_when_closed():
+    thread, release, ended = LoopThread("other"), threading.Event(), []
+
+    async def block():
+        return release.wait(30), threading.current_thread().name
+
+    async def linger():
+        try:
+            await asyncio.Event().wait()
+        finally:
+            ended.append(True)
+
+    lingering, blocked = asyncio.create_task(thread.run(linger())), asyncio.create_task(thread.run(block()))
+    asyncio.get_running_loop().call_soon(release.set)
+    assert await blocked == (True, "other")
+    thread.close()
+    await asyncio.wait([lingering])
+    assert ended == [True]

@@ -54,7 +54,7 @@ _WRAPPED = ("stat", "lstat", "access", "readlink", "statvfs", "mknod", "mkfifo",
 
 class Guard:
     def __init__(self, report, *, whole_process):
-        """With `whole_process`, every loop is a cluster's. Otherwise the stack must show that it is."""
+        """With `whole_process`, the main thread's loop is a cluster's. Otherwise the stack tells."""
         self.armed = True
         self._report, self._whole_process = report, whole_process
         self._seen = set()
@@ -121,6 +121,8 @@ class Guard:
     def _cluster_frames(self):
         """covey's frames on the stack, innermost first, or none if the call is allowed."""
         frames, frame, in_cluster = [], sys._getframe(), self._whole_process
+        if threading.current_thread() is not threading.main_thread():
+            return []
         while frame and frame.f_code.co_filename == _HERE:
             frame = frame.f_back
         while frame and not _is_loop(frame):
