@@ -1,8 +1,10 @@
 """The kubelet's entry point to images, like the CRI's ImageService.
 
-It imports the rest of the package on first use, so a cluster that runs no image never loads it.
+It imports the rest of the package on first use, so a cluster that runs no image never loads it. The rest
+reads, writes and locks files freely, so it runs on an event loop of its own.
 """
 
+import asyncio
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,6 +13,7 @@ from typing import TYPE_CHECKING
 from covey.api.objects import Obj
 from covey.images.errors import PULL_FAILED, BadImage, ImageError
 from covey.images.image import Image
+from covey.linux.threads import LoopThread
 
 if TYPE_CHECKING:
     from covey.images.manager import ImageManager
@@ -29,6 +32,7 @@ class ImageService:
     def __init__(self, cache: Path, offline: bool) -> None:
         self._directory, self._offline = cache, offline
         self._manager: ImageManager | None = None
+        self._thread: LoopThread | None = None
 
     async def ensure(
         self,
@@ -38,6 +42,21 @@ class ImageService:
         on_progress: Callable[[str], None],
     ) -> Image:
         """Returns the unpacked image, pulling it if the policy says so. `pull_secrets` are Secret objects."""
+        loop = asyncio.get_running_loop()
+
+        def report(step: str) -> None:
+            loop.call_soon_threadsafe(on_progress, step)
+
+        self._thread = self._thread or LoopThread("images")
+        return await self._thread.run(self._ensure(reference, pull_policy, pull_secrets, report))
+
+    async def _ensure(
+        self,
+        reference: str,
+        pull_policy: str,
+        pull_secrets: Sequence[Obj],
+        on_progress: Callable[[str], None],
+    ) -> Image:
         from covey.images.manager import ImageManager
 
         try:
@@ -50,6 +69,9 @@ class ImageService:
         raise ImageError(PULL_FAILED, f'failed to pull image "{reference}": {cause}')
 
     def close(self) -> None:
+        if self._thread:
+            self._thread.close()
+            self._thread = None
         if self._manager:
             self._manager.close()
             self._manager = None
