@@ -47,7 +47,7 @@ class Step:
         return (
             self.result.keys() & earlier.result.keys()
             or self.touches(earlier.made)
-            or earlier.touches(self.removed)
+            or any(map(earlier.touches, (self.removed, *self.result.values())))
             or (self.moves_directory and earlier.moves_directory)
         )
 

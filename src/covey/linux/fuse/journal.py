@@ -30,6 +30,7 @@ class Change(Generic[_N]):
     moves_directory: bool = False
     #: The earlier changes that cannot be undone while this one stays.
     needs: list["Change[_N]"] = field(default_factory=list)
+    needed: bool = False
 
     @property
     def keys(self) -> tuple[Hashable, ...]:
@@ -54,8 +55,11 @@ class Journal(Generic[_N]):
         directories = [directory for directory, _ in change.entries]
         change.needs = [next(reversed(self._by_key[key])) for key in change.keys if key in self._by_key]
         change.needs += [creation for directory in directories for creation in self._creation(directory)]
-        if change.removed:
-            change.needs += self._by_directory.get(change.removed[0], ())
+        # A directory is renamed or removed together with its entries. etcd's first log file relies on it.
+        for file in (*change.named, *(change.removed or ())[:1]):
+            change.needs += self._by_directory.get(file, ())
+        for earlier in change.needs:
+            earlier.needed = True
         settled = self._settle(earlier for earlier in change.needs if earlier.user != change.user)
         for directory in directories:
             settled += self.written(directory, change.user)
@@ -67,9 +71,9 @@ class Journal(Generic[_N]):
         return settled
 
     def cancel_creation(self, entry: tuple[_N, bytes], user: str) -> bool:
-        """Forgets the user's unsynced creation of a file that it now unlinks, if that was the last change."""
+        """Forgets the user's unsynced creation of a file that it now unlinks, if nothing builds on it."""
         last = next(reversed(self._by_key.get(entry, {})), None)
-        if last is None or last.kind is not Kind.CREATE or last.user != user:
+        if last is None or last.kind is not Kind.CREATE or last.user != user or last.needed:
             return False
         self._forget(last)
         return True
