@@ -37,13 +37,21 @@ async def find_resource(client: Client, kind: str) -> Resource:
     raise CoveyError(f"there is no kind {kind!r}{suggest_names(kind.lower(), (r.singular for r in served))}")
 
 
+async def resolve_reference(
+    client: Client, reference: str, namespace: str, default: Resource = PODS
+) -> tuple[Resource, Key]:
+    """Return where the object that `KIND/NAME` names would be. A bare name is of the `default` kind."""
+    kind, slash, name = reference.rpartition("/")
+    resource = await find_resource(client, kind) if slash else default
+    return resource, Key(namespace if resource.namespaced else "", name)
+
+
 async def find_object(
     client: Client, reference: str, namespace: str, default: Resource = PODS
 ) -> tuple[Resource, Obj]:
-    """Get the object that `KIND/NAME` names. A bare name is of the `default` kind."""
-    kind, slash, name = reference.rpartition("/")
-    resource = await find_resource(client, kind) if slash else default
-    key = Key(namespace if resource.namespaced else "", name)
+    """Get the object that `reference` names."""
+    resource, key = await resolve_reference(client, reference, namespace, default)
+    name = key.name
     try:
         return resource, await client.get(resource, key)
     except NotFound as error:

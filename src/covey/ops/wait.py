@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 
 from covey.api.cluster_state import ClusterState
 from covey.api.errors import CoveyError
@@ -10,7 +11,8 @@ from covey.api.resources import PODS, Resource
 from covey.api.terminal_text import printable
 from covey.client.http import HttpClient
 from covey.ops.cluster_reader import ClusterWatcher, watch_cluster
-from covey.ops.lookup import find_object
+from covey.ops.conditions import WantedCondition
+from covey.ops.lookup import find_object, resolve_reference
 from covey.ops.min_uptime import MIN_UPTIME_SECONDS, just_started_without_probe
 from covey.ops.readiness import WORKLOADS, readiness, resource_of, top_level_workloads
 
@@ -73,6 +75,30 @@ async def wait_ready(
 
         reasons = await explain_unready(client, [(resource_of(obj), key_of(obj)) for obj in unready])
         raise TimedOut(printable("\n".join([f"{headline}:", *map(str, reasons)])))
+    await network_settled(client)
+
+
+async def wait_for_condition(
+    client: HttpClient, references: Sequence[str], condition: str, timeout: float, namespace: str
+) -> None:
+    """Wait until each of these objects exists and has the condition. They may be of any kind."""
+    wanted = WantedCondition.parse(condition)
+    if not references:
+        raise CoveyError(f"name the objects that should have the condition {wanted.type}, as KIND/NAME")
+    named = {text: await resolve_reference(client, text, namespace) for text in references}
+    lacking: list[str] = []
+
+    def all_have_it(state: ClusterState) -> bool:
+        objects = {text: state.get(*place) for text, place in named.items()}
+        gaps = {text: wanted.shortfall(obj) if obj else "does not exist" for text, obj in objects.items()}
+        lacking[:] = [f"{text} {gap}" for text, gap in gaps.items() if gap]
+        return not lacking
+
+    async with watch_cluster(client, [resource for resource, _ in named.values()], namespace) as watcher:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(watcher.until(all_have_it), max(timeout, 0.001))
+    if lacking:
+        raise TimedOut(printable("\n".join([f"no {condition} after {timeout:g} s:", *lacking])))
     await network_settled(client)
 
 
