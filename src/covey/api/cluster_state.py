@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from covey.api.objects import Key, Obj, controller_of, key_of, uid_of
-from covey.api.resources import PODS, REPLICA_SETS, Resource
+from covey.api.resources import JOBS, PODS, REPLICA_SETS, Resource
 
 
 class ClusterState:
@@ -38,7 +38,7 @@ class ClusterState:
     @cached_property
     def _by_controller(self) -> dict[str, list[Obj]]:
         children: dict[str, list[Obj]] = {}
-        for resource in (PODS, REPLICA_SETS):
+        for resource in (PODS, REPLICA_SETS, JOBS):
             for obj in self._objects.get(resource, {}).values():
                 if controller := controller_of(obj):
                     children.setdefault(controller["uid"], []).append(obj)

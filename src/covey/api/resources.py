@@ -142,6 +142,8 @@ REPLICA_SETS = _built_in(
 )
 CONTROLLER_REVISIONS = _built_in("apps/v1", "ControllerRevision", "controllerrevisions")
 JOBS = _built_in("batch/v1", "Job", "jobs", "", "status", "status.successful", in_all=True, generation=True)
+DAEMON_SETS = _built_in("apps/v1", "DaemonSet", "daemonsets", "ds", "status", in_all=True, generation=True)
+CRON_JOBS = _built_in("batch/v1", "CronJob", "cronjobs", "cj", "status", in_all=True, generation=True)
 PDBS = _built_in("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", "pdb", "status", generation=True)
 ENDPOINT_SLICES = _built_in("discovery.k8s.io/v1", "EndpointSlice", "endpointslices", generation=True)
 LEASES = _built_in("coordination.k8s.io/v1", "Lease", "leases", create_on_update=True)
@@ -168,8 +170,6 @@ _stored("v1", "LimitRange", "limitranges", "limits", create_on_update=True)
 _stored("v1", "ResourceQuota", "resourcequotas", "quota", "status")
 _stored("v1", "ReplicationController", "replicationcontrollers", "rc", "status", in_all=True, generation=True)
 _stored("v1", "PodTemplate", "podtemplates", generation=True)
-_stored("apps/v1", "DaemonSet", "daemonsets", "ds", "status", in_all=True, generation=True)
-_stored("batch/v1", "CronJob", "cronjobs", "cj", "status", in_all=True, generation=True)
 HPAS = _stored(
     "autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", "hpa", "status", in_all=True
 )

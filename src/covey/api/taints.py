@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from covey.api.objects import Obj
+from covey.api.objects import Obj, condition_of, dig
 
 
 class Taint(NamedTuple):
@@ -14,6 +14,18 @@ class Taint(NamedTuple):
     @classmethod
     def of(cls, taint: Obj) -> "Taint":
         return cls(taint.get("key", ""), taint.get("value", ""), taint.get("effect", ""))
+
+
+_NOT_READY = Taint("node.kubernetes.io/not-ready", "", "NoSchedule")
+_UNREACHABLE = Taint("node.kubernetes.io/unreachable", "", "NoSchedule")
+_TAINTS_BY_READINESS = {"True": (), "Unknown": (_UNREACHABLE,)}
+
+
+def taints_of(node: Obj) -> list[Taint]:
+    """A node that is not Ready also carries the taint that Kubernetes would give it."""
+    readiness = dig(condition_of(node, "Ready"), "status")
+    stated = map(Taint.of, dig(node, "spec", "taints", default=()))
+    return [*stated, *_TAINTS_BY_READINESS.get(readiness, (_NOT_READY,))]
 
 
 class Toleration(NamedTuple):

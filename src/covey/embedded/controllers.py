@@ -1,18 +1,23 @@
 """The list of controllers that an embedded cluster runs, like kube-controller-manager's descriptors."""
 
-from importlib import import_module
+from pkgutil import resolve_name
 
+from covey.api.resources import CRON_JOBS, DAEMON_SETS, Resource
+from covey.embedded.on_demand import OnDemand
 from covey.reconcile.context import Component, Context
 
 #: Each controller's class, in start order, and the keyword arguments that it takes after the `Context`.
-#: A controller can ask for any keyword argument of `create_controllers`.
-CONTROLLERS: dict[str, tuple[str, ...]] = {
+#: A controller can ask for any keyword argument of `create_controllers`. One that names a resource instead
+#: is not even imported until the first such object exists.
+CONTROLLERS: dict[str, tuple[str, ...] | Resource] = {
     "covey.controllers.statefulset.controller.StatefulSetController": (),
     "covey.controllers.leaderworkerset.controller.LeaderWorkerSetController": (),
     "covey.controllers.statefulset.burst_gate_controller.BurstGateController": (),
     "covey.controllers.deployment.controller.DeploymentController": (),
     "covey.controllers.replicaset.controller.ReplicaSetController": (),
     "covey.controllers.job.controller.JobController": (),
+    "covey.controllers.daemonset.controller.DaemonSetController": DAEMON_SETS,
+    "covey.controllers.cronjob.controller.CronJobController": CRON_JOBS,
     "covey.scheduler.scheduler.Scheduler": (),
     "covey.controllers.persistentvolumeclaim.controller.PersistentVolumeClaimController": (),
     "covey.controllers.disruption.controller.DisruptionController": (),
@@ -27,11 +32,11 @@ CONTROLLERS: dict[str, tuple[str, ...]] = {
 
 
 def create_controllers(context: Context, *, ca_pem: str, address: str) -> list[Component]:
-    """Import and construct every listed controller. `address` is where node ports listen on the host."""
+    """Construct every listed controller. `address` is where node ports listen on the host."""
     offered = {"ca_pem": ca_pem, "address": address}
-    controllers = []
-    for path, arguments in CONTROLLERS.items():
-        module, _, name = path.rpartition(".")
-        controller_class = getattr(import_module(module), name)
-        controllers.append(controller_class(context, **{key: offered[key] for key in arguments}))
-    return controllers
+    return [
+        OnDemand(context, needs, path)
+        if isinstance(needs, Resource)
+        else resolve_name(path)(context, **{key: offered[key] for key in needs})
+        for path, needs in CONTROLLERS.items()
+    ]

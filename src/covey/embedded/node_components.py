@@ -43,7 +43,9 @@ def simulated_node_components(context: Context) -> NodeComponents:
     from covey.kubelet.simulated import SimulatedKubelet
 
     faults = FaultAgent(context, None, None)
-    return NodeComponents([SimulatedKubelet(context), faults], network_settled=faults.settled)
+    return NodeComponents(
+        [SimulatedKubelet(context, jobs_succeed=True), faults], network_settled=faults.settled
+    )
 
 
 async def real_node_components(

@@ -2,12 +2,22 @@
 
 import asyncio
 
-from covey.api.objects import Key, Obj, is_terminating, key_of, name_of, uid_of
-from covey.api.pods import ip_of, is_finished, node_of
-from covey.api.resources import PODS
+from covey.api.objects import (
+    Key,
+    Obj,
+    controller_of,
+    dig,
+    format_time,
+    is_terminating,
+    key_of,
+    name_of,
+    uid_of,
+)
+from covey.api.pods import all_containers, ip_of, is_finished, node_of, phase_of
+from covey.api.resources import JOBS, PODS
 from covey.kubelet.ipam import PodIPAllocator
 from covey.kubelet.node_status_controller import NodeStatusController, is_up
-from covey.kubelet.pod.status import simulated_status
+from covey.kubelet.pod.status import RuntimePodStatus, container_status, generate_pod_status, simulated_status
 from covey.reconcile.actions import Delete, Plan, set_status
 from covey.reconcile.context import Context
 from covey.reconcile.controller import Controller
@@ -15,7 +25,8 @@ from covey.reconcile.informers import by_node
 
 
 class SimulatedKubelet:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, *, jobs_succeed: bool = False) -> None:
+        self._jobs_succeed = jobs_succeed
         self._context = context
         self._ipam = PodIPAllocator()
         self._nodes = NodeStatusController(context)
@@ -54,4 +65,17 @@ class SimulatedKubelet:
             return Plan()
         ip = self._ipam.allocate(uid_of(pod))
         status = simulated_status(pod, ip, node_up=node_up, now=self._context.now())
+        if node_up and self._jobs_succeed and _is_running_for_a_job(pod):
+            status = _succeeded(pod, self._context.now())
         return Plan(set_status(PODS, pod, status))
+
+
+def _is_running_for_a_job(pod: Obj) -> bool:
+    return phase_of(pod) == "Running" and dig(controller_of(pod), "kind") == JOBS.kind
+
+
+def _succeeded(pod: Obj, now: float) -> Obj:
+    times = {"startedAt": pod["status"]["startTime"], "finishedAt": format_time(now)}
+    done = {"terminated": {"exitCode": 0, "reason": "Completed", **times}}
+    statuses = {each["name"]: container_status(each, done) for each in all_containers(pod)}
+    return generate_pod_status(pod, RuntimePodStatus(ip_of(pod), statuses), now)

@@ -7,6 +7,8 @@ from covey.api.cluster_state import ClusterState
 from covey.api.objects import Obj, controller_of, dig, has_condition, is_controlled_by, is_terminating
 from covey.api.pods import is_ready, phase_of
 from covey.api.resources import (
+    CRON_JOBS,
+    DAEMON_SETS,
     DEPLOYMENTS,
     JOBS,
     LEADER_WORKER_SETS,
@@ -17,7 +19,7 @@ from covey.api.resources import (
 )
 from covey.controllers.leaderworkerset.template import size_of
 
-WORKLOADS = (STATEFUL_SETS, LEADER_WORKER_SETS, DEPLOYMENTS, REPLICA_SETS, JOBS, PODS)
+WORKLOADS = (STATEFUL_SETS, LEADER_WORKER_SETS, DEPLOYMENTS, REPLICA_SETS, DAEMON_SETS, CRON_JOBS, JOBS, PODS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +50,10 @@ def readiness(obj: Obj, state: ClusterState) -> Readiness:
             return _pod(obj)
         case "Job":
             return _job(obj)
+        case "DaemonSet":
+            return _daemon_set(obj, state)
+        case "CronJob":
+            return Readiness(True, "suspended" if obj["spec"].get("suspend") else obj["spec"]["schedule"])
         case _:
             return _replicated(obj, state)
 
@@ -67,6 +73,23 @@ def _job(job: Obj) -> Readiness:
         return Readiness(True, "suspended")
     done, wanted = dig(job, "status", "succeeded", default=0), dig(job, "spec", "completions", default=1)
     return Readiness(has_condition(job, "Complete"), f"{done}/{wanted} complete")
+
+
+def _daemon_set(obj: Obj, state: ClusterState) -> Readiness:
+    status = obj.get("status") or {}
+    wanted, updated = status.get("desiredNumberScheduled", 0), status.get("updatedNumberScheduled", 0)
+    pods = [pod for pod in state.pods_of(obj) if not is_terminating(pod)]
+    ready = sum(map(is_ready, pods))
+    summary = f"{ready}/{wanted} pods ready"
+    if status.get("observedGeneration", 0) < obj["metadata"]["generation"]:
+        return Readiness(False, summary)
+    if updated < wanted and dig(obj, "spec", "updateStrategy", "type") != "OnDelete":
+        return Readiness(False, summary + (f", {updated}/{wanted} updated" if len(pods) >= wanted else ""))
+    # A pod that is kept on a tainted or dead node is not among those wanted.
+    expected = wanted + status.get("numberMisscheduled", 0)
+    return Readiness(
+        min(ready, status.get("numberAvailable", 0)) >= wanted and len(pods) <= expected, summary
+    )
 
 
 def _replicated(obj: Obj, state: ClusterState) -> Readiness:

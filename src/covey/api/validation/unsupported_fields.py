@@ -150,8 +150,8 @@ def warn_about_claim(spec: Obj, path: str, report: Report) -> None:
     _warn(_CLAIM, spec, path, report)
 
 
-def warn_about_job(spec: Obj, report: Report) -> None:
-    _warn(_JOB, spec, "spec", report)
+def warn_about_job(spec: Obj, path: str, report: Report) -> None:
+    _warn(_JOB, spec, path, report)
 
 
 def warn_about_service(service: Obj, report: Report) -> None:

@@ -16,27 +16,36 @@ _INTERVAL = re.compile(r"([0-9]{1,10})(?:-([0-9]{1,10}))?")
 
 def validate_job(obj: Obj, old: Obj | None, report: Report) -> None:
     spec = obj["spec"]
+    validate_template_selector(spec, "job", report)
+    if old is None and not spec["manualSelector"] and not report.errors:
+        _validate_generated_selector(obj, report)
+    validate_job_spec(spec, "spec", report)
+    if spec["completionMode"] == "Indexed" and "completions" in spec:
+        _validate_hostnames(obj, report)
+    if old:
+        _validate_job_update(spec, old["spec"], report)
+
+
+def validate_job_spec(spec: Obj, root: str, report: Report) -> None:
+    """Validates what a Job shares with a CronJob's template, which has had no defaults."""
     for field in (
         *("parallelism", "completions", "activeDeadlineSeconds", "backoffLimit"),
         *("ttlSecondsAfterFinished", "backoffLimitPerIndex", "maxFailedIndexes"),
     ):
-        report.check_minimum(spec, field, "spec")
-    report.check_enum(spec, "completionMode", "spec", ("NonIndexed", "Indexed"))
-    report.check_enum(spec, "podReplacementPolicy", "spec", ("Failed", "TerminatingOrFailed"))
-    validate_template_selector(spec, "job", report)
-    if old is None and not spec["manualSelector"] and not report.errors:
-        _validate_generated_selector(obj, report)
-    validate_pod_template(spec["template"], "spec.template", report, restart_policies=("OnFailure", "Never"))
-    if spec["completionMode"] == "Indexed":
-        _validate_indexed(obj, report)
+        report.check_minimum(spec, field, root)
+    report.check_enum(spec, "completionMode", root, ("NonIndexed", "Indexed"))
+    report.check_enum(spec, "podReplacementPolicy", root, ("Failed", "TerminatingOrFailed"))
+    validate_pod_template(
+        spec["template"], f"{root}.template", report, restart_policies=("OnFailure", "Never")
+    )
+    if spec.get("completionMode") == "Indexed":
+        _validate_indexed(spec, root, report)
     else:
         for field in sorted({"backoffLimitPerIndex", "maxFailedIndexes", "successPolicy"} & spec.keys()):
-            report.invalid(f"spec.{field}", spec[field], "requires indexed completion mode")
+            report.invalid(f"{root}.{field}", spec[field], "requires indexed completion mode")
     if "podFailurePolicy" in spec:
-        _validate_failure_policy(spec, report)
-    if old:
-        _validate_job_update(spec, old["spec"], report)
-    warn_about_job(spec, report)
+        _validate_failure_policy(spec, root, report)
+    warn_about_job(spec, root, report)
 
 
 def _validate_generated_selector(job: Obj, report: Report) -> None:
@@ -49,16 +58,18 @@ def _validate_generated_selector(job: Obj, report: Report) -> None:
         report.invalid("spec.selector", spec["selector"], "`selector` not auto-generated")
 
 
-def _validate_indexed(job: Obj, report: Report) -> None:
-    spec = job["spec"]
-    report.check_range(spec, "parallelism", "spec", 0, 100_000)
+def _validate_indexed(spec: Obj, root: str, report: Report) -> None:
+    report.check_range(spec, "parallelism", root, 0, 100_000)
     if "maxFailedIndexes" in spec and "backoffLimitPerIndex" not in spec:
-        report.required("spec.backoffLimitPerIndex", "when maxFailedIndexes is specified")
+        report.required(f"{root}.backoffLimitPerIndex", "when maxFailedIndexes is specified")
     if "successPolicy" in spec:
-        _validate_success_policy(spec, report)
+        _validate_success_policy(spec, root, report)
     if "completions" not in spec:
-        report.required("spec.completions", "when completion mode is Indexed")
-    elif problem := label_name_problem(last := f"{name_of(job)}-{max(spec['completions'] - 1, 0)}"):
+        report.required(f"{root}.completions", "when completion mode is Indexed")
+
+
+def _validate_hostnames(job: Obj, report: Report) -> None:
+    if problem := label_name_problem(last := f"{name_of(job)}-{max(job['spec']['completions'] - 1, 0)}"):
         report.invalid(
             "metadata.name", name_of(job), f"will not able to create pod with hostname {last}: {problem}"
         )
@@ -92,16 +103,16 @@ def _without_scheduling_fields(template: Obj) -> Obj:
     }
 
 
-def _validate_failure_policy(spec: Obj, report: Report) -> None:
+def _validate_failure_policy(spec: Obj, root: str, report: Report) -> None:
     pod = spec["template"]["spec"]
     if pod["restartPolicy"] != "Never":
         detail = 'only "Never" is supported when podFailurePolicy is specified'
-        report.invalid("spec.template.spec.restartPolicy", pod["restartPolicy"], detail)
-    report.check_enum(spec, "podReplacementPolicy", "spec", ("Failed",))
+        report.invalid(f"{root}.template.spec.restartPolicy", pod["restartPolicy"], detail)
+    report.check_enum(spec, "podReplacementPolicy", root, ("Failed",))
     containers = tuple(
         container["name"] for container in (*pod["containers"], *pod.get("initContainers", ()))
     )
-    for rule, path in items_with_paths(spec["podFailurePolicy"], "rules", "spec.podFailurePolicy"):
+    for rule, path in items_with_paths(spec["podFailurePolicy"], "rules", f"{root}.podFailurePolicy"):
         report.check_enum(rule, "action", path, ("Count", "FailIndex", "FailJob", "Ignore"))
         if rule["action"] == "FailIndex" and "backoffLimitPerIndex" not in spec:
             report.invalid(f"{path}.action", "FailIndex", "requires the backoffLimitPerIndex to be set")
@@ -117,10 +128,10 @@ def _validate_failure_policy(spec: Obj, report: Report) -> None:
             report.check_enum(pattern, "status", pattern_path, ("False", "True", "Unknown"))
 
 
-def _validate_success_policy(spec: Obj, report: Report) -> None:
+def _validate_success_policy(spec: Obj, root: str, report: Report) -> None:
     completions = spec.get("completions", 0)
-    report.check_required(spec["successPolicy"], "rules", "spec.successPolicy")
-    for rule, path in items_with_paths(spec["successPolicy"], "rules", "spec.successPolicy"):
+    report.check_required(spec["successPolicy"], "rules", f"{root}.successPolicy")
+    for rule, path in items_with_paths(spec["successPolicy"], "rules", f"{root}.successPolicy"):
         if not rule:
             report.required(path, "at least one of succeededCount or succeededIndexes must be specified")
         report.check_range(rule, "succeededCount", path, 0, completions)
