@@ -20,6 +20,8 @@ _BODIES = {
     "ReplicaSet": _REPLICATED,
     "DaemonSet": _REPLICATED,
     "Job": "spec: {template: {spec: {restartPolicy: Never, containers: [{name: c, image: 'app:1'}]}}}",
+    "CronJob": "spec: {schedule: '@daily', jobTemplate: {spec: {template: {spec: "
+    "{restartPolicy: Never, containers: [{name: c, image: 'app:1'}]}}}}}",
     "LeaderWorkerSet": f"spec: {{leaderWorkerTemplate: {{workerTemplate: {{spec: {_POD}}}}}}}",
     "Service": "spec: {selector: {app: a}, ports: [{port: 80}]}",
     "Endpoints": "subsets: [{addresses: [{ip: 10.1.2.3}], ports: [{port: 80}]}]",
