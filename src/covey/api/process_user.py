@@ -22,6 +22,6 @@ class ProcessUser:
     gid: int = 0
     #: Supplementary groups other than `gid`.
     groups: tuple[int, ...] = ()
-    #: Without the CAP_ prefix. As in Kubernetes, only uid 0 gets to use them.
+    #: Without the CAP_ prefix. A user other than root gains them only from a program's file.
     capabilities: frozenset[str] = DEFAULT_CAPABILITIES
     home: str = "/"

@@ -10,11 +10,7 @@ from pathlib import Path
 
 from covey.api.errors import CoveyError
 
-_PACKAGES = {
-    "bwrap": "bubblewrap",
-    "nft": "nftables",
-    **dict.fromkeys(("nsenter", "setpriv", "setsid"), "util-linux"),
-}
+_PACKAGES = {"crun": "crun", "nft": "nftables"}
 _INSTALLERS = {
     "apt-get": "apt-get install",
     "dnf": "dnf install",
@@ -44,6 +40,7 @@ class CheckResult:
 
 
 def run_checks() -> Iterator[CheckResult]:
+    from covey.linux.fuse.device import device_problem
     from covey.linux.ids import subordinate_ranges
 
     programs = list(_check_programs())
@@ -56,7 +53,8 @@ def run_checks() -> Iterator[CheckResult]:
         if not any(result.problem for result in programs):
             modules = "Run `sudo modprobe -a nf_tables nft_chain_nat nft_nat nft_ct nft_numgen`"
             yield _run_check("rules", "nftables in a namespace", modules)
-            yield _run_check("sandbox", "sandboxes", _namespace_fix())
+            yield _run_check("sandbox", "containers", f"Use crun 1.8 or later. {_namespace_fix()}")
+    yield CheckResult("FUSE, for --disk-faults", *(device_problem() or ("", "")), required=False)
     if subordinate_ranges():
         yield CheckResult("subordinate ids")
     else:

@@ -4,7 +4,7 @@ import asyncio
 import os
 import shutil
 from collections.abc import Awaitable, Callable
-from functools import cached_property
+from typing import TYPE_CHECKING
 
 from covey.api.objects import Key, Obj, namespace_of
 from covey.api.resources import CONFIG_MAPS, PVCS, SECRETS, SERVICE_ACCOUNTS, SERVICES, Resource
@@ -17,10 +17,13 @@ from covey.kubelet.node_status_controller import NodeStatusController
 from covey.kubelet.pod.inputs import PodInputs
 from covey.linux.ids import current_id_map
 from covey.linux.net.router import Router
-from covey.linux.sandbox.host_tools import Tools, pack_tools
+from covey.linux.sandbox.crun import Crun
 from covey.linux.sandbox.overlay import OverlayMounts
 from covey.reconcile.context import Context
 from covey.reconcile.informers import by_namespace
+
+if TYPE_CHECKING:
+    from covey.kubelet.claim_filesystems import ClaimFilesystems
 
 COMPONENT = "kubelet"
 
@@ -41,23 +44,21 @@ class KubeletDependencies:
         self.router = router
         self.images = images
         self.network_settled = network_settled
+        #: Only under --disk-faults.
+        self.claim_filesystems: ClaimFilesystems | None = None
         self.ids = current_id_map()
         self.nodes = NodeStatusController(context)
         self.ipam = PodIPAllocator()
         self.dirs = KubeletDirectories(config.directory)
         self.overlays = OverlayMounts(self.dirs.tmpfs / "roots")
-        self.tools_directory = self.dirs.tmpfs / "tools"
+        self.crun = Crun(self.dirs.tmpfs / "crun")
         #: Limits concurrent container starts: enough to fill the cores, but not to delay other pods' probes.
         self.start_slots = asyncio.Semaphore(4 * (os.cpu_count() or 1))
         self.reference_informers = {
             r: context.informers.of(r) for r in (CONFIG_MAPS, SECRETS, PVCS, SERVICE_ACCOUNTS)
         }
+        self._host_capacity = self._read_host_capacity()
         self._services = context.informers.of(SERVICES, WITH_CLUSTER_IP)
-
-    @cached_property
-    def packed_tools(self) -> Tools:
-        """The host programs that containers of real images need, copied on first use."""
-        return pack_tools(self.tools_directory)
 
     def inputs(self, pod: Obj, ip: str) -> PodInputs:
         def lookup(resource: Resource, name: str) -> Obj | None:
@@ -72,8 +73,7 @@ class KubeletDependencies:
         in_namespace = self._services.find(by_namespace, namespace_of(pod)) if linked else []
         return [api, *in_namespace] if api else in_namespace
 
-    @cached_property
-    def _host_capacity(self) -> dict[str, str]:
+    def _read_host_capacity(self) -> dict[str, str]:
         """The host's capacity, not a virtual node's, because programs size their heaps and pools by it."""
         return {
             "cpu": str(len(os.sched_getaffinity(0))),

@@ -3,17 +3,16 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 from covey.api.errors import BadRequest, not_found
 from covey.api.objects import Key, Obj, is_terminating, key_of, name_of, uid_of
 from covey.api.pods import is_finished, is_ready, node_of
-from covey.api.resources import PODS, PVCS, Resource
+from covey.api.resources import PODS, Resource
 from covey.client.pod_streams import PodStreams
 from covey.images.service import ImageService
 from covey.kubelet.config import KubeletConfig
 from covey.kubelet.dependencies import COMPONENT, KubeletDependencies
-from covey.kubelet.directories import remove_directories
 from covey.kubelet.node_status_controller import is_up
 from covey.kubelet.notifier import Notifier
 from covey.kubelet.pod.inputs import reference_to, references
@@ -24,6 +23,9 @@ from covey.linux.net.router import Router
 from covey.reconcile.actions import Delete, InOrder, Plan, set_status
 from covey.reconcile.context import Context
 from covey.reconcile.controller import Controller
+
+if TYPE_CHECKING:
+    from covey.kubelet.claim_filesystems import ClaimFilesystems
 
 
 class Kubelet:
@@ -52,11 +54,17 @@ class Kubelet:
         self._notifier = Notifier()
         self._shutting_down = False
 
+    def enable_disk_faults(self) -> "ClaimFilesystems":
+        """Puts every claim on a filesystem that can fail. Call it before `run`."""
+        from covey.kubelet.claim_filesystems import ClaimFilesystems
+
+        self._deps.claim_filesystems = ClaimFilesystems(self._deps.context, self._deps.dirs, self.kill)
+        return self._deps.claim_filesystems
+
     async def run(self) -> None:
         deps = self._deps
         deps.dirs.prepare()
         pods = self._informer.all()
-        orphans = deps.dirs.orphaned_dirs(pods, deps.reference_informers[PVCS].all())
         self._stale_ready = {
             uid_of(pod) for pod in pods if node_of(pod) and is_ready(pod) and not is_finished(pod)
         }
@@ -64,7 +72,7 @@ class Kubelet:
         for pod in pods:
             deps.ipam.resume(pod)
         async with asyncio.TaskGroup() as self._tasks:
-            for job in (deps.nodes.run(), self._status_manager.run(), remove_directories(*orphans)):
+            for job in (deps.nodes.run(), self._status_manager.run()):
                 self._tasks.create_task(job)
             for resource, informer in deps.reference_informers.items():
                 informer.on_change(partial(self._on_reference, resource))
@@ -154,18 +162,9 @@ class Kubelet:
             del self._workers_by_name[key]
 
     def _on_reference(self, resource: Resource, old: Obj | None, new: Obj | None) -> None:
-        """Tells workers that an object their pod refers to has changed, and removes a deleted PVC's data."""
-        workers = list(self._workers_by_reference.get(reference_to(resource, new or old or {}), ()))
-        for worker in workers:
+        """Tells workers that an object their pod refers to has changed."""
+        for worker in list(self._workers_by_reference.get(reference_to(resource, new or old or {}), ())):
             worker.on_reference_changed()
-        if resource == PVCS and old and new is None:
-            self._tasks.create_task(self._remove_pvc_dir(self._deps.dirs.pvc_dir(old), workers))
-
-    async def _remove_pvc_dir(self, directory: Path, workers: list[PodWorker]) -> None:
-        for worker in workers:
-            if worker.state.volumes.uses(directory):
-                await worker.wait_terminated()
-        await remove_directories(directory)
 
     def _on_node(self, old: Obj | None, new: Obj | None) -> None:
         if is_up(old) != is_up(new):

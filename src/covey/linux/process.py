@@ -34,5 +34,5 @@ class Process:
     def _reap(self) -> None:
         self._loop.remove_reader(self._pidfd)
         os.close(self._pidfd)
-        self.popen.wait()
+        self.popen.poll()  # it has ended, so this reaps it
         self._ended.set()

@@ -10,6 +10,7 @@ from enum import IntFlag
 
 class Namespace(IntFlag):
     MOUNT = 0x00020000
+    IPC = 0x08000000
     USER = 0x10000000
     PID = 0x20000000
     NET = 0x40000000
@@ -17,9 +18,11 @@ class Namespace(IntFlag):
 
 class Mount(IntFlag):
     NONE = 0
+    READ_ONLY = 1
     NO_SUID = 2
     NO_DEV = 4
     NO_EXEC = 8
+    REMOUNT = 32
     BIND = 4096
     RECURSIVE = 16384
     SLAVE = 1 << 19
@@ -27,7 +30,6 @@ class Mount(IntFlag):
 
 _DETACH = 2
 _CLOSE_ON_EXEC = 1
-_BY_PIDFD = 3
 _PIDFD_SEND_SIGNAL, _PIDFD_OPEN = 424, 434  # libc has wrappers only from glibc 2.36
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -49,10 +51,6 @@ def pidfd_open(pid: int) -> int:
 
 def pidfd_send_signal(pidfd: int, number: int) -> None:
     _checked(_syscall(_PIDFD_SEND_SIGNAL, pidfd, number, 0, 0), "pidfd_send_signal")
-
-
-def pidfd_reap(pidfd: int) -> None:
-    os.waitid(_BY_PIDFD, pidfd, os.WEXITED)
 
 
 def memfd_create(name: str) -> int:

@@ -147,7 +147,7 @@ def test_exec_on_a_terminal_follows_its_size(user):
 def test_run_pipes_through_the_pods_own_command(user):
     text, script = "line\n" * 600_000, "cat; echo oops >&2; exit 3"
     done = user.fails("run pipe -i --rm -q --restart=Never --image=host -- sh -c", script, input=text)
-    assert (done.returncode, done.stdout == text + "oops\n") == (3, True)
+    assert (done.returncode, done.stdout == text, "oops\n" in done.stderr) == (3, True, True)
 
 
 def test_run_gives_a_shell_on_a_terminal(user):

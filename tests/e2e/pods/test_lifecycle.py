@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -49,13 +50,13 @@ def test_containers_start_in_order_and_sidecars_stop_last(ns, out_volume, tmp_pa
     assert (tmp_path / "log").read_text().splitlines() == expected
 
 
-def test_a_command_is_pid_1_gains_no_privileges_and_has_its_own_ipc(ns):
+def test_each_command_is_pid_1_and_a_pod_shares_one_ipc_namespace(ns):
     script = "echo $$$$; grep NoNewPrivs /proc/self/status; readlink /proc/self/ns/ipc; sleep 600"
-    ns.start(pod(sh(script, "a"), sh(script, "b")))
+    ns.start(pod(sh(script, "a"), sh(script, "b", securityContext={"allowPrivilegeEscalation": False})))
     until(lambda: all("ipc" in ns.logs(container=name) for name in "ab"))
     a, b = (ns.logs(container=name).split() for name in "ab")
-    assert a[:3] == ["1", "NoNewPrivs:", "1"]
-    assert a[3] != b[3]
+    assert (a[:3], b[:3]) == (["1", "NoNewPrivs:", "0"], ["1", "NoNewPrivs:", "1"])
+    assert a[3] == b[3] != os.readlink("/proc/self/ns/ipc")
 
 
 SIGWAIT = "import signal as s; s.pthread_sigmask(s.SIG_BLOCK, [15]); print('up', flush=True); s.sigwait([15])"

@@ -1,6 +1,6 @@
 """Resolves a container's user, groups and capabilities from its securityContext and its image."""
 
-from covey.api.objects import Obj
+from covey.api.objects import Obj, dig
 from covey.api.process_user import ALL_CAPABILITIES, DEFAULT_CAPABILITIES, ProcessUser
 from covey.kubelet.pod.inputs import ConfigError
 
@@ -8,6 +8,11 @@ from covey.kubelet.pod.inputs import ConfigError
 def effective_security_context(pod: Obj, container: Obj) -> Obj:
     """Merges the pod's securityContext with the container's, like DetermineEffectiveSecurityContext."""
     return {**pod["spec"].get("securityContext", {}), **container.get("securityContext", {})}
+
+
+def uses_default_seccomp(security: Obj) -> bool:
+    """A privileged container has no filter, whatever its profile."""
+    return dig(security, "seccompProfile", "type") == "RuntimeDefault" and not security.get("privileged")
 
 
 def resolve_process_user(security: Obj, image_user: str, passwd: str, group: str) -> ProcessUser:
@@ -24,7 +29,8 @@ def resolve_process_user(security: Obj, image_user: str, passwd: str, group: str
     groups = {*security.get("supplementalGroups", ()), security.get("fsGroup", gid)}
     if account and security.get("supplementalGroupsPolicy") != "Strict":
         groups |= {int(row[2]) for row in _parse_rows(group, 4) if account[0] in row[3].split(",")}
-    capabilities = _capabilities(security.get("capabilities", {}))
+    privileged = security.get("privileged")
+    capabilities = ALL_CAPABILITIES if privileged else _capabilities(security.get("capabilities", {}))
     home = (account[5] if account else "") or "/"
     return ProcessUser(uid, gid, tuple(sorted(groups - {gid})), capabilities, home)
 

@@ -2,8 +2,8 @@
 
 import os
 import signal
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import threading
+from contextlib import ExitStack
 from pathlib import Path
 
 from covey.api.objects import Obj, dig, uid_of
@@ -11,22 +11,28 @@ from covey.api.well_known import HOST_IMAGE
 from covey.images.image import Image
 from covey.kubelet.container.environment import command_line, make_environment
 from covey.kubelet.container.host_image import host_root
-from covey.kubelet.container.security_context import effective_security_context, resolve_process_user
+from covey.kubelet.container.security_context import (
+    effective_security_context,
+    resolve_process_user,
+    uses_default_seccomp,
+)
 from covey.kubelet.dependencies import KubeletDependencies
 from covey.kubelet.pod.inputs import ConfigError, PodInputs
 from covey.kubelet.volumes.files import hostname_of
 from covey.kubelet.volumes.manager import VolumeManager
-from covey.linux.net.router import PodNetwork
-from covey.linux.sandbox.host_tools import TOOLS_MOUNT_PATH, host_tools
+from covey.linux.sandbox.mounts import prepare_filesystem
+from covey.linux.sandbox.oci import ContainerSpec
+from covey.linux.sandbox.pod_namespaces import PodNamespaces
 from covey.linux.sandbox.rootfs import Bind, RootFs
-from covey.linux.sandbox.sandbox import ProcessSpec, Sandbox
-from covey.linux.sandbox.stdio import Stdio
+from covey.linux.sandbox.sandbox import RUNTIME_THREADS, Sandbox, check_command
+from covey.linux.sandbox.stdio import LogWriter
 from covey.linux.sandbox.user import SandboxUser
 
 _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _TERMINATION_MESSAGE_BYTES = 4096
 # The user of an image that `--image` replaced is unknown, but runAsNonRoot says that it was not root.
 _SOME_NON_ROOT_USER = "1000"
+_OVERLAYS_LOCK = threading.Lock()
 
 
 def writable_dirs(deps: KubeletDependencies, pod: Obj, container: Obj) -> tuple[Path, Path]:
@@ -58,33 +64,20 @@ class ContainerStarter:
         self._mapped_to_host = self._on_host and container["image"] != HOST_IMAGE
         self._security = effective_security_context(inputs.pod, container)
         self._writable_dirs = writable_dirs(deps, inputs.pod, container)
-        self._termination_log = self._writable_dirs[1] / "termination-log"
+        self._bundle = self._writable_dirs[1]
+        self._termination_log = self._bundle / "termination-log"
         self.lost_groups: list[int] = []
 
-    async def start(self, network: PodNetwork, on_output: Callable[[bytes], None]) -> Sandbox:
+    async def start(self, namespaces: PodNamespaces, on_output: LogWriter) -> Sandbox:
         services = self._deps.services_for_env(self._inputs.pod)
         variables = make_environment(self._inputs, self._container, services)
         command = command_line(self._container, self._image.entrypoint, self._image.cmd, variables)
         if not command or (self._on_host and command[0].startswith("-")):
             whose = "an image that runs as host" if self._on_host else "the image"
             raise ConfigError(f"no command specified: {whose} has no entry point, so set `command`")
-        read_only = bool(self._security.get("readOnlyRootFilesystem"))
-        binds = self._volumes.binds(self._container, variables, read_only_root=read_only)
-        with self._root() as root:
-            user = self._user(root)
-            self._mount(root, binds)
-            hostname = hostname_of(self._inputs.pod)
-            env = {"PATH": _DEFAULT_PATH, "HOSTNAME": hostname, "HOME": user.identity.home}
-            env |= {"TERM": "xterm"} if self._container.get("tty") else {}
-            env |= {name: value for name, _, value in (v.partition("=") for v in self._image.env) if name}
-            env |= variables
-            if self._mapped_to_host and command[0].startswith("/") and root.locate(command[0]) is None:
-                command[0] = os.path.basename(command[0])
-            tools = host_tools() if self._on_host else self._deps.packed_tools
-            process_spec = ProcessSpec(env, self._working_directory(root), hostname, user, tools, read_only)
-            root.hide(str(self._deps.dirs.directory))
-            sandbox = Sandbox(network, process_spec, self._stdio(on_output))
-            await sandbox.start(root, command)
+        sandbox = await RUNTIME_THREADS.run(self._launch, namespaces, command, variables)
+        tty = self._container.get("tty")
+        sandbox.connect((lambda data: on_output(data.replace(b"\r\n", b"\n"))) if tty else on_output)
         return sandbox
 
     @property
@@ -108,28 +101,54 @@ class ContainerStarter:
         except OSError:
             return ""
 
-    def _stdio(self, on_output: Callable[[bytes], None]) -> Stdio:
-        stdin = bool(self._container.get("stdin"))
-        if not self._container.get("tty"):
-            return Stdio(on_output, stdin=stdin, terminals=None)
-        terminals = self._deps.dirs.terminals
-        return Stdio(lambda data: on_output(data.replace(b"\r\n", b"\n")), stdin=stdin, terminals=terminals)
+    def _launch(self, namespaces: PodNamespaces, command: list[str], variables: dict[str, str]) -> Sandbox:
+        """Does the part of the start that blocks."""
+        read_only = bool(self._security.get("readOnlyRootFilesystem"))
+        binds = self._volumes.binds(self._container, variables, read_only_root=read_only)
+        self._bundle.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as mounts:
+            root = self._root(mounts)
+            user = self._user(root)
+            self._mount(root, binds)
+            if self._mapped_to_host and command[0].startswith("/") and root.locate(command[0]) is None:
+                command[0] = os.path.basename(command[0])
+            spec = ContainerSpec(
+                env=self._environment(user, variables),
+                cwd=self._working_directory(root),
+                hostname=hostname_of(self._inputs.pod),
+                user=user,
+                namespaces=namespaces.paths,
+                read_only=read_only,
+                no_new_privileges=self._security.get("allowPrivilegeEscalation") is False,
+                default_seccomp=uses_default_seccomp(self._security),
+            )
+            root.hide(str(self._deps.dirs.directory))
+            check_command(root, command, spec)
+            premounted = namespaces.mount_filesystems(self._bundle, mounts) if user.nested else {}
+            filesystem = prepare_filesystem(root, self._bundle, premounted, read_only=read_only)
+            sandbox = Sandbox(self._deps.crun, spec)
+            stdin, tty = bool(self._container.get("stdin")), bool(self._container.get("tty"))
+            sandbox.launch(self._bundle, filesystem, command, stdin=stdin, tty=tty)
+        return sandbox
 
-    @contextmanager
-    def _root(self) -> Iterator[RootFs]:
+    def _environment(self, user: SandboxUser, variables: dict[str, str]) -> dict[str, str]:
+        env = {"PATH": _DEFAULT_PATH, "HOSTNAME": hostname_of(self._inputs.pod), "HOME": user.identity.home}
+        env |= {name: value for name, _, value in (v.partition("=") for v in self._image.env) if name}
+        return env | variables
+
+    def _root(self, mounts: ExitStack) -> RootFs:
         deps = self._deps
         if self._on_host:
-            yield host_root(deps.config.host_cwd, deps.config.host_path, deps.dirs.directory)
-            return
-        with deps.overlays.mounted(self._image.layers, self._writable_dirs) as merged:
-            root = RootFs(Bind(str(merged)))
-            root.mount_kernel_filesystems()
-            root.mount(TOOLS_MOUNT_PATH, Bind(str(deps.tools_directory), read_only=True))
-            if self._security.get("readOnlyRootFilesystem"):
-                for path in self._image.volumes:  # a runtime would make volumes of these
-                    root.make_directory(path)
-                    root.mount(path, Bind(root.locate(path)))
-            yield root
+            return host_root(deps.config.host_cwd, deps.config.host_path, deps.dirs.directory)
+        with _OVERLAYS_LOCK:
+            merged = mounts.enter_context(deps.overlays.mounted(self._image.layers, self._writable_dirs))
+        root = RootFs(Bind(str(merged)))
+        root.mount_kernel_filesystems()
+        if self._security.get("readOnlyRootFilesystem"):
+            for path in self._image.volumes:  # a runtime would make volumes of these
+                root.make_directory(path)
+                root.mount(path, Bind(root.locate(path)))
+        return root
 
     def _user(self, root: RootFs) -> SandboxUser:
         if self._on_host:
@@ -145,7 +164,6 @@ class ContainerStarter:
         return user
 
     def _mount(self, root: RootFs, binds: dict[str, Bind]) -> None:
-        self._termination_log.parent.mkdir(parents=True, exist_ok=True)
         self._termination_log.write_bytes(b"")
         self._termination_log.chmod(0o666)
         message_path = self._container.get("terminationMessagePath", "/dev/termination-log")

@@ -18,7 +18,7 @@ from covey.kubelet.directories import remove_directories
 from covey.kubelet.pod.inputs import ConfigError
 from covey.kubelet.pod.state import PodState
 from covey.kubelet.pod.status import exit_code_of, should_restart
-from covey.linux.sandbox.sandbox import SandboxError
+from covey.linux.sandbox.sandbox import RUNTIME_THREADS, SandboxError
 
 _NO_SUBORDINATE_IDS = (
     "this user has no subordinate ids (`covey doctor` says how to get them), so a container has one uid "
@@ -158,15 +158,16 @@ class ContainerWorker:
 
     async def _start(self, starter: ContainerStarter, spec: Obj, image: Image) -> None:
         state, restart_count = self._state, transition.next_restart_count(self.status)
-        assert state.network is not None
+        assert state.namespaces is not None
         log, failure = ContainerLog(self._logs / f"{restart_count}.log", live=True), None
         try:
-            self._logs.mkdir(parents=True, exist_ok=True)
-            sandbox = await starter.start(state.network, log.write)
+            await RUNTIME_THREADS.run(self._logs.mkdir, parents=True, exist_ok=True)
+            sandbox = await starter.start(state.namespaces, log.write)
         except (SandboxError, OSError, ValueError) as error:  # ValueError: text that exec rejects
             failure = str(error)
         self._live_log = restart_count, log
-        self.log(restart_count - 2).remove()
+        if restart_count > 1:
+            RUNTIME_THREADS.submit(self.log(restart_count - 2).remove)
         now, container_id = state.deps.context.now(), f"covey://{uuid.uuid4().hex}"
         self._set_status(transition.running(self.status, container_id, spec["image"], image.id, now))
         if failure is not None:
@@ -193,15 +194,15 @@ class ContainerWorker:
         if (instance := self.instance) is None:
             return
         code, log = await instance.wait(), self.log(self.status["restartCount"])
-        log.close()
-        self.instance = None
-        message = starter.termination_message()
+        await log.close()
+        message = await RUNTIME_THREADS.run(starter.termination_message)
         if (
             code
             and not message
             and instance.container.get("terminationMessagePolicy") == "FallbackToLogsOnError"
         ):
-            message = log.last_lines(80)[-2048:].decode(errors="replace")
+            message = (await RUNTIME_THREADS.run(log.last_lines, 80))[-2048:].decode(errors="replace")
+        self.instance = None
         if code and image.layers and not self._state.stopping:
             self._warn_of_missing_ids()
         self._crashes = transition.crash_count_after(self._crashes, instance.age)

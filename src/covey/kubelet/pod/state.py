@@ -9,6 +9,7 @@ from covey.kubelet.notifier import Notifier
 from covey.kubelet.pod.inputs import PodInputs
 from covey.kubelet.volumes.manager import VolumeManager
 from covey.linux.net.router import PodNetwork
+from covey.linux.sandbox.pod_namespaces import PodNamespaces
 from covey.reconcile.actions import RecordEvent
 
 
@@ -20,6 +21,7 @@ class PodState:
         self.notifier = Notifier()
         self.volumes = VolumeManager(deps, pod)
         self.network: PodNetwork | None = None
+        self.namespaces: PodNamespaces | None = None
         self.ip = ""
         #: No container may start any more.
         self.stopping = False

@@ -15,6 +15,8 @@ from covey.kubelet.dependencies import KubeletDependencies
 from covey.kubelet.directories import remove_directories
 from covey.kubelet.pod.state import PodState
 from covey.kubelet.pod.status import RuntimePodStatus
+from covey.linux.sandbox.pod_namespaces import PodNamespaces
+from covey.linux.sandbox.sandbox import RUNTIME_THREADS
 
 log = logging.getLogger(__name__)
 
@@ -136,6 +138,8 @@ class PodWorker:
             for instance in self.instances:
                 instance.sandbox.kill()
                 await instance.sandbox.wait()
+        if state.deps.claim_filesystems:
+            await state.deps.claim_filesystems.release(self.uid)
         self._mark_terminated()
         await remove_directories(dirs.pod_tmpfs_dir(self.uid))
         await state.notifier.wait_until(lambda: self._removed)
@@ -160,6 +164,9 @@ class PodWorker:
         self._schedule_active_deadline()
         for container in self.containers:
             container.cancel_restart()
+        if state.namespaces is not None:
+            state.namespaces.close()
+            state.namespaces = None
         if state.network is not None:
             state.network.close()
             state.network = None
@@ -183,14 +190,16 @@ class PodWorker:
         return False
 
     async def _set_up_network(self) -> list[str]:
-        """Gives the pod its IP and network namespace, like RunPodSandbox. Returns the error messages."""
+        """Gives the pod its IP and namespaces, like RunPodSandbox. Returns the error messages."""
         state = self.state
         try:
             if state.network is None:
                 ip = state.deps.ipam.allocate(self.uid)
-                state.volumes.write_etc_files(state.deps.inputs(state.pod, ip))
+                await RUNTIME_THREADS.run(state.volumes.write_etc_files, state.deps.inputs(state.pod, ip))
                 state.network, state.ip = await state.deps.router.attach(ip), ip
                 state.status_changed()
+            if state.namespaces is None:
+                state.namespaces = await RUNTIME_THREADS.run(PodNamespaces, state.network.fileno(), {})
         except (CoveyError, OSError) as error:
             message = f"Failed to create pod sandbox: {error}"
             state.record("FailedCreatePodSandBox", message, warning=True, once=True)

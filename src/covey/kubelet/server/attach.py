@@ -1,8 +1,10 @@
 """Attaches a client to a container's main process, for `kubectl attach` and `kubectl run -i`."""
 
+from collections import deque
+
 from covey.client.pod_streams import Channel
 from covey.kubelet.notifier import Notifier
-from covey.linux.sandbox.stdio import Stdio
+from covey.linux.sandbox.stdio import STDERR, Stdio
 
 _MAX_UNREAD_BYTES = 256 << 10
 
@@ -13,7 +15,8 @@ class AttachSession:
     def __init__(self, stdio: Stdio, *, stdin: bool, stdin_once: bool) -> None:
         self._stdio = stdio
         self._closes_stdin = stdin and stdin_once and not stdio.is_terminal
-        self._unread = bytearray()
+        self._unread: deque[tuple[Channel, bytes]] = deque()
+        self._unread_bytes = 0
         self._ended = stdio.closed
         self._notifier = Notifier()
         stdio.listeners.add(self._on_output)
@@ -32,10 +35,13 @@ class AttachSession:
 
     async def read(self) -> tuple[Channel, bytes] | None:
         await self._notifier.wait_until(lambda: self._unread or self._ended)
-        data = bytes(self._unread)
-        self._unread.clear()
-        self._stdio.release(self._on_output)
-        return (Channel.STDOUT, data) if data else None
+        if not self._unread:
+            return None
+        chunk = self._unread.popleft()
+        self._unread_bytes -= len(chunk[1])
+        if not self._unread:
+            self._stdio.release(self._on_output)
+        return chunk
 
     async def wait(self) -> int:
         """Returns 0, because kubectl reads the real exit code from the pod's status."""
@@ -46,12 +52,15 @@ class AttachSession:
             self._stdio.stdin.close()
         self._stdio.listeners.discard(self._on_output)
         self._stdio.release(self._on_output)
-        self._on_output(b"")
+        self._ended = True
+        self._notifier.notify()
 
-    def _on_output(self, data: bytes) -> None:
-        self._unread += data
-        if not data:
+    def _on_output(self, stream: int, data: bytes) -> None:
+        if data:
+            self._unread.append((Channel.STDERR if stream == STDERR else Channel.STDOUT, data))
+            self._unread_bytes += len(data)
+            if self._unread_bytes >= _MAX_UNREAD_BYTES:
+                self._stdio.hold(self._on_output)
+        else:
             self._ended = True
-        elif len(self._unread) >= _MAX_UNREAD_BYTES:
-            self._stdio.hold(self._on_output)
         self._notifier.notify()

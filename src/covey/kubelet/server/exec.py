@@ -3,16 +3,13 @@
 import asyncio
 import os
 import signal
-import subprocess
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
 
 from covey.client.pod_streams import Channel
 from covey.kubelet.notifier import Notifier
-from covey.linux.process import Process
-from covey.linux.sandbox.sandbox import Sandbox, shell_exit_code, signal_exec_process
-from covey.linux.sandbox.stdio import StdinWriter, open_pipe, open_terminal, resize_terminal
+from covey.linux.sandbox.sandbox import Command, Sandbox
+from covey.linux.sandbox.stdio import STDERR, StdinWriter, resize_terminal
 
 #: How long to wait for more output after the command exits, if a background process holds its pipes.
 _OUTPUT_LINGER_SECONDS = 0.2
@@ -21,34 +18,26 @@ _OUTPUT_LINGER_SECONDS = 0.2
 class ExecProcess:
     """Implements ExecSession, like containerd's exec process."""
 
-    _process: Process
-    _exit_watcher: asyncio.Task[None]
-
-    def __init__(self, *, tty: bool) -> None:
-        self._tty = tty
+    def __init__(self, command: Command) -> None:
+        self._command = command
+        self._tty = command.streams.is_terminal
         self._loop = asyncio.get_running_loop()
         self._notifier = Notifier()
-        self._stdin = StdinWriter()
-        self._outputs: dict[int, Channel] = {}
+        self._stdin = StdinWriter(command.streams.stdin)
+        self._outputs = {
+            descriptor: Channel.STDERR if stream == STDERR else Channel.STDOUT
+            for descriptor, stream in command.streams.outputs.items()
+        }
+        for descriptor in self._outputs:
+            os.set_blocking(descriptor, False)
         self._exited_at: float | None = None
+        self._exit_code = asyncio.create_task(self._wait_for_exit())
 
     @classmethod
     async def start(
         cls, sandbox: Sandbox, command: Sequence[str], *, stdin: bool = False, tty: bool = False
     ) -> "ExecProcess":
-        session = cls(tty=tty)
-        with ExitStack() as child_fds, ExitStack() as parent_fds:
-            stdio = (
-                session._open_terminal(sandbox, parent_fds, child_fds)
-                if tty
-                else session._open_pipes(stdin, parent_fds, child_fds)
-            )
-            session._process = await sandbox.exec(command, stdio, tty=tty)
-            parent_fds.pop_all()
-        for descriptor in session._outputs:
-            os.set_blocking(descriptor, False)
-        session._exit_watcher = asyncio.create_task(session._record_exit())
-        return session
+        return cls(await sandbox.exec(command, stdin=stdin, tty=tty))
 
     async def write(self, data: bytes) -> None:
         await self._stdin.write(data)
@@ -82,14 +71,14 @@ class ExecProcess:
             await self._notifier.wait(left)
 
     async def wait(self) -> int:
-        return shell_exit_code(await self._process.wait())
+        return await asyncio.shield(self._exit_code)
 
     def kill(self) -> None:
-        signal_exec_process(self._process, signal.SIGKILL)
+        self._command.signal_group(signal.SIGKILL)
 
     async def close(self) -> None:
         """Sends SIGHUP. Processes left in the background keep running, and their output is discarded."""
-        signal_exec_process(self._process, signal.SIGHUP)
+        self._command.signal_group(signal.SIGHUP)
         await self.close_stdin()
         outputs, self._outputs = self._outputs, {}
         for descriptor in outputs:
@@ -99,29 +88,12 @@ class ExecProcess:
                 self._loop.add_reader(descriptor, self._read_or_close, descriptor)
         self._notifier.notify()
 
-    def _open_pipes(self, stdin: bool, parent_fds: ExitStack, child_fds: ExitStack) -> list[int]:
-        stdio = [subprocess.DEVNULL]
-        if stdin:
-            stdio[0], writer = open_pipe(child_fds, parent_fds)
-            self._stdin = StdinWriter(writer)
-        for channel in Channel:
-            reader, writer = open_pipe(parent_fds, child_fds)
-            self._outputs[reader] = channel
-            stdio.append(writer)
-        return stdio
-
-    def _open_terminal(self, sandbox: Sandbox, parent_fds: ExitStack, child_fds: ExitStack) -> list[int]:
-        """Opens a terminal from the container's own /dev/pts, so that it has a name there."""
-        master, peer = open_terminal(sandbox.path("/dev/pts/ptmx"), parent_fds, child_fds)
-        self._outputs[master], self._stdin = Channel.STDOUT, StdinWriter(os.dup(master))
-        parent_fds.callback(self._stdin.close)
-        return [peer] * 3
-
-    async def _record_exit(self) -> None:
-        await self._process.wait()
+    async def _wait_for_exit(self) -> int:
+        code = await self._command.wait()
         self._exited_at = time.monotonic()
         self._stdin.stop()  # a background process may hold the pipe open without ever reading it
         self._notifier.notify()
+        return code
 
     def _read_or_close(self, descriptor: int) -> bytes | None:
         """Returns None if there is nothing to read yet. At end of file, closes it and returns no bytes."""

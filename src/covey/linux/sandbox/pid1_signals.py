@@ -5,11 +5,14 @@ import signal
 from collections.abc import Callable
 from pathlib import Path
 
+from covey.linux.threads import ThreadPool
+
 _HARMLESS = {
     *(signal.SIGCHLD, signal.SIGCONT, signal.SIGURG, signal.SIGWINCH),
     *(signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU),
 }
 _LOOKS, _BETWEEN_LOOKS = 4, 0.01
+_READER = ThreadPool("signals")
 
 
 async def pid1_would_ignore(pid: int, number: int, freeze: Callable[[bool], None]) -> bool:
@@ -19,7 +22,7 @@ async def pid1_would_ignore(pid: int, number: int, freeze: Callable[[bool], None
     try:
         # Check several times, since a shell blocks every signal while it forks.
         for _ in range(_LOOKS):
-            if _is_in(_status(pid), number, "SigCgt", "SigIgn"):
+            if _is_in(await _READER.run(_status, pid), number, "SigCgt", "SigIgn"):
                 return False
             status = await _frozen_status(pid, freeze)
             if status and not _is_in(status, number, "SigCgt", "SigIgn", "SigBlk"):
@@ -39,7 +42,7 @@ async def _frozen_status(pid: int, freeze: Callable[[bool], None]) -> dict[str, 
     try:
         for attempt in range(7):
             await asyncio.sleep(0.001 * 2**attempt)
-            if (status := _status(pid))["State"].startswith("T"):
+            if (status := await _READER.run(_status, pid))["State"].startswith("T"):
                 return status
         return None
     finally:

@@ -1,126 +1,128 @@
-"""Runs one container's processes under bubblewrap."""
+"""Runs one container's processes under crun."""
 
 import asyncio
-import errno
 import os
 import signal
-import socket
-from collections.abc import Mapping, Sequence
+import uuid
+from collections.abc import Sequence
+from concurrent.futures import Future
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
-import orjson
-
-from covey.linux.net.router import PodNetwork
 from covey.linux.process import Process
-from covey.linux.sandbox.host_tools import Tools, program
+from covey.linux.sandbox.crun import Crun, Launched, Placer, SandboxError
+from covey.linux.sandbox.executable import why_not_runnable
+from covey.linux.sandbox.oci import ContainerSpec, Filesystem, container_config, process_config
 from covey.linux.sandbox.pid1_signals import pid1_would_ignore
 from covey.linux.sandbox.rootfs import Bind, RootFs
-from covey.linux.sandbox.stdio import Stdio, open_pipe
-from covey.linux.sandbox.user import SandboxUser
-from covey.linux.syscalls import memfd_create, pidfd_open, pidfd_reap, pidfd_send_signal
+from covey.linux.sandbox.stdio import LogWriter, Stdio
+from covey.linux.syscalls import pidfd_send_signal
+from covey.linux.threads import ThreadPool
+
+__all__ = ["RUNTIME_THREADS", "Command", "Sandbox", "SandboxError"]
+
+#: Containers are set up on these, which mostly wait for crun.
+RUNTIME_THREADS = ThreadPool("runtime", 64)
+_EXEC_THREADS = ThreadPool("exec", 64)
 
 
-class SandboxError(Exception):
-    """The command could not be started."""
+class Command:
+    """A process that crun has started in a container."""
 
+    def __init__(self, launched: Launched) -> None:
+        self.pid = launched.pid
+        self.streams = launched.streams
+        self.monitor = Process(launched.monitor)
+        self._pidfd = launched.pidfd
 
-@dataclass(frozen=True, slots=True)
-class ProcessSpec:
-    """The settings that every process in a sandbox starts with, like `process` in an OCI runtime spec."""
+    async def wait(self) -> int:
+        """Returns the exit code, which is 128 plus the number of a signal that ended it."""
+        code = await self.monitor.wait()
+        if (pidfd := self._pidfd) is not None:
+            self.signal(signal.SIGKILL)  # in case something killed crun instead
+            self._pidfd = None
+            try:
+                await readable(pidfd)
+            finally:
+                os.close(pidfd)
+        return code if code >= 0 else 128 - code
 
-    env: Mapping[str, str]
-    cwd: str
-    hostname: str
-    user: SandboxUser
-    tools: Tools
-    read_only: bool = False
+    def signal(self, number: int) -> None:
+        if self._pidfd is not None:
+            with suppress(ProcessLookupError):
+                pidfd_send_signal(self._pidfd, number)
 
-    def outer_env(self) -> dict[str, str]:
-        """Returns the environment without LD_* variables, which would break the host's wrapper programs."""
-        return {name: value for name, value in self.env.items() if not name.startswith("LD_")}
-
-    def outer_argv(self) -> list[str]:
-        options = self.user.group_options()
-        return [program("setpriv"), *options, "--"] if options else []
-
-    def inner_argv(self, command: Sequence[str], *, is_exec: bool) -> list[str]:
-        options = self.user.setpriv_options(is_exec=is_exec)
-        held_back = [f"{name}={value}" for name, value in self.env.items() if name.startswith("LD_")]
-        return [
-            *([*self.tools["setpriv"], *options, "--"] if options else ()),
-            *([*self.tools["env"], "--", *held_back] if held_back else ()),
-            *command,
-        ]
+    def signal_group(self, number: int) -> None:
+        """Signals its process group, which crun is not in."""
+        if self.monitor.returncode is None:
+            with suppress(OSError):
+                os.killpg(os.getpgid(self.pid), number)
 
 
 class Sandbox:
-    """One container, like a containerd task. It is not the CRI's pod sandbox, which is `PodNetwork`."""
+    """One container, like a containerd task. It is not the CRI's pod sandbox, which is `PodNamespaces`.
 
-    def __init__(self, network: PodNetwork, spec: ProcessSpec, stdio: Stdio) -> None:
-        self.stdio = stdio
-        self._network = network
+    Call `launch` on a thread, and then `connect` on the event loop.
+    """
+
+    stdio: Stdio
+    _launched: Launched
+    _command: Command
+
+    def __init__(self, crun: Crun, spec: ContainerSpec, place: Placer | None = None) -> None:
+        """`place` is called before the container's command, and before each that `exec` adds."""
+        self.id = uuid.uuid4().hex
+        self.paused = False
+        self._crun = crun
         self._spec = spec
+        self._place = place
         self._resources = ExitStack()
-        self._command_pid = 0
-        self._command: int | None = None  # a pidfd of the command, which is the sandbox's PID 1
         self._root = ""
         self._killed_for: int | None = None
-        self._exec_processes: set[Process] = set()
-        self.paused = False
 
-    async def start(self, root: RootFs, command: Sequence[str]) -> None:
-        """Returns once the command is running or has run. After an error, no process is left."""
-        if problem := self._why_not_runnable(root, command):
-            raise SandboxError(problem)
-        try:
-            gate = await self._spawn(root, command)
-        except BaseException:
-            self._resources.close()
-            raise
-        try:
-            with gate:
-                await self._release(gate)
-        except (OSError, asyncio.CancelledError) as error:
-            self._monitor.signal(signal.SIGKILL)
-            self.kill()
-            await self.wait()
-            if not isinstance(error, OSError):
-                raise
-            output = self.stdio.first_output.decode(errors="replace").strip()
-            if output.startswith("bwrap: execvp") and output.endswith(os.strerror(errno.ENOENT)):
-                output = f'exec: "{command[0]}": it exists, but its interpreter or loader does not'
-            raise SandboxError(output or str(error)) from None
+    @property
+    def pid(self) -> int:
+        """The pid of the container's command."""
+        return self._launched.pid
+
+    @property
+    def monitor_pid(self) -> int:
+        return self._launched.monitor.pid
+
+    def launch(
+        self, bundle: Path, filesystem: Filesystem, command: Sequence[str], *, stdin: bool, tty: bool
+    ) -> None:
+        """Blocks until the command is running or has run. After an error, no process is left."""
+        config = container_config(self._spec, filesystem, command, self._crun.host, terminal=tty)
+        self._launched = self._crun.run(self.id, bundle, config, stdin=stdin, place=self._place)
+        with suppress(OSError):  # it has ended already
+            descriptor = os.open(f"/proc/{self.pid}/root", os.O_PATH | os.O_CLOEXEC)
+            self._resources.callback(os.close, descriptor)
+            self._root = f"/proc/{os.getpid()}/fd/{descriptor}/."
+
+    def connect(self, on_output: LogWriter) -> None:
+        self._command = Command(self._launched)
+        self.stdio = Stdio(self._command.streams, on_output)
+        self._resources.callback(self.stdio.close)
 
     async def wait(self) -> int:
         """Returns the exit code once every process has ended and all output is delivered. Call it once."""
-        code = await self._monitor.wait()
-        if self._command is not None:
-            self.kill()
-            # The kernel lets a namespace's first process end only after all the others.
-            await readable(self._command)
-            with suppress(ChildProcessError):
-                pidfd_reap(self._command)
-            self._command = None
+        # The kernel lets a PID namespace's first process end only after all the others.
+        code = await self._command.wait()
         self._root = ""
         self._resources.close()
-        code = shell_exit_code(code)
         return 128 + self._killed_for if self._killed_for and code == 128 + signal.SIGKILL else code
 
     async def signal(self, number: int) -> None:
         """Signal the command alone. One with no handler ends, as it would if it were not PID 1."""
-        if self._command is not None and await pid1_would_ignore(
-            self._command_pid, number, self._freeze_command
-        ):
+        if self._root and await pid1_would_ignore(self.pid, number, self._freeze_command):
             self._killed_for = number
             self.kill()
         else:
-            self._signal_command(number)
+            self._command.signal(number)
 
     def kill(self) -> None:
-        self._signal_command(signal.SIGKILL)
-        self._continue_exec_processes()
+        self._command.signal(signal.SIGKILL)
 
     def set_paused(self, paused: bool) -> None:
         if paused == self.paused:
@@ -132,7 +134,6 @@ class Sandbox:
                 self._signal_inside(pid, signal.SIGSTOP if paused else signal.SIGCONT)
             signalled |= fresh
             if not paused:
-                self._continue_exec_processes()
                 break
 
     def path(self, inside: str) -> str:
@@ -141,115 +142,28 @@ class Sandbox:
             raise SandboxError("the container is not running")
         return f"{self._root}{inside}"
 
-    async def exec(self, command: Sequence[str], stdio: Sequence[int], *, tty: bool) -> Process:
-        """Runs another command inside, and returns its nsenter parent: see `signal_exec_process`."""
-        spec = self._spec
-        if not self._root or self.paused:
-            raise SandboxError("the container is paused" if self.paused else "the container is not running")
-        root = RootFs(Bind(self._root))
-        if problem := self._why_not_runnable(root, command):
-            raise SandboxError(problem)
-        argv = [
-            *spec.outer_argv(),
-            *(program("nsenter"), f"--target={self._command_pid}", "-m", "-u", "-i", "-p"),
-            # Not the command's own root and directory, which it may have changed.
-            *(f"--root={self._root}", f"--wd={root.locate(spec.cwd) or self._root}"),
-            *(("-U", "--preserve-credentials") if spec.user.nested else ()),
-            *("--", *spec.tools["setsid"], *(("--ctty",) if tty else ()), "--"),
-            *spec.inner_argv(command, is_exec=True),
-        ]
-        env = {**({"TERM": "xterm"} if tty else {}), **spec.outer_env()}
-        process = await self._popen(argv, stdio, env=env)
-        self._exec_processes = {
-            process,
-            *(other for other in self._exec_processes if other.returncode is None),
-        }
-        return process
+    async def exec(self, command: Sequence[str], *, stdin: bool, tty: bool) -> Command:
+        """Runs another command inside. The caller must wait for it, and close its streams."""
+        if self.paused:
+            raise SandboxError("the container is paused")
+        root = RootFs(Bind(self.path("")))
 
-    def _why_not_runnable(self, root: RootFs, command: Sequence[str]) -> str | None:
-        if not command or any("\0" in word for word in (*command, self._spec.cwd)):
-            return "the command is empty, or contains a NUL byte"
-        return root.why_not_runnable(command[0], self._spec.env.get("PATH", ""), self._spec.cwd)
+        def launch() -> Launched:
+            check_command(root, command, self._spec)
+            process = process_config(self._spec, command, terminal=tty)
+            return self._crun.exec(self.id, process, stdin=stdin or tty, place=self._place)
 
-    async def _popen(self, argv: Sequence[str], stdio: Sequence[int], **options: object) -> Process:
-        descriptors = dict(zip(("stdin", "stdout", "stderr"), stdio, strict=True))
-        # A session of its own keeps Ctrl-C at covey's terminal from reaching it.
-        return await self._network.spawn(argv, **descriptors, **options, start_new_session=True, umask=0o022)
-
-    async def _spawn(self, root: RootFs, command: Sequence[str]) -> socket.socket:
-        """Start bubblewrap, which waits on the socket returned and closes it when the root is ready."""
-        spec = self._spec
-        with ExitStack() as child_fds:
-            stdio = self.stdio.open(child_fds)
-            self._resources.callback(self.stdio.close)
-            self._status, status = open_pipe(self._resources, child_fds)
-            gate, child_gate = socket.socketpair()
-            self._resources.enter_context(gate)
-            passed = [status, child_fds.enter_context(child_gate).fileno()]
-            options = ["--json-status-fd", str(status), "--block-fd", str(child_gate.fileno())]
-            if spec.user.nested:
-                passed.append(_memory_file(child_fds, b""))
-                options += ["--unshare-user", "--userns-block-fd", options[-1], "--info-fd", str(passed[-1])]
-            # A terminal's session comes from setsid, which would fork if it led one already.
-            options += [*_options(spec, root), *(() if self.stdio.is_terminal else ("--new-session",))]
-            if "\0" in "".join(options):
-                raise SandboxError("a path contains a NUL byte")
-            # The options go in a file, to keep `ps` readable.
-            passed.append(_memory_file(child_fds, os.fsencode("\0".join([*options, ""]))))
-            argv = [*spec.outer_argv(), program("bwrap"), "--args", str(passed[-1]), "--"]
-            if self.stdio.is_terminal:
-                argv += [*spec.tools["setsid"], "--ctty", "--"]
-            argv += spec.inner_argv(command, is_exec=False)
-            self._monitor = await self._popen(argv, stdio, env=spec.outer_env(), pass_fds=passed)
-        return gate
-
-    async def _release(self, gate: socket.socket) -> None:
-        report = b""
-        while b"\n" not in report:
-            await readable(self._status)
-            if not (more := os.read(self._status, 4096)):
-                raise ChildProcessError("bubblewrap ended at once")
-            report += more
-        self._command_pid = orjson.loads(report.partition(b"\n")[0])["child-pid"]
-        self._command = pidfd_open(self._command_pid)
-        self._resources.callback(os.close, self._command)
-        if self._spec.user.nested:
-            for name, text in self._spec.user.id_maps().items():
-                Path(f"/proc/{self._command_pid}/{name}").write_text(text)
-        gate.send(b"!!" if self._spec.user.nested else b"!")
-        await readable(gate.fileno())
-        self._hold_root()
-        # Nothing announces that the command has been executed, so poll for it.
-        pause = 0.001
-        while self._monitor.returncode is None and not self._has_executed():
-            await asyncio.sleep(pause := min(pause * 1.5, 0.05))
-        if self._monitor.returncode is not None and b"exit-code" not in report + os.read(self._status, 4096):
-            raise ChildProcessError("bubblewrap could not set the sandbox up")
-
-    def _hold_root(self) -> None:
-        with suppress(OSError):  # it has ended already
-            descriptor = os.open(f"/proc/{self._command_pid}/root", os.O_PATH | os.O_CLOEXEC)
-            self._resources.callback(os.close, descriptor)
-            # Had the set-up failed, this could still be the cluster's own root.
-            if os.stat("proc", dir_fd=descriptor).st_dev != os.stat("/proc").st_dev:
-                self._root = f"/proc/{os.getpid()}/fd/{descriptor}/."
-
-    def _has_executed(self) -> bool:
-        with suppress(OSError):
-            own, monitors = (
-                Path(f"/proc/{pid}/cmdline").read_bytes() for pid in (self._command_pid, self._monitor.pid)
-            )
-            return bool(own and monitors) and own != monitors
-        return False
-
-    def _signal_command(self, number: int) -> None:
-        if self._command is not None:
-            with suppress(ProcessLookupError):
-                pidfd_send_signal(self._command, number)
+        job = _EXEC_THREADS.submit(launch)
+        try:
+            return Command(await asyncio.wrap_future(job))
+        except asyncio.CancelledError:
+            # Waiting for the job would hold a probe past its timeout, if the container was paused meanwhile.
+            job.add_done_callback(lambda _: _EXEC_THREADS.submit(_discard, job))
+            raise
 
     def _freeze_command(self, frozen: bool) -> None:
         if frozen or not self.paused:
-            self._signal_command(signal.SIGSTOP if frozen else signal.SIGCONT)
+            self._command.signal(signal.SIGSTOP if frozen else signal.SIGCONT)
 
     def _pids(self) -> set[str]:
         with suppress(OSError):
@@ -264,23 +178,24 @@ class Sandbox:
                 stack.callback(os.close, process)
                 pidfd_send_signal(process, number)
 
-    def _continue_exec_processes(self) -> None:
-        # nsenter stops when its child does, and the sandbox cannot end until it has reaped that child.
-        for process in self._exec_processes:
-            process.signal(signal.SIGCONT)
+
+def check_command(root: RootFs, command: Sequence[str], spec: ContainerSpec) -> None:
+    if not command or any("\0" in word for word in (*command, spec.cwd)):
+        raise SandboxError("the command is empty, or contains a NUL byte")
+    if problem := why_not_runnable(root, command[0], spec.env.get("PATH", ""), spec.cwd):
+        raise SandboxError(problem)
 
 
-def signal_exec_process(parent: Process, number: int) -> None:
-    """Signals an exec'd command and its process group, but not the nsenter that must reap it."""
-    with suppress(OSError):
-        if parent.returncode is None:
-            for child in map(int, Path(f"/proc/{parent.pid}/task/{parent.pid}/children").read_text().split()):
-                os.kill(-child if os.getpgid(child) == child else child, number)
-            parent.signal(signal.SIGCONT)
-
-
-def shell_exit_code(returncode: int) -> int:
-    return returncode if returncode >= 0 else 128 - returncode
+def _discard(job: Future[Launched]) -> None:
+    if job.cancelled() or job.exception():
+        return
+    launched = job.result()
+    if launched.pidfd is not None:
+        with suppress(OSError):
+            os.killpg(os.getpgid(launched.pid), signal.SIGKILL)
+        os.close(launched.pidfd)
+    launched.streams.close()
+    launched.monitor.wait()
 
 
 async def readable(descriptor: int) -> None:
@@ -290,19 +205,3 @@ async def readable(descriptor: int) -> None:
         await ready.wait()
     finally:
         loop.remove_reader(descriptor)
-
-
-def _memory_file(owner: ExitStack, content: bytes) -> int:
-    descriptor = memfd_create("bubblewrap")
-    owner.callback(os.close, descriptor)
-    os.pwrite(descriptor, content, 0)
-    return descriptor
-
-
-def _options(spec: ProcessSpec, root: RootFs) -> list[str]:
-    return [
-        *("--unshare-pid", "--unshare-ipc", "--unshare-uts", "--as-pid-1"),
-        *("--hostname", spec.hostname, "--chdir", spec.cwd),
-        *spec.user.bubblewrap_options(),
-        *root.arguments(read_only=spec.read_only),
-    ]

@@ -8,12 +8,36 @@ import subprocess
 import termios
 from collections.abc import Callable
 from contextlib import ExitStack
-from pathlib import Path
+from typing import NamedTuple
 
-_UNLOCK_TERMINAL, _OPEN_TERMINAL_PEER = 0x40045431, 0x5441  # TIOCSPTLCK, TIOCGPTPEER
+STDOUT, STDERR = 1, 2
 
-#: Is called with each chunk of output, and with an empty chunk at the end.
-Listener = Callable[[bytes], None]
+#: Is called with STDOUT or STDERR and each chunk of that output, and with an empty chunk at the end of both.
+Listener = Callable[[int, bytes], None]
+#: Stores a chunk of output. No more is read until the result is done.
+LogWriter = Callable[[bytes], asyncio.Future[None]]
+
+
+class Streams(NamedTuple):
+    """The runtime's descriptors for a process's input and output. A terminal has no separate stderr."""
+
+    stdin: int | None
+    stdout: int
+    stderr: int | None
+
+    @property
+    def is_terminal(self) -> bool:
+        return self.stderr is None
+
+    @property
+    def outputs(self) -> dict[int, int]:
+        """Maps each output's descriptor to STDOUT or STDERR."""
+        return {self.stdout: STDOUT} if self.stderr is None else {self.stdout: STDOUT, self.stderr: STDERR}
+
+    def close(self) -> None:
+        for descriptor in self:
+            if descriptor is not None:
+                os.close(descriptor)
 
 
 class StdinWriter:
@@ -59,83 +83,73 @@ class StdinWriter:
 
 
 class Stdio:
-    """Passes the output of a container's main process to its listeners: the log and attached clients."""
+    """Passes the output of a container's main process to its log and to attached clients."""
 
-    def __init__(self, on_output: Listener, *, stdin: bool, terminals: Path | None) -> None:
-        """Without `stdin` the input is empty. `terminals` is a devpts mount to take a terminal from."""
-        self.listeners = {on_output}
-        self.first_output = b""
+    def __init__(self, streams: Streams, log: LogWriter) -> None:
+        self._log = log
+        self.listeners: set[Listener] = {self._write_to_log}
         self.closed = False
-        self.is_terminal = terminals is not None
-        self.stdin = StdinWriter()
-        self._has_stdin = stdin
-        self._terminals = terminals
+        self.is_terminal = streams.is_terminal
+        self.stdin = StdinWriter(streams.stdin)
         self._loop = asyncio.get_running_loop()
-        self._output: int | None = None
+        self._outputs = streams.outputs
         self._holders: set[Listener] = set()
-
-    def open(self, child_fds: ExitStack) -> tuple[int, int, int]:
-        """Returns the process's stdin, stdout and stderr, which `child_fds` closes."""
-        with ExitStack() as parent_fds:
-            if self._terminals:
-                reader, output = open_terminal(self._terminals / "ptmx", parent_fds, child_fds)
-                stdin, writer = output, os.dup(reader) if self._has_stdin else None
-            else:
-                reader, output = open_pipe(parent_fds, child_fds)
-                stdin, writer = (
-                    open_pipe(child_fds, parent_fds) if self._has_stdin else (subprocess.DEVNULL, None)
-                )
-            parent_fds.pop_all()
-        self.stdin, self._output = StdinWriter(writer), reader
-        os.set_blocking(reader, False)
-        self._loop.add_reader(reader, self._pump)
-        return stdin, output, output
+        for descriptor in self._outputs:
+            os.set_blocking(descriptor, False)
+        self._resume()
 
     def close(self) -> None:
         """Delivers the remaining output, then tells the listeners that it has ended."""
         self.stdin.close()
-        if self._output is not None:
-            while self._pump():
+        for descriptor in self._outputs:
+            while self._pump(descriptor):
                 pass
-            self._loop.remove_reader(self._output)
-            os.close(self._output)
-            self._output = None
+            self._loop.remove_reader(descriptor)
+            os.close(descriptor)
+        self._outputs = {}
         self.closed = True
-        self._deliver(b"")
+        self._deliver(STDOUT, b"")
 
     def resize(self, width: int, height: int) -> None:
-        if self.is_terminal and self._output is not None:
-            resize_terminal(self._output, width, height)
+        if self.is_terminal:
+            for terminal in self._outputs:
+                resize_terminal(terminal, width, height)
 
     def hold(self, listener: Listener) -> None:
         """Leave the output unread until `release`, so that the command waits for a slow listener."""
         self._holders.add(listener)
-        if self._output is not None:
-            self._loop.remove_reader(self._output)
+        for descriptor in self._outputs:
+            self._loop.remove_reader(descriptor)
 
     def release(self, listener: Listener) -> None:
-        if self._holders == {listener} and self._output is not None:
-            self._loop.add_reader(self._output, self._pump)
+        if self._holders == {listener}:
+            self._resume()
         self._holders.discard(listener)
 
-    def _pump(self) -> bool:
-        assert self._output is not None
+    def _write_to_log(self, _stream: int, data: bytes) -> None:
+        self.hold(self._write_to_log)
+        self._log(data).add_done_callback(lambda _: self.release(self._write_to_log))
+
+    def _resume(self) -> None:
+        for descriptor in self._outputs:
+            self._loop.add_reader(descriptor, self._pump, descriptor)
+
+    def _pump(self, descriptor: int) -> bool:
         try:
-            data = os.read(self._output, 65536)
+            data = os.read(descriptor, 65536)
         except BlockingIOError:
             return False
         except OSError:  # a terminal reports its end as EIO
             data = b""
         if not data:
-            self._loop.remove_reader(self._output)
+            self._loop.remove_reader(descriptor)
             return False
-        self.first_output = self.first_output or data[:512]
-        self._deliver(data)
+        self._deliver(self._outputs[descriptor], data)
         return True
 
-    def _deliver(self, data: bytes) -> None:
+    def _deliver(self, stream: int, data: bytes) -> None:
         for listener in tuple(self.listeners):
-            listener(data)
+            listener(stream, data)
 
 
 def open_pipe(reader_owner: ExitStack, writer_owner: ExitStack) -> tuple[int, int]:
@@ -146,16 +160,16 @@ def open_pipe(reader_owner: ExitStack, writer_owner: ExitStack) -> tuple[int, in
     return reader, writer
 
 
-def open_terminal(multiplexer: str | Path, parent_fds: ExitStack, child_fds: ExitStack) -> tuple[int, int]:
-    """Returns a terminal's master and peer. Any uid may open the peer, so never pass the host's /dev/ptmx."""
-    flags = os.O_RDWR | os.O_NOCTTY | os.O_CLOEXEC
-    master = os.open(multiplexer, flags)
-    parent_fds.callback(os.close, master)
-    fcntl.ioctl(master, _UNLOCK_TERMINAL, struct.pack("i", 0))
-    peer = fcntl.ioctl(master, _OPEN_TERMINAL_PEER, flags)
-    child_fds.callback(os.close, peer)
-    os.fchmod(peer, 0o666)
-    return master, peer
+def open_pipes(parent_fds: ExitStack, child_fds: ExitStack, *, stdin: bool) -> tuple[Streams, list[int]]:
+    """Returns the runtime's ends, and the process's stdin, stdout and stderr."""
+    child_stdin, writer = open_pipe(child_fds, parent_fds) if stdin else (subprocess.DEVNULL, None)
+    stdout, child_stdout = open_pipe(parent_fds, child_fds)
+    stderr, child_stderr = open_pipe(parent_fds, child_fds)
+    return Streams(writer, stdout, stderr), [child_stdin, child_stdout, child_stderr]
+
+
+def terminal_streams(master: int, *, stdin: bool) -> Streams:
+    return Streams(os.dup(master) if stdin else None, master, None)
 
 
 def resize_terminal(master: int, width: int, height: int) -> None:

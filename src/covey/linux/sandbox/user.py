@@ -1,11 +1,9 @@
-"""Turns a container's user, groups and capabilities into options for bubblewrap and setpriv."""
+"""Maps a container's user and groups onto the ids that the cluster has."""
 
 from dataclasses import dataclass
 
 from covey.api.process_user import ProcessUser
-from covey.linux.ids import IdMap
-
-_TO_SWITCH_USER = frozenset({"SETUID", "SETGID", "SETPCAP"})
+from covey.linux.ids import IdMap, IdRange
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,45 +23,23 @@ class SandboxUser:
     @property
     def lost_groups(self) -> list[int]:
         """Supplementary groups that the cluster has no ids for."""
-        return [g for g in self.identity.groups if g >= self.ids.gids or self._renames_gid]
+        return [group for group in self.identity.groups if not self.has_gid(group)]
+
+    @property
+    def uid_map(self) -> list[IdRange]:
+        """The nested namespace's uids."""
+        return [IdRange(self.identity.uid, 0, 1)]
+
+    @property
+    def gid_map(self) -> list[IdRange]:
+        """The gids that exist in the container."""
+        # A line cannot span the cluster's two ranges: the user's own id, and the subordinate ones.
+        subordinate = [IdRange(1, 1, self.ids.gids - 1)] if self.ids.gids > 1 else []
+        return [IdRange(self.identity.gid if self._renames_gid else 0, 0, 1), *subordinate]
+
+    def has_gid(self, gid: int) -> bool:
+        return any(0 <= gid - first < length for first, _, length in self.gid_map)
 
     @property
     def _renames_gid(self) -> bool:
         return self.identity.gid >= self.ids.gids
-
-    def id_maps(self) -> dict[str, str]:
-        """The nested namespace's files in /proc."""
-        gids = f"{self.identity.gid} 0 1" if self._renames_gid else self._same_gids()
-        return {"uid_map": f"{self.identity.uid} 0 1", "gid_map": gids}
-
-    def _same_gids(self) -> str:
-        # A line cannot span the cluster's two ranges: the user's own id, and the subordinate ones.
-        return f"0 0 1\n1 1 {self.ids.gids - 1}" if self.ids.gids > 1 else "0 0 1"
-
-    def group_options(self) -> list[str]:
-        """For a `setpriv` outside the sandbox; empty if it is not needed."""
-        gid = self.identity.gid
-        groups = [g for g in self.identity.groups if g not in self.lost_groups]
-        if self._renames_gid or not (gid or groups):
-            return []
-        return [f"--regid={gid}", f"--groups={','.join(map(str, [gid, *groups]))}"]
-
-    def bubblewrap_options(self) -> list[str]:
-        kept = self.identity.capabilities
-        if self.identity.uid != 0:
-            kept = frozenset() if self.nested else kept | _TO_SWITCH_USER
-        return [
-            "--cap-drop",
-            "ALL",
-            *(word for name in sorted(kept) for word in ("--cap-add", f"CAP_{name}")),
-        ]
-
-    def setpriv_options(self, *, is_exec: bool) -> list[str]:
-        """For a `setpriv` inside the sandbox; empty if bubblewrap has done it all."""
-        uid = self.identity.uid
-        if not is_exec and (uid == 0 or self.nested):
-            return []
-        if uid != 0 and self.nested:  # executing setpriv has already cost it every capability
-            return ["--no-new-privs"]
-        kept = "".join(f",+{name.lower()}" for name in sorted(self.identity.capabilities))
-        return ["--no-new-privs", f"--reuid={uid}", "--inh-caps=-all", f"--bounding-set=-all{kept}"]

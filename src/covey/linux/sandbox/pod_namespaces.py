@@ -1,0 +1,64 @@
+"""The namespaces that a pod's containers share. The CRI calls them the pod sandbox."""
+
+import os
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from covey.linux.syscalls import Mount, Namespace, mount, setns, unmount, unshare
+
+_T = TypeVar("_T")
+
+
+class PodNamespaces:
+    """Adds an IPC namespace to a pod's network namespace. All but `paths` and `close` blocks."""
+
+    def __init__(self, network: int, sysctls: Mapping[str, str]) -> None:
+        """`network` must stay open until `close`. `sysctls` has paths under /proc/sys, of these two only."""
+        self._network = network
+        self._ipc = self._in_network(lambda: _create_ipc_namespace(sysctls))
+
+    @property
+    def paths(self) -> dict[str, str]:
+        """Where another process finds the namespaces, by OCI type."""
+        descriptors = {"network": self._network, "ipc": self._ipc}
+        return {kind: f"/proc/{os.getpid()}/fd/{number}" for kind, number in descriptors.items()}
+
+    def mount_filesystems(self, directory: Path, owner: ExitStack) -> dict[str, str]:
+        """Mounts the pod's /sys and /dev/mqueue in `directory`, until `owner` closes. Returns their paths."""
+
+        def mount_one(kind: str, flags: Mount) -> str:
+            (point := directory / kind).mkdir()
+            mount(kind, point, kind, flags)
+            owner.callback(unmount, point)
+            return str(point)
+
+        def mount_both() -> dict[str, str]:
+            setns(self._ipc, Namespace.IPC)
+            sysfs = "/sys"
+            with suppress(PermissionError):  # the host hides part of its own, as Docker does
+                sysfs = mount_one("sysfs", Mount.READ_ONLY)
+            return {"/sys": sysfs, "/dev/mqueue": mount_one("mqueue", Mount.NONE)}
+
+        return self._in_network(mount_both)
+
+    def close(self) -> None:
+        os.close(self._ipc)
+
+    def _in_network(self, function: Callable[[], _T]) -> _T:
+        """Uses a new thread, because without root none can return to the host's namespaces."""
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(setns, self._network, Namespace.NET).result()
+            return thread.submit(function).result()
+
+
+def _create_ipc_namespace(sysctls: Mapping[str, str]) -> int:
+    unshare(Namespace.IPC)
+    for name, value in sysctls.items():
+        try:
+            Path("/proc/sys", name).write_text(value)
+        except OSError as error:
+            raise OSError(error.errno, f"cannot set sysctl {name} to {value!r}: {error.strerror}") from None
+    return os.open("/proc/thread-self/ns/ipc", os.O_RDONLY | os.O_CLOEXEC)
