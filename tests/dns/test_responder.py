@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from covey.api.resources import ENDPOINTS, SERVICES
 from covey.apiserver.local_client import open_local_client
 from covey.controllers.endpoints.controller import EndpointsController
-from covey.dns.forwarder import nameservers
 from covey.dns.responder import Responder
+from covey.dns.upstreams import nameservers
 from covey.reconcile.context import Context
 from tests.support.network_objects import add_pod, add_service, endpoints, key, set_ready
 from tests.support.waiting import running

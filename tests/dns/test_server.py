@@ -17,26 +17,31 @@ OUTSIDE = "192.0.2.1"
 
 
 class MockResolver(asyncio.DatagramProtocol):
-    """Knows db.example, and big.example, which needs TCP."""
+    """Knows db.example, and big.example, which needs TCP. It never answers about silent.example."""
 
-    def __init__(self):
-        self.asked = []
+    def __init__(self, error=None):
+        self.asked, self.error = [], error
 
     async def start(self, directory):
         (directory / "resolv.conf").write_text(
             "nameserver 127.0.0.54\nnameserver 127.0.0.53\n"
         )  # one is dead
         mount(str(directory / "resolv.conf"), "/etc/resolv.conf", flags=Mount.BIND)
+        return await self.listen("127.0.0.53")
+
+    async def listen(self, ip):
         loop = asyncio.get_running_loop()
-        self.udp, _ = await loop.create_datagram_endpoint(lambda: self, ("127.0.0.53", 53))
-        self.tcp = await asyncio.start_server(self.serve_tcp, "127.0.0.53", 53)
+        self.udp, _ = await loop.create_datagram_endpoint(lambda: self, (ip, 53))
+        self.tcp = await asyncio.start_server(self.serve_tcp, ip, 53)
         return self
 
     def answer(self, packet, limit):
         query = dns.message.from_wire(packet)
         response, name = dns.message.make_response(query), query.question[0].name.to_text()
         self.asked.append(name)
-        if count := {"db.example.": 1, "big.example.": 100}.get(name):
+        if self.error:
+            response.set_rcode(dns.rcode.from_text(self.error))
+        elif count := {"db.example.": 1, "big.example.": 100}.get(name):
             response.answer = [
                 dns.rrset.from_text(name, 60, "IN", "A", *(f"192.0.2.{n + 1}" for n in range(count)))
             ]
@@ -45,7 +50,9 @@ class MockResolver(asyncio.DatagramProtocol):
         return response.to_wire(max_size=limit, prefer_truncation=True)
 
     def datagram_received(self, packet, peer):
-        self.udp.sendto(self.answer(packet, 512), peer)
+        response = self.answer(packet, 512)
+        if b"silent" not in packet:
+            self.udp.sendto(response, peer)
 
     async def serve_tcp(self, reader, writer):
         response = self.answer(await reader.readexactly(int.from_bytes(await reader.readexactly(2))), 65535)

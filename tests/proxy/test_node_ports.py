@@ -4,6 +4,7 @@ import asyncio
 import socket
 
 from covey.api.resources import SERVICES
+from covey.linux.descriptors import BUDGET
 from covey.proxy.node_ports import NodePorts
 from tests.proxy.network_fixture import exchange, exchange_datagram, open_network
 from tests.support.isolation import isolated
@@ -51,3 +52,18 @@ async def test_node_ports_and_load_balancers_listen_on_the_clusters_address(tmp_
         await network.client.delete(SERVICES, key("first"))
         await eventually(lambda: refuses(30080))
         assert await eventually(lambda: from_the_host(8080)) == "b"
+
+
+@isolated
+async def test_connections_leaked_at_one_node_port_leave_room_at_another(tmp_path, monkeypatch):
+    monkeypatch.setattr(BUDGET, "_size", 64)
+    async with (
+        open_network(tmp_path) as network,
+        network.running(lambda c: NodePorts(c, network.router.thread, OWN_ADDRESS)),
+    ):
+        await network.pod("a", 1, WEB)
+        for port in (30080, 30081):
+            await network.service(f"s{port}", WEB, [{"port": 80, "nodePort": port}], type="NodePort")
+        await eventually(lambda: from_the_host(30081))
+        _leaked = [await asyncio.open_connection(OWN_ADDRESS, 30080) for _ in range(32)]
+        assert (await from_the_host(30080), await from_the_host(30081)) == (None, "a")

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from covey.api.endpointslices import service_of
-from covey.api.errors import BadRequest
+from covey.api.errors import ApiError, BadRequest
 from covey.api.objects import name_of
 from covey.api.resources import ENDPOINT_SLICES, ENDPOINTS, PODS, SERVICES
 from covey.api.well_known import AFFINITY, PROXY_NAME, ZONE
@@ -63,6 +63,8 @@ async def test_when_nft_fails_the_old_rules_serve_until_it_works_again(tmp_path)
         new = await add_service(network.client, "new", WEB, sessionAffinity="ClientIP")  # needs a new chain
         assert "out of order" in (await eventually(lambda: network.warnings("ProxyFailed")))[0]
         assert await network.count_backends("client", old, 2) == {"a": 2}
+        with pytest.raises(ApiError, match=r"proxy's rules.*out of order"):
+            await network.settled()
         (tmp_path / "broken").unlink()
         await network.settled()
         assert (

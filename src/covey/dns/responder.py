@@ -8,6 +8,7 @@ from covey.api.objects import Obj
 from covey.api.resources import ENDPOINT_SLICES, NAMESPACES, SERVICES
 from covey.dns import codec, forwarder
 from covey.dns.codec import Name, Query, Rcode, Reply
+from covey.dns.upstreams import Upstreams
 from covey.dns.zone import Resolution, Zone
 from covey.reconcile.informers import SharedInformerFactory
 
@@ -23,7 +24,7 @@ class Responder:
         self.rendered: dict[bytes, bytes] = {}
         self._resolved: dict[tuple[Name, int], Resolution] = {}
         self._cache_bytes = 0
-        self._forward = forward
+        self._upstreams = Upstreams() if forward else None
         sources = [informers.of(resource) for resource in (NAMESPACES, SERVICES, ENDPOINT_SLICES)]
         self._zone = Zone(*sources)
         for source in sources:
@@ -43,10 +44,10 @@ class Responder:
         if query.edns_version or query.class_ != codec.INTERNET:
             return codec.render(query, Reply(Rcode.BADVERS if query.edns_version else Rcode.REFUSED), limit)
         reply, outside, fixed = self._resolve(query)
-        if outside is not None and self._forward:
+        if outside is not None and self._upstreams:
             if reply.answers:
-                return _complete_cname(query, reply, outside, limit)
-            return forwarder.forward(query, packet, stream=stream)
+                return _complete_cname(self._upstreams, query, reply, outside, limit)
+            return forwarder.forward(self._upstreams, query, packet, stream=stream)
         if outside is not None and reply.answers:
             reply = Reply(Rcode.NOERROR, reply.answers)  # the CNAME is right, whatever it leads to
         if len(reply.answers) > fixed + 1:
@@ -80,5 +81,7 @@ class Responder:
         self._cache_bytes = 0
 
 
-async def _complete_cname(query: Query, cnames: Reply, target: Name, limit: int) -> bytes:
-    return codec.render(query, await forwarder.follow_cname(cnames, target, query.type), limit)
+async def _complete_cname(
+    upstreams: Upstreams, query: Query, cnames: Reply, target: Name, limit: int
+) -> bytes:
+    return codec.render(query, await forwarder.follow_cname(upstreams, cnames, target, query.type), limit)

@@ -1,25 +1,23 @@
 """The cluster's DNS server, on UDP and TCP."""
 
 import asyncio
-import logging
 import socket
 from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any
+from weakref import WeakValueDictionary
 
 from covey.api.well_known import DNS_IP
 from covey.dns.responder import Pending, Responder
+from covey.dns.udp_queues import MIN_TURN, UdpQueues
+from covey.linux.descriptors import BUDGET, DescriptorBudget
 from covey.linux.net.network_thread import NetworkThread
 from covey.reconcile.context import Context
 
-log = logging.getLogger(__name__)
-
-_QUERIES_PER_TURN = 256  # then the rest of the event loop gets a turn
-_MAX_QUERY = 4096
-_MAX_FORWARDED = 256
-_MAX_CONNECTIONS = 256
 _IDLE_SECONDS = 10
-_RECEIVE_BUFFER = 1 << 20
+_MAX_FORWARDED = _MAX_CONNECTIONS = 512
+#: The work for a query, counted in answers from the cache.
+_COST_TO_RESOLVE, _COST_TO_FORWARD = 4, MIN_TURN
 
 
 class DnsServer:
@@ -27,88 +25,87 @@ class DnsServer:
         self._thread = thread
         self._responder = Responder(context.informers, forward=forward)
         self._listening = asyncio.Event()
-        self._forwarded: set[asyncio.Task[None]] = set()
-        self._connections: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._forwarded = DescriptorBudget(_MAX_FORWARDED)
+        self._connections = DescriptorBudget(_MAX_CONNECTIONS)
+        self._tcp_turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def settled(self) -> None:
         """Answers come straight from the informers, so only the start has to be waited for."""
         await self._listening.wait()
 
     async def run(self) -> None:
-        loop = asyncio.get_running_loop()
-        with await self._bind(socket.SOCK_DGRAM) as udp, await self._bind(socket.SOCK_STREAM) as tcp:
-            udp.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BUFFER)
+        with await self._thread.socket() as tcp:
+            tcp.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            tcp.bind((DNS_IP, 53))
             server = await asyncio.start_server(self._on_connection, sock=tcp, backlog=1024)
-            loop.add_reader(udp.fileno(), self._serve_udp, udp)
-            self._listening.set()
             try:
-                await asyncio.Future()
+                await UdpQueues(self._thread, self._responder.rendered, self._answer).run(self._listening.set)
             finally:
-                loop.remove_reader(udp.fileno())
                 server.close()
-                for task in (*self._forwarded, *self._connections):
+                for task in self._tasks:
                     task.cancel()
 
-    async def _bind(self, kind: socket.SocketKind) -> socket.socket:
-        bound = await self._thread.socket(socket.AF_INET, kind)
-        bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, kind == socket.SOCK_STREAM)
-        bound.setblocking(False)
-        bound.bind((DNS_IP, 53))
-        return bound
-
-    def _serve_udp(self, udp: socket.socket) -> None:
-        """The hot path: a query seen before costs two system calls and one dictionary lookup."""
-        receive, send, rendered = udp.recvfrom, udp.sendto, self._responder.rendered.get
-        for _ in range(_QUERIES_PER_TURN):
-            try:
-                packet, client = receive(_MAX_QUERY)
-                if response := rendered(packet[2:]):
-                    send(packet[:2] + response, client)
-                else:
-                    self._answer(udp, packet, client)
-            except BlockingIOError:
-                return
-            except OSError as error:  # the client has gone away
-                log.debug("answering a query: %s", error)
-
-    def _answer(self, udp: socket.socket, packet: bytes, client: Any) -> None:
+    def _answer(self, udp: socket.socket, packet: bytes, client: Any) -> int:
         response = self._responder.respond(packet, stream=False)
         if isinstance(response, bytes):
             udp.sendto(response, client)
-        elif response and len(self._forwarded) < _MAX_FORWARDED:
-            _start_task(self._forwarded, _send_later(udp, response, client))
+        elif response and _take(self._forwarded, client[0]):
+            self._start_task(_send_later(udp, response, client), self._forwarded, client[0])
+            return _COST_TO_FORWARD
         elif response:
             response.close()  # the client will ask again
+        return _COST_TO_RESOLVE
 
     def _on_connection(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        if len(self._connections) < _MAX_CONNECTIONS:
-            _start_task(self._connections, self._serve_tcp(reader, writer))
+        client = writer.get_extra_info("peername")
+        if client and _take(self._connections, client[0]):
+            turn = self._tcp_turns.setdefault(client[0], asyncio.Lock())
+            self._start_task(self._serve_tcp(reader, writer, turn), self._connections, client[0])
         else:
             writer.close()
 
-    async def _serve_tcp(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    def _start_task(self, work: Coroutine[Any, Any, None], budget: DescriptorBudget, ip: str) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(lambda _: _give_back(budget, ip))
+
+    async def _serve_tcp(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, turn: asyncio.Lock
+    ) -> None:
         try:
             while not writer.is_closing():
                 async with asyncio.timeout(_IDLE_SECONDS):
                     await writer.drain()
                     packet = await reader.readexactly(int.from_bytes(await reader.readexactly(2)))
-                response = self._responder.respond(packet, stream=True)
+                async with turn:  # one query in each pass of the loop, however many connections a source has
+                    await asyncio.sleep(0)
+                    response = self._responder.respond(packet, stream=True)
                 if response is None:
                     return
                 message = response if isinstance(response, bytes) else await response
                 if not writer.is_closing():
                     writer.write(len(message).to_bytes(2) + message)
-                await asyncio.sleep(0)  # a client that pipelines must not hold the loop
         except (OSError, EOFError):
-            writer.transport.abort()
+            pass
         finally:
-            writer.close()
+            writer.transport.abort()  # closing would keep the descriptor until the client reads
 
 
-def _start_task(tasks: set[asyncio.Task[None]], work: Coroutine[Any, Any, None]) -> None:
-    task = asyncio.create_task(work)
-    tasks.add(task)
-    task.add_done_callback(tasks.discard)
+def _take(budget: DescriptorBudget, ip: str) -> bool:
+    """Counts a socket against both `budget` and the pod's share of the process's descriptors."""
+    if not budget.take(ip):
+        return False
+    if not BUDGET.take(("pod", ip)):
+        budget.give_back(ip)
+        return False
+    return True
+
+
+def _give_back(budget: DescriptorBudget, ip: str) -> None:
+    budget.give_back(ip)
+    BUDGET.give_back(("pod", ip))
 
 
 async def _send_later(udp: socket.socket, pending: Pending, client: Any) -> None:

@@ -100,11 +100,6 @@ class EndpointChooser:
         scores = candidates.scores(client, affinity.keys if affinity else ())
         return {target: scores[target] for target in candidates.targets}
 
-    def in_use(self) -> frozenset[BackendAddress]:
-        """The endpoints that some client could be sent to."""
-        groups = (self._cluster_endpoints, *self._local_endpoints.values())
-        return frozenset(target for group in groups for target in group.targets)
-
     def _candidates(self, client: TopologyLabels) -> "_UsableEndpoints":
         node = client.get(NODE_NAME) if self._policy.node_local else None
         return self._cluster_endpoints if node is None else self._local_endpoints.get(node, _NO_ENDPOINTS)

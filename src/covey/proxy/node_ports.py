@@ -3,7 +3,7 @@
 import asyncio
 import socket
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 from covey.api.objects import Key, Obj, key_of
@@ -76,6 +76,8 @@ class NodePorts:
         listener = socket.socket(socket.AF_INET, _SOCKET_TYPES[host_port.protocol])
         try:
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, host_port.protocol == "TCP")
+            if host_port.protocol == "UDP":
+                udp_relay.prepare(listener)
             listener.bind((self._address, host_port.port))
             if host_port.protocol == "TCP":
                 listener.listen()
@@ -96,7 +98,15 @@ class NodePorts:
         async def dial(client: asyncio.StreamWriter) -> tcp_relay.Connection:
             return await tcp_relay.connect(await self._thread.socket(), host_port.cluster_address)
 
+        async def dial_udp(
+            client: udp_relay.Address, destination: udp_relay.Address, opened: ExitStack
+        ) -> tuple[socket.socket, None]:
+            upstream = opened.enter_context(await self._thread.socket(socket.AF_INET, udp_relay.DATAGRAMS))
+            upstream.connect(host_port.cluster_address)
+            return upstream, None
+
+        source = ("node-port", host_port.port)
         if host_port.protocol == "TCP":
-            await tcp_relay.serve(listener, dial)
+            await tcp_relay.serve(listener, dial, source)
         else:
-            await udp_relay.serve(listener, self._thread, host_port.cluster_address)
+            await udp_relay.UdpRelay(listener, dial_udp, source).run()

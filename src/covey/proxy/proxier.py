@@ -5,6 +5,7 @@ import logging
 from collections.abc import Hashable, Iterable
 from contextlib import closing, suppress
 from dataclasses import replace
+from time import monotonic
 
 from covey.api.endpointslices import by_address, by_service, endpoints_of, service_of
 from covey.api.errors import ApiError, BadRequest
@@ -27,6 +28,7 @@ from covey.proxy.service_ports import (
     service_ports,
     traffic_policy_of,
 )
+from covey.proxy.sync_waiters import SyncWaiters
 from covey.proxy.table_elements import TableElements
 from covey.proxy.table_layout import TABLE
 from covey.proxy.table_writer import TableWriter
@@ -37,7 +39,7 @@ from covey.reconcile.workqueue import backoff
 
 log = logging.getLogger(__name__)
 
-_CHECK_SECONDS = 10  # on a real node, a firewall reload can flush every table
+_CHECK_SECONDS = 5  # on a real node, a firewall reload can flush every table
 
 
 async def remove_rules(thread: NetworkThread) -> None:
@@ -66,7 +68,8 @@ class Proxier:
         self._released_ips: set[str] = set()
         self._has_work = asyncio.Event()
         self._has_work.set()
-        self._waiting: list[asyncio.Future[None]] = []
+        self._waiters = SyncWaiters()
+        self._checked_at = monotonic()
         self._busy = True
         self._services: Informer | None = None
         self._slices = context.informers.of(ENDPOINT_SLICES, NOT_HEADLESS)
@@ -79,11 +82,10 @@ class Proxier:
             self._watch_services(WITH_CLUSTER_IP)
 
     async def settled(self) -> None:
-        """Wait until the kernel has every change seen so far."""
+        """Wait until the kernel has every change seen so far. With no `node`, it raises if updates fail."""
         if self._busy or self._has_work.is_set():
-            self._waiting.append(asyncio.get_running_loop().create_future())
             self._has_work.set()
-            await self._waiting[-1]
+            await self._waiters.wait()
 
     async def run(self) -> None:
         services = self._services or self._watch_services(await self._labelled_services_scope())
@@ -91,27 +93,31 @@ class Proxier:
         with closing(await self._thread.call(TableWriter, self._thread)) as writer:
             while True:
                 await self._wait_for_change(writer, services)
-                self._has_work.clear()
-                waiting, self._waiting, self._busy = self._waiting, [], True
+                self._busy = True
                 await self._sync_proxy_rules(writer, services)
                 self._busy = False
-                for waiter in waiting:
-                    if not waiter.done():
-                        waiter.set_result(None)
+                self._waiters.attempt_succeeded()
 
     async def _wait_for_change(self, writer: TableWriter, services: Informer) -> None:
-        while not self._has_work.is_set():
+        """On a node, it also checks the table when that is due, however often things change."""
+        while self._node:
+            if monotonic() >= self._checked_at + _CHECK_SECONDS:
+                if not await writer.is_intact():
+                    log.warning("the nftables table %s has lost rules or elements; writing it again", TABLE)
+                    self._force_full_sync(writer, services)
+                self._checked_at = monotonic()
             with suppress(TimeoutError):
-                async with asyncio.timeout(_CHECK_SECONDS if self._node else None):
+                async with asyncio.timeout(self._checked_at + _CHECK_SECONDS - monotonic()):
                     await self._has_work.wait()
-            if not self._has_work.is_set() and not writer.has_table():
-                log.warning("the nftables table %s has gone; writing it again", TABLE)
-                self._force_full_sync(services)
+                    return
+        await self._has_work.wait()
 
     async def _sync_proxy_rules(self, writer: TableWriter, services: Informer) -> None:
         """Retries until it succeeds. Each step is a transaction, so the old rules serve meanwhile."""
         failures = 0
         while True:
+            self._has_work.clear()
+            self._waiters.attempt_started()
             changed = self._update_elements(services)
             try:
                 await writer.apply(self._elements, frozenset(self._released_ips))
@@ -121,13 +127,16 @@ class Proxier:
                 for service in changed[:20] if not failures else ():
                     self._warn(service, "ProxyFailed", message)
                 failures += 1
-                self._force_full_sync(services)
+                if self._node is None:
+                    self._waiters.attempt_failed(failures, message)
+                self._force_full_sync(writer, services)
                 await asyncio.sleep(backoff(failures, first=0.05, most=5))
             else:
                 self._released_ips.clear()
                 return
 
-    def _force_full_sync(self, services: Informer) -> None:
+    def _force_full_sync(self, writer: TableWriter, services: Informer) -> None:
+        writer.reset()
         self._elements = TableElements(embedded=self._node is None)
         self._dirty_services.update(map(key_of, services.all()))
         self._dirty_ips.update(self._pod_uid_by_ip)

@@ -35,7 +35,7 @@ class TableUpdate(NamedTuple):
     changes: Sequence[ElementChange]
     #: Some ClientIP affinity entries may now name an endpoint outside the client's tier.
     check_sticky: bool
-    #: UDP flows to these may now lead to an endpoint that is out of use.
+    #: UDP flows to these may now lead to an endpoint that no longer serves.
     check_conntrack: frozenset[Frontend]
 
 
@@ -106,9 +106,10 @@ class TableElements:
             self._sticky.update([key] if policy.sticky_seconds else ())
         for _, frontend, backends in ports:
             chooser = self._services[key].choosers[frontend]
-            in_use = chooser.in_use() if frontend.protocol == "UDP" and backends else frozenset()
-            self._routes[frontend] = (key, chooser, in_use)
-            if before.pop(frontend, None) != in_use and frontend.protocol == "UDP":
+            of_udp = backends if frontend.protocol == "UDP" else ()
+            serving = frozenset(backend.target for backend in of_udp if backend.ready or backend.draining)
+            self._routes[frontend] = (key, chooser, serving)
+            if before.pop(frontend, None) != serving and frontend.protocol == "UDP":
                 self._check_conntrack.add(frontend)
         self._check_conntrack.update(frontend for frontend in before if frontend.protocol == "UDP")
         self._dirty_services.add(key)
@@ -151,7 +152,7 @@ class TableElements:
         )
 
     def is_valid_udp_flow(self, frontend: Frontend, target: BackendAddress) -> bool:
-        """A flow keeps its endpoint when labels change, but not when the endpoint goes out of use."""
+        """A flow keeps its endpoint for as long as that serves, even while it terminates."""
         return frontend in self._routes and target in self._routes[frontend][2]
 
     def serves(self, frontend: Frontend) -> bool:

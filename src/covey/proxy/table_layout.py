@@ -16,6 +16,7 @@ clash with kube-proxy's or a CNI plugin's. Only numbers reach the text of a rule
 """
 
 import struct
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -62,6 +63,11 @@ def _chain(name: str, *rules: str, hook: str = "") -> str:
     return "\n".join(lines) + "\n"
 
 
+def rules_by_chain(script: str) -> Counter[str]:
+    """Counts the rules that a script from this module leaves in each chain."""
+    return Counter(line.split(" ", 5)[4] for line in script.splitlines() if line.startswith("add rule "))
+
+
 def base_table(*, embedded: bool) -> str:
     """Renders the maps and chains that exist whatever the Services are."""
     # What is still addressed to a Service after translation has no endpoint.
@@ -71,6 +77,8 @@ def base_table(*, embedded: bool) -> str:
         else f"ip daddr @{CLUSTER_IPS}"
     )
     hairpin = f"ct original ip daddr @{CLUSTER_IPS} ip saddr . ip daddr @{HAIRPINS}"
+    # The host chose its address for the route to the cluster IP, and an endpoint may have no way back to it.
+    from_host = f"ct original ip daddr @{CLUSTER_IPS} fib saddr type local"
     remember = f"{_HAS_PORTS} {_FIRST_FRONTEND} vmap @{TIMEOUTS}"
     maps = f"""table ip {TABLE} {{
   set {CLUSTER_IPS} {{ type ipv4_addr; }}
@@ -90,12 +98,14 @@ def base_table(*, embedded: bool) -> str:
             f"ip saddr vmap @{CLIENTS}",
             f"goto {SERVICES}",
         ),
-        _chain("refuse", "meta l4proto tcp reject with tcp reset", "reject"),
+        # A packet that conntrack calls invalid is not translated, but its connection may be healthy.
+        _chain("refuse", "ct state invalid drop", "meta l4proto tcp reject with tcp reset", "reject"),
         _chain("nat_input", remember, hook="nat hook input priority 99"),
         _chain(
             "nat_postrouting",
             remember,
             f"{hairpin} {f'snat to {ROUTER_IP}' if embedded else 'masquerade'}",
+            *([] if embedded else [f"{from_host} masquerade"]),
             hook="nat hook postrouting priority 99",
         ),
     ]

@@ -4,10 +4,11 @@ import asyncio
 import logging
 import socket
 import struct
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
 
 from covey.api.errors import ApiError
+from covey.linux.descriptors import BUDGET
 
 log = logging.getLogger(__name__)
 
@@ -19,14 +20,22 @@ _CHUNK = 256 * 1024
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
 
-async def serve(listener: socket.socket, dial: Dial) -> None:
-    """Relay each connection to a bound socket. Cancelling closes the socket and the connections."""
+async def serve(listener: socket.socket, dial: Dial, source: Hashable = None) -> None:
+    """Relay each connection to a bound socket. Cancelling closes the socket and the connections.
+
+    Descriptors count against `source`, or else the pod that connects. Past its share, it is reset.
+    """
     relays: set[asyncio.Task[None]] = set()
 
     def on_connection(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        client = writer.get_extra_info("peername")
+        if not client or not BUDGET.take(holder := source or ("pod", client[0]), 2):
+            _reset(writer)
+            return
         task = asyncio.create_task(_relay((reader, writer), dial))
         relays.add(task)
         task.add_done_callback(relays.discard)
+        task.add_done_callback(lambda _: BUDGET.give_back(holder, 2))
 
     server = await asyncio.start_server(on_connection, sock=listener, limit=_CHUNK, backlog=1024)
     try:

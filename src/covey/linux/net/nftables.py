@@ -7,6 +7,7 @@ import os
 import shutil
 import socket
 import struct
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
@@ -22,8 +23,9 @@ Change = tuple[str, bytes, Value | None, Value | None]
 
 _SUBSYSTEM = 10
 _BATCH_BEGIN, _BATCH_END = 16, 17
-_GET_SET, _ADD, _GET, _DELETE = (_SUBSYSTEM << 8 | number for number in (10, 12, 13, 14))
+_GET_RULE, _ADD, _GET, _DELETE = (_SUBSYSTEM << 8 | number for number in (7, 12, 13, 14))
 _TABLE, _SET, _ELEMENTS = 1, 2, 3
+_RULE_CHAIN = 2
 _ELEMENT, _KEY, _DATA, _VALUE, _VERDICT, _CODE, _CHAIN = 1, 1, 2, 1, 2, 1, 2
 _JUMP = struct.pack("!i", -3)
 _SEND_BUFFER_FORCE = 32
@@ -37,7 +39,9 @@ class NftError(CoveyError):
 
 async def run_nft(thread: NetworkThread, script: str) -> None:
     """Runs a script as one transaction, so that all of it applies or none."""
-    program = shutil.which("nft", path=f"{os.environ.get('PATH', '')}:/usr/sbin:/sbin")
+    program = await thread.call(
+        shutil.which, "nft", os.X_OK, path=f"{os.environ.get('PATH', '')}:/usr/sbin:/sbin"
+    )
     if program is None:
         raise NftError("nft is not installed; install the nftables package")
     result = await thread.run([program, "-f", "-"], script.encode())
@@ -81,19 +85,23 @@ class NftMaps:
             with suppress(FileNotFoundError):
                 self.apply((), [(name, key, b"", None)])
 
-    def exists(self, name: str) -> bool:
-        try:
-            nfnetlink.send(self._socket, message(_GET_SET, 0, self._map_attributes(name)))
-        except FileNotFoundError:
-            return False
-        return True
+    def rules_by_chain(self) -> Counter[str]:
+        rules = nfnetlink.dump(self._socket, _GET_RULE, self._table)
+        return Counter(dict(attributes(rule))[_RULE_CHAIN].rstrip(b"\0").decode() for rule in rules)
+
+    def size(self, name: str) -> int:
+        return sum(1 for _ in self._elements(name))
 
     def items(self, name: str) -> Iterator[tuple[bytes, bytes]]:
         """Yields the keys and values of a map that holds data, not verdicts."""
+        for element in self._elements(name):
+            fields = dict(attributes(element))
+            yield dict(attributes(fields[_KEY]))[_VALUE], dict(attributes(fields[_DATA]))[_VALUE]
+
+    def _elements(self, name: str) -> Iterator[bytes]:
         for reply in nfnetlink.dump(self._socket, _GET, self._map_attributes(name)):
             for _, element in attributes(dict(attributes(reply)).get(_ELEMENTS, b"")):
-                fields = dict(attributes(element))
-                yield dict(attributes(fields[_KEY]))[_VALUE], dict(attributes(fields[_DATA]))[_VALUE]
+                yield element
 
     def _map_attributes(self, name: str) -> bytes:
         return self._table + attribute(_SET, name.encode() + b"\0")
