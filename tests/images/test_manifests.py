@@ -25,6 +25,7 @@ def index_of(*platforms):
     ("machine", "platforms", "chosen"),
     [
         ("x86_64", "unknown/unknown windows/amd64 linux/386 linux/amd64/v3 linux/amd64 linux/amd64", 4),
+        ("x86_64", "linux/arm64 linux/amd64/v4 linux/amd64/v3", 2),
         ("aarch64", "linux/amd64 linux/arm/v7 linux/arm64/v8", 2),
         ("armv7l", "linux/arm/v5 linux/arm/v6 linux/arm64", 1),
         ("s390x", "linux/amd64 linux/s390x", 1),

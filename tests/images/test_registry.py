@@ -2,12 +2,14 @@
 
 import asyncio
 import base64
+import gzip
 import json
 import os
 import socket
 from contextlib import AsyncExitStack
 
 import pytest
+import zstandard
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 from yarl import URL
@@ -180,7 +182,61 @@ async def test_a_challenge_after_a_redirect_gets_no_login(serve, ensure):
     server = await serve(handler)
     with pytest.raises(ImageError, match="401"):
         await ensure(server.image, secrets=[secret("login", server.address, auth=PAIR)])
-    assert [request.headers.get("Authorization") for request in storage.requests] == [None]
+    assert {request.headers.get("Authorization") for request in storage.requests} == {None}
+
+
+async def test_a_challenge_after_a_redirect_is_answered_anonymously(serve, ensure):
+    storage = await serve(with_token_auth(None))
+
+    async def handler(request):
+        return web.Response(status=307, headers={"Location": f"http://{storage.address}{request.path}"})
+
+    server = await serve(handler)
+    assert_whole(await ensure(server.image))
+    assert {request.headers.get("Authorization") for request in server.requests} == {None}
+
+
+async def test_an_expired_login_does_not_bar_a_public_image(serve, ensure, tmp_path):
+    server = await serve(with_token_auth(None))
+    docker_config(tmp_path, auths={server.address: {"auth": PAIR}})
+    assert_whole(await ensure(server.image))
+
+
+async def test_a_refusal_keeps_the_registrys_explanation(serve, ensure):
+    check = with_token_auth("nobody")
+
+    async def handler(request):
+        if request.path == "/token" and "Authorization" in request.headers:
+            return web.json_response({"errors": [{"message": "the token has expired"}]}, status=401)
+        return await check(request)
+
+    server = await serve(handler)
+    with pytest.raises(ImageError, match="the token has expired"):
+        await ensure(server.image, secrets=[secret("old", server.address, auth=PAIR)])
+
+
+@pytest.mark.parametrize(
+    ("encoding", "encode"), [("gzip", gzip.compress), ("zstd", zstandard.compress), ("gzip", None)]
+)
+async def test_a_content_encoding_is_undone_unless_it_is_the_layers_own(serve, ensure, encoding, encode):
+    async def handler(request):
+        response = correct_response(request)
+        if encode or is_layer(request):
+            response.body = (encode or bytes)(response.body)
+            response.headers["Content-Encoding"] = encoding
+        return response
+
+    assert_whole(await ensure((await serve(handler)).image))
+
+
+async def test_a_download_goes_on_while_bytes_arrive(serve, ensure):
+    async def handler(request):
+        if is_layer(request):
+            start = request.http_range.start or 0
+            return web.Response(status=206 if start else 200, body=LAYER[start : start + 20_000])
+        return None
+
+    assert_whole(await ensure((await serve(handler)).image))
 
 
 async def send_half(request):

@@ -12,8 +12,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from covey.images.errors import BadImage
+from covey.images.manifests import MAX_LAYERS
 from covey.images.unpack import FileOwners, unpack
+from covey.linux.sandbox.overlay import OverlayMounts
 from tests.support.images import COMPRESSORS, digest, directory, entry, file, hardlink, symlink, tar
+from tests.support.isolation import isolated
 
 OWNERS = FileOwners.current()
 SHOW_OVERLAY = """
@@ -144,6 +147,28 @@ def test_a_cut_layer_is_refused(tmp_path, compression):
     data = tar(file("a", os.urandom(50_000)))
     with pytest.raises(BadImage, match=r"not a sound tar archive|cannot unpack|wrong digest"):
         stack(tmp_path, data, compress=lambda whole: COMPRESSORS[compression](whole)[:30_000])
+
+
+@pytest.mark.parametrize("length", [512 + 5, 512 + 100, 1024, 1536])
+def test_a_layer_needs_no_padding_or_trailer(tmp_path, length):
+    (layer,) = stack(tmp_path, tar(file("a", "hello"))[:length])
+    assert (layer / "a").read_text() == "hello"
+
+
+def test_a_layer_that_ends_inside_a_file_is_refused(tmp_path):
+    with pytest.raises(BadImage, match="unexpected end"):
+        stack(tmp_path, tar(file("a", "hello"))[: 512 + 4])
+
+
+@isolated
+async def test_as_many_layers_as_an_image_may_have_are_mounted(tmp_path):
+    layers, before = [tmp_path / str(number) for number in range(MAX_LAYERS)], os.getcwd()
+    for layer in layers:
+        layer.mkdir()
+        (layer / layer.name).touch()
+    with OverlayMounts(tmp_path / "roots").mounted(layers, [tmp_path / "writable"]) as root:
+        assert len(os.listdir(root)) == MAX_LAYERS
+    assert os.getcwd() == before
 
 
 def snapshot(root):

@@ -28,6 +28,19 @@ def decompressed(file: io.BufferedReader) -> BinaryIO:
 def tar_entries(stream: BinaryIO) -> Iterator[tuple[tarfile.TarInfo, IO[bytes] | None]]:
     """Yields each entry, with its content if it is a file. The names are unchecked and not safe to use."""
     with tarfile.open(fileobj=stream, mode="r|", bufsize=32 * 1024) as archive:
-        while (entry := archive.next()) is not None:
+        entry = archive.next()
+        while entry is not None:
             yield entry, archive.extractfile(entry) if entry.isreg() else None
             archive.members.clear()  # type: ignore[attr-defined]  # or memory grows with the archive
+            entry = _entry_after(entry, archive)
+
+
+def _entry_after(last: tarfile.TarInfo, archive: tarfile.TarFile) -> tarfile.TarInfo | None:
+    """As in Go's reader, an archive may end anywhere in the padding that follows a file."""
+    padding = range(last.offset_data + last.size, archive.offset)
+    try:
+        return archive.next()
+    except tarfile.ReadError:
+        if archive.fileobj and archive.fileobj.tell() in padding:
+            return None
+        raise

@@ -30,9 +30,9 @@ _CONFIG_TYPES = (
     "application/vnd.docker.container.image.v1+json",
     "application/octet-stream",  # from early versions of Docker
 )
-#: By `uname -m`: the architectures and variants that run here, best first.
+#: By `uname -m`: the platforms to run, best first. Those that need a recent CPU come last.
 _PLATFORMS = {
-    "x86_64": ("amd64", "amd64/v1", "amd64/v2", "386"),
+    "x86_64": ("amd64", "amd64/v1", "amd64/v2", "386", "amd64/v3", "amd64/v4"),
     "aarch64": ("arm64", "arm64/v8"),
     "armv7l": ("arm/v7", "arm", "arm/v6", "arm/v5"),
     "i686": ("386",),

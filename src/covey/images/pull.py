@@ -13,9 +13,11 @@ from covey.images.errors import BadImage
 from covey.images.manifests import MAX_INDEX_DEPTH, Descriptor, Manifest, parse_manifest
 from covey.images.reference import Reference
 from covey.images.registry import Repository
+from covey.linux.threads import ThreadPool
 
 PARALLEL_DOWNLOADS = 3
 PROGRESS_SECONDS = 2.0
+_POOL = ThreadPool("pull", PARALLEL_DOWNLOADS)
 
 
 class _Progress:
@@ -60,7 +62,7 @@ class Puller:
             except ExceptionGroup as failures:
                 raise failures.exceptions[0] from None
         record = ImageRecord(str(reference), digest, manifest, loaded=False, stored_at=time.time())
-        await asyncio.to_thread(self._lease.save, record)
+        await _POOL.run(self._lease.save, record)
         return record
 
     async def _fetch(self, repository: Repository, blob: Descriptor, progress: _Progress) -> None:
@@ -68,7 +70,7 @@ class Puller:
             if not self._cache.has(blob):
                 with self._lease.temp_file() as file:
                     await repository.download(blob, file, lambda size: progress.note(blob, size))
-                    await asyncio.to_thread(fsync_file, file)
+                    await _POOL.run(fsync_file, file)
                     os.replace(file.name, self._cache.blob(blob))
 
 

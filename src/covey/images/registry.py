@@ -12,6 +12,7 @@ from yarl import URL
 
 from covey.api.objects import Obj
 from covey.client.proxy_env import is_loopback
+from covey.images.content_encoding import decoded_chunks, encoding_of
 from covey.images.credentials import Credential, credentials_from_docker_config, credentials_from_secrets
 from covey.images.errors import BadImage
 from covey.images.manifests import MANIFEST_TYPES, Descriptor, Digester, digest_of, parsing
@@ -25,7 +26,9 @@ from covey.images.transport import (
     same_origin,
     translate_network_errors,
 )
+from covey.linux.threads import ThreadPool
 
+_POOL = ThreadPool("logins", 4)
 _Result = TypeVar("_Result")
 RETRY_DELAYS = (0.1, 0.4, 1.5)
 _ACCEPT = {"Accept": ", ".join(MANIFEST_TYPES)}
@@ -36,6 +39,10 @@ def registry_url(reference: Reference) -> URL:
     host = "registry-1.docker.io" if reference.registry == DEFAULT_REGISTRY else reference.registry
     with parsing("the registry's address"):
         return URL(f"https://{host}/v2/{reference.path}/")
+
+
+class _MaybeMislabelled(Exception):
+    """A decoded blob was wrong. Some stores give a compressed layer, as it is, a Content-Encoding."""
 
 
 class Repository:
@@ -84,10 +91,18 @@ class Repository:
 
     async def download(self, blob: Descriptor, file: BinaryIO, on_size: Callable[[int], None]) -> None:
         """Downloads a blob, resuming after interruptions. On return, `file` holds exactly the blob."""
-        digester = Digester(blob.digest)
+        try:
+            await self._download(blob, file, on_size, decode=True)
+        except _MaybeMislabelled:
+            await self._download(blob, file, on_size, decode=False)
+
+    async def _download(
+        self, blob: Descriptor, file: BinaryIO, on_size: Callable[[int], None], *, decode: bool
+    ) -> None:
+        digester, encoding = Digester(blob.digest), ""
 
         async def attempt() -> None:
-            nonlocal digester
+            nonlocal digester, encoding
             rest = {"Range": f"bytes={digester.size}-"} if 0 < digester.size < blob.size else {}
             response = await self._get(f"blobs/{blob.digest}", rest)
             if response.status == 200:
@@ -96,8 +111,9 @@ class Repository:
                 file.truncate()
             elif response.status != 206:
                 raise await response_error(response, f"fetching {blob.digest}")
+            encoding = encoding_of(response) if decode else ""
             with closing(response), translate_network_errors(response.url):
-                async for chunk in response.content.iter_any():
+                async for chunk in decoded_chunks(response, encoding):
                     digester.update(chunk)
                     if digester.size > blob.size:
                         raise BadImage(f"{blob.digest} is larger than the {blob.size} bytes of its manifest")
@@ -106,37 +122,56 @@ class Repository:
             if digester.size < blob.size:
                 raise TransientError(f"the download was cut short at {digester.size} of {blob.size} bytes")
 
-        await _retrying(attempt)
-        digester.verify(blob.digest, "a download")
+        try:
+            await _retrying(attempt, lambda: digester.size)
+            digester.verify(blob.digest, "a download")
+        except BadImage:
+            if encoding:
+                raise _MaybeMislabelled from None
+            raise
 
     async def _get(
         self, path: str, headers: Mapping[str, str], method: str = "GET"
     ) -> aiohttp.ClientResponse:
+        response = await self._get_from_registry(path, headers, method)
+        if response.status != 401 or not (challenge := _bearer_challenge(response)):
+            return response
+        # This challenge is from wherever a redirect led, which must not get the registry's login.
+        response.close()
+        return await self._transport.send(
+            method, response.url, headers, await self._token(challenge, None, []) or ""
+        )
+
+    async def _get_from_registry(
+        self, path: str, headers: Mapping[str, str], method: str
+    ) -> aiohttp.ClientResponse:
         response = await self._send(method, path, headers, self._authorization)
-        # A challenge from wherever a redirect led must not be answered with the registry's login.
         if response.status != 401 or not same_origin(response.url, self._base):
             return response
-        response.close()
-        challenges = response.headers.getall("WWW-Authenticate", [])
-        challenge = next((c for c in challenges if c.lower().startswith("bearer")), "")
+        challenge, refusals = _bearer_challenge(response), [await response_error(response, "it answered")]
         credentials = await self._find_credentials()
-        for credential in credentials or (None,):
+        for credential in (*credentials, None):  # a public image needs no login, so an expired one is no bar
             authorization = (
-                await self._token(challenge, credential) if challenge else credential and credential.basic
+                await self._token(challenge, credential, refusals)
+                if challenge
+                else credential and credential.basic
             )
             if authorization:
                 response = await self._send(method, path, headers, authorization)
                 if response.status not in (401, 403) or not same_origin(response.url, self._base):
                     self._authorization = authorization
                     return response
-                response.close()
+                refusals.append(await response_error(response, "it answered"))
         tried = ", ".join(dict.fromkeys(credential.source for credential in credentials))
         cause = (
             f"the login from {tried} was refused"
             if credentials
             else "it needs imagePullSecrets or `docker login`"
         )
-        causes = "; ".join([f"the repository does not exist, or {cause}", *self._credential_problems])
+        answers = dict.fromkeys(map(str, refusals[1:] or refusals))
+        causes = "; ".join(
+            [f"the repository does not exist, or {cause}", *self._credential_problems, *answers]
+        )
         raise BadImage(f"access denied: {causes}")
 
     async def _send(
@@ -159,14 +194,16 @@ class Repository:
         if self._credentials is None:
             credentials, self._credential_problems = credentials_from_secrets(self._secrets, self._reference)
             try:
-                credentials += await asyncio.to_thread(credentials_from_docker_config, self._reference)
+                credentials += await _POOL.run(credentials_from_docker_config, self._reference)
             except BadImage as problem:  # a public image must not need a working helper
                 self._credential_problems.append(str(problem))
             self._credentials = list(dict.fromkeys(credentials))
         return self._credentials
 
-    async def _token(self, challenge: str, credential: Credential | None) -> str | None:
-        """Returns an Authorization header, or None if the token service refuses the credential."""
+    async def _token(
+        self, challenge: str, credential: Credential | None, refusals: list[BadImage]
+    ) -> str | None:
+        """Returns an Authorization header, or adds the token service's refusal to `refusals`."""
         given = {name.lower(): quoted or bare for name, quoted, bare in _PARAMETER.findall(challenge)}
         with parsing("the registry's challenge"):
             realm = URL(given["realm"])
@@ -184,7 +221,7 @@ class Repository:
                 "GET", realm.update_query(asked), {}, credential.basic if credential else ""
             )
         if response.status in (400, 401, 403):
-            response.close()
+            refusals.append(await response_error(response, "its token service answered"))
             return None
         if response.status != 200:
             raise await response_error(response, "fetching a token")
@@ -194,10 +231,24 @@ class Repository:
             return f"Bearer {answer.get('access_token') or answer['token']}"
 
 
-async def _retrying(attempt: Callable[[], Awaitable[_Result]]) -> _Result:
-    for delay in RETRY_DELAYS:
+def _bearer_challenge(response: aiohttp.ClientResponse) -> str:
+    return next(
+        (c for c in response.headers.getall("WWW-Authenticate", []) if c.lower().startswith("bearer")), ""
+    )
+
+
+async def _retrying(
+    attempt: Callable[[], Awaitable[_Result]], progress: Callable[[], int] = lambda: 0
+) -> _Result:
+    """An attempt that gets further than any before it starts the count of failures afresh."""
+    failures = furthest = 0
+    while True:
         try:
             return await attempt()
         except TransientError as error:
-            await asyncio.sleep(delay if error.delay is None else error.delay)
-    return await attempt()
+            if progress() > furthest:
+                failures, furthest = 0, progress()
+            if failures == len(RETRY_DELAYS):
+                raise
+            await asyncio.sleep(RETRY_DELAYS[failures] if error.delay is None else error.delay)
+            failures += 1

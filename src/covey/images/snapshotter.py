@@ -15,9 +15,11 @@ from covey.images.manifests import Descriptor, ImageConfig, Manifest, chain_ids
 from covey.images.unpack import FileOwners, unpack
 from covey.linux.namespaces import remove_tree
 from covey.linux.syscalls import sync_filesystem
+from covey.linux.threads import ThreadPool
 
 #: A layer's files are in a subdirectory: an image may give its root to another uid, which blocks a rename.
 _FILES = "fs"
+_POOL = ThreadPool("unpack", 4)
 
 
 class Snapshotter:
@@ -43,9 +45,9 @@ class Snapshotter:
                     report(f"layer {len(ready) + 1} of {len(names)}")
                     stop = threading.Event()
                     try:
-                        await asyncio.to_thread(
-                            self._unpack_layer, snapshot, blob, diff_id, tuple(ready), stop
-                        )
+                        # Not `run`: a cancelled caller must go on to set `stop`.
+                        job = _POOL.submit(self._unpack_layer, snapshot, blob, diff_id, tuple(ready), stop)
+                        await asyncio.wrap_future(job)
                     finally:
                         stop.set()
             ready.append(snapshot / _FILES)

@@ -1,5 +1,6 @@
 """The HTTP client for pulls. It restricts where requests may go and where credentials are sent."""
 
+import functools
 import os
 import ssl
 from collections.abc import Iterator, Mapping
@@ -11,12 +12,15 @@ from yarl import URL
 
 from covey.client.headers import retry_after
 from covey.client.proxy_env import is_loopback, proxy_for
+from covey.images.content_encoding import decoded_chunks, encoding_of
 from covey.images.errors import BadImage, sanitize
 from covey.images.manifests import MAX_DOCUMENT_BYTES
+from covey.linux.threads import ThreadPool
 
 CONNECT_SECONDS = 15
 SILENCE_SECONDS = 60
 _MAX_REDIRECTS = 10
+_POOL = ThreadPool("certificates")
 
 
 class TransientError(BadImage):
@@ -43,6 +47,15 @@ def why_url_is_forbidden(url: URL, *, registry_is_loopback: bool, offline: bool)
     if url.scheme == "http" and not local:
         return f"the registry directed covey to {sanitize(url.host)} without TLS"
     return None
+
+
+@functools.cache
+def _tls_context() -> ssl.SSLContext:
+    """Verifies as Go does. From Python 3.13 on, the default context refuses most home-made authorities."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    context.load_default_certs()
+    return context
 
 
 class RegistryTransport:
@@ -75,6 +88,8 @@ class RegistryTransport:
             ):
                 raise BadImage(why)
             trusted = same_origin(url, first)
+            # As in Docker, a certificate on loopback may be self-signed.
+            tls = None if is_loopback(url.host or "") else await _POOL.run(_tls_context)
             with translate_network_errors(url):
                 response = await self._session.request(
                     method,
@@ -85,7 +100,7 @@ class RegistryTransport:
                     data=form if trusted else None,
                     allow_redirects=False,
                     proxy=proxy_for(str(url), os.environ),
-                    ssl=not is_loopback(url.host or ""),  # as Docker: local certificates are self-signed
+                    ssl=tls or False,
                 )
                 if response.status not in (301, 302, 303, 307, 308) or "Location" not in response.headers:
                     return response
@@ -105,6 +120,16 @@ def translate_network_errors(url: URL) -> Iterator[None]:
     host = sanitize(url.host_port_subcomponent)
     try:
         yield
+    except aiohttp.ClientHttpProxyError as error:
+        proxy = sanitize(error.request_info.real_url.host_port_subcomponent)
+        message = f"the proxy {proxy} answered {error.status} {sanitize(error.message)} when asked for {host}"
+        if error.status == 407:
+            raise BadImage(f"{message}: put its login in HTTPS_PROXY") from None
+        raise TransientError(message) from None
+    except aiohttp.ClientProxyConnectionError as error:
+        raise TransientError(
+            f"cannot connect to the proxy {error.host}:{error.port}: {error.os_error}"
+        ) from None
     except aiohttp.ClientConnectorCertificateError as error:
         raise BadImage(f"the certificate of {host} is not trusted: {error.certificate_error}") from None
     except (aiohttp.ClientSSLError, ssl.SSLError):
@@ -124,7 +149,7 @@ def translate_network_errors(url: URL) -> Iterator[None]:
 async def read_document(response: aiohttp.ClientResponse) -> bytes:
     data = bytearray()
     with closing(response), translate_network_errors(response.url):
-        async for chunk in response.content.iter_any():
+        async for chunk in decoded_chunks(response, encoding_of(response)):
             data += chunk
             if len(data) > MAX_DOCUMENT_BYTES:
                 raise BadImage(f"the registry's answer is larger than {MAX_DOCUMENT_BYTES} bytes")

@@ -2,10 +2,15 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from covey.linux.syscalls import mount, unmount
+from covey.linux.syscalls import Namespace, mount, unmount, unshare
+
+_DESCRIPTORS = "/proc/self/fd/"
+_MAX_OPTIONS = 4095
+_CLONE_FS = Namespace(0x200)
 
 
 class OverlayMounts:
@@ -53,9 +58,21 @@ def _mount(layers: Sequence[Path], writable_dir: Path, point: Path) -> None:
             """The options must fit in a page, and commas and colons in them are syntax."""
             descriptor = os.open(path, os.O_PATH | os.O_CLOEXEC)
             stack.callback(os.close, descriptor)
-            return f"/proc/self/fd/{descriptor}"
+            return f"{_DESCRIPTORS}{descriptor}"
 
         lower = ":".join(short(layer) for layer in reversed(layers))
         writable = f"upperdir={short(writable_dir / 'upper')},workdir={short(writable_dir / 'work')}"
         # Without `volatile`, each container's end would sync the whole disk.
-        mount("overlay", point, "overlay", options=f"lowerdir={lower},{writable},userxattr,volatile")
+        options = f"lowerdir={lower},{writable},userxattr,volatile"
+        if len(options) <= _MAX_OPTIONS:
+            mount("overlay", point, "overlay", options=options)
+        else:
+            with ThreadPoolExecutor(1) as thread:
+                thread.submit(_mount_by_relative_paths, point.absolute(), options).result()
+
+
+def _mount_by_relative_paths(point: Path, options: str) -> None:
+    """Fits 500 layers in a page. It takes a thread of its own, whose working directory it changes."""
+    unshare(_CLONE_FS)
+    os.chdir(_DESCRIPTORS)
+    mount("overlay", point, "overlay", options=options.replace(_DESCRIPTORS, ""))
