@@ -1,0 +1,1 @@
+"""The `disk` fault, which fills, slows or breaks the claims of pods."""
