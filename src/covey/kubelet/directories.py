@@ -6,7 +6,6 @@ run/                            a tmpfs that only the cluster sees, for files th
 """
 
 import logging
-from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
@@ -56,10 +55,9 @@ class KubeletDirectories:
         """Returns the directory of every pod and claim that has one on disk."""
         return [path for parent in (self._pods, self._pvcs) for path in parent.glob("*")]
 
-    def orphaned_dirs(self, pods: Collection[Obj], claims: Collection[Obj]) -> list[Path]:
-        """Returns the directories of pods and claims that were deleted while covey was not running."""
-        owned = {*(self.pod_dir(uid_of(pod)) for pod in pods), *map(self.pvc_dir, claims)}
-        return [path for parent in (self._pods, self._pvcs) for path in parent.iterdir() if path not in owned]
+    def orphaned_dirs(self, _pods: object, _claims: object) -> list[Path]:
+        """Returns none: that no object names a directory does not prove that its owner was deleted."""
+        return []
 
 
 def make_shared_directory(path: Path, mode: int = 0o777) -> Path:

@@ -71,7 +71,7 @@ class WithCluster(Scenario):
     def check(self):
         assert self.claim_dir("kept") == self.kept
         assert is_whole(self.kept)
-        assert not self.directory.unowned_list.exists()
+        assert self.directory.unowned_data_warning() is None
 
 
 class Up(WithCluster):
@@ -80,6 +80,7 @@ class Up(WithCluster):
     def prepare(self):
         self.machine.covey("down")
         self.machine.assert_nothing_is_left()
+        self.unowned = fill(self.machine.cluster / "claims/v1/default_unowned_1")
 
     def run(self):
         return self.machine.covey("up", "--offline", "--detach", "-f", self.app, code=None)
@@ -89,6 +90,9 @@ class Up(WithCluster):
             self.machine.covey("down")
 
     def check(self):
+        assert is_whole(self.unowned)
+        assert self.directory.unowned_list.read_text() == "claims/v1/default_unowned_1\n"
+        shutil.rmtree(self.unowned)
         super().check()
         assert self.api(lambda client: client.get(PODS, Key("default", "keeper")))
 
