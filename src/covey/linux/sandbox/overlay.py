@@ -14,11 +14,11 @@ _CLONE_FS = Namespace(0x200)
 
 
 class OverlayMounts:
-    """Keeps each overlay mounted only while its sandbox starts, as bubblewrap slows with every mount."""
+    """Keeps each overlay mounted only while its sandbox starts, as crun slows with every mount."""
 
     def __init__(self, directory: Path) -> None:
         self._directory = directory
-        # Removing a mount point would also remove it from under any bubblewrap that is copying our mounts.
+        # Removing a mount point would also remove it from under any crun that is copying our mounts.
         self._idle: list[Path] = []
         self._made = 0
 
