@@ -14,3 +14,7 @@ class KubeletConfig:
     #: (glob, target) pairs from `--image`. The first match wins.
     image_map: tuple[tuple[str, str], ...] = ()
     fast_probes: bool = False
+    #: Probes keep their periods, and a PID 1 that ignores its stop signal uses its whole grace period.
+    strict: bool = False
+    #: The host's DNS search domains, which pods get after the cluster's.
+    host_searches: tuple[str, ...] = ()

@@ -9,6 +9,7 @@ from covey.api.well_known import CLUSTER_DOMAIN, DNS_IP
 from covey.kubelet.pod.inputs import ConfigError, PodInputs
 
 PROJECTED_KINDS = ("configMap", "secret", "downwardAPI", "projected")
+_MAX_SEARCH_DOMAINS = 32
 _STANDARD_HOSTS = (
     "# Kubernetes-managed hosts file.",
     "127.0.0.1\tlocalhost",
@@ -47,12 +48,19 @@ def hosts_file(pod: Obj, ip: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def resolv_conf(pod: Obj) -> str:
+def search_domains(host_resolv_conf: str) -> tuple[str, ...]:
+    """Returns the domains of the last `search` line, like upstream's parseResolvConf."""
+    lines = [words for words in map(str.split, host_resolv_conf.splitlines()) if words[:1] == ["search"]]
+    return tuple(domain.removesuffix(".") for domain in lines[-1][1:] if domain != ".") if lines else ()
+
+
+def resolv_conf(pod: Obj, host_searches: tuple[str, ...] = ()) -> str:
     """Applies `dnsPolicy`, then `dnsConfig`. Under `Default`, cluster DNS stands in for the node's."""
     policy, extra = pod["spec"].get("dnsPolicy", "ClusterFirst"), pod["spec"].get("dnsConfig", {})
     in_cluster = policy.startswith("ClusterFirst")
     domains = [f"{namespace_of(pod)}.svc.{CLUSTER_DOMAIN}", f"svc.{CLUSTER_DOMAIN}", CLUSTER_DOMAIN]
-    searches = dict.fromkeys([*(domains if in_cluster else ()), *extra.get("searches", ())])
+    inherited = [*(domains if in_cluster else ()), *(() if policy == "None" else host_searches)]
+    searches = list(dict.fromkeys([*inherited, *extra.get("searches", ())]))[:_MAX_SEARCH_DOMAINS]
     servers = dict.fromkeys([*(() if policy == "None" else (DNS_IP,)), *extra.get("nameservers", ())])
     options = {"ndots": "5"} if in_cluster else {}
     options |= {option["name"]: option.get("value", "") for option in extra.get("options", ())}

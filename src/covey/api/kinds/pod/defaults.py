@@ -56,7 +56,11 @@ def _set_pod_defaults(pod: Obj) -> None:
     spec.setdefault("enableServiceLinks", True)
     if spec["terminationGracePeriodSeconds"] < 0:
         spec["terminationGracePeriodSeconds"] = 1
-    for container in (*spec["containers"], *spec.get("initContainers", ())):
+    for container in (
+        *spec["containers"],
+        *spec.get("initContainers", ()),
+        *spec.get("ephemeralContainers", ()),
+    ):
         resources = container["resources"]
         if "limits" in resources:
             resources["requests"] = resources["limits"] | resources.get("requests", {})

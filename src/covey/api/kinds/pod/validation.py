@@ -39,6 +39,8 @@ def validate_pod(pod: Obj, old: Obj | None, report: Report) -> None:
         report.forbidden("spec.nodeName", "cannot be set until all schedulingGates have been cleared")
     if old is not None:
         _validate_update(spec, old["spec"], report)
+    elif "ephemeralContainers" in spec:
+        report.forbidden("spec.ephemeralContainers", "cannot be set on create")
 
 
 def validate_pod_template(
@@ -54,6 +56,10 @@ def validate_pod_template(
     validate_labels_and_annotations(template["metadata"], f"{path}.metadata", report)
     warn_about_annotations(template["metadata"], f"{path}.metadata", "Pod", report)
     _validate_spec(spec, spec_path, claims, report, restart_policies)
+    if "ephemeralContainers" in spec:
+        report.forbidden(
+            f"{spec_path}.ephemeralContainers", "ephemeral containers not allowed in pod template"
+        )
     if "activeDeadlineSeconds" in spec and restart_policies == ("Always",):
         detail = "activeDeadlineSeconds is not supported in the template of pods that always restart"
         report.forbidden(f"{spec_path}.activeDeadlineSeconds", detail)
@@ -90,8 +96,6 @@ def _validate_spec(
 
 def _validate_containers(spec: Obj, path: str, volumes: set[str], report: Report) -> None:
     report.check_required(spec, "containers", path)
-    if "ephemeralContainers" in spec:
-        report.forbidden(f"{path}.ephemeralContainers", "cannot be set on create")
     names: set[str] = set()
     host_ports: set[str] = set()
     for field in ("containers", "initContainers"):
