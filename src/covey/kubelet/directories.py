@@ -55,10 +55,6 @@ class KubeletDirectories:
         """Returns the directory of every pod and claim that has one on disk."""
         return [path for parent in (self._pods, self._pvcs) for path in parent.glob("*")]
 
-    def orphaned_dirs(self, _pods: object, _claims: object) -> list[Path]:
-        """Returns none: that no object names a directory does not prove that its owner was deleted."""
-        return []
-
 
 def make_shared_directory(path: Path, mode: int = 0o777) -> Path:
     """Creates a directory that any uid can write. An existing one keeps the mode that a pod gave it."""
