@@ -8,6 +8,7 @@ from covey.api.quantities import parse_quantity
 
 #: The resources that decide a pod's QoS class, and that can be resized.
 COMPUTE_RESOURCES = ("cpu", "memory")
+RESIZE_CONDITIONS = RESIZE_PENDING, RESIZE_IN_PROGRESS = "PodResizePending", "PodResizeInProgress"
 
 
 def amount_of(container: Obj, side: str, name: str) -> int:
@@ -37,6 +38,12 @@ def qos_class(spec: Obj) -> str:
     if not any(request or limit for request, limit in pairs):
         return "BestEffort"
     return "Guaranteed" if all(0 < request == limit for request, limit in pairs) else "Burstable"
+
+
+def status_fields(allocated: Obj | None, running_with: Obj | None) -> Obj:
+    """The `allocatedResources` and `resources` of a ContainerStatus."""
+    fields = {"allocatedResources": dig(allocated, "requests"), "resources": running_with}
+    return {name: value for name, value in fields.items() if value}
 
 
 def has_resources(spec: Obj) -> bool:

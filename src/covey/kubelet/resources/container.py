@@ -7,13 +7,15 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
+from covey.api.objects import Obj
 from covey.kubelet.resources.planner import peak_was_over
 from covey.linux.cgroups.cgroup import Cgroup
 from covey.linux.cgroups.files import Limits
 from covey.linux.cgroups.host import own_unified_directory
-from covey.linux.cgroups.layout import Layout
+from covey.linux.cgroups.layout import ROOT, Layout
 from covey.linux.cgroups.processes import proportional_memory, resident
 from covey.linux.cgroups.shown import ShownFiles
+from covey.linux.sandbox.oci import mount_entry
 
 
 class ContainerLimits:
@@ -39,9 +41,15 @@ class ContainerLimits:
         return bool(self.limits.memory) and (shows_usage or not self.has_memory_cgroup)
 
     @property
-    def mounts(self) -> dict[str, Path]:
-        """What to mount read-only, by its path in the container."""
-        return self._shown.mounts if self._shown else {}
+    def mounts(self) -> list[Obj]:
+        """The OCI mounts that make the container's /sys/fs/cgroup."""
+        kind, options = (
+            "cgroup2" if self.cgroup.version == 2 else "cgroup",
+            ("ro", "nosuid", "noexec", "nodev"),
+        )
+        shown = self._shown.mounts.items() if self._shown else ()
+        binds = (mount_entry(target, "bind", str(source), "bind", *options) for target, source in shown)
+        return [mount_entry(ROOT, kind, "cgroup", *options), *binds]
 
     def set_up(self, layout: Layout, directory: Path) -> None:
         """Sets the cgroup's limits, and writes files in `directory` for those that it cannot hold."""

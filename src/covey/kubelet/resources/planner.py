@@ -4,12 +4,10 @@ import math
 from collections.abc import Sequence
 
 from covey.api.objects import Obj, condition_of, dig
-from covey.api.pod_resources import COMPUTE_RESOURCES, amount_of, pod_amount
+from covey.api.pod_resources import COMPUTE_RESOURCES, RESIZE_PENDING, amount_of, pod_amount
 from covey.api.pods import all_containers, container_statuses
 from covey.api.quantities import parse_quantity
 
-RESIZE_PENDING = "PodResizePending"
-RESIZE_IN_PROGRESS = "PodResizeInProgress"
 #: A process's peak includes mapped files, which a cgroup would drop and not kill for. At least this much of
 #: a peak is put down to them.
 _MAPPED_FILE_BYTES = 32 << 20
@@ -80,12 +78,6 @@ def needs_restart(container: Obj, running_with: Obj) -> bool:
         if policy["restartPolicy"] == "RestartContainer"
         for side in ("requests", "limits")
     )
-
-
-def status_fields(allocated: Obj, running_with: Obj) -> Obj:
-    """The `allocatedResources` and `resources` of a ContainerStatus."""
-    fields = {"allocatedResources": dig(allocated, "requests"), "resources": running_with}
-    return {name: value for name, value in fields.items() if value}
 
 
 def peak_was_over(limit: int, peak: int, mapped_files: int, inherited: int) -> bool:

@@ -24,7 +24,8 @@ class ShownFiles:
         self._directories: dict[str, Path] = {}
         if layout.version == 1:
             self._directories = {c: directory / c for c in missing}
-            self.mounts = {layout.mount_points[c]: directory / c for c in missing}
+            # Without the slash, crun would leave out the real mount beneath.
+            self.mounts = {f"{layout.mount_points[c]}/": directory / c for c in missing}
             return
         # A file can be mounted only over one that exists. That is the better way: .NET checks the
         # directory's filesystem type.
