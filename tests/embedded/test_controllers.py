@@ -1,4 +1,5 @@
 from pathlib import Path
+from pkgutil import resolve_name
 
 import covey.controllers
 from covey.embedded.controllers import CONTROLLERS, create_controllers
@@ -13,4 +14,8 @@ def test_every_controller_folder_is_listed():
 
 async def test_controllers_are_constructed_in_the_listed_order(client):
     controllers = create_controllers(Context(client), ca_pem="a certificate", address="127.1.2.3")
-    assert [f"{type(each).__module__}.{type(each).__name__}" for each in controllers] == list(CONTROLLERS)
+    paths = [
+        getattr(each, "class_path", f"{type(each).__module__}.{type(each).__name__}") for each in controllers
+    ]
+    assert paths == list(CONTROLLERS)
+    assert all(map(resolve_name, paths))
