@@ -199,9 +199,9 @@ def test_a_directory_that_leads_nowhere_holds_no_cluster(tmp_path, name):
 def test_a_missing_program_is_named_with_its_fix(directory):
     bare = {**os.environ, "PATH": str(directory)}
     done = covey("up", "--dir", directory, "--offline", "--detach", code=1, env=bare)
-    assert "bwrap" in done.stderr
-    assert "install bubblewrap" in done.stderr
-    assert "MISSING bwrap: not found" in covey("doctor", code=1, env=bare).stdout
+    assert "crun" in done.stderr
+    assert "install crun" in done.stderr
+    assert "MISSING crun: not found" in covey("doctor", code=1, env=bare).stdout
 
 
 @pytest.mark.parametrize("arguments", [["up", "--offline", "--detach"], ["doctor"]])
