@@ -6,7 +6,6 @@ from collections.abc import AsyncGenerator
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from covey.client.pod_streams import LogOptions
 from covey.kubelet.container.log_file import LogFile, LogReader
@@ -18,8 +17,6 @@ ROTATE_AT = 10 << 20
 BYTES_PER_SECOND = 8 << 20
 #: Output that comes in small pieces gathers in its pipe for this long.
 _MIN_PAUSE_SECONDS = 0.005
-#: Past this, a caller that does not wait is made to.
-_MAX_QUEUED_BYTES = 4 << 20
 
 #: One thread, so that a read comes after every write before it. Each job handles one block.
 _THREAD = ThreadPool("logs")
@@ -31,25 +28,20 @@ class ContainerLog:
     def __init__(self, path: Path, *, live: bool = False, rotate_at: int = ROTATE_AT) -> None:
         self._file = LogFile(path, rotate_at)
         self._live = live
-        self._queued_bytes = 0
         self._notifier = Notifier()
 
-    def write(self, data: bytes) -> Any:
-        """Queues output, and returns a future. The caller should pass on no more until that is done."""
+    def write(self, data: bytes) -> asyncio.Future[None]:
+        """Queues output. The caller must pass on no more until the result is done."""
         loop = asyncio.get_running_loop()
         may_continue: asyncio.Future[None] = loop.create_future()
 
         def on_stored(job: asyncio.Future[int]) -> None:
-            self._queued_bytes -= len(data)
             self._notifier.notify()
             pause = max(_MIN_PAUSE_SECONDS, job.result() / BYTES_PER_SECOND)
             loop.call_later(pause, may_continue.set_result, None)
 
         job = _THREAD.submit(self._file.write, data, time.time_ns())
         asyncio.wrap_future(job).add_done_callback(on_stored)
-        self._queued_bytes += len(data)
-        if self._queued_bytes > _MAX_QUEUED_BYTES:
-            job.result()
         return may_continue
 
     def close(self) -> asyncio.Future[int]:
