@@ -35,5 +35,5 @@ def nothing_blocks_the_loop(loop_guard_report):
 
 
 def _fail_on_findings(report):
-    if (findings := report.read()) and os.environ.get("LOOP_GUARD"):
+    if findings := report.read():
         pytest.fail(_ADVICE + findings, pytrace=False)
