@@ -9,7 +9,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from covey.cli.common import options
-from covey.cli.common.cluster_flags import FastProbes, Images, Nodes, Offline, Simulate, Zones, given_flags
+from covey.cli.common.cluster_flags import (
+    DiskFaults,
+    FastProbes,
+    Images,
+    Nodes,
+    Offline,
+    Simulate,
+    Zones,
+    given_flags,
+)
 from covey.cli.common.manifests import apply_documents, read_documents, wait_for_all
 
 if TYPE_CHECKING:
@@ -28,6 +37,7 @@ def run(
     offline: Offline = None,
     simulate: Simulate = None,
     fast_probes: FastProbes = None,
+    disk_faults: DiskFaults = None,
 ) -> None:
     """Run a command inside a throwaway cluster's network, once all is ready, and exit as it does.
 
@@ -39,7 +49,13 @@ def run(
     from covey.embedded.launcher import ClusterProcess
 
     flags = given_flags(
-        images, nodes=nodes, zones=zones, offline=offline, simulate=simulate, fast_probes=fast_probes
+        images,
+        nodes=nodes,
+        zones=zones,
+        offline=offline,
+        simulate=simulate,
+        fast_probes=fast_probes,
+        disk_faults=disk_faults,
     )
     documents = read_documents(files)
     with closing(ClusterProcess.temporary(flags, dir, with_command=True)) as cluster_process:

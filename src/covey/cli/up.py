@@ -7,7 +7,16 @@ from typing import Annotated
 import typer
 
 from covey.cli.common import options
-from covey.cli.common.cluster_flags import FastProbes, Images, Nodes, Offline, Simulate, Zones, given_flags
+from covey.cli.common.cluster_flags import (
+    DiskFaults,
+    FastProbes,
+    Images,
+    Nodes,
+    Offline,
+    Simulate,
+    Zones,
+    given_flags,
+)
 from covey.cli.common.manifests import apply_documents, read_documents, wait_for_all
 from covey.cli.common.output import print_note, print_result, print_warning
 from covey.embedded.directory import ClusterDirectory
@@ -30,6 +39,7 @@ def up(
     offline: Offline = None,
     simulate: Simulate = None,
     fast_probes: FastProbes = None,
+    disk_faults: DiskFaults = None,
 ) -> None:
     """Start a cluster, or resume the one in DIR with the flags that it had.
 
@@ -43,7 +53,13 @@ def up(
 
     seconds = options.seconds_to_wait(timeout, wait=wait)
     flags = given_flags(
-        images, nodes=nodes, zones=zones, offline=offline, simulate=simulate, fast_probes=fast_probes
+        images,
+        nodes=nodes,
+        zones=zones,
+        offline=offline,
+        simulate=simulate,
+        fast_probes=fast_probes,
+        disk_faults=disk_faults,
     )
     documents, directory = read_documents(files), ClusterDirectory.at(dir)
     with closing(ClusterProcess(directory, flags)) as cluster_process:

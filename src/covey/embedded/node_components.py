@@ -82,7 +82,8 @@ async def real_node_components(
     kubelet = Kubelet(
         context, config, router, ImageService(default_cache(), settings.offline), network_settled
     )
-    faults = FaultAgent(context, router, kubelet)
+    disks = kubelet.enable_disk_faults() if settings.disk_faults else None
+    faults = FaultAgent(context, router, kubelet, disks)
     components: list[Component] = [
         dns,
         proxy,

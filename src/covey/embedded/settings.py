@@ -20,6 +20,7 @@ class Settings:
     offline: bool = False
     simulate: bool = False
     fast_probes: bool = False
+    disk_faults: bool = False
     #: Chosen at the first start and kept, so that a kubeconfig or a NodePort URL outlives a restart.
     api_port: int = 0
     address: str = ""

@@ -55,6 +55,7 @@ class Cluster:
         offline: bool | None = None,
         simulate: bool | None = None,
         fast_probes: bool | None = None,
+        disk_faults: bool | None = None,
     ) -> None:
         flags = {
             "nodes": nodes,
@@ -62,6 +63,7 @@ class Cluster:
             "offline": offline,
             "simulate": simulate,
             "fast_probes": fast_probes,
+            "disk_faults": disk_faults,
         }
         self._flags: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
         if images is not None:

@@ -15,6 +15,7 @@ Images = Annotated[
 Offline = Annotated[bool | None, typer.Option(help="No egress, no DNS forwarding, pulls from loopback only.")]
 Simulate = Annotated[bool | None, typer.Option(help="Run nothing: pods get an IP and turn Ready.")]
 FastProbes = Annotated[bool | None, typer.Option(help="Cap readiness and startup delays and periods.")]
+DiskFaults = Annotated[bool | None, typer.Option(help="Let claims lose unsynced writes, fill up and fail.")]
 
 
 def given_flags(images: list[str] | None, **others: Any) -> dict[str, Any]:
