@@ -17,7 +17,7 @@ from pathlib import Path
 import uvloop
 
 import covey
-from bench import churn, clusters, cold_start, kills, load, network, scheduling, stalls, watches
+from bench import churn, clusters, cold_start, disks, kills, load, network, scheduling, stalls, watches
 from bench.results import Check, Comparison, Measurements, line, table
 
 _SIDE_BY_SIDE = {"start": cold_start, "scheduling": scheduling, "watches": watches}
@@ -30,6 +30,7 @@ _ALONE: dict[str, Callable[[], Awaitable[list[Check]]]] = {
     "real-pods": load.real_pods,
     "clients": load.demanding_clients,
     "stalls": stalls.bystander,
+    "disks": disks.serial_puts,
     "churn": churn.churn,
     "kills": kills.kills,
 }
