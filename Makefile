@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH)
 BIN := $(CURDIR)/.venv/bin
 WORKERS ?= 2
 
-.PHONY: demo test lint test-upstream bench lock
+.PHONY: demo test test-slow lint test-upstream bench lock
 
 demo:
 	@scripts/setup run
@@ -12,6 +12,10 @@ demo:
 test:
 	@scripts/setup test
 	$(BIN)/python -m tests.support.budget --workers $(WORKERS) -- $(BIN)/pytest -q -n $(WORKERS) --dist loadfile
+
+test-slow:
+	@scripts/setup test
+	$(BIN)/python -m tests.support.budget --workers $(WORKERS) -- $(BIN)/pytest -q -n $(WORKERS) --dist loadfile tests/slow
 
 lint:
 	@scripts/setup python
