@@ -37,7 +37,7 @@ def main(user_fd: str, pid_fd: str, net_fd: str, directory: str, *command: str) 
     if (child := os.fork()) == 0:
         enter_mount_namespace()
         mount_own_proc()
-        _use_cluster_dns(Path(directory))
+        use_cluster_dns(Path(directory))
         if uid:  # run with the user's own uid, not as the namespace's root
             unshare(Namespace.USER)
             map_single_id(IdRange(uid, 0, 1), IdRange(gid, 0, 1))
@@ -81,7 +81,8 @@ def wait_forwarding_signals(child: int) -> int:
     return code if code >= 0 else 128 - code
 
 
-def _use_cluster_dns(directory: Path) -> None:
+def use_cluster_dns(directory: Path) -> None:
+    """Point this mount namespace's resolver at cluster DNS, by files that are kept in `directory`."""
     # systemd-resolved and nscd answer over Unix sockets, which would bypass resolv.conf.
     nsswitch = Path("/etc/nsswitch.conf")
     replacements = {Path("/etc/resolv.conf"): _RESOLV_CONF}

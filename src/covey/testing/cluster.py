@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from subprocess import CompletedProcess
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, overload
 
 from covey.api.errors import CoveyError
 from covey.api.manifest.parse import Document, parse_manifests
@@ -26,13 +26,18 @@ from covey.ops.lookup import find_container, find_object, find_resource
 from covey.ops.manifest_files import read_manifests
 from covey.ops.pod_exec import relay_streams
 from covey.ops.pod_logs import read_log
-from covey.ops.wait import TimedOut, find_workload, network_settled, wait_ready
+from covey.ops.wait import TimedOut, find_workload, network_settled, wait_for_condition, wait_ready
+from covey.testing.argument_types import check_argument_types
 from covey.testing.background_client import BackgroundClient
 from covey.testing.faults import Faults
+
+if TYPE_CHECKING:
+    from covey.testing.inside import InsideNetwork
 
 __tracebackhide__ = True  # pytest then shows the failing line of the test, not covey's
 
 Manifest = str | os.PathLike[str] | Mapping[str, Any]
+Word = str | os.PathLike[str] | float
 
 
 class Cluster:
@@ -44,7 +49,10 @@ class Cluster:
 
     #: The base class of every error that covey raises.
     Error = CoveyError
+    #: Set by the pytest plugin, under --covey-inside.
+    _inside: ClassVar["InsideNetwork | None"] = None
 
+    @check_argument_types
     def __init__(
         self,
         dir: str | os.PathLike[str] | None = None,
@@ -71,28 +79,48 @@ class Cluster:
         self._directory = ClusterDirectory.at(dir) if dir is not None else None
         self._running: tuple[ClusterDirectory, BackgroundClient] | None = None
         self._teardown = ExitStack()
+        self._attached = False
+
+    @classmethod
+    @check_argument_types
+    def attach(cls, dir: str | os.PathLike[str] | None = None) -> Self:
+        """Drive the cluster that runs in `dir`, or in $COVEY_DIR. Leaving a `with` block does not stop it."""
+        cluster = cls()
+        cluster._directory, cluster._attached = ClusterDirectory.at(dir), True
+        return cluster.__enter__()
 
     def __enter__(self) -> Self:
+        if self._running and self._attached:
+            return self
         if self._running:
             raise CoveyError("this Cluster is already running")
         with ExitStack() as stack:
-            cluster_process = (
-                ClusterProcess(self._directory, self._flags)
-                if self._directory
-                else ClusterProcess.temporary(self._flags)
-            )
-            stack.callback(cluster_process.close)
-            cluster_process.wait_until_serving()
-            if warning := cluster_process.directory.unowned_data_warning():
-                warnings.warn(warning, stacklevel=2)
-            client = BackgroundClient(cluster_process.directory)
+            directory = self._directory if self._attached and self._directory else self._start(stack)
+            client = BackgroundClient(directory)
             stack.callback(client.close)
-            self._running, self._teardown = (cluster_process.directory, client), stack.pop_all()
+            self._running, self._teardown = (directory, client), stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._running = None
         self._teardown.close()
+
+    def _start(self, stack: ExitStack) -> ClusterDirectory:
+        inside = self._inside
+
+        def launch() -> ClusterProcess:
+            if self._directory:
+                return ClusterProcess(self._directory, self._flags, with_command=bool(inside))
+            return ClusterProcess.temporary(self._flags, with_command=bool(inside))
+
+        cluster_process = inside.on_host(launch) if inside else launch()
+        stack.callback(cluster_process.close)
+        cluster_process.wait_until_serving()
+        if inside:
+            stack.enter_context(inside.joined(cluster_process))
+        if warning := cluster_process.directory.unowned_data_warning():
+            warnings.warn(warning, stacklevel=3)
+        return cluster_process.directory
 
     @property
     def dir(self) -> Path:
@@ -107,6 +135,7 @@ class Cluster:
     def faults(self) -> "Faults":
         return Faults(self._client)
 
+    @check_argument_types
     def apply(self, *manifests: Manifest, namespace: str = "default") -> None:
         """Apply files, folders, YAML text (a string of several lines) or objects: all of them, or none."""
         documents = [document for manifest in manifests for document in _documents(manifest)]
@@ -125,18 +154,29 @@ class Cluster:
         for message in messages:
             warnings.warn(message, stacklevel=2)
 
-    def wait(self, *workloads: str, timeout: float = 60, namespace: str | None = None) -> None:
-        """Wait until these workloads, or all, are ready. A TimeoutError says why they are not."""
+    @check_argument_types
+    def wait(
+        self, *workloads: str, condition: str | None = None, timeout: float = 60, namespace: str | None = None
+    ) -> None:
+        """Wait until these workloads, or all, are ready. A TimeoutError says why they are not.
+
+        With `condition`, as TYPE or TYPE=STATUS, wait until these objects of any kind exist and have it.
+        """
 
         async def work(client: HttpClient) -> None:
-            named = [await find_workload(client, text, namespace or "default") for text in workloads]
-            await wait_ready(client, named or None, timeout, namespace or "")
+            if condition is not None:
+                await wait_for_condition(client, workloads, condition, timeout, namespace or "default")
+            else:
+                named = [await find_workload(client, text, namespace or "default") for text in workloads]
+                await wait_ready(client, named or None, timeout, namespace or "")
 
         self._client.call(work)
 
+    @check_argument_types
     def get(self, name: str, *, namespace: str = "default") -> dict[str, Any]:
         return self._client.call(lambda client: find_object(client, name, namespace))[1]
 
+    @check_argument_types
     def list(
         self, kind: str, selector: str = "", *, namespace: str = "default"
     ) -> builtins.list[dict[str, Any]]:
@@ -147,6 +187,7 @@ class Cluster:
 
         return self._client.call(work)
 
+    @check_argument_types
     def delete(self, name: str, *, force: bool = False, namespace: str = "default") -> None:
         """Begin the deletion. `force` allows no grace period."""
 
@@ -156,6 +197,7 @@ class Cluster:
 
         self._client.call(work)
 
+    @check_argument_types
     def logs(
         self, pod: str, *, container: str = "", previous: bool = False, namespace: str = "default"
     ) -> str:
@@ -165,25 +207,58 @@ class Cluster:
 
         return self._client.call(work)
 
+    @overload
     def exec(
         self,
         pod: str,
-        *command: str,
+        *command: Word,
+        container: str = ...,
+        input: str | bytes | None = ...,
+        text: Literal[True] = ...,
+        check: bool = ...,
+        timeout: float | None = ...,
+        namespace: str = ...,
+    ) -> CompletedProcess[str]: ...
+
+    @overload
+    def exec(
+        self,
+        pod: str,
+        *command: Word,
+        container: str = ...,
+        input: str | bytes | None = ...,
+        text: Literal[False],
+        check: bool = ...,
+        timeout: float | None = ...,
+        namespace: str = ...,
+    ) -> CompletedProcess[bytes]: ...
+
+    @check_argument_types
+    def exec(
+        self,
+        pod: str,
+        *command: object,
         container: str = "",
-        input: str | None = None,
+        input: str | bytes | None = None,
+        text: bool = True,
         check: bool = True,
-        timeout: float = 60,
+        timeout: float | None = 60,
         namespace: str = "default",
-    ) -> CompletedProcess[str]:
-        """Run a command in a pod. With `check`, a failure raises CalledProcessError."""
-        if not command or any(isinstance(word, list | tuple) for word in command):
+    ) -> CompletedProcess[Any]:
+        """Run a command in a pod. With `check`, a failure raises CalledProcessError.
+
+        Output is bytes with `text=False`.
+        """
+        if not command or any(isinstance(word, builtins.list | tuple) for word in command):
             raise TypeError('give the command word by word, as in exec("web-0", "ls", "/")')
+        words = tuple(map(_word, command))
+        data_in = input.encode() if isinstance(input, str) else input
         output = {Channel.STDOUT: bytearray(), Channel.STDERR: bytearray()}
 
         async def work(client: HttpClient) -> int:
             found, chosen = await find_container(client, pod, container, namespace)
-            session = await client.exec(key_of(found), chosen, command, stdin=input is not None)
-            stdin = None if input is None else _single_chunk(input.encode())
+            session = await client.exec(key_of(found), chosen, words, stdin=input is not None)
+            stdin = None if data_in is None else _single_chunk(data_in)
             try:
                 async with asyncio.timeout(timeout):
                     return await relay_streams(
@@ -191,21 +266,24 @@ class Cluster:
                     )
             except TimeoutError:
                 printed = b"".join(output.values())[-2000:].decode(errors="replace")
-                message = f"`{shlex.join(map(str, command))}` in pod {pod} did not end in {timeout:g} s"
+                message = f"`{shlex.join(words)}` in pod {pod} did not end in {timeout:g} s"
                 raise TimedOut(
                     printable(f"{message}, and printed:\n{printed}" if printed else message)
                 ) from None
 
         code = self._client.call(work)
-        done = CompletedProcess(command, code, *(data.decode(errors="replace") for data in output.values()))
+        streams = (data.decode(errors="replace") if text else bytes(data) for data in output.values())
+        done: CompletedProcess[Any] = CompletedProcess(words, code, *streams)
         try:
             if check:
                 done.check_returncode()
         except Exception as error:
-            error.add_note(printable(f"in pod {pod}, with stderr: {done.stderr}"))
+            stderr = output[Channel.STDERR].decode(errors="replace")
+            error.add_note(printable(f"in pod {pod}, with stderr: {stderr}"))
             raise
         return done
 
+    @check_argument_types
     @contextmanager
     def forward(self, name: str, port: int, *, namespace: str = "default") -> Iterator[str]:
         """Reach a pod's or a Service's TCP port from this process. Yields `127.0.0.1:PORT`."""
@@ -216,6 +294,7 @@ class Cluster:
         ) as local_port:
             yield f"127.0.0.1:{local_port}"
 
+    @check_argument_types
     def why(self, name: str, *, namespace: str = "default") -> str:
         """Explain what this object is waiting for and what to do, as `covey why` does."""
         from covey.ops.why.explain import explain_object
@@ -238,6 +317,16 @@ def _documents(manifest: Manifest) -> list[Document]:
     if isinstance(manifest, str) and "\n" in manifest:
         return parse_manifests(manifest.encode(), "the given text")
     return read_manifests([os.fspath(manifest)])
+
+
+def _word(value: object) -> str:
+    if isinstance(value, str | os.PathLike):
+        return os.fsdecode(value)
+    if isinstance(value, int | float):
+        return str(value)
+    raise TypeError(
+        f"Cluster.exec(): command must be str or PathLike or a number, not {type(value).__name__}"
+    )
 
 
 async def _single_chunk(data: bytes) -> AsyncIterator[bytes]:

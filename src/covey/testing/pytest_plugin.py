@@ -1,54 +1,166 @@
-"""The `covey_cluster` fixture. pytest loads this for every suite, so it imports nothing until asked."""
+"""covey's fixtures and options. pytest loads this for every suite, so it imports nothing until asked."""
 
-from collections.abc import Generator, Iterator
-from typing import TYPE_CHECKING
+import os
+import sys
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 if TYPE_CHECKING:
     from covey.testing.cluster import Cluster
+    from covey.testing.inside import InsideNetwork
 
 _FIXTURE_CLUSTER = pytest.StashKey[object]()
+#: Present under --covey-inside, and None in xdist's controller, which stays outside.
+_INSIDE: "pytest.StashKey[InsideNetwork | None]" = pytest.StashKey()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    text = "run the tests inside their clusters' network and DNS"
+    parser.getgroup("covey").addoption("--covey-inside", action="store_true", help=text)
+    parser.addini("covey_inside", text, type="bool", default=False)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """Go inside before a conftest.py can start a thread, which would stay outside."""
+    options = early_config.known_args_namespace
+    if options.covey_inside or early_config.getini("covey_inside"):
+        from covey.testing.inside import gain_capabilities
+
+        with _explaining_refusal():
+            gain_capabilities()
+        early_config.stash[_INSIDE] = None
+        if not getattr(options, "numprocesses", None) or "PYTEST_XDIST_WORKER" in os.environ:
+            _go_inside(early_config)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionstart(session: pytest.Session) -> None:
+    """`-n` may turn out to start no workers, as under --pdb."""
+    config = session.config
+    if (
+        _INSIDE in config.stash
+        and not config.stash[_INSIDE]
+        and not config.pluginmanager.has_plugin("dsession")
+    ):
+        _go_inside(config)
+
+
+def _go_inside(config: pytest.Config) -> None:
+    from tempfile import TemporaryDirectory
+
+    from covey.testing.cluster import Cluster
+    from covey.testing.inside import InsideNetwork
+
+    scratch = TemporaryDirectory(prefix="covey-inside-")
+    config.add_cleanup(scratch.cleanup)
+    with _explaining_refusal():
+        config.stash[_INSIDE] = Cluster._inside = InsideNetwork(Path(scratch.name))
+
+
+@contextmanager
+def _explaining_refusal() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        threaded = len(os.listdir("/proc/self/task")) > 1
+        advice = (
+            "another plugin has started a thread: turn it off with -p no:NAME"
+            if threaded
+            else "run `covey doctor`"
+        )
+        raise pytest.UsageError(f"--covey-inside cannot make its namespaces ({error}); {advice}") from None
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "covey(**arguments): the covey.Cluster arguments of `covey_cluster`")
+    config.addinivalue_line("markers", "covey(**arguments): the covey.Cluster arguments of covey's fixtures")
+
+
+@pytest.fixture(scope="session")
+def covey_arguments() -> dict[str, Any]:
+    """The covey.Cluster arguments of all three cluster fixtures. Override it; a `covey` mark adds to it."""
+    return {}
+
+
+def _new_cluster(request: pytest.FixtureRequest, arguments: dict[str, Any]) -> "Cluster":
+    from covey.testing.cluster import Cluster
+
+    for mark in reversed(list(request.node.iter_markers("covey"))):
+        arguments = arguments | dict(mark.kwargs)
+    return Cluster(**arguments)
 
 
 @pytest.fixture
-def covey_cluster(request: pytest.FixtureRequest) -> Iterator["Cluster"]:
+def covey_cluster(request: pytest.FixtureRequest, covey_arguments: dict[str, Any]) -> Iterator["Cluster"]:
     """A fresh covey.Cluster. Set its arguments with @pytest.mark.covey(nodes=5, offline=True)."""
-    from covey.testing.cluster import Cluster
-
-    nearest_last = reversed(list(request.node.iter_markers("covey")))
-    with Cluster(**{name: value for mark in nearest_last for name, value in mark.kwargs.items()}) as cluster:
+    with _new_cluster(request, covey_arguments) as cluster:
         request.node.stash[_FIXTURE_CLUSTER] = cluster  # `funcargs` lacks what getfixturevalue() asked for
         yield cluster
+
+
+@pytest.fixture(scope="module")
+def covey_module_cluster(
+    request: pytest.FixtureRequest, covey_arguments: dict[str, Any]
+) -> Iterator["Cluster"]:
+    """A covey.Cluster that a module's tests share. The module's `covey` mark sets its arguments."""
+    with _new_cluster(request, covey_arguments) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def covey_session_cluster(
+    request: pytest.FixtureRequest, covey_arguments: dict[str, Any]
+) -> Iterator["Cluster"]:
+    """A covey.Cluster that all tests share. `covey_arguments` sets its arguments."""
+    with _new_cluster(request, covey_arguments) as cluster:
+        yield cluster
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_fixture_setup(fixturedef: "pytest.FixtureDef[object]", request: pytest.FixtureRequest) -> None:
+    if inside := request.config.stash.get(_INSIDE, None):
+        values = map(request.getfixturevalue, fixturedef.argnames)
+        inside.route_to([cluster.dir for cluster in _running_clusters(values)])
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_call(item: pytest.Item) -> None:
+    if inside := item.config.stash.get(_INSIDE, None):
+        inside.route_to([cluster.dir for cluster in _clusters_of(item)])
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
     if report.failed and report.when != "teardown":
-        report.sections += _failure_reports(
-            [item.stash.get(_FIXTURE_CLUSTER, None), *getattr(item, "funcargs", {}).values()]
-        )
+        for cluster in _clusters_of(item):
+            report.sections += _failure_report(cluster)
     return report
 
 
-def _failure_reports(fixtures: list[object]) -> list[tuple[str, str]]:
-    """Report on every running Cluster among a test's fixtures, including the user's own fixtures."""
-    if not any(
-        kind.__module__ == "covey.testing.cluster" for value in fixtures for kind in type(value).__mro__
-    ):
+def _clusters_of(item: pytest.Item) -> list["Cluster"]:
+    """Every running Cluster among a test's fixtures, including the user's own fixtures."""
+    return _running_clusters(
+        [item.stash.get(_FIXTURE_CLUSTER, None), *getattr(item, "funcargs", {}).values()]
+    )
+
+
+def _running_clusters(values: Iterable[object]) -> list["Cluster"]:
+    if "covey.testing.cluster" not in sys.modules:
         return []
     from covey.testing.cluster import Cluster
+
+    return list({id(each): each for each in values if isinstance(each, Cluster) and each._running}.values())
+
+
+def _failure_report(cluster: "Cluster") -> list[tuple[str, str]]:
     from covey.testing.failure_report import collect_failure_report
 
-    sections = []
-    for cluster in {id(value): value for value in fixtures if isinstance(value, Cluster)}.values():
-        try:
-            sections += cluster._client.call(collect_failure_report)
-        except Exception as error:  # the test's own failure is the one to show
-            sections.append(("covey", f"the cluster could not be examined: {error}"))
-    return sections
+    try:
+        return cluster._client.call(collect_failure_report)
+    except Exception as error:  # the test's own failure is the one to show
+        return [("covey", f"the cluster could not be examined: {error}")]

@@ -48,6 +48,13 @@ class Netlink:
     def set_up(self, device: int) -> None:
         self._request("bring a link up", _NEW_LINK, 0, _link(device, _UP))
 
+    def move(self, device: int, name: str, namespace: int) -> None:
+        """Moves a link to another namespace, under a new name. It arrives down, with no address."""
+        target = attribute(_LINK_NAMESPACE_FD, struct.pack("I", namespace))
+        self._request(
+            "move a link", _NEW_LINK, 0, _link(device) + attribute(_LINK_NAME, name.encode() + b"\0") + target
+        )
+
     def set_mac(self, device: int, mac: bytes) -> None:
         self._request("change a link's address", _NEW_LINK, 0, _link(device) + attribute(_LINK_ADDRESS, mac))
 

@@ -49,6 +49,16 @@ def _open_current_namespace() -> int:
     return os.open("/proc/thread-self/ns/net", os.O_RDONLY | os.O_CLOEXEC)
 
 
+def route_through(netlink: Netlink, name: str, ip: str) -> None:
+    """Sets up a pod's end of its veth pair, as the default route of the calling thread's namespace."""
+    link = socket.if_nametoindex(name)
+    netlink.set_up(LOOPBACK)
+    netlink.set_up(link)
+    netlink.add_address(link, ip)
+    netlink.add_neighbour(link, ROUTER_IP, _ROUTER_MAC)
+    netlink.add_route("0.0.0.0/0", link, via=ROUTER_IP)
+
+
 class Router:
     def __init__(self) -> None:
         """Use `start`, from inside the cluster's user namespace."""
@@ -146,12 +156,7 @@ class Router:
             try:
                 _write_sysctls(_POD_SYSCTLS)
                 self._netlink.add_veth(name, _ROUTER_MAC, "eth0", mac, namespace)
-                eth0 = socket.if_nametoindex("eth0")
-                inside.set_up(LOOPBACK)
-                inside.set_up(eth0)
-                inside.add_address(eth0, ip)
-                inside.add_neighbour(eth0, ROUTER_IP, _ROUTER_MAC)
-                inside.add_route("0.0.0.0/0", eth0, via=ROUTER_IP)
+                route_through(inside, "eth0", ip)
                 setns(self._namespace, Namespace.NET)
                 link = self._links[ip] = socket.if_nametoindex(name)
                 self._netlink.set_up(link)
