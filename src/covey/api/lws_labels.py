@@ -1,4 +1,4 @@
-"""The labels and annotations of a LeaderWorkerSet's objects. All but the last two are upstream's."""
+"""The labels and annotations of a LeaderWorkerSet's objects. All but the last three are upstream's."""
 
 _PREFIX = "leaderworkerset.sigs.k8s.io"
 
@@ -21,3 +21,5 @@ RECREATE_AFTER_START = f"{_PREFIX}/experimental-recreate-group-after-start"
 ASSEMBLED = "covey/assembled"
 #: On a revision: the lowest group that its rollout has reached. Lower ones restart from the old revision.
 REACHED = "covey/reached-group"
+#: On a revision: its rollout is under way, although the older revisions have been deleted.
+ROLLING_OUT = "covey/rolling-out"

@@ -1,13 +1,16 @@
 """The API writes that a planner can ask for. Each is safe to repeat, because a controller may die between any
 two."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from covey.api.objects import Key, Obj
 from covey.api.resources import Resource
 from covey.api.verbs import PatchType, Propagation
+
+#: The most actions that one pass carries out. The rest are planned anew, from the latest objects.
+MAX_ACTIONS_PER_PASS = 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +80,14 @@ class InOrder:
     steps: Sequence["Action"]
 
 
-Action = Create | Update | Patch | Delete | CreateSubresource | RecordEvent | InOrder
+@dataclass(frozen=True, slots=True)
+class Concurrently:
+    """One step of an `InOrder` that is made of independent actions."""
+
+    steps: Sequence["Action"]
+
+
+Action = Create | Update | Patch | Delete | CreateSubresource | RecordEvent | InOrder | Concurrently
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +97,13 @@ class Plan:
 
     actions: Sequence[Action] = ()
     wake_at: float | None = None
+    #: True if the planner stopped at a bound. Another pass follows, after the other keys have had theirs.
+    unfinished: bool = False
+
+
+def flatten(actions: Iterable[Action]) -> Iterator[Action]:
+    for action in actions:
+        yield from flatten(action.steps) if isinstance(action, InOrder | Concurrently) else (action,)
 
 
 def set_status(resource: Resource, obj: Obj, status: Obj) -> list[Action]:

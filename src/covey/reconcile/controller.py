@@ -7,7 +7,7 @@ from typing import Generic
 
 from covey.api.errors import AlreadyExists, ApiError, Conflict, CoveyError, NotFound
 from covey.api.objects import dig
-from covey.reconcile.actions import Plan
+from covey.reconcile.actions import MAX_ACTIONS_PER_PASS, Plan
 from covey.reconcile.context import Context
 from covey.reconcile.executor import Executor
 from covey.reconcile.workqueue import K, WorkQueue, backoff
@@ -45,10 +45,9 @@ class Controller(Generic[K]):
 
     async def _process(self, key: K) -> None:
         try:
-            requeue_after = await self._reconcile(key)
+            await self._reconcile(key)
             self._failures.pop(key, None)
             self._context.reconcile_counts[self._name, "done"] += 1
-            self._queue.done(key, requeue_after)
         except Exception as error:
             failures = self._failures[key] = self._failures.get(key, 0) + 1
             requeue_after = backoff(failures, first=0.005, most=10)
@@ -60,14 +59,18 @@ class Controller(Generic[K]):
                 self._queue.done(key, requeue_after, self._describe(key, error))
         self._free_workers.release()
 
-    async def _reconcile(self, key: K) -> float | None:
+    async def _reconcile(self, key: K) -> None:
         plan = self._plan(key)
         if not isinstance(plan, Plan):
             plan = await plan
         if plan.actions:
-            await self._executor.run(plan.actions)
-        # Timers fire up to a millisecond early, which would cost a wasted pass.
-        return None if plan.wake_at is None else max(0.0, plan.wake_at - self._context.now()) + 0.002
+            await self._executor.run(plan.actions[:MAX_ACTIONS_PER_PASS])
+        if plan.unfinished or len(plan.actions) > MAX_ACTIONS_PER_PASS:
+            self._queue.unfinished(key)
+        elif plan.wake_at is None:
+            self._queue.done(key)
+        else:  # timers fire up to a millisecond early, which would cost a wasted pass
+            self._queue.done(key, max(0.0, plan.wake_at - self._context.now()) + 0.002)
 
     def _describe(self, key: K, error: Exception) -> str:
         cause = str(error) if isinstance(error, CoveyError | OSError) else repr(error)

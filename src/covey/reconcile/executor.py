@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import assert_never
 
-from covey.api.errors import BadRequest, Forbidden, Invalid, NotFound
+from covey.api.errors import BadRequest, Forbidden, Invalid, NotFound, TooLarge
 from covey.api.objects import Obj, is_terminating, key_of, resource_version_of, uid_of
 from covey.reconcile.actions import (
     Action,
+    Concurrently,
     Create,
     CreateSubresource,
     Delete,
@@ -29,7 +30,7 @@ class Executor:
         self._component = component
 
     async def run(self, actions: Sequence[Action]) -> None:
-        """Try every action, then raise the first failure."""
+        """Try every action, then raise the first failure. The event loop runs between two batches."""
         if len(actions) == 1:
             return await self._execute(actions[0])
         failures: list[BaseException] = []
@@ -59,13 +60,15 @@ class Executor:
             case InOrder(steps):
                 for step in steps:
                     await self._execute(step)
+            case Concurrently(steps):
+                await self.run(steps)
             case _:
                 assert_never(action)
 
     async def _create(self, action: Create) -> Obj:
         try:
             return await self._context.client.create(action.resource, action.obj)
-        except (Invalid, Forbidden, BadRequest) as error:
+        except (Invalid, Forbidden, BadRequest, TooLarge) as error:
             if action.on_behalf_of is not None:
                 failure = RecordEvent(
                     action.on_behalf_of, "FailedCreate", f"Error creating: {error}", warning=True

@@ -94,7 +94,8 @@ class Informer:
         while True:
             try:
                 if must_list:
-                    self._replace(await self._client.list(self.resource, self.scope))
+                    cached = dict(self._objects)
+                    self._replace(await self._client.list(self.resource, self.scope), cached)
                     must_list = False
                     self.synced.set()
                 before = self._resource_version
@@ -112,15 +113,19 @@ class Informer:
         if kind is not EventType.BOOKMARK:
             self._store_if_newer(obj, deleted=kind is EventType.DELETED)
 
-    def _replace(self, listing: Listing) -> None:
-        """Make the cache agree with a list, except where it holds something newer."""
+    def _replace(self, listing: Listing, cached_before: dict[Key, Obj]) -> None:
+        """Make the cache equal to a list, even an older one, as after etcd is restored from a backup. Only
+        later writes that were recorded while the list was on its way are kept."""
         self._resource_version = listing.revision
-        listed = {key_of(obj) for obj in listing.items}
+        listed = {key_of(obj): obj for obj in listing.items}
         for key, obj in list(self._objects.items()):
-            if key not in listed and resource_version_of(obj) <= listing.revision:
+            if obj is not cached_before.get(key) and resource_version_of(obj) > listing.revision:
+                listed[key] = obj
+            elif key not in listed:
                 self._set_and_notify(key, obj, None)
-        for obj in listing.items:
-            self._store_if_newer(obj, deleted=False)
+        for key, obj in listed.items():
+            if (old := self._objects.get(key)) is not obj and old != obj:
+                self._store(key, old, obj)
 
     def _store_if_newer(self, obj: Obj, *, deleted: bool) -> None:
         """Apply a change, unless `record_write` has already cached a later version of the object."""
@@ -133,10 +138,13 @@ class Informer:
             if resource_version_of(old) <= resource_version_of(obj):
                 self._set_and_notify(key, old, None)
         elif resource_version_of(old) < resource_version_of(obj):
-            if old["metadata"].get("uid") != obj["metadata"].get("uid"):
-                self._set_and_notify(key, old, None)  # handlers never see one object turn into another
-                old = None
-            self._set_and_notify(key, old, obj)
+            self._store(key, old, obj)
+
+    def _store(self, key: Key, old: Obj | None, new: Obj) -> None:
+        if old is not None and old["metadata"].get("uid") != new["metadata"].get("uid"):
+            self._set_and_notify(key, old, None)  # handlers never see one object turn into another
+            old = None
+        self._set_and_notify(key, old, new)
 
     def _set_and_notify(self, key: Key, old: Obj | None, new: Obj | None) -> None:
         if new is None:

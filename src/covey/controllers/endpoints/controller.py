@@ -20,7 +20,7 @@ from covey.controllers.endpoints.endpoints import (
 from covey.controllers.endpoints.endpointslices import FROM_PODS, MANAGED_BY, plan_slices
 from covey.controllers.endpoints.mirroring import FROM_ENDPOINTS, plan_mirror
 from covey.controllers.endpoints.service_index import ServiceIndex
-from covey.reconcile.actions import Action, Delete, Plan
+from covey.reconcile.actions import MAX_ACTIONS_PER_PASS, Action, Delete, Plan
 from covey.reconcile.context import Context
 from covey.reconcile.controller import Controller
 from covey.reconcile.executor import Executor
@@ -171,13 +171,15 @@ class EndpointsController:
         changed = self._changed.pop(key, set())
         try:
             if actions := self._plan_slices(key, changed):
-                await self._executor.run(actions)
+                await self._executor.run(actions[:MAX_ACTIONS_PER_PASS])
         except Exception as error:
             if isinstance(error, Forbidden) and self._namespace_is_terminating(key):
                 return Plan()
             self._changed.setdefault(key, set()).update(changed)
             raise
-        return Plan()
+        if unfinished := len(actions) > MAX_ACTIONS_PER_PASS:
+            self._changed.setdefault(key, set()).update(changed)
+        return Plan(unfinished=unfinished)
 
     def _plan_slices(self, key: Key, changed: set[str]) -> list[Action]:
         service, slices = self._services.get(key), self._slices.find(by_service, key)

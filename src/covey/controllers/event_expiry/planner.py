@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from covey.api.objects import Obj, dig, parse_time, resource_version_of
+from covey.api.objects import Obj, dig, is_terminating, parse_time, resource_version_of
 from covey.api.resources import EVENTS
 from covey.reconcile.actions import Delete, Plan
 
@@ -23,7 +23,7 @@ def plan_expiry(events: Collection[Obj], now: float, max_events: int = MAX_EVENT
     expired = [*ordered[:excess], *(event for at, event in due if at <= now)]
     soonest = min((at for at, _ in due if at > now), default=None)
     return Plan(
-        [Delete(EVENTS, event) for event in expired],
+        [Delete(EVENTS, event) for event in expired if not is_terminating(event)],
         None if soonest is None else max(soonest, now + _SWEEP_SECONDS),
     )
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from covey.api.errors import NotFound
 from covey.api.objects import Key, Obj, is_terminating, key_of, uid_of
-from covey.api.resources import Resource
+from covey.api.resources import PODS, Resource
 from covey.controllers.garbage_collector.planner import (
     FOREGROUND,
     OwnerState,
@@ -80,7 +80,8 @@ class GarbageCollector:
                 self._controller.enqueue(owner_ref)
 
     def _enqueue_dependents(self, owner: Obj) -> None:
-        for ref in self._dependents.get(uid_of(owner), ()):
+        """Pods go first, so that they are stopping by the time that their Service goes."""
+        for ref in sorted(self._dependents.get(uid_of(owner), ()), key=lambda ref: ref.kind != PODS.kind):
             self._controller.enqueue(ref)
 
     def _on_new_kind(self) -> None:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
+from itertools import islice
 
 from covey.api.objects import Obj, is_terminating, uid_of
 from covey.api.resources import Resource
 from covey.api.verbs import Propagation
 from covey.controllers.common.patches import remove_finalizer, set_owners
-from covey.reconcile.actions import Action, Delete
+from covey.reconcile.actions import MAX_ACTIONS_PER_PASS, Action, Delete
 
 FOREGROUND = "foregroundDeletion"
 ORPHAN = "orphan"
@@ -69,7 +70,7 @@ def plan_terminating_owner(
     if is_finalizing(owner, ORPHAN):
         orphaned: list[Action] = [
             set_owners(kind, obj, [each for each in references_of(obj) if each["uid"] != uid])
-            for kind, obj in dependents
+            for kind, obj in islice(dependents, MAX_ACTIONS_PER_PASS)
         ]
         return orphaned or [remove_finalizer(resource, owner, ORPHAN)]
     if is_finalizing(owner, FOREGROUND) and not any(

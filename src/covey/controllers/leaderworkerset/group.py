@@ -45,6 +45,10 @@ class Group:
         return Ordinals.span(0, self.size) - Ordinals.of(self.pods)
 
     @property
+    def uses_own_service(self) -> bool:
+        return any(pod["spec"].get("subdomain") == name_of(self.leader) for pod in self.pods.values())
+
+    @property
     def was_assembled(self) -> bool:
         return lws_labels.ASSEMBLED in annotations_of(self.leader)
 

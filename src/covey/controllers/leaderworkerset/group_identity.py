@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 from hashlib import sha1
 
 from covey.api import lws_labels
-from covey.api.objects import namespace_of
+from covey.api.objects import Obj, labels_of, namespace_of
 from covey.api.resources import CONTROLLER_REVISIONS
-from covey.api.well_known import LWS_GROUP_INDEX, LWS_NAME, LWS_WORKER_INDEX
+from covey.api.well_known import LWS_GROUP_INDEX, LWS_NAME, LWS_WORKER_INDEX, SUBDOMAIN
+from covey.controllers.common.controller_ref import is_orphan
 from covey.controllers.common.sets.sync import SetView
 from covey.controllers.common.sets.volume_claims import ClaimTemplates
 from covey.controllers.leaderworkerset.spec import LeaderWorkerSet
@@ -35,11 +36,20 @@ class GroupIdentity:
         return f"{self.pod_name(worker_index)}.{self.subdomain(worker_index)}"
 
     def group_labels(self) -> dict[str, str]:
-        key = unique_key(self.namespace, self.pod_name(0))
-        return {LWS_NAME: self.set_name, LWS_GROUP_INDEX: str(self.index), lws_labels.GROUP_KEY: key}
+        return group_labels(self.namespace, self.set_name, self.index)
+
+    def is_orphaned_worker(self, pod: Obj) -> bool:
+        """Whether covey made the pod for this group, and it has since lost its owner."""
+        labels = labels_of(pod)
+        return is_orphan(pod) and SUBDOMAIN in labels and self.group_labels().items() <= labels.items()
 
     def claim_labels(self, worker_index: int) -> dict[str, str]:
         return self.group_labels() if worker_index else {LWS_NAME: self.set_name, LWS_WORKER_INDEX: "0"}
+
+
+def group_labels(namespace: str, set_name: str, index: int) -> dict[str, str]:
+    key = unique_key(namespace, f"{set_name}-{index}")
+    return {LWS_NAME: set_name, LWS_GROUP_INDEX: str(index), lws_labels.GROUP_KEY: key}
 
 
 def unique_key(scope: str, name: str) -> str:

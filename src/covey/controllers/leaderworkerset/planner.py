@@ -4,8 +4,11 @@ The set owns its leader pods and its shared Service. A leader owns its workers a
 """
 
 from collections.abc import Iterator, Mapping
+from functools import reduce
+from itertools import chain
+from operator import sub
 
-from covey.api.objects import Obj, controller_of, dig, is_terminating, name_of
+from covey.api.objects import Obj, is_terminating, name_of
 from covey.api.resources import CONTROLLER_REVISIONS, LEADER_WORKER_SETS, PODS, SERVICES, Resource
 from covey.controllers.common.controller_ref import is_orphan
 from covey.controllers.common.sets.burst import turn_to_start
@@ -20,24 +23,30 @@ from covey.controllers.common.sets.ownership import (
 )
 from covey.controllers.common.sets.steps import BATCH_SIZE, Step
 from covey.controllers.common.sets.sync import SetPlanner, SetView
-from covey.controllers.common.sets.volume_claims import create_pod_with_claims
+from covey.controllers.common.sets.volume_claims import create_pod_with_claims, release_retained_claims
 from covey.controllers.common.sets.waits import rollout_waits, start_waits
 from covey.controllers.leaderworkerset.group import Group
 from covey.controllers.leaderworkerset.group_identity import GroupIdentity, identity_of
 from covey.controllers.leaderworkerset.pods import build_pod
 from covey.controllers.leaderworkerset.revisions import (
+    is_rolling_out,
     revisions_of,
     rollout_position,
     store_rollout_position,
     sync_revisions,
 )
 from covey.controllers.leaderworkerset.rollout import Rollout, plan_rollout
-from covey.controllers.leaderworkerset.services import shared_selector, sync_service
+from covey.controllers.leaderworkerset.services import (
+    group_selector,
+    is_orphaned_service,
+    shared_selector,
+    sync_service,
+)
 from covey.controllers.leaderworkerset.spec import LeaderWorkerSet
 from covey.controllers.leaderworkerset.status import sync_status
-from covey.controllers.leaderworkerset.sync_group import sync_condemned_group_claims, sync_member
+from covey.controllers.leaderworkerset.sync_group import stop_group, sync_condemned_group_claims, sync_member
 from covey.controllers.leaderworkerset.template import Template
-from covey.reconcile.actions import Action, Delete, InOrder, RecordEvent
+from covey.reconcile.actions import Action, Concurrently, Delete, InOrder, RecordEvent
 
 
 def member_of(view: SetView[LeaderWorkerSet], leader: Obj) -> Member | None:
@@ -49,6 +58,7 @@ def member_of(view: SetView[LeaderWorkerSet], leader: Obj) -> Member | None:
 def sync_replicas(view: SetView[LeaderWorkerSet]) -> Iterator[Step]:
     spec = view.spec
     yield from spec.errors
+    yield from release_retained_claims(view.obj, spec.storage, view.lister)
     if not spec.valid:
         return
     history = revisions_of(view)
@@ -57,14 +67,14 @@ def sync_replicas(view: SetView[LeaderWorkerSet]) -> Iterator[Step]:
         return
     states = view.members.states(spec.revision, view.now)
     yield from sync_revisions(view, states, history)
-    yield from _sync_shared_service(view, history)
-    if spec.revision in history:  # no group is built from a template that a crash could lose
-        rollout = plan_rollout(spec, states, in_progress=len(history) > 1)
+    yield from _sync_shared_service(view, states, history)
+    in_progress = is_rolling_out(view, history)
+    # No group is built from a template, or stopped for a rollout, that a crash could lose.
+    if spec.revision in history and (in_progress or not states.outdated):
+        rollout = plan_rollout(spec, states, in_progress=in_progress)
         yield from _start_groups(view, states, rollout, history)
-        for index in (rollout.remove - states.terminating).highest(BATCH_SIZE):
-            yield _stop_group(view, index, next_size=0)
-        for index in (rollout.replace.admitted - states.terminating).highest(BATCH_SIZE):
-            yield _stop_group(view, index, next_size=spec.template.size)
+        yield from _stop_groups(view, rollout.remove - states.terminating, next_size=0)
+        yield from _stop_groups(view, rollout.replace.admitted - states.terminating, spec.template.size)
         yield from rollout_waits(
             spec.name, rollout.replace, states, rollout.updatable, "raise maxUnavailable"
         )
@@ -77,14 +87,18 @@ def _orphans(view: SetView[LeaderWorkerSet], history: Mapping[str, Obj]) -> Iter
         (PODS, view.members.pod(i)) for i in view.members.with_flag(MemberFlag.ORPHANED).lowest(BATCH_SIZE)
     )
     service = view.lister.get(SERVICES, view.spec.name)
-    is_like_ours = dig(service, "spec", "selector") == shared_selector(view.spec.name)
-    if service and is_like_ours and not controller_of(service) and not is_terminating(service):
+    if service and is_orphaned_service(service, shared_selector(view.spec.name)):
         yield SERVICES, service
 
 
-def _sync_shared_service(view: SetView[LeaderWorkerSet], history: Mapping[str, Obj]) -> Iterator[Step]:
+def _sync_shared_service(
+    view: SetView[LeaderWorkerSet], states: MemberStates, history: Mapping[str, Obj]
+) -> Iterator[Step]:
+    """Keeps the Service if a revision needs it, or a leader whose revision was deleted."""
+    unknown = reduce(sub, map(view.members.built_from, history), states.outdated)
+    subdomains = (view.members.pod(index)["spec"].get("subdomain") for index in unknown.lowest(BATCH_SIZE))
     templates = (view.spec.template, *(Template.read(revision["data"]) for revision in history.values()))
-    if any(template.needs_shared_service for template in templates):
+    if any(template.needs_shared_service for template in templates) or view.spec.name in subdomains:
         yield from sync_service(view.obj, shared_selector(view.spec.name), view.lister)
 
 
@@ -107,31 +121,42 @@ def _start_groups(
     for index in (rollout.wanted - states.present - held - unrecorded).lowest(BATCH_SIZE):
         revision = spec.revision if index >= max(reached, spec.partition) else next(iter(history))
         template = Template.read(history[revision]["data"])
-        yield _start_leader(view, identity_of(view, index, revision, template))
+        yield from _start_leader(view, identity_of(view, index, revision, template))
     yield from start_waits(spec.name, held, turn, spec.burst)
 
 
-def _start_leader(view: SetView[LeaderWorkerSet], group: GroupIdentity) -> Step:
+def _start_leader(view: SetView[LeaderWorkerSet], group: GroupIdentity) -> Iterator[Step]:
     """Creates the leader once the previous group's pods and Service are gone, so the two never overlap."""
     name, lister = group.pod_name(0), view.lister
     if occupant := lister.get(PODS, name):
-        return name_conflict_wait(occupant, LEADER_WORKER_SETS.kind, group.set_name)
-    for dependent in (*lister.list_by_parent(PODS, name), lister.get(SERVICES, name)):
-        if dependent and has_controller_named(dependent, PODS.kind, name):
-            return deletion_wait(dependent)
-    return create_pod_with_claims(
-        view.obj, group.storage, build_pod(group, 0, view.obj, {}), group.claim_labels(0), lister
-    )
+        yield name_conflict_wait(occupant, LEADER_WORKER_SETS.kind, group.set_name)
+        return
+    workers, service = lister.list_by_parent(PODS, name), lister.get(SERVICES, name)
+    orphans = [pod for pod in workers if group.is_orphaned_worker(pod)]
+    owned = (obj for obj in (*workers, service) if obj and has_controller_named(obj, PODS.kind, name))
+    if running := [pod for pod in orphans if not is_terminating(pod)]:
+        yield Concurrently([Delete(PODS, pod, if_unchanged=True) for pod in running[:BATCH_SIZE]])
+    elif leftover := next(chain(orphans, owned), None):
+        yield deletion_wait(leftover)
+    elif service and is_orphaned_service(service, group_selector(group.set_name, group.index)):
+        yield Delete(SERVICES, service, if_unchanged=True)
+    else:
+        pod = build_pod(group, 0, view.obj, {})
+        yield create_pod_with_claims(view.obj, group.storage, pod, group.claim_labels(0), lister)
 
 
-def _stop_group(view: SetView[LeaderWorkerSet], index: int, next_size: int) -> Action:
-    """Applies the retention policy to the pods from `next_size` up, and then deletes the leader."""
-    group = Group.led_by(view.members.pod(index), view.lister)
+def _stop_groups(view: SetView[LeaderWorkerSet], indexes: Ordinals, next_size: int) -> Iterator[Action]:
+    """Stops the highest groups, up to a batch of pods. The retention policy is first applied to their pods
+    from `next_size` up."""
     reason, verb = ("GroupsUpdating", "Updating") if next_size else ("GroupsProgressing", "Removing")
-    event = RecordEvent(view.obj, reason, f"{verb} group {name_of(group.leader)}")
-    return InOrder(
-        [*sync_condemned_group_claims(view, index, group, next_size), Delete(PODS, group.leader), event]
-    )
+    pods = 0
+    for index in sorted(indexes.highest(BATCH_SIZE), reverse=True):
+        group = Group.led_by(view.members.pod(index), view.lister)
+        event = RecordEvent(view.obj, reason, f"{verb} group {name_of(group.leader)}")
+        claims = sync_condemned_group_claims(view, index, group, next_size)
+        yield InOrder([*claims, *stop_group(group), event])
+        if (pods := pods + len(group.pods)) >= BATCH_SIZE:
+            return
 
 
 PLANNER = SetPlanner(

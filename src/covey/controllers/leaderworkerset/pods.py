@@ -63,7 +63,7 @@ def _annotations(group: GroupIdentity, worker_index: int) -> dict[str, str]:
         ),
         (lws_labels.EXCLUSIVE, template.exclusive, True),
         (lws_labels.SUBGROUP_SIZE, str(template.subgroup_size), has_subgroups),
-        (lws_labels.SUBGROUP_POLICY, template.subgroup_policy, has_subgroups and leads),
+        (lws_labels.SUBGROUP_POLICY, template.subgroup_policy, has_subgroups),
         (lws_labels.SUBGROUP_EXCLUSIVE, template.subgroup_exclusive, has_subgroups),
     )
     return {key: value for key, value, applies in candidates if applies and value}

@@ -1,4 +1,4 @@
-"""A LeaderWorkerSet's revisions. There is more than one exactly while a rollout is under way."""
+"""A LeaderWorkerSet's revisions. There is more than one only while a rollout is under way."""
 
 from collections.abc import Iterator, Mapping
 
@@ -11,11 +11,11 @@ from covey.api.well_known import LWS_NAME
 from covey.controllers.common.patches import guarded_patch
 from covey.controllers.common.sets.controller_revisions import history_of, next_number, store_revision
 from covey.controllers.common.sets.members import MemberStates
-from covey.controllers.common.sets.steps import Step
+from covey.controllers.common.sets.steps import Step, Wait
 from covey.controllers.common.sets.sync import SetView
 from covey.controllers.leaderworkerset.spec import LeaderWorkerSet
 from covey.controllers.leaderworkerset.template import revision_data
-from covey.reconcile.actions import Action, Delete, InOrder
+from covey.reconcile.actions import Action, Delete, InOrder, RecordEvent
 
 
 def revisions_of(view: SetView[LeaderWorkerSet]) -> dict[str, Obj]:
@@ -26,15 +26,26 @@ def revisions_of(view: SetView[LeaderWorkerSet]) -> dict[str, Obj]:
     }
 
 
+def is_rolling_out(view: SetView[LeaderWorkerSet], history: Mapping[str, Obj]) -> bool:
+    """A rollout lasts until no group is outdated and all are ready. An older revision marks that time or,
+    if someone has deleted it, an annotation on the latest does."""
+    return any(
+        key != view.spec.revision or lws_labels.ROLLING_OUT in annotations_of(revision)
+        for key, revision in history.items()
+    )
+
+
 def rollout_position(revision: Obj) -> int:
     """Returns the lowest group index that the rollout to this revision has reached."""
     return parse_count(annotations_of(revision).get(lws_labels.REACHED, "")) or 0
 
 
 def store_rollout_position(revision: Obj, index: int) -> Action:
-    return guarded_patch(
-        CONTROLLER_REVISIONS, revision, {"metadata": {"annotations": {lws_labels.REACHED: str(index)}}}
-    )
+    return _annotate(revision, lws_labels.REACHED, str(index))
+
+
+def _annotate(revision: Obj, key: str, value: str | None) -> Action:
+    return guarded_patch(CONTROLLER_REVISIONS, revision, {"metadata": {"annotations": {key: value}}})
 
 
 def sync_revisions(
@@ -46,9 +57,17 @@ def sync_revisions(
         metadata: Obj = {"name": f"{spec.name}-{spec.revision}", "labels": labels}
         if existing := states.outdated & spec.desired:
             metadata["annotations"] = {lws_labels.REACHED: str(existing.last + 1)}
-        yield store_revision(view.obj, metadata, revision_data(view.obj), next_number(history), view.lister)
-    elif len(history) > 1 and not states.outdated and not spec.desired - states.available:
-        older = [revision for key, revision in history.items() if key != spec.revision]
-        yield InOrder(
-            [Delete(CONTROLLER_REVISIONS, revision) for revision in reversed(older)]
-        )  # the oldest goes last
+        step = store_revision(view.obj, metadata, revision_data(view.obj), next_number(history), view.lister)
+        whose = "updated LWS" if history or states.present else "a newly created LeaderWorkerSet"
+        message = f"Creating revision with key {spec.revision} for {whose}"
+        event = RecordEvent(view.obj, "CreatingRevision", message)
+        yield step if isinstance(step, Wait) else InOrder([step, event])
+    elif not is_rolling_out(view, history):
+        if states.outdated:
+            yield _annotate(history[spec.revision], lws_labels.ROLLING_OUT, "true")
+    elif not states.outdated and not spec.desired - states.available:
+        if older := [revision for key, revision in history.items() if key != spec.revision]:
+            # The oldest goes last.
+            yield InOrder([Delete(CONTROLLER_REVISIONS, revision) for revision in reversed(older)])
+        else:
+            yield _annotate(history[spec.revision], lws_labels.ROLLING_OUT, None)

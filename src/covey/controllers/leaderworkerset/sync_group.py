@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping
 
 from covey.api import lws_labels
-from covey.api.objects import Obj, is_terminating, labels_of, name_of, parse_time
+from covey.api.objects import Obj, is_terminating, labels_of, name_of, namespace_of, parse_time
 from covey.api.pods import is_finished, is_ready, node_of
 from covey.api.resources import NODES, PODS
+from covey.api.well_known import LWS_WORKER_INDEX, SUBDOMAIN
 from covey.controllers.common.controller_ref import is_orphan
 from covey.controllers.common.patches import guarded_patch
 from covey.controllers.common.sets.ownership import name_conflict_wait
@@ -17,12 +18,17 @@ from covey.controllers.common.sets.volume_claims import (
     sync_condemned_claims,
 )
 from covey.controllers.leaderworkerset.group import Group
-from covey.controllers.leaderworkerset.group_identity import GroupIdentity, identity_of, template_at
+from covey.controllers.leaderworkerset.group_identity import (
+    GroupIdentity,
+    group_labels,
+    identity_of,
+    template_at,
+)
 from covey.controllers.leaderworkerset.pods import build_pod
-from covey.controllers.leaderworkerset.revisions import revisions_of
+from covey.controllers.leaderworkerset.revisions import is_rolling_out, revisions_of
 from covey.controllers.leaderworkerset.services import group_selector, sync_service
 from covey.controllers.leaderworkerset.spec import LeaderWorkerSet
-from covey.reconcile.actions import Action, Delete, InOrder, RecordEvent
+from covey.reconcile.actions import Action, Concurrently, Delete, InOrder, RecordEvent
 
 #: A group that crashes at once would otherwise be recreated many times a second.
 MIN_GROUP_AGE_SECONDS = 3
@@ -33,8 +39,13 @@ def sync_member(view: SetView[LeaderWorkerSet], index: int, leader: Obj) -> Iter
         return
     group = Group.led_by(leader, view.lister)
     template = template_at(view, group.revision)
-    if template and template.needs_group_service and not is_terminating(leader):
-        yield from sync_service(leader, group_selector(view.spec.name, index), view.lister)
+    if not is_terminating(leader):
+        if template and group.size != template.size:  # the annotation was edited
+            yield _annotate(leader, lws_labels.SIZE, str(template.size))
+            return
+        if template.needs_group_service if template else group.uses_own_service:
+            yield from sync_service(leader, group_selector(view.spec.name, index), view.lister)
+        yield from _repair_labels(view, index, group)
     if is_terminating(leader):
         if _is_scaled_away(view, index):  # perhaps while it was stopping for another reason
             yield from sync_condemned_group_claims(view, index, group, next_size=0)
@@ -59,9 +70,31 @@ def sync_condemned_group_claims(
                 yield from sync_condemned_claims(view.obj, storage, pod, view.lister)
 
 
+def stop_group(group: Group) -> Iterator[Action]:
+    """Deletes the leader. Its Service goes with it, so workers that are named there stop first."""
+    if group.uses_own_service:
+        yield Concurrently([Delete(PODS, pod) for pod in group.workers if not is_terminating(pod)])
+    yield Delete(PODS, group.leader)
+
+
+def _repair_labels(view: SetView[LeaderWorkerSet], index: int, group: Group) -> Iterator[Action]:
+    """Restores the labels by which Services and autoscalers find the group's pods."""
+    shared = group_labels(namespace_of(view.obj), view.spec.name, index)
+    for worker_index, pod in group.pods.items():
+        wanted = {**shared, LWS_WORKER_INDEX: str(worker_index), SUBDOMAIN: pod["spec"].get("subdomain", "")}
+        if not wanted.items() <= labels_of(pod).items() and not is_terminating(pod):
+            yield guarded_patch(PODS, pod, {"metadata": {"labels": wanted}}, if_unchanged=False)
+
+
+def _annotate(leader: Obj, key: str, value: str) -> Action:
+    return guarded_patch(PODS, leader, {"metadata": {"annotations": {key: value}}}, if_unchanged=False)
+
+
 def _is_scaled_away(view: SetView[LeaderWorkerSet], index: int) -> bool:
     """Whether the group is no longer wanted. In a rollout, one past `replicas` may be a surge group."""
-    surge = view.spec.max_surge if revisions_of(view).keys() - {view.spec.revision} else 0
+    if index < view.spec.replicas:
+        return False
+    surge = view.spec.max_surge if is_rolling_out(view, revisions_of(view)) else 0
     return index >= view.spec.replicas + surge
 
 
@@ -82,7 +115,7 @@ def _recreate_if_failed(view: SetView[LeaderWorkerSet], group: Group) -> Step | 
 
 def _recreate(view: SetView[LeaderWorkerSet], group: Group, cause: str) -> Action:
     event = RecordEvent(view.obj, "RecreateGroup", f"Recreating group {name_of(group.leader)}: {cause}")
-    return InOrder([Delete(PODS, group.leader), event])
+    return InOrder([*stop_group(group), event])
 
 
 def _sync_workers(view: SetView[LeaderWorkerSet], group: Group, identity: GroupIdentity) -> Iterator[Step]:
@@ -93,10 +126,10 @@ def _sync_workers(view: SetView[LeaderWorkerSet], group: Group, identity: GroupI
                 yield from sync_claims(view.obj, identity.storage, pod, identity.claim_labels(index), lister)
     yield from (Delete(PODS, pod) for pod in group.workers if is_finished(pod) and not is_terminating(pod))
     if group.missing:
-        yield from _start_workers(view, group, identity)
+        if not _is_scaled_away(view, identity.index):
+            yield from _start_workers(view, group, identity)
     elif group.workers and not group.was_assembled and group.recreates_on_failure(spec.restart):
-        mark = {"metadata": {"annotations": {lws_labels.ASSEMBLED: "true"}}}
-        yield guarded_patch(PODS, group.leader, mark, if_unchanged=False)
+        yield _annotate(group.leader, lws_labels.ASSEMBLED, "true")
 
 
 def _start_workers(view: SetView[LeaderWorkerSet], group: Group, identity: GroupIdentity) -> Iterator[Step]:
@@ -110,7 +143,10 @@ def _start_workers(view: SetView[LeaderWorkerSet], group: Group, identity: Group
         return
     for index in group.missing.lowest(BATCH_SIZE):
         if occupant := view.lister.get(PODS, identity.pod_name(index)):
-            yield name_conflict_wait(occupant, PODS.kind, name_of(leader))
+            if identity.is_orphaned_worker(occupant) and not is_terminating(occupant):
+                yield Delete(PODS, occupant, if_unchanged=True)
+            else:
+                yield name_conflict_wait(occupant, PODS.kind, name_of(leader))
         else:
             pod = build_pod(identity, index, leader, domain)
             yield create_pod_with_claims(

@@ -84,10 +84,10 @@ class Template:
     def subgroup_of(self, worker_index: int) -> int | None:
         """Returns the pod's subgroup index, or None if it is in no subgroup.
 
-        If the workers alone fill whole subgroups, the leader is an extra member of the first, unless it is
+        If the pods do not fill whole subgroups, the leader is an extra member of the first, unless it is
         excluded.
         """
         if not self.subgroup_size or (worker_index == 0 and self.subgroup_policy == "LeaderExcluded"):
             return None
-        leader_is_extra = (self.size - 1) % self.subgroup_size == 0
+        leader_is_extra = self.size % self.subgroup_size != 0
         return max(0, worker_index - leader_is_extra) // self.subgroup_size

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import islice
 
 from covey.api.objects import Obj, dig, is_terminating, set_condition
 from covey.api.resources import NAMESPACES, PODS, Resource
 from covey.api.verbs import Propagation
-from covey.reconcile.actions import Delete, Plan, Update, set_status
+from covey.reconcile.actions import MAX_ACTIONS_PER_PASS, Delete, Plan, Update, set_status
 
 _FINALIZER = "kubernetes"
 _FINALIZERS_REMAIN = "Some content in the namespace has finalizers remaining"
@@ -30,10 +31,9 @@ def plan_deletion(namespace: Obj, contents: Mapping[Resource, Sequence[Obj]], no
         rest = [each for each in namespace["spec"]["finalizers"] if each != _FINALIZER]
         return Plan([Update(NAMESPACES, {**namespace, "spec": {"finalizers": rest}}, "finalize")])
     background = Propagation.BACKGROUND
-    if deletes := [
-        Delete(kind, obj, propagation=background) for kind, obj in objects if not is_terminating(obj)
-    ]:
-        return Plan(deletes, wake_at=now)
+    deletes = (Delete(kind, obj, propagation=background) for kind, obj in objects if not is_terminating(obj))
+    if batch := list(islice(deletes, MAX_ACTIONS_PER_PASS)):
+        return Plan(batch, wake_at=now)
     kinds = Counter(f"{resource.plural}.{resource.group}" for resource, _ in objects)
     finalizers = Counter(each for _, obj in objects for each in obj["metadata"].get("finalizers") or ())
     left = ", ".join(f"{kind} has {count} resource instances" for kind, count in sorted(kinds.items()))

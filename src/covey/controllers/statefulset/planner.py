@@ -16,6 +16,7 @@ from covey.controllers.common.sets.steps import BATCH_SIZE, Step, Wait, WaitReas
 from covey.controllers.common.sets.sync import SetPlanner, SetView
 from covey.controllers.common.sets.volume_claims import (
     create_pod_with_claims,
+    release_retained_claims,
     sync_claims,
     sync_condemned_claims,
 )
@@ -51,6 +52,7 @@ def sync_member(view: SetView[StatefulSet], ordinal: int, pod: Obj) -> Iterator[
 
 def sync_replicas(view: SetView[StatefulSet]) -> Iterator[Step]:
     spec, members = view.spec, view.members
+    yield from release_retained_claims(view.obj, spec.storage, view.lister)
     history = history_of(view.obj, spec.selector, view.lister)
     orphans = [(CONTROLLER_REVISIONS, revision) for revision in history.values() if is_orphan(revision)]
     orphans += [
@@ -76,7 +78,7 @@ def _start_pods(
     for ordinal in (turn.admitted - states.present).lowest(BATCH_SIZE):
         revision = spec.revision if ordinal in spec.updatable else current_revision(view, history)
         yield _create(view, f"{spec.name}-{ordinal}", history[revision])
-    for ordinal in (turn.admitted & states.finished) - states.terminating:
+    for ordinal in ((turn.admitted & states.finished) - states.terminating).lowest(BATCH_SIZE):
         yield _delete(view, view.members.pod(ordinal), "it has finished")
     yield from start_waits(spec.name, spec.wanted - turn.admitted - states.present, turn, spec.burst)
 

@@ -3,6 +3,7 @@
 from covey.api.decoding.field_path import DecodeError, Path, path_steps
 from covey.api.decoding.structs import decoder
 from covey.api.errors import FieldError
+from covey.api.kinds.leaderworkerset.tpu import tpu_containers
 from covey.api.kinds.loader import Validation
 from covey.api.kinds.persistentvolumeclaim.validation import validate_claim_templates
 from covey.api.kinds.pod.validation import validate_pod_template
@@ -19,6 +20,10 @@ _POD_TEMPLATE = "io.k8s.api.core.v1.PodTemplateSpec"
 _CLAIM = "io.k8s.api.core.v1.PersistentVolumeClaim"
 _POD_TEMPLATES = ("leaderTemplate", "workerTemplate")
 _GROUP = "spec.leaderWorkerTemplate"
+#: The controller reads a group whole.
+MAX_GROUP_SIZE = 10_000
+#: Each pod of a TPU slice lists all the others, so a slice costs the square of its size.
+MAX_TPU_SLICE = 4096
 
 
 def _decode_templates(group: Obj, unknown: list[Path]) -> Obj:
@@ -57,6 +62,10 @@ def validate_leader_worker_set(lws: Obj, old: Obj | None, report: Report) -> Non
     """Validates a LeaderWorkerSet. On real Kubernetes the controller calls this on undefaulted objects."""
     spec, group = lws["spec"], {"size": 1, **lws["spec"]["leaderWorkerTemplate"]}
     replicas, size = spec.get("replicas", 1), group["size"]
+    if size < 1:
+        report.invalid(f"{_GROUP}.size", size, "size must be equal or greater than 1")
+    elif size > MAX_GROUP_SIZE:
+        report.invalid(f"{_GROUP}.size", size, f"covey runs groups of at most {MAX_GROUP_SIZE} pods")
     if replicas * size >= 2**31:
         detail = f"the product of replicas and worker replicas must not exceed {2**31 - 1}"
         report.invalid("spec.replicas", replicas, detail)
@@ -77,6 +86,7 @@ def _validate_rollout(rolling: Obj, replicas: int, report: Report, *, unchanged:
     path, before = "spec.rolloutStrategy.rollingUpdateConfiguration", len(report.errors)
     for field in ("maxSurge", "maxUnavailable"):
         validate_count_or_percent(rolling, field, path, report)
+    report.check_minimum(rolling, "partition", path)
     if len(report.errors) > before:
         return 0
     surge, unavailable = (
@@ -129,11 +139,14 @@ def _validate_subgroups(group: Obj, old: Obj | None, report: Report) -> None:
             report.invalid(path, subgroup_size, "field is immutable")
     if subgroup_size is None:
         return
+    if subgroup_size < 1:
+        report.invalid(path, subgroup_size, "subGroupSize must be equal or greater than 1")
+        return
+    if size % subgroup_size and (size - 1) % subgroup_size:
+        report.invalid(path, subgroup_size, "size or size - 1 must be divisible by subGroupSize")
     if subgroup_size > size:
         report.invalid(path, subgroup_size, "subGroupSize cannot be larger than size")
-    elif size % subgroup_size and (size - 1) % subgroup_size:
-        report.invalid(path, subgroup_size, "size or size - 1 must be divisible by subGroupSize")
-    elif group["subGroupPolicy"].get("subGroupPolicyType") == "LeaderExcluded" and (size - 1) % subgroup_size:
+    if group["subGroupPolicy"].get("subGroupPolicyType") == "LeaderExcluded" and (size - 1) % subgroup_size:
         report.invalid(
             path, subgroup_size, "size-1 must be divisible by subGroupSize when using LeaderExcluded"
         )
@@ -149,6 +162,15 @@ def _validate_templates(group: Obj, report: Report) -> None:
     for field in _POD_TEMPLATES:
         if field in templates:
             validate_pod_template(templates[field], f"{_GROUP}.{field}", report, claims=claims)
+            _validate_tpu_slice(group, templates[field], report)
+
+
+def _validate_tpu_slice(group: Obj, template: Obj, report: Report) -> None:
+    containers = len(tpu_containers(template.get("spec", {})))
+    processes = dig(group, "subGroupPolicy", "subGroupSize") or group["size"] * containers
+    if containers and processes > MAX_TPU_SLICE:
+        detail = f"covey runs TPU slices of at most {MAX_TPU_SLICE} containers; use smaller subgroups"
+        report.invalid(f"{_GROUP}.size", group["size"], detail)
 
 
 VALIDATION = Validation(validate_leader_worker_set, name=dns1035_label_problem, normalize=_prune_templates)

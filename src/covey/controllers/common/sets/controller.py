@@ -4,16 +4,15 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic
 
-from covey.api.objects import Key, Obj, annotations_of, key_of
+from covey.api.objects import Key, Obj, annotations_of, key_of, uid_of
 from covey.api.resources import PODS, Resource
 from covey.controllers.common.sets.members import MemberIndex
 from covey.controllers.common.sets.ordinals import ordinal_of, parent_name_of
-from covey.controllers.common.sets.steps import plan_of
-from covey.controllers.common.sets.sync import SetPlanner, SetView, Spec, pod_ordinals, sync_set
+from covey.controllers.common.sets.sync import Backlog, SetPlanner, SetView, Spec, pod_ordinals, sync_set
 from covey.reconcile.actions import Plan
 from covey.reconcile.context import Context
 from covey.reconcile.controller import Controller
-from covey.reconcile.informers import Informer
+from covey.reconcile.informers import Informer, by_owner_uid
 
 
 def by_parent(obj: Obj) -> Iterable[Hashable]:
@@ -33,6 +32,9 @@ class _InformerLister:
     def list_by_parent(self, resource: Resource, parent: str) -> Sequence[Obj]:
         return self.informers[resource].find(by_parent, Key(self.namespace, parent))
 
+    def list_by_owner(self, resource: Resource, owner: Obj) -> Sequence[Obj]:
+        return self.informers[resource].find(by_owner_uid, uid_of(owner))
+
 
 @dataclass(slots=True)
 class _CachedSet(Generic[Spec]):
@@ -40,7 +42,7 @@ class _CachedSet(Generic[Spec]):
 
     spec: Spec
     members: MemberIndex
-    changed: set[int]
+    backlog: Backlog
 
 
 class SetController(Generic[Spec]):
@@ -74,7 +76,7 @@ class SetController(Generic[Spec]):
     def enqueue_member(self, member: Key) -> None:
         key = parent_of(member)
         if (cached := self._cached.get(key)) and (ordinal := ordinal_of(member.name)) is not None:
-            cached.changed.add(ordinal)
+            cached.backlog.changed.add(ordinal)
         self.enqueue_set(key)
 
     def enqueue_all_members(self, key: Key) -> None:
@@ -91,13 +93,13 @@ class SetController(Generic[Spec]):
         if (obj := self.sets.get(key)) is None:
             return Plan()
         lister = _InformerLister(key.namespace, self._informers)
-        cached = self._cached.get(key) or _CachedSet(
-            self._planner.read(obj), MemberIndex(), pod_ordinals(obj, lister)
+        cached = self._cached.pop(key, None) or _CachedSet(  # dropped if the planner raises
+            self._planner.read(obj), MemberIndex(), Backlog(pod_ordinals(obj, lister))
         )
         view = SetView(obj, cached.spec, cached.members, lister, self._now())
-        result = sync_set(self._planner, view, cached.changed)
-        self._cached[key] = _CachedSet(cached.spec, cached.members, result.resync)
-        return plan_of(obj, result.steps)
+        plan = sync_set(self._planner, view, cached.backlog)
+        self._cached[key] = cached
+        return plan
 
 
 def _same_spec(old: Obj, new: Obj) -> bool:

@@ -5,15 +5,25 @@ The policy works by owner references: claims are garbage-collected with their ow
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 
-from covey.api.objects import Obj, dig, is_terminating, name_of, namespace_of, owner_reference, uid_of
+from covey.api.objects import (
+    Obj,
+    dig,
+    is_controlled_by,
+    is_terminating,
+    name_of,
+    namespace_of,
+    owner_reference,
+    uid_of,
+)
 from covey.api.pods import phase_of
 from covey.api.resources import PODS, PVCS
 from covey.controllers.common.controller_ref import other_owners
 from covey.controllers.common.patches import set_owners
 from covey.controllers.common.sets.lister import Lister
 from covey.controllers.common.sets.ownership import deletion_wait
-from covey.controllers.common.sets.steps import Step
+from covey.controllers.common.sets.steps import BATCH_SIZE, Step
 from covey.reconcile.actions import Action, Create, InOrder
 
 
@@ -61,6 +71,17 @@ def sync_condemned_claims(owner: Obj, storage: ClaimTemplates, pod: Obj, lister:
     """Under `whenScaled: Delete`, makes a pod that is being scaled away the owner of its claims."""
     new_owner = pod if storage.delete_when_scaled else owner if storage.delete_with_set else None
     return _set_claim_owner(owner, storage, pod, new_owner, lister)
+
+
+def release_retained_claims(owner: Obj, storage: ClaimTemplates, lister: Lister) -> Iterator[Action]:
+    """Under `whenDeleted: Retain`, gives up the claims that the set still owns, even those with no pod."""
+    if not storage.delete_with_set:
+        ours = (
+            claim
+            for claim in lister.list_by_owner(PVCS, owner)
+            if is_controlled_by(claim, owner) and f"-{name_of(owner)}-" in name_of(claim)
+        )
+        yield from (set_owners(PVCS, claim, other_owners(claim, owner)) for claim in islice(ours, BATCH_SIZE))
 
 
 def _set_claim_owner(
