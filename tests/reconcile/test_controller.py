@@ -76,3 +76,20 @@ async def test_settled_waits_for_the_retry_of_a_stale_read(client):
     async with running(context, controller):
         await controller.settled()
         assert await names(client) == ["made"]
+
+
+async def test_a_long_plan_is_cut_and_planned_anew_after_other_keys(client, monkeypatch):
+    monkeypatch.setattr("covey.reconcile.controller.MAX_ACTIONS_PER_PASS", 4)
+    passes = []
+
+    async def plan(key):
+        passes.append((key, made := len(await names(client))))
+        return Plan([create(f"c{i}") for i in range(made, 10 if key == "long" else 0)])
+
+    context = Context(client)
+    controller = Controller(context, "test", plan, workers=1)
+    controller.enqueue("long")
+    controller.enqueue("other")
+    async with running(context, controller):
+        await controller.settled()
+    assert passes == [("long", 0), ("other", 4), ("long", 4), ("long", 8)]

@@ -1,3 +1,4 @@
+import asyncio
 import random
 
 import pytest
@@ -6,8 +7,9 @@ from covey.api.errors import Expired, Unavailable
 from covey.api.objects import Key, labels_of, name_of, resource_version_of, uid_of
 from covey.api.resources import CONFIG_MAPS
 from covey.api.selectors import Scope, Selector
+from covey.api.verbs import Listing
 from covey.reconcile.context import Context
-from covey.reconcile.informers import by_label
+from covey.reconcile.informers import Informer, by_label
 from tests.reconcile.lagging_client import LaggingClient
 from tests.support.objects import new_object
 from tests.support.waiting import eventually, running
@@ -123,3 +125,34 @@ async def test_lag_and_absorption_never_move_an_object_backwards(watched):
             scanned = {name_of(obj) for obj in watched.informer.all() if selector.matches(labels_of(obj))}
             assert set(map(name_of, watched.informer.select("default", selector))) == scanned
     assert all(seen == sorted(set(seen)) for seen in revisions.values())
+
+
+def at(name, revision):
+    return {"metadata": {"name": name, "uid": name, "resourceVersion": str(revision)}}
+
+
+@pytest.mark.parametrize("revision", [1_000_000, 6], ids=["revision bumped", "revision not bumped"])
+async def test_a_relist_replaces_the_cache_after_a_restore(revision):
+    restored, written = [at("rolled-back", 3), at("revived", 4)], at("written-meanwhile", revision + 1)
+
+    class RestoredServer:
+        lists = 0
+
+        async def list(self, *_):
+            self.lists += 1
+            if self.lists == 1:
+                return Listing([at("rolled-back", 8), at("lost", 9)], 9)
+            if revision > 9:
+                informer.record_write(written)
+            return Listing(restored, revision)
+
+        async def watch(self, *_):
+            if self.lists == 1:
+                raise Expired("compacted")
+            await asyncio.Future()
+
+    informer = Informer(RestoredServer(), CONFIG_MAPS)
+    expected = sorted([*restored, *([written] if revision > 9 else [])], key=name_of)
+    task = asyncio.create_task(informer.run())
+    await eventually(lambda: sorted(informer.all(), key=name_of) == expected, timeout=5)
+    task.cancel()

@@ -44,6 +44,7 @@ class SetCluster:
 
     def __init__(self, context):
         self.client = context.client
+        self.informers = context.informers
         self.unready, self.slow = {"broken"}, set()
         self.history = []  # "+web-0" for a pod that is created, and "-web-0" for one that is told to stop
         self._context = context

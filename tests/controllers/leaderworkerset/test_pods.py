@@ -110,6 +110,8 @@ def test_a_claim_replaces_the_volume_of_its_name():
         (5, 2, "LeaderWorker", "00011"),
         (5, 2, "LeaderExcluded", "-0011"),
         (3, 3, "LeaderWorker", "000"),
+        (3, 1, "LeaderWorker", "012"),
+        (3, 1, "LeaderExcluded", "-12"),
     ],
 )
 def test_subgroups(size, each, policy, subgroups):
@@ -120,6 +122,7 @@ def test_subgroups(size, each, policy, subgroups):
     assert "".join(labels_of(pod).get(lws_labels.SUBGROUP_INDEX, "-") for pod in pods) == subgroups
     assert len({labels_of(pod).get(lws_labels.SUBGROUP_KEY) for pod in pods}) == len(set(subgroups))
     assert ["affinity" in pod["spec"] for pod in pods] == [letter != "-" for letter in subgroups]
+    assert {annotations_of(pod)[lws_labels.SUBGROUP_POLICY] for pod in pods} == {policy}
 
 
 @pytest.mark.parametrize(
@@ -129,6 +132,8 @@ def test_subgroups(size, each, policy, subgroups):
         (3, None, False, [None, "0 12", "1 12"]),
         (4, 2, True, ["0 01", "1 01", "0 23", "1 23"]),
         (5, 2, False, [None, "0 12", "1 12", "0 34", "1 34"]),
+        (3, 1, True, ["0 0", "0 1", "0 2"]),
+        (3, 1, False, [None, "0 1", "0 2"]),
     ],
 )
 def test_tpu_slices(size, each, leader_has_tpus, expected):

@@ -13,12 +13,13 @@ from covey.api.objects import (
     controller_of,
     dig,
     has_condition,
+    is_controlled_by,
     is_terminating,
     labels_of,
     name_of,
     uid_of,
 )
-from covey.api.well_known import LWS_GROUP_INDEX, LWS_WORKER_INDEX
+from covey.api.well_known import LWS_GROUP_INDEX, LWS_NAME, LWS_WORKER_INDEX, SUBDOMAIN
 from covey.controllers.leaderworkerset.controller import LeaderWorkerSetController
 from tests.controllers.common.sets.simulation import (
     BURSTS,
@@ -40,11 +41,14 @@ ROLLOUTS = st.builds(
     st.sampled_from([(1, 0), (0, 1), (2, 0), (1, 1), (0, 2), (2, 2), ("50%", "30%")]),
     st.sampled_from([0, 0, 0, 1, 3]),
 )
+SERVICE_EDITS = st.sampled_from(
+    [{"selector": {"app": "other"}}, {"selector": None}, {"publishNotReadyAddresses": False}]
+)
 
 
 def leader_uid_of(pod):
-    """The UID of the pod's leader."""
-    return uid_of(pod) if labels_of(pod)[LWS_WORKER_INDEX] == "0" else controller_of(pod)["uid"]
+    """The UID of the pod's leader, or None for an orphaned worker."""
+    return uid_of(pod) if labels_of(pod)[LWS_WORKER_INDEX] == "0" else dig(controller_of(pod), "uid")
 
 
 class LeaderWorkerSets(Simulation):
@@ -56,6 +60,7 @@ class LeaderWorkerSets(Simulation):
         self.wounded = set()  # lives in which something failed
         self.doomed = set()  # those that were complete by then
         self.last_leaders = {}  # by group index
+        self.lost_a_revision = False
 
     @initialize(data=st.data(), replicas=st.integers(1, 4), size=st.integers(1, 3), warm=st.booleans())
     def create(self, data, replicas, size, warm):
@@ -96,6 +101,33 @@ class LeaderWorkerSets(Simulation):
         if services := self.cluster.all("Service"):
             self.cluster.remove(services[index % len(services)])
 
+    @rule(index=PICK, label=st.sampled_from([SUBDOMAIN, LWS_NAME]), value=st.sampled_from([None, "other"]))
+    def a_user_relabels_a_pod(self, index, label, value):
+        for pod in filter(controller_of, self.pick(index)):
+            self.cluster.patch(pod, {"metadata": {"labels": {label: value}}})
+
+    @rule(index=PICK, spec=SERVICE_EDITS)
+    def a_user_edits_a_service(self, index, spec):
+        if services := list(filter(controller_of, self.cluster.all("Service"))):
+            self.cluster.patch(services[index % len(services)], {"spec": spec})
+
+    @rule(index=PICK)
+    def a_user_deletes_a_revision(self, index):
+        if revisions := self.cluster.all("ControllerRevision"):
+            self.lost_a_revision = True
+            self.cluster.remove(revisions[index % len(revisions)])
+
+    @rule(index=st.integers(0, 4))
+    def a_user_deletes_a_leader_and_orphans_the_rest(self, index):
+        """Only once edits have been repaired: an edited orphan is no longer known to be covey's."""
+        leader = self.cluster.objects.get(("Pod", f"x-{index}"))
+        if leader and not self.lagging and not is_terminating(leader):
+            self.before_disruption(leader)
+            for obj in (*self.cluster.all("Pod"), *self.cluster.all("Service")):
+                if is_controlled_by(obj, leader):
+                    self.cluster.patch(obj, {"metadata": {"ownerReferences": None}})
+            self.cluster.remove(leader)
+
     def before_disruption(self, pod):
         self.wounded.add(leader_uid_of(pod))
         leader = self.cluster.objects.get(("Pod", f"x-{labels_of(pod)[LWS_GROUP_INDEX]}"))
@@ -118,12 +150,25 @@ class LeaderWorkerSets(Simulation):
             assert view.spec["startupPolicy"] != "LeaderReady" or has_condition(view.leader(index), "Ready")
             for label in ("version", lws_labels.REVISION):
                 assert labels_of(pod)[label] == labels_of(view.leader(index))[label]
-        elif verb == "delete" and leads and uid_of(pod) not in self.wounded:
+        elif verb == "delete":
+            self.check_delete(view, index, pod)
+
+    def check_delete(self, view, index, pod):
+        """The first deletion in a healthy group stops that group."""
+        leader = view.leader(index)
+        if leader is None or is_terminating(leader) or leader_uid_of(pod) != uid_of(leader):
+            return
+        if uid_of(leader) not in self.wounded:
             view.check_stop(index)
+            self.wounded.add(uid_of(leader))
+        if uid_of(pod) == uid_of(leader) and not self.lagging:
+            for worker in View(self.cluster.objects, self.recreates).members(index)[1:]:
+                in_group_service = worker["spec"]["subdomain"] == name_of(leader)
+                assert is_terminating(worker) or not in_group_service, "its Service could go before it stops"
 
     def check_revision(self, view, index, leader):
         before, self.last_leaders[index] = self.last_leaders.get(index), leader
-        if index >= view.partition and view.is_outdated(leader):
+        if index >= view.partition and view.is_outdated(leader) and not self.lost_a_revision:
             assert index < view.replicas
             assert before is None or view.is_outdated(before), "an updated group fell back"
 
@@ -131,10 +176,11 @@ class LeaderWorkerSets(Simulation):
         view = View(self.cluster.objects, self.recreates)
         for index in range(10):
             leader = view.leader(index)
-            for pod in view.pods(index) if leader and not is_terminating(leader) else ():
+            for pod in view.members(index) if leader and not is_terminating(leader) else ():
                 service = self.cluster.objects.get(("Service", pod["spec"]["subdomain"]))
                 assert service, f"{name_of(pod)} has no name"
                 assert service["spec"]["selector"].items() <= labels_of(pod).items()
+                assert service["spec"]["publishNotReadyAddresses"]
                 claim = self.cluster.objects.get(("PersistentVolumeClaim", f"data-{name_of(pod)}"))
                 if claim and index < view.replicas and not view.is_outdated(leader):
                     assert dig(controller_of(claim), "kind") != "Pod", "a restart would lose a claim"
@@ -143,6 +189,11 @@ class LeaderWorkerSets(Simulation):
 
     def check_converged(self):
         view = View(self.cluster.objects, self.recreates)
+        for obj in (*self.cluster.all("Pod"), *self.cluster.all("Service")):
+            if not controller_of(obj):  # the user's to delete, unless its group is wanted
+                assert int(name_of(obj).split("-")[1]) >= view.replicas
+                self.cluster.remove(obj)
+        assert not has_condition(self.set, "NameConflict")
         leaders = [leader for index in range(10) if (leader := view.leader(index))]
         assert all(map(view.is_available, range(view.replicas)))
         assert not any(view.is_outdated(view.leader(index)) for index in range(view.partition, view.replicas))
@@ -179,7 +230,8 @@ class View:
 
     def members(self, index):
         leader = self.leader(index)
-        return [pod for pod in self.pods(index) if leader and leader_uid_of(pod) == uid_of(leader)]
+        members = (pod for pod in self.pods(index) if leader and leader_uid_of(pod) == uid_of(leader))
+        return sorted(members, key=name_of)
 
     def is_available(self, index):
         pods = self.members(index)

@@ -24,6 +24,32 @@ class Scenario(FakeCluster):
         for name in names or self.pods():
             self.patch(self.pods()[name], {"spec": {"nodeName": "node"}, "status": status})
 
+    def settle(self):
+        """Lets pods stop and garbage be collected, until nothing changes."""
+        for _ in range(50):
+            writes = len(self.log)
+            for name in self.stopping():
+                self.remove(self.objects["Pod", name])
+            self.collect_garbage()
+            self.now += 1  # ends the back-off after a stale read
+            if len(self.log) == writes:
+                return
+        raise AssertionError("the cluster never settles")
+
+    def make_ready(self, pods):
+        for pod in pods:
+            self.patch(pod, {"spec": {"nodeName": "node"}, "status": READY})
+        self.settle()
+
+    def make_all_ready(self):
+        """Goes on until no new pod appears."""
+        for _ in range(50):
+            self.settle()
+            if not (unready := [pod for pod in self.all("Pod") if pod.get("status") != READY]):
+                return
+            self.make_ready(unready)
+        raise AssertionError("pods keep coming")
+
     def gated(self):
         return [name for name, pod in self.pods().items() if is_gated(pod)]
 
