@@ -3,6 +3,7 @@
 from typing import Any
 
 from covey.faults.command import FaultKind
+from covey.faults.disk.command import disk
 from covey.faults.kill.command import kill
 from covey.faults.node_down.command import node_down
 from covey.faults.partition.command import partition
@@ -19,6 +20,7 @@ class FaultKinds:
     pause = pause
     kill = kill
     node_down = node_down
+    disk = disk
 
 
 KINDS: dict[str, FaultKind[Any]] = {

@@ -127,6 +127,8 @@ class VolumeManager:
         if self._group is not None:
             lazy = self._security.get("fsGroupChangePolicy") == "OnRootMismatch"
             await _OWNERSHIP.run(set_volume_ownership, directory, self._group, only_on_root_mismatch=lazy)
+        if wanted and claim and self._deps.claim_filesystems:
+            await self._deps.claim_filesystems.mount(claim, directory, inputs.pod)
         return Bind(str(directory), read_only=bool(wanted and wanted.get("readOnly")))
 
     def _host_path(self, wanted: Obj) -> str:
