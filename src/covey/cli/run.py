@@ -15,6 +15,7 @@ from covey.cli.common.cluster_flags import (
     Images,
     Nodes,
     Offline,
+    PodMaxPids,
     Simulate,
     Zones,
     given_flags,
@@ -38,6 +39,7 @@ def run(
     simulate: Simulate = None,
     fast_probes: FastProbes = None,
     disk_faults: DiskFaults = None,
+    pod_max_pids: PodMaxPids = None,
 ) -> None:
     """Run a command inside a throwaway cluster's network, once all is ready, and exit as it does.
 
@@ -56,6 +58,7 @@ def run(
         simulate=simulate,
         fast_probes=fast_probes,
         disk_faults=disk_faults,
+        pod_max_pids=pod_max_pids,
     )
     documents = read_documents(files)
     with closing(ClusterProcess.temporary(flags, dir, with_command=True)) as cluster_process:

@@ -13,6 +13,7 @@ from covey.cli.common.cluster_flags import (
     Images,
     Nodes,
     Offline,
+    PodMaxPids,
     Simulate,
     Zones,
     given_flags,
@@ -40,6 +41,7 @@ def up(
     simulate: Simulate = None,
     fast_probes: FastProbes = None,
     disk_faults: DiskFaults = None,
+    pod_max_pids: PodMaxPids = None,
 ) -> None:
     """Start a cluster, or resume the one in DIR with the flags that it had.
 
@@ -60,6 +62,7 @@ def up(
         simulate=simulate,
         fast_probes=fast_probes,
         disk_faults=disk_faults,
+        pod_max_pids=pod_max_pids,
     )
     documents, directory = read_documents(files), ClusterDirectory.at(dir)
     with closing(ClusterProcess(directory, flags)) as cluster_process:

@@ -75,7 +75,14 @@ async def real_node_components(
 
     host_path = os.environ.get("PATH", os.defpath)
     os.environ["PATH"] = f"{host_path}:/usr/sbin:/sbin"  # nft is there, and most users' PATH omits it
-    config = KubeletConfig(directory.path, host_path, Path.cwd(), settings.images, settings.fast_probes)
+    config = KubeletConfig(
+        directory.path,
+        host_path,
+        Path.cwd(),
+        settings.images,
+        settings.fast_probes,
+        pod_max_pids=settings.pod_max_pids,
+    )
     router = await Router.start()
     dns = DnsServer(context, router.thread, forward=not settings.offline)
     proxy = Proxier(context, router.thread, node=None)

@@ -8,6 +8,7 @@ from covey.api.errors import CoveyError
 
 FORMAT = 1
 MAX_NODES = 10_000
+_MAX_PIDS = 2**22
 ZONES = tuple(f"zone-{letter}" for letter in "abcdefghijklmnopqrstuvwxyz")
 
 
@@ -21,6 +22,7 @@ class Settings:
     simulate: bool = False
     fast_probes: bool = False
     disk_faults: bool = False
+    pod_max_pids: int = 0
     #: Chosen at the first start and kept, so that a kubeconfig or a NodePort URL outlives a restart.
     api_port: int = 0
     address: str = ""
@@ -29,6 +31,7 @@ class Settings:
         for name, count, minimum, maximum in (
             ("nodes", self.nodes, 0, MAX_NODES),
             ("zones", self.zones, 1, len(ZONES)),
+            ("pod_max_pids", self.pod_max_pids, 0, _MAX_PIDS),
         ):
             if not isinstance(count, int) or not minimum <= count <= maximum:
                 raise CoveyError(f"{name} must be from {minimum} to {maximum}, not {count!r}")

@@ -64,6 +64,7 @@ class Cluster:
         simulate: bool | None = None,
         fast_probes: bool | None = None,
         disk_faults: bool | None = None,
+        pod_max_pids: int | None = None,
     ) -> None:
         flags = {
             "nodes": nodes,
@@ -72,6 +73,7 @@ class Cluster:
             "simulate": simulate,
             "fast_probes": fast_probes,
             "disk_faults": disk_faults,
+            "pod_max_pids": pod_max_pids,
         }
         self._flags: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
         if images is not None:

@@ -59,7 +59,7 @@ WARNED = [
     ("Pod", "spec.hostNetwork: true", "spec.hostNetwork: covey gives every pod a network of its own"),
     ("Pod", "spec.priorityClassName: missing", "spec.priorityClassName: covey has no priorities"),
     ("Pod", "container.securityContext.privileged: true", "spec.containers[0].securityContext.privileged: "),
-    ("Pod", "container.resources.limits: {cpu: 1, a.io/gpu: 1}", "does not enforce limits on cpu"),
+    ("Pod", "container.resources.limits: {cpu: 1, hugepages-2Mi: 2Mi}", "limits on hugepages-2Mi"),
     ("Pod", "container.restartPolicy: Never", "only Always on an init container has an effect"),
     ("Pod", "container.lifecycle.stopSignal: SIGINT", "Kubernetes 1.34 drops this field"),
     ("Pod", "spec.volumes: [{name: v, nfs: {}}]", "spec.volumes[0].nfs: covey cannot mount this type"),
@@ -85,7 +85,7 @@ QUIET = [
         "annotations: {covey/affinity: 'kubernetes.io/hostname, b', covey/affinity-min-endpoints: '2'}",
     ),
     ("Pod", "container.securityContext: {privileged: false, seLinuxOptions: {}}, spec.hostUsers: true"),
-    ("Pod", "container.resources: {limits: {a.io/gpu: 1}, requests: {cpu: 1}}"),
+    ("Pod", "container.resources: {limits: {a.io/gpu: 1, memory: 1Gi}, requests: {cpu: 1}}"),
 ]
 
 

@@ -23,7 +23,7 @@ _PROFILE = _Rule(_UNENFORCED.message, lambda profile: profile["type"] != "Unconf
 _POD = {
     "hostNetwork": _Rule("covey gives every pod a network of its own"),
     **dict.fromkeys(("hostPID", "hostIPC"), _Rule("covey shares no namespace with the host")),
-    **dict.fromkeys(("shareProcessNamespace", "runtimeClassName", "resourceClaims", "resources"), _IGNORED),
+    **dict.fromkeys(("shareProcessNamespace", "runtimeClassName", "resourceClaims"), _IGNORED),
     **dict.fromkeys(("hostnameOverride", "overhead"), _IGNORED),
     "hostUsers": _Rule(applies=_unless(True)),
     **dict.fromkeys(("priorityClassName", "priority"), _Rule("covey has no priorities and preempts no pod")),
@@ -39,7 +39,7 @@ _SECURITY = {
     "allowPrivilegeEscalation": _Rule("covey never lets a process gain privileges"),
     "procMount": _Rule(applies=_unless("Default")),
 }
-_CONTAINER = dict.fromkeys(("volumeDevices", "resizePolicy", "restartPolicyRules"), _IGNORED)
+_CONTAINER = dict.fromkeys(("volumeDevices", "restartPolicyRules"), _IGNORED)
 _LIFECYCLE = {
     "stopSignal": _Rule("covey honours it, but Kubernetes 1.34 drops this field unless a feature gate is on"),
     **dict.fromkeys(
@@ -51,7 +51,7 @@ _MOUNT = {
     "mountPropagation": _Rule(applies=_unless("None")),
     "recursiveReadOnly": _Rule(applies=_unless("Disabled")),
 }
-_EMPTY_DIR = {"sizeLimit": _UNENFORCED, "medium": _Rule(applies=_unless("Memory"))}
+_EMPTY_DIR = {"medium": _Rule(applies=_unless("Memory"))}
 _PROJECTION = dict.fromkeys(("clusterTrustBundle", "podCertificate"), _IGNORED)
 _MOUNTABLE = (
     "name",
@@ -118,8 +118,9 @@ def warn_about_pod(spec: Obj, path: str, report: Report) -> None:
 def _warn_about_container(container: Obj, path: str, report: Report) -> None:
     _warn(_CONTAINER, container, path, report)
     _warn(_SECURITY, container.get("securityContext", {}), f"{path}.securityContext", report)
-    # The scheduler does count extended resources, whose names have a domain.
-    if limited := [name for name in container["resources"].get("limits", ()) if "/" not in name]:
+    if limited := [
+        name for name in container["resources"].get("limits", ()) if name.startswith("hugepages-")
+    ]:
         report.warn(
             f"{path}.resources.limits", f"covey does not enforce limits on {', '.join(sorted(limited))}"
         )

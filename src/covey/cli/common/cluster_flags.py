@@ -16,6 +16,10 @@ Offline = Annotated[bool | None, typer.Option(help="No egress, no DNS forwarding
 Simulate = Annotated[bool | None, typer.Option(help="Run nothing: pods get an IP and turn Ready.")]
 FastProbes = Annotated[bool | None, typer.Option(help="Cap readiness and startup delays and periods.")]
 DiskFaults = Annotated[bool | None, typer.Option(help="Let claims lose unsynced writes, fill up and fail.")]
+PodMaxPids = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="The most processes and threads in a pod.  [default: no limit]"),
+]
 
 
 def given_flags(images: list[str] | None, **others: Any) -> dict[str, Any]:
