@@ -17,6 +17,7 @@ _INSTALLERS = {
     "pacman": "pacman -S",
     "zypper": "zypper install",
 }
+_UIDMAP_PACKAGES = {"apt-get": "uidmap", "dnf": "shadow-utils", "pacman": "shadow", "zypper": "shadow"}
 _NAMESPACE_SYSCTLS = (  # (name, the value that forbids user namespaces, a value that allows them)
     ("kernel.apparmor_restrict_unprivileged_userns", "1", "0"),
     ("kernel.unprivileged_userns_clone", "0", "1"),
@@ -40,6 +41,7 @@ class CheckResult:
 
 
 def run_checks() -> Iterator[CheckResult]:
+    from covey.embedded.cgroup_check import check_limits
     from covey.linux.fuse.device import device_problem
     from covey.linux.ids import subordinate_ranges
 
@@ -49,17 +51,19 @@ def run_checks() -> Iterator[CheckResult]:
     namespaces = _run_check("namespaces", "user namespaces", _namespace_fix())
     yield namespaces
     if not namespaces.problem:
-        yield _run_check("network", "pod network", "Run `sudo modprobe veth`")
+        yield _run_check("network", "pod network", _network_fix())
         if not any(result.problem for result in programs):
             modules = "Run `sudo modprobe -a nf_tables nft_chain_nat nft_nat nft_ct nft_numgen`"
             yield _run_check("rules", "nftables in a namespace", modules)
             yield _run_check("sandbox", "containers", f"Use crun 1.8 or later. {_namespace_fix()}")
     yield CheckResult("FUSE, for --disk-faults", *(device_problem() or ("", "")), required=False)
+    yield CheckResult(*check_limits(), required=False)
     if subordinate_ranges():
         yield CheckResult("subordinate ids")
     else:
         add = 'sudo usermod --add-subuids 100000-165535 --add-subgids 100000-165535 "$USER"'
-        fix = f"With a range that /etc/subuid leaves free: `{_install_command('uidmap')} && {add}`"
+        install = _install_command(_UIDMAP_PACKAGES[_installer()])
+        fix = f"With a range that /etc/subuid leaves free: `{install} && {add}`"
         yield CheckResult(
             "subordinate ids", "none, so images cannot chown or switch users", fix, required=False
         )
@@ -85,11 +89,18 @@ def _search_path() -> str:
     return f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin"
 
 
+def _installer() -> str:
+    return next(filter(_which, _INSTALLERS), "apt-get")
+
+
 def _install_command(*packages: str) -> str:
-    installer = next(
-        (command for name, command in _INSTALLERS.items() if _which(name)), _INSTALLERS["apt-get"]
-    )
-    return f"sudo {installer} {' '.join(packages)}"
+    return f"sudo {_INSTALLERS[_installer()]} {' '.join(packages)}"
+
+
+def _network_fix() -> str:
+    if os.statvfs("/proc/sys/net").f_flag & os.ST_RDONLY:
+        return "/proc/sys is read-only, as in a container: start that with --privileged"
+    return "Run `sudo modprobe veth`"
 
 
 def _check_programs() -> Iterator[CheckResult]:

@@ -18,3 +18,5 @@ class KubeletConfig:
     strict: bool = False
     #: The host's DNS search domains, which pods get after the cluster's.
     host_searches: tuple[str, ...] = ()
+    #: 0 for no limit.
+    pod_max_pids: int = 0

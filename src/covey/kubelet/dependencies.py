@@ -4,6 +4,7 @@ import asyncio
 import os
 import shutil
 from collections.abc import Awaitable, Callable
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from covey.api.objects import Key, Obj, namespace_of
@@ -24,6 +25,7 @@ from covey.reconcile.informers import by_namespace
 
 if TYPE_CHECKING:
     from covey.kubelet.claim_filesystems import ClaimFilesystems
+    from covey.kubelet.resources.manager import ResourceManager
 
 COMPONENT = "kubelet"
 
@@ -59,6 +61,12 @@ class KubeletDependencies:
         }
         self._host_capacity = self._read_host_capacity()
         self._services = context.informers.of(SERVICES, WITH_CLUSTER_IP)
+
+    @cached_property
+    def resources(self) -> "ResourceManager":
+        from covey.kubelet.resources.manager import ResourceManager
+
+        return ResourceManager(self.dirs.directory)
 
     def inputs(self, pod: Obj, ip: str) -> PodInputs:
         def lookup(resource: Resource, name: str) -> Obj | None:

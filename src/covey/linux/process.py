@@ -12,6 +12,8 @@ class Process:
     def __init__(self, popen: "subprocess.Popen[bytes]") -> None:
         self.popen = popen
         self.pid = popen.pid
+        #: Once it has ended: the most bytes that it, or a descendant that was waited for, had resident.
+        self.peak_rss = 0
         self._loop = asyncio.get_running_loop()
         self._ended = asyncio.Event()
         self._pidfd = pidfd_open(popen.pid)
@@ -34,5 +36,6 @@ class Process:
     def _reap(self) -> None:
         self._loop.remove_reader(self._pidfd)
         os.close(self._pidfd)
-        self.popen.poll()  # it has ended, so this reaps it
+        _, status, usage = os.wait4(self.pid, 0)
+        self.popen.returncode, self.peak_rss = os.waitstatus_to_exitcode(status), 1024 * usage.ru_maxrss
         self._ended.set()

@@ -1,5 +1,7 @@
 """securityContext, on the host's files and on an image's layers."""
 
+import sys
+
 import pytest
 
 from covey.api.objects import Key
@@ -157,3 +159,33 @@ def test_run_as_non_root_refuses_root_but_trusts_a_mapped_image(ns):
     assert ns.waiting_reason("image will run as root", "root") == "CreateContainerConfigError"
     ns.start(pod(sh(image="example.test/mapped:1"), securityContext={"runAsNonRoot": True}))
     assert ns.sh("id -u") == "1000"
+
+
+@needs_ids
+def test_setuid_programs_and_file_capabilities_work_unless_escalation_is_off(ns, busybox):
+    # The host's programs come with their libraries from a hostPath, and an init container marks the copies.
+    capability = "01000002" + "00040000" + "00000000" * 3  # NET_BIND_SERVICE, permitted and effective
+    mark = f"import os; os.setxattr('/v/capable', 'security.capability', bytes.fromhex('{capability}'))"
+    script = (
+        f'cp /bin/grep /v/setuid; cp /bin/grep /v/capable; chmod 4755 /v/setuid; {sys.executable} -c "{mark}"'
+    )
+    volume_mounts = mounts(v="/v", lib="/lib", lib64="/lib64")
+    volumes = [
+        {"name": "v", "emptyDir": {}},
+        *({"name": d, "hostPath": {"path": f"/{d}", "type": "Directory"}} for d in ("lib", "lib64")),
+    ]
+    containers = [
+        sh(
+            name=name,
+            image=busybox,
+            volumeMounts=volume_mounts,
+            securityContext={"allowPrivilegeEscalation": allowed},
+        )
+        for name, allowed in (("allowed", True), ("denied", False))
+    ]
+    ns.start(
+        pod(*containers, initContainers=[sh(script, "mark", volumeMounts=mounts(v="/v"))], volumes=volumes)
+    )
+    look = "/v/setuid ^Uid /proc/self/status | cut -f3; /v/capable CapEff /proc/self/status | cut -f2"
+    assert ns.sh(look, container="allowed").split() == ["0", "0000000000000400"]
+    assert ns.sh(look, container="denied").split()[0] == "1000"

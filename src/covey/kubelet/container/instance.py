@@ -4,6 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from covey.api.objects import Obj, dig
@@ -52,6 +53,7 @@ class ContainerInstance:
         self._started_at = time.monotonic()
         self._kill_at = math.inf
         self._run_pre_stop = True
+        self._quiet = True
 
     @property
     def age(self) -> float:
@@ -61,6 +63,7 @@ class ContainerInstance:
         """Begins graceful termination. A later call can shorten the grace period, but not extend it."""
         if self._kill_at == math.inf and message:
             self._record("Killing", message)
+            self._quiet = False
         self._kill_at = min(self._kill_at, time.monotonic() + grace)
         self._run_pre_stop &= hooks
         self._state.notifier.notify()
@@ -95,7 +98,10 @@ class ContainerInstance:
 
     async def _probe_until(self, kind: ProbeKind, *results: bool) -> bool:
         """Probes until the outcome is one of `results`. Only readiness is probed during termination."""
-        schedule = probe_schedule(self.container, kind, fast=self._state.deps.config.fast_probes)
+        config = self._state.deps.config
+        schedule = probe_schedule(self.container, kind, fast=config.fast_probes and not config.strict)
+        if config.strict:
+            schedule = replace(schedule, early_retries_until=0)
         probe_state = ProbeState(schedule.first_at)
         while probe_state.passing not in results:
             await asyncio.sleep(probe_state.next_at - self.age)
@@ -136,9 +142,22 @@ class ContainerInstance:
                 await self._pre_stop() and await notifier.wait_until(self._may_stop, lambda: self._kill_at)
             ):
                 self._kill_at = time.monotonic() + _MINIMUM_GRACE_SECONDS
-            await self.sandbox.signal(self._stop_signal)
+            await self._send_stop_signal()
             await notifier.wait_until(lambda: False, lambda: self._kill_at)
         self.sandbox.kill()
+
+    async def _send_stop_signal(self) -> None:
+        ignored = await self.sandbox.ignores(self._stop_signal)
+        if ignored and not self._quiet:
+            message = (
+                f"Container {self._name} is PID 1 and has no handler for signal {self._stop_signal}, so "
+                "Kubernetes waits out the grace period, then kills it: handle it, or use an init like tini"
+            )
+            self._record("StopSignalIgnored", message, warning=True, once=True)
+        if ignored and not self._state.deps.config.strict:
+            self.sandbox.kill_as(self._stop_signal)
+        else:
+            self.sandbox.signal(self._stop_signal)
 
     async def _pre_stop(self) -> bool:
         """Runs the preStop hook. Returns False if the grace period runs out first."""

@@ -4,13 +4,16 @@ import os
 import signal
 import threading
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from covey.api.objects import Obj, dig, uid_of
 from covey.api.well_known import HOST_IMAGE
 from covey.images.image import Image
 from covey.kubelet.container.environment import command_line, make_environment
 from covey.kubelet.container.host_image import host_root
+from covey.kubelet.container.id_warnings import id_warnings
 from covey.kubelet.container.security_context import (
     effective_security_context,
     resolve_process_user,
@@ -27,6 +30,9 @@ from covey.linux.sandbox.rootfs import Bind, RootFs
 from covey.linux.sandbox.sandbox import RUNTIME_THREADS, Sandbox, check_command
 from covey.linux.sandbox.stdio import LogWriter
 from covey.linux.sandbox.user import SandboxUser
+
+if TYPE_CHECKING:
+    from covey.kubelet.resources.container import ContainerLimits
 
 _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _TERMINATION_MESSAGE_BYTES = 4096
@@ -66,16 +72,23 @@ class ContainerStarter:
         self._writable_dirs = writable_dirs(deps, inputs.pod, container)
         self._bundle = self._writable_dirs[1]
         self._termination_log = self._bundle / "termination-log"
-        self.lost_groups: list[int] = []
+        #: The ways in which the container's ids differ from those under Kubernetes, by an event's reason.
+        self.id_warnings: dict[str, str] = {}
 
-    async def start(self, namespaces: PodNamespaces, on_output: LogWriter) -> Sandbox:
+    async def start(
+        self,
+        namespaces: PodNamespaces,
+        joined: dict[str, str],
+        on_output: LogWriter,
+        limits: "ContainerLimits | None",
+    ) -> Sandbox:
         services = self._deps.services_for_env(self._inputs.pod)
         variables = make_environment(self._inputs, self._container, services)
         command = command_line(self._container, self._image.entrypoint, self._image.cmd, variables)
         if not command or (self._on_host and command[0].startswith("-")):
             whose = "an image that runs as host" if self._on_host else "the image"
             raise ConfigError(f"no command specified: {whose} has no entry point, so set `command`")
-        sandbox = await RUNTIME_THREADS.run(self._launch, namespaces, command, variables)
+        sandbox = await RUNTIME_THREADS.run(self._launch, namespaces, joined, command, variables, limits)
         tty = self._container.get("tty")
         sandbox.connect((lambda data: on_output(data.replace(b"\r\n", b"\n"))) if tty else on_output)
         return sandbox
@@ -101,7 +114,14 @@ class ContainerStarter:
         except OSError:
             return ""
 
-    def _launch(self, namespaces: PodNamespaces, command: list[str], variables: dict[str, str]) -> Sandbox:
+    def _launch(
+        self,
+        namespaces: PodNamespaces,
+        joined: dict[str, str],
+        command: list[str],
+        variables: dict[str, str],
+        limits: "ContainerLimits | None",
+    ) -> Sandbox:
         """Does the part of the start that blocks."""
         read_only = bool(self._security.get("readOnlyRootFilesystem"))
         binds = self._volumes.binds(self._container, variables, read_only_root=read_only)
@@ -109,7 +129,7 @@ class ContainerStarter:
         with ExitStack() as mounts:
             root = self._root(mounts)
             user = self._user(root)
-            self._mount(root, binds)
+            self._mount(root, self._accounts(root, user) | binds)
             if self._mapped_to_host and command[0].startswith("/") and root.locate(command[0]) is None:
                 command[0] = os.path.basename(command[0])
             spec = ContainerSpec(
@@ -117,7 +137,7 @@ class ContainerStarter:
                 cwd=self._working_directory(root),
                 hostname=hostname_of(self._inputs.pod),
                 user=user,
-                namespaces=namespaces.paths,
+                namespaces=joined,
                 read_only=read_only,
                 no_new_privileges=self._security.get("allowPrivilegeEscalation") is False,
                 default_seccomp=uses_default_seccomp(self._security),
@@ -126,7 +146,10 @@ class ContainerStarter:
             check_command(root, command, spec)
             premounted = namespaces.mount_filesystems(self._bundle, mounts) if user.nested else {}
             filesystem = prepare_filesystem(root, self._bundle, premounted, read_only=read_only)
-            sandbox = Sandbox(self._deps.crun, spec)
+            if limits:
+                filesystem = replace(filesystem, mounts=[*limits.mounts, *filesystem.mounts])
+            place = limits.cgroup.add_process if limits and limits.cgroup.directories else None
+            sandbox = Sandbox(self._deps.crun, spec, place)
             stdin, tty = bool(self._container.get("stdin")), bool(self._container.get("tty"))
             sandbox.launch(self._bundle, filesystem, command, stdin=stdin, tty=tty)
         return sandbox
@@ -160,8 +183,19 @@ class ContainerStarter:
             accounts = root.read_text("/etc/passwd"), root.read_text("/etc/group")
             identity = resolve_process_user(self._security, self._image.user, *accounts)
         user = SandboxUser(identity, self._deps.ids, owns_files=self._on_host)
-        self.lost_groups = user.lost_groups
+        self.id_warnings = id_warnings(self._inputs.pod, self._container, user)
         return user
+
+    def _accounts(self, root: RootFs, user: SandboxUser) -> dict[str, Bind]:
+        """Names a host container's user and group where the host does not, as an image would have."""
+        uid, gid, binds = user.identity.uid, user.identity.gid, {}
+        entries = {"passwd": (uid, f"pod:x:{uid}:{gid}::/tmp:/bin/sh"), "group": (gid, f"pod:x:{gid}:")}
+        for name, (number, entry) in entries.items() if self._on_host and (uid or gid) else ():
+            lines = root.read_text(f"/etc/{name}").splitlines()
+            if lines and all(line.split(":")[2:3] != [str(number)] for line in lines):
+                (self._bundle / name).write_text("\n".join([*lines, entry, ""]))
+                binds[f"/etc/{name}"] = Bind(str(self._bundle / name), read_only=True)
+        return binds
 
     def _mount(self, root: RootFs, binds: dict[str, Bind]) -> None:
         self._termination_log.write_bytes(b"")

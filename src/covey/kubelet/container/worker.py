@@ -6,10 +6,11 @@ import uuid
 from collections.abc import Callable
 from functools import partial
 
-from covey.api.objects import Obj, name_of, uid_of
+from covey.api.objects import Obj, dig, name_of, uid_of
 from covey.api.pods import all_containers, container_statuses, is_finished, is_sidecar
 from covey.images.image import Image
 from covey.kubelet.container import status as transition
+from covey.kubelet.container.id_warnings import NO_SUBORDINATE_IDS
 from covey.kubelet.container.image_pull import ensure_image
 from covey.kubelet.container.instance import ContainerInstance
 from covey.kubelet.container.logs import ContainerLog
@@ -19,11 +20,6 @@ from covey.kubelet.pod.inputs import ConfigError
 from covey.kubelet.pod.state import PodState
 from covey.kubelet.pod.status import exit_code_of, should_restart
 from covey.linux.sandbox.sandbox import RUNTIME_THREADS, SandboxError
-
-_NO_SUBORDINATE_IDS = (
-    "this user has no subordinate ids (`covey doctor` says how to get them), so a container has one uid "
-    "and one gid: chown, su and supplementary groups such as fsGroup do not work"
-)
 
 
 class ContainerWorker:
@@ -41,7 +37,10 @@ class ContainerWorker:
         self._runs_to_completion = init and not self.sidecar
         self._may_stop = may_stop
         self._policy = state.pod["spec"].get("restartPolicy", "Always")
-        if self.sidecar:
+        self._ephemeral = spec in state.pod["spec"].get("ephemeralContainers", ())
+        if self._ephemeral:
+            self._policy = "Never"
+        elif self.sidecar:
             self._policy = "Always"
         elif init and self._policy == "Always":
             self._policy = "OnFailure"
@@ -53,7 +52,12 @@ class ContainerWorker:
 
     @property
     def spec(self) -> Obj:
-        return next(c for c in all_containers(self._state.pod) if c["name"] == self.name)
+        pod = self._state.pod
+        return next(
+            c
+            for c in (*all_containers(pod), *pod["spec"].get("ephemeralContainers", ()))
+            if c["name"] == self.name
+        )
 
     @property
     def exit_code(self) -> int | None:
@@ -101,7 +105,8 @@ class ContainerWorker:
 
     def _initial_status(self, spec: Obj) -> Obj:
         pod, now = self._state.pod, self._state.deps.context.now()
-        before = next((status for status in container_statuses(pod) if status["name"] == self.name), None)
+        statuses = (*container_statuses(pod), *dig(pod, "status", "ephemeralContainerStatuses", default=()))
+        before = next((status for status in statuses if status["name"] == self.name), None)
         reason = "PodInitializing" if pod["spec"].get("initContainers") else "ContainerCreating"
         if is_finished(pod):
             return transition.resumed(spec, before, "Never", reason, now, rerun=False)
@@ -113,7 +118,7 @@ class ContainerWorker:
             self._state.status_changed()
 
     def _set_probe_results(self, **results: bool) -> None:
-        if not self._runs_to_completion and "running" in self.status["state"]:
+        if not (self._runs_to_completion or self._ephemeral) and "running" in self.status["state"]:
             self._set_status({**self.status, **results})
 
     def _image_changed(self, spec: Obj) -> bool:
@@ -162,9 +167,12 @@ class ContainerWorker:
         log, failure = ContainerLog(self._logs / f"{restart_count}.log", live=True), None
         try:
             await RUNTIME_THREADS.run(self._logs.mkdir, parents=True, exist_ok=True)
-            sandbox = await starter.start(state.namespaces, log.write)
+            limits = await state.resources.prepare(self.name) if state.resources else None
+            sandbox = await starter.start(state.namespaces, state.namespace_paths(spec), log.write, limits)
         except (SandboxError, OSError, ValueError) as error:  # ValueError: text that exec rejects
             failure = str(error)
+            if state.resources and await state.resources.release(self.name):
+                failure = "container init was OOM-killed (memory limit too low?)"
         self._live_log = restart_count, log
         if restart_count > 1:
             RUNTIME_THREADS.submit(self.log(restart_count - 2).remove)
@@ -182,8 +190,9 @@ class ContainerWorker:
         self.instance = ContainerInstance(
             state, spec, sandbox, starter.stop_signal, self._set_probe_results, self._may_stop
         )
-        if starter.lost_groups:
-            self._warn_of_missing_ids()
+        state.sandboxes[self.name] = sandbox
+        for reason, message in starter.id_warnings.items():
+            self._record(reason, message, warning=True, once=True)
         # The pod may have been paused, stopped or updated while the sandbox was starting.
         sandbox.set_paused(state.paused)
         if state.stopping or not state.node_up:
@@ -193,7 +202,11 @@ class ContainerWorker:
     async def _wait_for_exit(self, starter: ContainerStarter, image: Image) -> None:
         if (instance := self.instance) is None:
             return
-        code, log = await instance.wait(), self.log(self.status["restartCount"])
+        resources = self._state.resources
+        code, reason = await (resources.wait(instance) if resources else instance.wait()), ""
+        if resources and await resources.release(self.name, instance.sandbox.peak_rss):
+            code, reason = 137, "OOMKilled"
+        log = self.log(self.status["restartCount"])
         await log.close()
         message = await RUNTIME_THREADS.run(starter.termination_message)
         if (
@@ -203,20 +216,22 @@ class ContainerWorker:
         ):
             message = (await RUNTIME_THREADS.run(log.last_lines, 80))[-2048:].decode(errors="replace")
         self.instance = None
+        del self._state.sandboxes[self.name]
         if code and image.layers and not self._state.stopping:
             self._warn_of_missing_ids()
         self._crashes = transition.crash_count_after(self._crashes, instance.age)
         now = self._state.deps.context.now()
-        self._record_exit(transition.terminated(self.status, code, now, message=message), instance.container)
+        self._record_exit(
+            transition.terminated(self.status, code, now, reason=reason, message=message), instance.container
+        )
 
     def _record_exit(self, status: Obj, spec: Obj) -> None:
         """Records an exit in one step, so that a container that will restart never looks finished."""
         ended = status["state"]["terminated"]
-        if self._image_changed(spec):
+        resources = self._state.resources
+        if changed := self._image_changed(spec) or (resources and resources.needs_restart(self.name)):
             self._crashes = 0
-        if self._state.stopping or not (
-            self._image_changed(spec) or should_restart(self._policy, ended["exitCode"])
-        ):
+        if self._state.stopping or not (changed or should_restart(self._policy, ended["exitCode"])):
             self._set_status({**status, "ready": self._runs_to_completion and ended["exitCode"] == 0})
             return
         self._has_failed = True
@@ -235,4 +250,4 @@ class ContainerWorker:
 
     def _warn_of_missing_ids(self) -> None:
         if not self._state.deps.ids.has_subordinates:
-            self._record("NoSubordinateIds", _NO_SUBORDINATE_IDS, warning=True, once=True)
+            self._record("NoSubordinateIds", NO_SUBORDINATE_IDS, warning=True, once=True)

@@ -1,9 +1,10 @@
 """Derives a pod's phase and conditions from its containers, like upstream's generateAPIPodStatus."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from covey.api.objects import Obj, format_time, has_condition
+from covey.api.pod_resources import RESIZE_CONDITIONS, status_fields
 from covey.api.pods import all_containers, is_finished, is_sidecar, phase_of
 from covey.api.well_known import ROUTER_IP
 
@@ -20,6 +21,8 @@ class RuntimePodStatus:
     stopped: bool = False
     #: (reason, message) of what failed the pod as a whole.
     failure: tuple[str, str] | None = None
+    #: PodResizePending and PodResizeInProgress, while they hold.
+    resize_conditions: Mapping[str, Obj] = field(default_factory=dict)
 
 
 def should_restart(policy: str, exit_code: int) -> bool:
@@ -54,6 +57,9 @@ def generate_pod_status(pod: Obj, runtime_status: RuntimePodStatus, now: float) 
         status["initContainerStatuses"] = [
             runtime_status.containers[c["name"]] for c in spec["initContainers"]
         ]
+    names = (container["name"] for container in spec.get("ephemeralContainers", ()))
+    if ephemeral := [runtime_status.containers[name] for name in names if name in runtime_status.containers]:
+        status["ephemeralContainerStatuses"] = ephemeral
     if runtime_status.ip:
         status |= {"podIP": runtime_status.ip, "podIPs": [{"ip": runtime_status.ip}]}
     if runtime_status.failure:
@@ -61,8 +67,12 @@ def generate_pod_status(pod: Obj, runtime_status: RuntimePodStatus, now: float) 
     if generation := pod["metadata"].get("generation"):
         status["observedGeneration"] = generation
     status["phase"] = phase = phase_of(pod) if is_finished(pod) else _get_phase(spec, runtime_status)
+    resizing = runtime_status.resize_conditions
+    kept = [
+        c for c in status.get("conditions", ()) if c["type"] in resizing or c["type"] not in RESIZE_CONDITIONS
+    ]
     status["conditions"] = _merge_conditions(
-        status.get("conditions", ()), _conditions(pod, runtime_status, phase), stamp
+        kept, {**resizing, **_conditions(pod, runtime_status, phase)}, stamp
     )
     return status
 
@@ -142,7 +152,11 @@ def simulated_status(pod: Obj, ip: str, *, node_up: bool, now: float) -> Obj:
     since = pod.get("status", {}).get("startTime") or format_time(now)
     running = {"running": {"startedAt": since}}
     done = {"terminated": {"exitCode": 0, "reason": "Completed", "startedAt": since, "finishedAt": since}}
-    statuses = {c["name"]: container_status(c, running, ready=node_up) for c in all_containers(pod)}
+    statuses = {
+        c["name"]: container_status(c, running, ready=node_up)
+        | status_fields(c.get("resources"), c.get("resources"))
+        for c in all_containers(pod)
+    }
     for container in pod["spec"].get("initContainers", ()):
         if not is_sidecar(container):
             statuses[container["name"]] = container_status(container, done, ready=True)

@@ -13,16 +13,19 @@ from covey.kubelet.container.instance import ContainerInstance
 from covey.kubelet.container.worker import ContainerWorker
 from covey.kubelet.dependencies import KubeletDependencies
 from covey.kubelet.directories import remove_directories
+from covey.kubelet.pod.pause import launch_pause
 from covey.kubelet.pod.state import PodState
 from covey.kubelet.pod.status import RuntimePodStatus
+from covey.kubelet.pod.sysctls import rejection, sysctl_files
 from covey.linux.sandbox.pod_namespaces import PodNamespaces
-from covey.linux.sandbox.sandbox import RUNTIME_THREADS
+from covey.linux.sandbox.sandbox import RUNTIME_THREADS, SandboxError
 
 log = logging.getLogger(__name__)
 
 #: The grace period of a force-deleted pod, as upstream.
 _FORCED_GRACE_SECONDS = 2
 _RETRY_SECONDS = 5
+_EVICTION_GRACE_SECONDS = 1
 _DEADLINE_EXCEEDED = ("DeadlineExceeded", "Pod was active on the node longer than the specified deadline")
 
 
@@ -57,6 +60,11 @@ class PodWorker:
         self._deadline: asyncio.TimerHandle | None = None
         self._failure: tuple[str, str] | None = None
         self._removed = False
+        #: Runs the containers, once the pod is set up.
+        self._group: asyncio.TaskGroup | None = None
+        if not is_finished(pod) and (rejected := rejection(pod)):
+            self._failure, state.stopping = rejected, True
+            state.record(*rejected, warning=True)
         self.update(pod)
 
     @property
@@ -66,18 +74,28 @@ class PodWorker:
     def runtime_status(self) -> RuntimePodStatus:
         statuses = {container.name: container.status for container in self.containers}
         has_sandbox, failure = self.state.network is not None, self._failure if self.terminated else None
-        return RuntimePodStatus(self.state.ip, statuses, has_sandbox, self.terminated, failure)
+        resizing = {}
+        if resources := self.state.resources:
+            statuses = {name: status | resources.status_fields(name) for name, status in statuses.items()}
+            resizing = resources.conditions()
+        return RuntimePodStatus(self.state.ip, statuses, has_sandbox, self.terminated, failure, resizing)
 
     def update(self, pod: Obj) -> None:
         """Takes in a new version of the pod from the API."""
         before, self.state.pod = self.state.pod["metadata"], pod
-        if any(before.get(field) != pod["metadata"].get(field) for field in ("labels", "annotations")):
+        if any(
+            before.get(field) != pod["metadata"].get(field)
+            for field in ("labels", "annotations", "generation")
+        ):
             self._volumes_need_sync.set()
+        if self.state.resources:
+            self.state.resources.allocate()
         if is_terminating(pod):
             grace = pod["metadata"].get("deletionGracePeriodSeconds", self.state.grace)
             self.stop(grace or min(_FORCED_GRACE_SECONDS, self.state.grace), hooks=grace > 0)
         elif is_finished(pod):
             self.stop(self.state.grace)
+        self._add_ephemeral_containers()
         for container in self.containers:
             container.restart_if_image_changed()
         self._schedule_active_deadline()
@@ -138,9 +156,14 @@ class PodWorker:
             for instance in self.instances:
                 instance.sandbox.kill()
                 await instance.sandbox.wait()
+        if state.pause is not None:
+            state.pause.kill()
+            await state.pause.wait()
         if state.deps.claim_filesystems:
             await state.deps.claim_filesystems.release(self.uid)
         self._mark_terminated()
+        if state.resources:
+            await state.resources.close()
         await remove_directories(dirs.pod_tmpfs_dir(self.uid))
         await state.notifier.wait_until(lambda: self._removed)
         await remove_directories(dirs.pod_dir(self.uid))
@@ -180,11 +203,10 @@ class PodWorker:
         while await state.notifier.wait_until(lambda: state.node_up or state.stopping) and not state.stopping:
             seen, before = state.notifier.count, problems
             problems = await self._set_up_network() or await self._sync_volumes()
+            problems = problems or await self._wait_for_network()
             if problems or before:
                 self._set_waiting_message("; ".join(problems))
             if not problems:
-                await state.notifier.wait_until(lambda: ip_of(state.pod) == state.ip or state.stopping)
-                await state.deps.network_settled()
                 return not state.stopping
             await state.notifier.wait_since(seen, _RETRY_SECONDS)
         return False
@@ -199,10 +221,29 @@ class PodWorker:
                 state.network, state.ip = await state.deps.router.attach(ip), ip
                 state.status_changed()
             if state.namespaces is None:
-                state.namespaces = await RUNTIME_THREADS.run(PodNamespaces, state.network.fileno(), {})
-        except (CoveyError, OSError) as error:
+                sysctls = sysctl_files(state.pod, state.deps.ids.gids)
+                state.namespaces = await RUNTIME_THREADS.run(PodNamespaces, state.network.fileno(), sysctls)
+            if state.pod["spec"].get("shareProcessNamespace") and state.pause is None:
+                bundle = state.deps.dirs.pod_tmpfs_dir(self.uid) / "pause"
+                state.pause = await RUNTIME_THREADS.run(launch_pause, state.deps, state.namespaces, bundle)
+                state.pause.connect(lambda _: asyncio.ensure_future(asyncio.sleep(0)))
+            if state.resources:
+                await state.resources.set_up()
+        except (CoveyError, OSError, SandboxError) as error:
             message = f"Failed to create pod sandbox: {error}"
             state.record("FailedCreatePodSandBox", message, warning=True, once=True)
+            return [message]
+        return []
+
+    async def _wait_for_network(self) -> list[str]:
+        """Waits until DNS, the proxy and any fault know the pod's IP. Returns the error messages."""
+        state = self.state
+        await state.notifier.wait_until(lambda: ip_of(state.pod) == state.ip or state.stopping)
+        try:
+            await state.deps.network_settled()
+        except CoveyError as error:
+            message = f"network is not ready: {error}"
+            state.record("NetworkNotReady", message, warning=True, once=True)
             return [message]
         return []
 
@@ -236,7 +277,12 @@ class PodWorker:
             await state.notifier.wait_until(lambda: state.stopping or all(map(condition, containers)))
 
         async with asyncio.TaskGroup() as group:
-            refresher = group.create_task(self._refresh_volumes())
+            background = [group.create_task(self._refresh_volumes())]
+            if state.resources:
+                background.append(group.create_task(state.resources.run(self._evict)))
+            self._group = group
+            for container in self.containers[len(self._init_containers) + len(self._app_containers) :]:
+                group.create_task(container.run())
             for container in self._init_containers:
                 group.create_task(container.run())
                 await until(lambda c: c.status["started"] or c.exit_code is not None, container)
@@ -249,7 +295,23 @@ class PodWorker:
                 await until(lambda c: c.exit_code is not None, *self._app_containers)
             if not state.stopping:
                 self.stop(state.grace)
-            refresher.cancel()
+            for task in background:
+                task.cancel()
+
+    def _evict(self, message: str) -> None:
+        if not self.state.stopping:
+            self._failure = "Evicted", message
+            self.state.record(*self._failure, warning=True)
+            self.stop(min(_EVICTION_GRACE_SECONDS, self.state.grace))
+
+    def _add_ephemeral_containers(self) -> None:
+        known = {container.name for container in self.containers}
+        for spec in self.state.pod["spec"].get("ephemeralContainers", ()):
+            if spec["name"] not in known:
+                container = ContainerWorker(self.state, spec, init=False, may_stop=lambda: True)
+                self.containers.append(container)
+                if self._group and not self.state.stopping:
+                    self._group.create_task(container.run())
 
     def _is_turn_to_stop(self, index: int) -> bool:
         """Whether this init container may be stopped. Sidecars stop after the containers that follow them."""

@@ -2,11 +2,13 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from contextlib import suppress
 
-from covey.api.errors import BadRequest, Unavailable
+from covey.api.errors import ApiError, BadRequest, Unavailable
 from covey.api.objects import Key
 from covey.client.pod_streams import ExecSession, LogOptions
+from covey.client.pod_usage import Usage
 from covey.kubelet.container.instance import ContainerInstance
 from covey.kubelet.container.status import restart_count_for_logs
 from covey.kubelet.container.worker import ContainerWorker
@@ -18,7 +20,7 @@ from covey.linux.sandbox.sandbox import SandboxError
 
 
 class KubeletServer:
-    """Implements PodStreams. Unlike upstream's server, it is called in-process and not over HTTP."""
+    """Implements PodStreams and UsageProvider. Unlike upstream's server, it is called in-process."""
 
     def __init__(self, find: Callable[[Key], PodWorker]) -> None:
         self._find = find
@@ -63,6 +65,24 @@ class KubeletServer:
             cause = os.strerror(error.errno).lower() if error.errno else error
             raise Unavailable(f'cannot connect to localhost:{port} in pod "{pod.name}": {cause}') from None
         return await asyncio.open_connection(sock=connection)
+
+    async def usage(self, pods: Sequence[Key]) -> Mapping[Key, Mapping[str, Usage]]:
+        from covey.kubelet.resources.usage import measure_usage
+
+        names, containers = {}, {}
+        for key in pods:
+            with suppress(ApiError):  # it is gone, or has no node
+                worker = self._find(key)
+                resources = worker.state.resources
+                for instance in worker.instances:
+                    pid, name = instance.sandbox.pid, instance.container["name"]
+                    names[pid] = key, name
+                    containers[pid] = resources.limits_of(name) if resources else None
+        used: dict[Key, dict[str, Usage]] = {}
+        for pid, usage in sorted((await measure_usage(containers)).items()):
+            key, name = names[pid]
+            used.setdefault(key, {})[name] = usage
+        return used
 
     def _instance(self, pod: Key, container: str) -> ContainerInstance:
         if (instance := self._container(pod, container).instance) is None:

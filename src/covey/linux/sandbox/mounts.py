@@ -100,7 +100,7 @@ def _directories_to_copy(root: RootFs) -> set[str]:
 
 def _copy_directory(root: RootFs, directory: str, copy: Path) -> dict[str, Bind]:
     """Copies the links in a directory, and returns the binds that show its other entries."""
-    copy.mkdir(0o755)
+    copy.mkdir(0o755, exist_ok=True)
     binds = {}
     with suppress(PermissionError), os.scandir(root.outside(directory)) as entries:
         for entry in entries:

@@ -78,6 +78,7 @@ class Sandbox:
         self._place = place
         self._resources = ExitStack()
         self._root = ""
+        self._mount_namespace: int | None = None
         self._killed_for: int | None = None
 
     @property
@@ -86,8 +87,12 @@ class Sandbox:
         return self._launched.pid
 
     @property
-    def monitor_pid(self) -> int:
-        return self._launched.monitor.pid
+    def peak_rss(self) -> int:
+        return self._command.monitor.peak_rss
+
+    @property
+    def _shares_pids(self) -> bool:
+        return "pid" in self._spec.namespaces
 
     def launch(
         self, bundle: Path, filesystem: Filesystem, command: Sequence[str], *, stdin: bool, tty: bool
@@ -99,6 +104,9 @@ class Sandbox:
             descriptor = os.open(f"/proc/{self.pid}/root", os.O_PATH | os.O_CLOEXEC)
             self._resources.callback(os.close, descriptor)
             self._root = f"/proc/{os.getpid()}/fd/{descriptor}/."
+            if self._shares_pids:
+                self._mount_namespace = os.open(f"/proc/{self.pid}/ns/mnt", os.O_RDONLY | os.O_CLOEXEC)
+                self._resources.callback(os.close, self._mount_namespace)
 
     def connect(self, on_output: LogWriter) -> None:
         self._command = Command(self._launched)
@@ -110,16 +118,23 @@ class Sandbox:
         # The kernel lets a PID namespace's first process end only after all the others.
         code = await self._command.wait()
         self._root = ""
+        if self._mount_namespace is not None:
+            await RUNTIME_THREADS.run(_kill_all_in, self._mount_namespace)
         self._resources.close()
         return 128 + self._killed_for if self._killed_for and code == 128 + signal.SIGKILL else code
 
-    async def signal(self, number: int) -> None:
-        """Signal the command alone. One with no handler ends, as it would if it were not PID 1."""
-        if self._root and await pid1_would_ignore(self.pid, number, self._freeze_command):
-            self._killed_for = number
-            self.kill()
-        else:
-            self._command.signal(number)
+    async def ignores(self, number: int) -> bool:
+        """Whether the signal would do nothing, only because the command is PID 1 and has no handler."""
+        is_pid_1 = self._root and not self._shares_pids
+        return bool(is_pid_1) and await pid1_would_ignore(self.pid, number, self._freeze_command)
+
+    def signal(self, number: int) -> None:
+        self._command.signal(number)
+
+    def kill_as(self, number: int) -> None:
+        """Kills the container, and reports that this signal ended it."""
+        self._killed_for = number
+        self.kill()
 
     def kill(self) -> None:
         self._command.signal(signal.SIGKILL)
@@ -184,6 +199,20 @@ def check_command(root: RootFs, command: Sequence[str], spec: ContainerSpec) -> 
         raise SandboxError("the command is empty, or contains a NUL byte")
     if problem := why_not_runnable(root, command[0], spec.env.get("PATH", ""), spec.cwd):
         raise SandboxError(problem)
+
+
+def _kill_all_in(mount_namespace: int) -> None:
+    """Kills what a command leaves behind in a PID namespace that goes on without it."""
+    wanted, killed = os.fstat(mount_namespace), set[str]()
+    while True:  # one may fork meanwhile
+        before = len(killed)
+        for pid in set(filter(str.isdecimal, os.listdir("/proc"))) - killed:
+            with suppress(OSError):
+                if os.path.samestat(os.stat(f"/proc/{pid}/ns/mnt"), wanted):
+                    os.kill(int(pid), signal.SIGKILL)
+                    killed.add(pid)
+        if len(killed) == before:
+            return
 
 
 def _discard(job: Future[Launched]) -> None:
