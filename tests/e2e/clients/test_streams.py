@@ -156,8 +156,8 @@ def test_run_gives_a_shell_on_a_terminal(user):
         read_until(screen, "pressing enter")
         write(screen, b'until [ "$(stty size)" = "30 100" ]; do sleep 0.02; done; ')
         write(screen, b"""sh -c 'echo "$TERM-$(tty)" >/dev/tty; exec sleep 600'\r""")
-        read_until(screen, "xterm-/dev/console\r\n")
-        until(lambda: "xterm-/dev/console\n" in user.kubectl("logs shell"))
+        read_until(screen, "xterm-/dev/pts/0\r\n")
+        until(lambda: "xterm-/dev/pts/0\n" in user.kubectl("logs shell"))
         write(screen, b"\x03")  # Ctrl-C ends the sleep, and spares the shell
         read_until(screen, "^C")
         write(screen, b"exit 4\r")
