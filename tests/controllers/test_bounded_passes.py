@@ -1,4 +1,4 @@
-"""No pass does work in proportion to what it was asked for. The bounds are lowered, to keep the sets small."""
+"""No pass does work in proportion to what it was asked for. The bounds are lowered to keep the sets small."""
 
 import asyncio
 from dataclasses import replace

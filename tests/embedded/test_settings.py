@@ -10,7 +10,9 @@ FORMAT_1 = (Path(__file__).parent / "formats/settings-1.json").read_bytes()
 
 def test_format_1_opens_whole():
     settings = Settings.decode(FORMAT_1, "settings.json")
-    assert settings == Settings(6, 2, (("*/etcd:*", "host"),), True, False, True, 40001, "127.9.8.7")
+    assert settings == Settings(
+        6, 2, (("*/etcd:*", "host"),), offline=True, fast_probes=True, api_port=40001, address="127.9.8.7"
+    )
     assert Settings.decode(settings.encode().encode(), "again") == settings
 
 

@@ -209,7 +209,7 @@ def test_a_simulated_pod_says_why_it_has_no_log(user):
     [
         ("debug p --image=i --profile=general", "ephemeral containers are disabled"),
         ("get --raw /api/v1/namespaces/default/pods/p/proxy", "could not find the requested resource"),
-        ("top pods", "Metrics API not available"),
+        ("top pods", "metrics not available yet"),
     ],
 )
 def test_what_is_not_served_fails_cleanly(user, line, answer):

@@ -46,6 +46,7 @@ ZERO_KEPT = _fields(
     TypedObjectReference="apiGroup namespace",
     PodSpec="preemptionPolicy runtimeClassName",
     Container="restartPolicy",
+    CronJobSpec="timeZone",
     PodDNSConfigOption="value",
     ServiceSpec="internalTrafficPolicy ipFamilyPolicy trafficDistribution",
     Endpoint="hostname nodeName zone",
