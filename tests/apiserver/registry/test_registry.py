@@ -16,8 +16,10 @@ from covey.api.errors import (
 from covey.api.objects import Key, condition_of, has_condition, key_of, name_of, parse_time, uid_of
 from covey.api.selectors import EVERYTHING, Scope
 from covey.api.verbs import PatchType, Propagation, WriteOptions
+from covey.apiserver.admission import pod_limit
 from covey.apiserver.registry.conversion import EVENTS_V1
 from tests.apiserver.objects import config_map, definition, named, pod, service, stateful_set
+from tests.support.set_manifests import lws
 
 A = Key("default", "a")
 WIDGETS = r.Resource("example.com", "v1", "Widget", "widgets")
@@ -329,3 +331,25 @@ async def test_an_object_too_large_to_store_is_refused(client):
     with pytest.raises(ApiError) as refused:
         await client.patch(WIDGETS, A, {"two": "x" * 2_000_000})
     assert refused.value.code == 413
+
+
+async def test_a_workload_that_could_never_fit_is_refused(client):
+    with pytest.raises(Forbidden, match="asks for 200000 pods, and covey's limit is 100000"):
+        await client.create(r.LEADER_WORKER_SETS, lws(replicas=20, size=10_000))
+    with pytest.raises(Invalid, match="groups of at most 10000 pods"):
+        await client.create(r.LEADER_WORKER_SETS, lws(size=100_000))
+    await client.create(r.STATEFUL_SETS, stateful_set("a"))
+    for subresource in ("", "scale"):
+        with pytest.raises(Forbidden, match="asks for 2147483647 pods"):
+            await client.patch(r.STATEFUL_SETS, A, {"spec": {"replicas": 2**31 - 1}}, subresource=subresource)
+
+
+async def test_at_the_limit_on_pods_only_growth_is_refused(client, monkeypatch):
+    await client.create(r.STATEFUL_SETS, stateful_set("a"))
+    await client.patch(r.STATEFUL_SETS, A, {"spec": {"replicas": 9}})
+    await client.create(r.PODS, pod("a"))
+    monkeypatch.setattr(pod_limit, "MAX_PODS", 1)
+    with pytest.raises(Forbidden, match="already has 1 pods"):
+        await client.create(r.PODS, pod("b"))
+    await client.patch(r.PODS, A, {"metadata": {"labels": {"still": "works"}}})
+    await client.patch(r.STATEFUL_SETS, A, {"spec": {"replicas": 8}})

@@ -26,6 +26,7 @@ from covey.api.resources import (
 from covey.api.validation import decode_and_default, validate
 from covey.api.verbs import PLAIN_WRITE, PatchType, WriteOptions
 from covey.apiserver.admission.chain import admit
+from covey.apiserver.admission.pod_limit import pod_limit_problem
 from covey.apiserver.patch import apply_patch, differs_only_in_times, server_side_apply, track_update
 from covey.apiserver.registry import crd_status, deletion, strategy
 from covey.apiserver.registry.conversion import storage_id, to_served_version, to_storage_version
@@ -225,6 +226,8 @@ class Registry:
             validate_resize(new, old)
         else:
             validate(resource, new, old, write.subresource, write.warn)
+        if problem := pod_limit_problem(resource, old, new, self.store.latest_count):
+            raise forbidden(resource, name_of(new), problem)
         if resource is CRDS:
             new = crd_status.with_status(new, self.served_resources.served(), time.time())
         if write.guard:
