@@ -27,10 +27,10 @@ class Network:
         self._settling = []
 
     @asynccontextmanager
-    async def running(self, *extras, node=None):
+    async def running(self, *extras, node=None, **options):
         """`extras` each make a component from a context."""
         context = Context(self.client)
-        self.proxy = Proxier(context, self.router.thread, node=node)
+        self.proxy = Proxier(context, self.router.thread, node=node, **options)
         components = [EndpointsController(context), self.proxy, *(extra(context) for extra in extras)]
         self._settling = [component for component in components if hasattr(component, "settled")]
         async with running(context, *components):
@@ -101,7 +101,7 @@ async def open_network(directory):
 
 
 @asynccontextmanager
-async def running_network(directory, *extras, node=None):
+async def running_network(directory, *extras, node=None, **options):
     async with open_network(directory) as network, network.running(*extras, node=node):
         yield network
 

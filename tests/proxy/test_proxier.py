@@ -108,6 +108,20 @@ async def test_nothing_passes_to_a_pod_that_reuses_an_address(tmp_path):
 
 
 @isolated
+async def test_under_strict_a_connection_stays_bound_to_a_pod_that_has_gone(tmp_path):
+    async with open_network(tmp_path) as network, network.running(keep_stale_tcp=True):
+        ip = await network.service("web", WEB)
+        await network.pod("client", 1, {})
+        await network.pod("gone", 2, WEB)
+        assert (await network.ask("client", ip))[0] == "gone"
+        await network.client.delete(PODS, key("gone"), grace=0)
+        await network.settled()
+        flows = []
+        (await network.router.thread.call(Conntrack)).clear_entries(["10.244.0.1"], flows.append)
+        assert [flow.reply_source[0] for flow in flows] == ["10.244.0.2"]
+
+
+@isolated
 async def test_a_new_client_does_not_inherit_stickiness(tmp_path):
     async with running_network(tmp_path) as network:
         ip = await network.service("web", WEB, sessionAffinity="ClientIP")

@@ -115,10 +115,10 @@ def is_legal(name: Name) -> bool:
     return all(0 < len(label) < 64 for label in name) and sum(map(len, name)) + len(name) < 255
 
 
-def record(owner: Name | None, type_: int, data: bytes) -> bytes:
-    """Renders a record, by default for the name asked for. Its TTL is 0, so that no client caches it."""
+def record(owner: Name | None, type_: int, data: bytes, ttl: int = 0) -> bytes:
+    """Renders a record, by default for the name asked for, and such that no client caches it."""
     name = _QUESTION_NAME if owner is None else encode_name(owner)
-    return name + _RECORD.pack(type_, INTERNET, 0, len(data)) + data
+    return name + _RECORD.pack(type_, INTERNET, ttl, len(data)) + data
 
 
 def render(query: Query, reply: Reply, limit: int) -> bytes:

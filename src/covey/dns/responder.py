@@ -19,14 +19,14 @@ Pending = Coroutine[Any, Any, bytes]
 
 
 class Responder:
-    def __init__(self, informers: SharedInformerFactory, *, forward: bool) -> None:
+    def __init__(self, informers: SharedInformerFactory, *, forward: bool, ttl: int = 0) -> None:
         #: UDP responses by query, both without their two bytes of id.
         self.rendered: dict[bytes, bytes] = {}
         self._resolved: dict[tuple[Name, int], Resolution] = {}
         self._cache_bytes = 0
         self._upstreams = Upstreams() if forward else None
         sources = [informers.of(resource) for resource in (NAMESPACES, SERVICES, ENDPOINT_SLICES)]
-        self._zone = Zone(*sources)
+        self._zone = Zone(*sources, ttl=ttl)
         for source in sources:
             source.on_change(self._clear_cache)
 

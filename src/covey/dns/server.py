@@ -21,9 +21,9 @@ _COST_TO_RESOLVE, _COST_TO_FORWARD = 4, MIN_TURN
 
 
 class DnsServer:
-    def __init__(self, context: Context, thread: NetworkThread, forward: bool) -> None:
+    def __init__(self, context: Context, thread: NetworkThread, forward: bool, ttl: int = 0) -> None:
         self._thread = thread
-        self._responder = Responder(context.informers, forward=forward)
+        self._responder = Responder(context.informers, forward=forward, ttl=ttl)
         self._listening = asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
         self._forwarded = DescriptorBudget(_MAX_FORWARDED)

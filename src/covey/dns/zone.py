@@ -18,9 +18,7 @@ from covey.reconcile.informers import Informer
 DOMAIN: Name = tuple(CLUSTER_DOMAIN.split("."))
 _SERVER: Name = ("ns", "dns", *DOMAIN)
 _KUBE_DNS = Key("kube-system", "kube-dns")  # configurations name it, as nginx's `resolver` does
-_SOA = (
-    encode_name(_SERVER) + encode_name(("hostmaster", *DOMAIN)) + struct.pack("!5I", 1, 7200, 1800, 86400, 0)
-)
+_SOA_NAMES = encode_name(_SERVER) + encode_name(("hostmaster", *DOMAIN))
 _MAX_CNAMES = 8
 
 
@@ -93,7 +91,9 @@ def _address_of(reverse: Name) -> str:
 
 
 class Zone:
-    def __init__(self, namespaces: Informer, services: Informer, slices: Informer) -> None:
+    def __init__(self, namespaces: Informer, services: Informer, slices: Informer, *, ttl: int) -> None:
+        self._ttl = ttl
+        self._soa = _SOA_NAMES + struct.pack("!5I", 1, 7200, 1800, 86400, ttl)  # the last is the negative TTL
         self._namespaces = namespaces
         self._services = services
         self._slices = slices
@@ -104,17 +104,17 @@ class Zone:
             owner = name if cnames else None
             zone = next((zone for zone in _ZONES if name[-len(zone) :] == zone), None)
             entry = self._lookup(name[: -len(DOMAIN)]) if zone == DOMAIN else self._lookup_reverse(name, zone)
-            negative = [record(zone or (), Type.SOA, _SOA)]
+            negative = [record(zone or (), Type.SOA, self._soa, self._ttl)]
             if entry is None:
                 return Resolution(
                     Reply(Rcode.NXDOMAIN, cnames, negative), None if zone else name, len(cnames)
                 )
             if entry.cname is None:
-                answers, additional = _records(entry, owner, type_)
+                answers, additional = _records(entry, owner, type_, self._ttl)
                 reply = Reply(Rcode.NOERROR, cnames + answers, () if answers else negative, additional)
                 # PTR records must keep their order, so they are counted with the CNAMEs.
                 return Resolution(reply, None, len(reply.answers if type_ == Type.PTR else cnames))
-            cnames.append(record(owner, Type.CNAME, encode_name(entry.cname)))
+            cnames.append(record(owner, Type.CNAME, encode_name(entry.cname), self._ttl))
             if type_ == Type.CNAME:
                 return Resolution(Reply(Rcode.NOERROR, cnames), None, 1)
             name = entry.cname
@@ -130,7 +130,7 @@ class Zone:
             case (namespace, "svc" | "pod") if self._namespaces.get(Key("", namespace)):
                 return Entry()
             case ():
-                return Entry(others=[(Type.SOA, _SOA), (Type.NS, encode_name(_SERVER))])
+                return Entry(others=[(Type.SOA, self._soa), (Type.NS, encode_name(_SERVER))])
             case ("svc" | "pod" | "dns",):
                 return Entry()
             case ("ns", "dns"):
@@ -199,22 +199,22 @@ def _external_name(target: str) -> Entry | None:
     return Entry(cname=cname) if is_legal(cname) else None
 
 
-def _records(entry: Entry, owner: Name | None, type_: int) -> tuple[list[bytes], list[bytes]]:
+def _records(entry: Entry, owner: Name | None, type_: int, ttl: int) -> tuple[list[bytes], list[bytes]]:
     """Returns the answer section and the additional section, each without repeats."""
     if type_ == Type.SRV:
         targets = dict.fromkeys((port.number, host.name) for host in entry.hosts for port in host.ports)
         weight = max(1, 100 // max(1, len(targets)))
         datas = (struct.pack("!HHH", 0, weight, port) + encode_name(name) for port, name in targets)
-        glue = _addresses(((host.name, host.address) for host in entry.hosts if host.ports), Type.ANY)
-        return [record(owner, Type.SRV, data) for data in datas], glue
-    others = [record(owner, kind, data) for kind, data in entry.others if type_ in (kind, Type.ANY)]
-    return others + _addresses(((owner, host.address) for host in entry.hosts), type_), []
+        glue = _addresses(((host.name, host.address) for host in entry.hosts if host.ports), Type.ANY, ttl)
+        return [record(owner, Type.SRV, data, ttl) for data in datas], glue
+    others = [record(owner, kind, data, ttl) for kind, data in entry.others if type_ in (kind, Type.ANY)]
+    return others + _addresses(((owner, host.address) for host in entry.hosts), type_, ttl), []
 
 
-def _addresses(named: Iterable[tuple[Name | None, str]], type_: int) -> list[bytes]:
+def _addresses(named: Iterable[tuple[Name | None, str]], type_: int, ttl: int) -> list[bytes]:
     records = []
     for owner, address in dict.fromkeys(named):
         kind = Type.AAAA if ":" in address else Type.A
         if type_ in (kind, Type.ANY) and (data := _packed(address)):
-            records.append(record(owner, kind, data))
+            records.append(record(owner, kind, data, ttl))
     return records

@@ -55,8 +55,11 @@ class Proxier:
     """With no `node`, it serves every Service to every pod. With one, it serves the Services labelled for
     covey to that node's pods and to the host, and its rules stay when it stops."""
 
-    def __init__(self, context: Context, thread: NetworkThread, *, node: str | None) -> None:
+    def __init__(
+        self, context: Context, thread: NetworkThread, *, node: str | None, keep_stale_tcp: bool = False
+    ) -> None:
         self._context = context
+        self._keep_stale_tcp = keep_stale_tcp
         self._thread = thread
         self._node = node
         self._elements = TableElements(embedded=node is None)
@@ -90,7 +93,7 @@ class Proxier:
     async def run(self) -> None:
         services = self._services or self._watch_services(await self._labelled_services_scope())
         await services.synced.wait()
-        with closing(await self._thread.call(TableWriter, self._thread)) as writer:
+        with closing(await self._thread.call(TableWriter, self._thread, self._keep_stale_tcp)) as writer:
             while True:
                 await self._wait_for_change(writer, services)
                 self._busy = True

@@ -1,5 +1,6 @@
 """Writes updates to the proxy's nftables table, then clears stale affinity and conntrack entries."""
 
+import socket
 from collections import Counter
 from collections.abc import Set
 
@@ -14,9 +15,10 @@ from covey.proxy.table_layout import STICKY, TABLE, rules_by_chain, unpack_stick
 
 
 class TableWriter:
-    def __init__(self, thread: NetworkThread) -> None:
+    def __init__(self, thread: NetworkThread, keep_stale_tcp: bool) -> None:
         """Call this on `thread`, so that the sockets belong to its network namespace."""
         self._thread = thread
+        self._keep_stale_tcp = keep_stale_tcp
         self._maps = NftMaps(TABLE)
         self._conntrack = Conntrack()
         self._worker = ThreadPool("proxy")
@@ -77,7 +79,11 @@ class TableWriter:
         if update.check_conntrack or released_ips:
             ips = {*released_ips, *(frontend.ip for frontend in update.check_conntrack)}
             self._conntrack.clear_entries(
-                ips, lambda flow: _is_stale(flow, elements, update.check_conntrack, released_ips)
+                ips,
+                lambda flow: (
+                    not (self._keep_stale_tcp and flow.protocol == socket.IPPROTO_TCP)
+                    and _is_stale(flow, elements, update.check_conntrack, released_ips)
+                ),
             )
 
 

@@ -12,6 +12,7 @@ from covey.scheduler.plugins import (
     node_resources,
     pod_topology_spread,
     taint_toleration,
+    volumes,
 )
 from covey.scheduler.pod_info import PodInfo
 
@@ -28,10 +29,13 @@ _FILTERS = (
 
 
 def run_filters(
-    pod: PodInfo, cache: SchedulerCache, node_matches: NodeMatches
+    pod: PodInfo, cache: SchedulerCache, node_matches: NodeMatches, claim_zones: set[str]
 ) -> tuple[list[NodeInfo], list[str]]:
     """Returns the nodes that pass every filter, and the reasons why the others do not."""
     nodes, reasons = node_matches.feasible, list[str]()
+    if claim_zones:
+        nodes = [node for node in nodes if {node.zone} == claim_zones]
+        reasons += [volumes.ZONE_CONFLICT] * (len(node_matches.feasible) - len(nodes))
     for filter_nodes in _FILTERS:
         if nodes and (rejections := list(filter_nodes(pod, nodes, cache, node_matches))):
             rejected = dict(rejections)

@@ -21,9 +21,16 @@ class FitError:
 
 
 def schedule_pod(
-    pod: PodInfo, constraints: NodeConstraints, claims: volumes.Claims, cache: SchedulerCache
+    pod: PodInfo,
+    constraints: NodeConstraints,
+    claims: volumes.Claims,
+    cache: SchedulerCache,
+    zonal_claims: bool = False,
 ) -> str | FitError:
-    """Returns the name of the best node that fits, preferring the node where a claim was last used."""
+    """Returns the name of the best node that fits, preferring the node where a claim was last used.
+
+    With `zonal_claims`, only nodes in that node's zone fit.
+    """
     if not cache.nodes:
         return FitError("no nodes available to schedule pods")
     none_of = f"0/{len(cache.nodes)} nodes are available"
@@ -33,7 +40,9 @@ def schedule_pod(
     if volumes.has_claim_in_use(pod, claims, cache):
         nodes, reasons = list[NodeInfo](), [volumes.CLAIM_IN_USE] * len(node_matches.feasible)
     else:
-        nodes, reasons = run_filters(pod, cache, node_matches)
+        nodes, reasons = run_filters(
+            pod, cache, node_matches, volumes.zones_of(claims, cache) if zonal_claims else set()
+        )
     if not nodes:
         counts = Counter(node_matches.rejections + reasons)
         summary = ", ".join(sorted(f"{count} {reason}" for reason, count in counts.items()))

@@ -20,7 +20,8 @@ from covey.scheduler.unschedulable_queue import UnschedulableQueue
 class Scheduler:
     """Assumes a pod in the cache as soon as its node is chosen, so that bindings can run concurrently."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, zonal_claims: bool = False) -> None:
+        self._zonal_claims = zonal_claims
         self._now = context.now
         self._cache = SchedulerCache()
         self._unschedulable = UnschedulableQueue(self._cache.namespaces)
@@ -46,7 +47,7 @@ class Scheduler:
             self._remove_pod(uid_of(obj))
         pod, constraints = PodInfo.of(obj), NodeConstraints.of(obj["spec"])
         claims = {name: self._claims.get(Key(key.namespace, name)) for name in pod.claims}
-        outcome = schedule_pod(pod, constraints, claims, self._cache)
+        outcome = schedule_pod(pod, constraints, claims, self._cache, self._zonal_claims)
         if isinstance(outcome, FitError):
             self._retry(self._unschedulable.add(key, pod, constraints, outcome))
             return mark_unschedulable(obj, outcome.message, self._now())

@@ -13,6 +13,8 @@ CLAIM_IN_USE = (
     "already in-use by another pod"
 )
 
+ZONE_CONFLICT = "node(s) didn't match PersistentVolume's node affinity"
+
 #: A pod's claims by name. One that does not exist is None.
 Claims = Mapping[str, Obj | None]
 
@@ -35,8 +37,19 @@ def has_claim_in_use(pod: PodInfo, claims: Claims, cache: SchedulerCache) -> boo
     )
 
 
+def zones_of(claims: Claims, cache: SchedulerCache) -> set[str]:
+    """The zones of the nodes where the claims were last used."""
+    return {
+        zone for name in _selected_nodes(claims) if name in cache.nodes and (zone := cache.nodes[name].zone)
+    }
+
+
 def prefer_selected_nodes(claims: Claims, nodes: list[NodeInfo]) -> list[NodeInfo]:
     """Narrows the nodes to those where a claim was last used, if there are any among them."""
-    if selected := {annotations_of(claim).get(SELECTED_NODE) for claim in claims.values() if claim}:
+    if selected := _selected_nodes(claims):
         return [node for node in nodes if node.name in selected] or nodes
     return nodes
+
+
+def _selected_nodes(claims: Claims) -> set[str]:
+    return {annotations_of(claim).get(SELECTED_NODE, "") for claim in claims.values() if claim}
