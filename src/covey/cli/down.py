@@ -25,7 +25,7 @@ def down(
             remove_if_empty(directory)  # a purge's last step
         print_note(f"There is no cluster in {directory.path}.")
         return
-    stop_cluster(directory, purge=purge, graceful=not purge)
+    stop_cluster(directory, purge=purge)
     print_note(
         f"Stopped, and removed {directory.path}." if purge else "Stopped. `covey up` resumes this cluster."
     )

@@ -21,6 +21,7 @@ from covey.cli import (
     proxy,
     route,
     run,
+    snapshot,
     status,
     up,
     why,
@@ -67,6 +68,7 @@ app.command("exec")(exec.execute)
 app.command()(forward.forward)
 app.command()(why.why)
 app.command()(route.route)
+app.command()(snapshot.snapshot)
 app.add_typer(fault.app, name="fault")
 app.add_typer(image.app, name="image")
 app.command()(doctor.doctor)

@@ -17,6 +17,8 @@ from covey.cli.common.cluster_flags import (
     Offline,
     PodMaxPids,
     Simulate,
+    Snapshot,
+    Strict,
     Zones,
     given_flags,
 )
@@ -32,6 +34,7 @@ def run(
     timeout: options.Timeout = None,
     namespace: options.Namespace = "default",
     dir: Annotated[Path | None, typer.Option("--dir", metavar="DIR", help="A new directory to use.")] = None,
+    snapshot: Snapshot = None,
     nodes: Nodes = None,
     zones: Zones = None,
     images: Images = None,
@@ -40,6 +43,7 @@ def run(
     fast_probes: FastProbes = None,
     disk_faults: DiskFaults = None,
     pod_max_pids: PodMaxPids = None,
+    strict: Strict = None,
 ) -> None:
     """Run a command inside a throwaway cluster's network, once all is ready, and exit as it does.
 
@@ -59,9 +63,12 @@ def run(
         fast_probes=fast_probes,
         disk_faults=disk_faults,
         pod_max_pids=pod_max_pids,
+        strict=strict,
     )
     documents = read_documents(files)
-    with closing(ClusterProcess.temporary(flags, dir, with_command=True)) as cluster_process:
+    with closing(
+        ClusterProcess.temporary(flags, dir, with_command=True, snapshot=snapshot)
+    ) as cluster_process:
         cluster_process.wait_until_serving()
         apply_documents(cluster_process.directory, documents, namespace)
         wait_for_all(cluster_process.directory, options.seconds_to_wait(timeout))

@@ -15,6 +15,8 @@ from covey.cli.common.cluster_flags import (
     Offline,
     PodMaxPids,
     Simulate,
+    Snapshot,
+    Strict,
     Zones,
     given_flags,
 )
@@ -34,6 +36,7 @@ def up(
     timeout: options.Timeout = None,
     namespace: options.Namespace = "default",
     dir: options.Dir = None,
+    snapshot: Snapshot = None,
     nodes: Nodes = None,
     zones: Zones = None,
     images: Images = None,
@@ -42,6 +45,7 @@ def up(
     fast_probes: FastProbes = None,
     disk_faults: DiskFaults = None,
     pod_max_pids: PodMaxPids = None,
+    strict: Strict = None,
 ) -> None:
     """Start a cluster, or resume the one in DIR with the flags that it had.
 
@@ -63,9 +67,10 @@ def up(
         fast_probes=fast_probes,
         disk_faults=disk_faults,
         pod_max_pids=pod_max_pids,
+        strict=strict,
     )
     documents, directory = read_documents(files), ClusterDirectory.at(dir)
-    with closing(ClusterProcess(directory, flags)) as cluster_process:
+    with closing(ClusterProcess(directory, flags, snapshot=snapshot)) as cluster_process:
         cluster_process.wait_until_serving(needs_client=bool(documents) or wait or not detach)
         if warning := directory.unowned_data_warning():
             print_warning(warning)

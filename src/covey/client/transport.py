@@ -77,10 +77,17 @@ class Transport:
         content_type: str = "application/json",
         warn: Warn | None = None,
         retries: int = RETRIES,
+        answer_seconds: float | None = ANSWER_SECONDS,
     ) -> bytes:
         data = None if body is None else orjson.dumps(body)
+        timeout = aiohttp.ClientTimeout(total=answer_seconds, connect=CONNECT_SECONDS)
         send = partial(
-            self._session.request, method, self._url(path, query), data=data, allow_redirects=False
+            self._session.request,
+            method,
+            self._url(path, query),
+            data=data,
+            allow_redirects=False,
+            timeout=timeout,
         )
         response = await self._send_with_retries(send, content_type if data else None, warn, retries)
         with self.translate_errors():

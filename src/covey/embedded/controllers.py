@@ -18,7 +18,7 @@ CONTROLLERS: dict[str, tuple[str, ...] | Resource] = {
     "covey.controllers.job.controller.JobController": (),
     "covey.controllers.daemonset.controller.DaemonSetController": DAEMON_SETS,
     "covey.controllers.cronjob.controller.CronJobController": CRON_JOBS,
-    "covey.scheduler.scheduler.Scheduler": (),
+    "covey.scheduler.scheduler.Scheduler": ("zonal_claims",),
     "covey.controllers.persistentvolumeclaim.controller.PersistentVolumeClaimController": (),
     "covey.controllers.disruption.controller.DisruptionController": (),
     "covey.controllers.garbage_collector.controller.GarbageCollector": (),
@@ -31,9 +31,11 @@ CONTROLLERS: dict[str, tuple[str, ...] | Resource] = {
 }
 
 
-def create_controllers(context: Context, *, ca_pem: str, address: str) -> list[Component]:
+def create_controllers(
+    context: Context, *, ca_pem: str, address: str, zonal_claims: bool = False
+) -> list[Component]:
     """Construct every listed controller. `address` is where node ports listen on the host."""
-    offered = {"ca_pem": ca_pem, "address": address}
+    offered = {"ca_pem": ca_pem, "address": address, "zonal_claims": zonal_claims}
     return [
         OnDemand(context, needs, path)
         if isinstance(needs, Resource)

@@ -1,6 +1,6 @@
 """The init process of a cluster.
 
-`python -m covey.embedded.init DIR LAUNCHER_FD LOCK_FD [temporary] [with-command]`
+`python -m covey.embedded.init DIR LAUNCHER_FD LOCK_FD [temporary] [with-command] [from=SNAPSHOT]`
 
 It creates the namespaces and forks PID 1, which forks the supervisor. The kernel kills a PID namespace when
 its PID 1 exits, so no process outlives it. Keep this module's imports light: PID 1 holds them for as long as
@@ -13,7 +13,9 @@ import signal
 import socket
 import sys
 from contextlib import suppress
+from pathlib import Path
 
+from covey.api.errors import CoveyError
 from covey.embedded.directory import ClusterDirectory
 from covey.embedded.launcher_socket import StartResult, send_start_result
 from covey.linux.cgroups.host import cgroup_name, leave_scope_root, remove_own_cgroups
@@ -54,7 +56,7 @@ def main(path: str, launcher_fd: str, lock_fd: str, *options: str) -> int:
         code = _reap_until_exit(supervisor)
         remove_own_cgroups(cgroup)
     else:
-        code = _supervise(directory, launcher, int(lock_fd), isolated, "with-command" in options)
+        code = _supervise(directory, launcher, int(lock_fd), isolated, options)
         if isolated:
             return code
     if not directory.was_replaced(int(lock_fd)):  # or the files there are another cluster's
@@ -78,14 +80,30 @@ def _record_process(directory: ClusterDirectory, launcher: socket.socket, init_p
 
 
 def _supervise(
-    directory: ClusterDirectory, launcher: socket.socket, lock: int, isolated: bool, with_command: bool
+    directory: ClusterDirectory, launcher: socket.socket, lock: int, isolated: bool, options: tuple[str, ...]
 ) -> int:
     if isolated:
         enter_mount_namespace()  # so that PID 1, which may remove the directory, never sees a pod's mounts
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGCHLD})
     from covey.embedded.supervisor import supervise
 
-    return supervise(directory, launcher, lock, with_command=with_command)
+    snapshot = next((each.removeprefix("from=") for each in options if each.startswith("from=")), None)
+    if snapshot and (problem := _restore(snapshot, directory, durably="temporary" not in options)):
+        send_start_result(launcher, StartResult(problem))
+        return 1
+    return supervise(directory, launcher, lock, with_command="with-command" in options)
+
+
+def _restore(snapshot: str, directory: ClusterDirectory, *, durably: bool) -> str | None:
+    from covey.embedded.snapshot.restore import restore_snapshot
+
+    try:
+        restore_snapshot(Path(snapshot), directory, durably=durably)
+    except CoveyError as error:
+        return str(error)
+    except OSError as error:
+        return f"cannot copy the snapshot {snapshot} to {directory.path}: {error.strerror}"
+    return None
 
 
 def _reap_until_exit(supervisor: int) -> int:

@@ -39,24 +39,32 @@ class ClusterProcess:
         *,
         temporary: bool = False,
         with_command: bool = False,
+        snapshot: str | os.PathLike[str] | None = None,
     ) -> None:
         """Start the cluster, and return without waiting for it to serve.
 
-        `flags` override the saved settings. `with_command` prepares the namespaces that the command of `covey
-        run` joins.
+        `flags` override the saved settings, or the snapshot's. `with_command` prepares the namespaces that
+        the command of `covey run` joins.
         """
         check_image_rules(flags.get("images", ()))
         self.directory = directory
-        self.settings = replace(directory.settings(), **flags)
+        options = [name for name, on in (("temporary", temporary), ("with-command", with_command)) if on]
+        if snapshot is None:
+            self.settings = replace(directory.settings(), **flags)
+        else:
+            from covey.embedded.snapshot.restore import read_snapshot, require_no_state
+
+            source = Path(os.path.realpath(os.path.expanduser(snapshot)))
+            self.settings = replace(read_snapshot(source).settings, **flags)
+            require_no_state(directory)
+            options.append(f"from={source}")
         self.command_namespaces: Sequence[int] = ()
         self._temporary = temporary
         self._process: ProcessIdentity | None = None
         if not self.settings.simulate:
             require_programs()
         try:
-            self._start(
-                [name for name, on in (("temporary", temporary), ("with-command", with_command)) if on]
-            )
+            self._start(options)
         except OSError as error:
             raise self._start_error(f"cannot start a cluster in {directory.path}: {error.strerror}") from None
 
@@ -92,7 +100,12 @@ class ClusterProcess:
 
     @classmethod
     def temporary(
-        cls, flags: Mapping[str, Any], path: Path | None = None, *, with_command: bool = False
+        cls,
+        flags: Mapping[str, Any],
+        path: Path | None = None,
+        *,
+        with_command: bool = False,
+        snapshot: str | os.PathLike[str] | None = None,
     ) -> "ClusterProcess":
         """Start a cluster whose directory is removed when it stops."""
         directory = ClusterDirectory.at(path or Path(tempfile.gettempdir(), f"covey-{secrets.token_hex(8)}"))
@@ -100,7 +113,7 @@ class ClusterProcess:
             raise CoveyError(
                 f"{directory.path} holds a cluster, which a throwaway one would destroy: pass a new --dir"
             )
-        return cls(directory, flags, temporary=True, with_command=with_command)
+        return cls(directory, flags, temporary=True, with_command=with_command, snapshot=snapshot)
 
     def wait_until_serving(self, *, needs_client: bool = True) -> None:
         if needs_client:  # aiohttp is slow to import, so do it while the cluster starts
@@ -137,8 +150,7 @@ class ClusterProcess:
         try:
             self._wait_for_record()
             if self.directory.last_process() == self._process:  # or another cluster has the directory now
-                # A temporary cluster's data is discarded, so its pods need no grace period.
-                stop_cluster(self.directory, purge=self._temporary, graceful=not self._temporary)
+                stop_cluster(self.directory, purge=self._temporary)
         finally:
             self._release()
 
@@ -180,9 +192,9 @@ def _in_use(directory: ClusterDirectory) -> CoveyError:
     )
 
 
-def stop_cluster(directory: ClusterDirectory, *, purge: bool = False, graceful: bool = True) -> None:
+def stop_cluster(directory: ClusterDirectory, *, purge: bool = False) -> None:
     """Stop the cluster, and return once all of its processes have exited."""
-    lock = _stop_and_lock(directory, graceful)
+    lock = _stop_and_lock(directory)
     try:
         remove_recorded_cgroups(directory.path)
         if purge and (lock is not None or directory.purge_marker.exists()):
@@ -196,13 +208,13 @@ def stop_cluster(directory: ClusterDirectory, *, purge: bool = False, graceful: 
             os.close(lock)
 
 
-def _stop_and_lock(directory: ClusterDirectory, graceful: bool) -> int | None:
+def _stop_and_lock(directory: ClusterDirectory) -> int | None:
     """Return the directory's lock, or None if there is no lock file. A cluster that is starting holds the
     lock before its process is on record, so this may have to wait for that."""
     began = time.monotonic()
     while True:
         if process := directory.last_process():
-            stopped = graceful and process.wait(_STOP_SECONDS, signal.SIGTERM)
+            stopped = process.wait(_STOP_SECONDS, signal.SIGTERM)
             if not stopped and not process.wait(_KILL_SECONDS, signal.SIGKILL):
                 raise CoveyError(
                     f"process {process.pid} survives SIGKILL: it may be stuck on a disk or a mount"

@@ -14,6 +14,7 @@ from covey.embedded.settings import Settings
 from covey.reconcile.context import Component, Context
 
 _STOP_GRACE_SECONDS = 3
+_KUBEADM_TTL_SECONDS = 30
 
 Barrier = Callable[[], Awaitable[None]]
 
@@ -81,11 +82,13 @@ async def real_node_components(
         Path.cwd(),
         settings.images,
         settings.fast_probes,
+        strict=settings.strict,
         pod_max_pids=settings.pod_max_pids,
     )
     router = await Router.start()
-    dns = DnsServer(context, router.thread, forward=not settings.offline)
-    proxy = Proxier(context, router.thread, node=None)
+    ttl = _KUBEADM_TTL_SECONDS if settings.strict else 0
+    dns = DnsServer(context, router.thread, forward=not settings.offline, ttl=ttl)
+    proxy = Proxier(context, router.thread, node=None, keep_stale_tcp=settings.strict)
     kubelet = Kubelet(
         context, config, router, ImageService(default_cache(), settings.offline), network_settled
     )

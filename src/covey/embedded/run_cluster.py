@@ -8,6 +8,7 @@ import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from functools import partial
 
 from covey.api.errors import CoveyError
 from covey.apiserver.auth.credentials import Credentials
@@ -18,6 +19,7 @@ from covey.embedded.controllers import create_controllers
 from covey.embedded.data_reclaimer import DataReclaimer
 from covey.embedded.directory import ClusterDirectory
 from covey.embedded.node_components import real_node_components, simulated_node_components
+from covey.embedded.snapshot import request as snapshots
 from covey.embedded.virtual_nodes import register_nodes, registered_count
 from covey.kubelet.directories import KubeletDirectories
 from covey.reconcile.context import Context
@@ -46,7 +48,9 @@ async def run_cluster(
         directory.write_atomically(directory.kubeconfig, _kubeconfig(settings.api_port, client.credentials))
         await register_nodes(client, settings)
         context = Context(client)
-        controllers = create_controllers(context, ca_pem=client.credentials.ca_pem, address=settings.address)
+        controllers = create_controllers(
+            context, ca_pem=client.credentials.ca_pem, address=settings.address, zonal_claims=settings.strict
+        )
         endpoints = next(each for each in controllers if isinstance(each, EndpointsController))
         if settings.simulate:
             node = simulated_node_components(context)
@@ -58,7 +62,8 @@ async def run_cluster(
         await context.informers.synced()
         reclaiming = group.create_task(reclaimer.run(node.components))
         await _finish_starting(node.resumed(), client.store, stopping)
-        async with serve(client, [listener, *node.api_sockets], node.streams, node.network_settled):
+        routes = {snapshots.ROUTE: partial(snapshots.serve_snapshot, directory)}
+        async with serve(client, [listener, *node.api_sockets], node.streams, node.network_settled, routes):
             on_ready(node.command_namespaces)
             await stopping.wait()
             await node.stop()

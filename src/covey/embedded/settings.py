@@ -23,6 +23,7 @@ class Settings:
     fast_probes: bool = False
     disk_faults: bool = False
     pod_max_pids: int = 0
+    strict: bool = False
     #: Chosen at the first start and kept, so that a kubeconfig or a NodePort URL outlives a restart.
     api_port: int = 0
     address: str = ""

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from covey.api.objects import Key, Obj, annotations_of, name_of
+from covey.api.objects import Key, Obj, annotations_of, dig, name_of
 from covey.api.resources import NODES
 from covey.api.well_known import HOSTNAME, ZONE
 from covey.client.interface import Client
@@ -14,7 +14,7 @@ _ASSIGNED_ZONE = "covey/assigned-zone"
 
 
 async def register_nodes(client: Client, settings: Settings) -> None:
-    """Create missing nodes, delete covey's surplus ones, and move nodes if --zones changed."""
+    """Create missing nodes, delete covey's surplus ones, and update those whose zone or address changed."""
     existing = {name_of(node): node for node in (await client.list(NODES)).items}
     zones = {f"node-{number}": ZONES[number % settings.zones] for number in range(settings.nodes)}
     await asyncio.gather(
@@ -31,6 +31,13 @@ async def register_nodes(client: Client, settings: Settings) -> None:
         elif assigned and assigned != zones[name]:
             moved = {"labels": {ZONE: zones[name]}, "annotations": {_ASSIGNED_ZONE: zones[name]}}
             await client.patch(NODES, Key("", name), {"metadata": moved})
+        if (
+            assigned
+            and name in zones
+            and _addresses(name, settings.address)[0] not in dig(node, "status", "addresses", default=())
+        ):
+            status = {"addresses": _addresses(name, settings.address)}
+            await client.patch(NODES, Key("", name), {"status": status}, subresource="status")
 
 
 async def registered_count(client: Client) -> int:
@@ -47,7 +54,9 @@ def _node(name: str, zone: str, address: str) -> Obj:
         "kind": "Node",
         "metadata": {"name": name, "labels": labels, "annotations": {_ASSIGNED_ZONE: zone}},
         "spec": {},
-        "status": {
-            "addresses": [{"type": "InternalIP", "address": address}, {"type": "Hostname", "address": name}]
-        },
+        "status": {"addresses": _addresses(name, address)},
     }
+
+
+def _addresses(name: str, address: str) -> list[Obj]:
+    return [{"type": "InternalIP", "address": address}, {"type": "Hostname", "address": name}]

@@ -39,7 +39,7 @@ def walk(top: Path, should_enter: Callable[[Entry], bool] = lambda _: True) -> I
         while levels[-1].unvisited or len(levels) > 1:
             if not levels[-1].unvisited:
                 finished = levels.pop()
-                current = _step(current, "..", os.O_PATH)
+                current = step(current, "..", os.O_PATH)
                 # `top` itself may be moved: only its name is then out of date.
                 if len(levels) > 1 and not os.path.samestat(os.fstat(current), levels[-1].status):
                     raise OSError(errno.ESTALE, "a directory in it was moved meanwhile", str(top))
@@ -51,7 +51,7 @@ def walk(top: Path, should_enter: Callable[[Entry], bool] = lambda _: True) -> I
                 yield entry
             elif should_enter(entry):
                 with suppress(FileNotFoundError):
-                    current = _step(current, entry.name, os.O_RDONLY)
+                    current = step(current, entry.name, os.O_RDONLY)
                     levels.append(_Level(entry.name, os.fstat(current), _list(current)))
     finally:
         os.close(current)
@@ -84,7 +84,7 @@ def _remains_after_rmdir(directory: Entry) -> bool:
     return False
 
 
-def _step(directory: int, name: str, access: int) -> int:
+def step(directory: int, name: str, access: int) -> int:
     """Trades the descriptor of `directory` for that of `name` in it."""
     opened = os.open(name, access | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=directory)
     os.close(directory)

@@ -44,7 +44,9 @@ class Cluster:
     """Starts on entry and stops on exit, or with this process. The arguments are the flags of `covey up`.
 
     With `dir`, state is kept there and resumed, and arguments left out are remembered. Without it,
-    nothing is kept. Objects are named `KIND/NAME`, and a bare name is a pod's.
+    nothing is kept. With `snapshot`, it starts as a copy of that.
+
+    Objects are named `KIND/NAME`, and a bare name is a pod's.
     """
 
     #: The base class of every error that covey raises.
@@ -57,6 +59,7 @@ class Cluster:
         self,
         dir: str | os.PathLike[str] | None = None,
         *,
+        snapshot: str | os.PathLike[str] | None = None,
         nodes: int | None = None,
         zones: int | None = None,
         images: Mapping[str, str] | None = None,
@@ -65,6 +68,7 @@ class Cluster:
         fast_probes: bool | None = None,
         disk_faults: bool | None = None,
         pod_max_pids: int | None = None,
+        strict: bool | None = None,
     ) -> None:
         flags = {
             "nodes": nodes,
@@ -74,11 +78,13 @@ class Cluster:
             "fast_probes": fast_probes,
             "disk_faults": disk_faults,
             "pod_max_pids": pod_max_pids,
+            "strict": strict,
         }
         self._flags: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
         if images is not None:
             self._flags["images"] = tuple(images.items())
         self._directory = ClusterDirectory.at(dir) if dir is not None else None
+        self._snapshot = snapshot
         self._running: tuple[ClusterDirectory, BackgroundClient] | None = None
         self._teardown = ExitStack()
         self._attached = False
@@ -112,12 +118,16 @@ class Cluster:
 
         def launch() -> ClusterProcess:
             if self._directory:
-                return ClusterProcess(self._directory, self._flags, with_command=bool(inside))
-            return ClusterProcess.temporary(self._flags, with_command=bool(inside))
+                return ClusterProcess(
+                    self._directory, self._flags, with_command=bool(inside), snapshot=self._snapshot
+                )
+            return ClusterProcess.temporary(self._flags, with_command=bool(inside), snapshot=self._snapshot)
 
         cluster_process = inside.on_host(launch) if inside else launch()
         stack.callback(cluster_process.close)
         cluster_process.wait_until_serving()
+        if self._directory:
+            self._snapshot = None  # a second `with` block resumes it
         if inside:
             stack.enter_context(inside.joined(cluster_process))
         if warning := cluster_process.directory.unowned_data_warning():
@@ -302,6 +312,13 @@ class Cluster:
         from covey.ops.why.explain import explain_object
 
         return str(self._client.call(lambda client: explain_object(client, name, namespace)))
+
+    @check_argument_types
+    def snapshot(self, path: str | os.PathLike[str]) -> None:
+        """Save the objects, volumes and flags of this instant in a new folder, for `Cluster(snapshot=)`."""
+        from covey.embedded.snapshot.request import request_snapshot
+
+        self._client.call(lambda client: request_snapshot(client, path))
 
     @property
     def _client(self) -> BackgroundClient:

@@ -13,6 +13,7 @@ from covey.api.resources import CONFIG_MAPS, PODS, PVCS
 from covey.client.http import HttpClient
 from covey.client.kubeconfig import load_kubeconfig
 from covey.embedded.directory import ClusterDirectory
+from covey.embedded.snapshot.restore import read_snapshot
 from covey.images.cache import ImageCache
 from covey.kubelet.directories import KubeletDirectories
 from tests.e2e.interruption.harness import FULL_DISK, Scenario
@@ -200,6 +201,51 @@ class Purge(WithCluster):
         self.machine.assert_nothing_is_left()
 
 
+class Snapshot(WithCluster):
+    ways = Scenario.ways + _CLUSTER_WAYS
+
+    def __init__(self, machine):
+        super().__init__(machine)
+        self.snapshot, self.path = machine.disk / "snapshot", machine.scratch / "disk/snapshot"
+
+    def prepare(self):
+        shutil.rmtree(self.snapshot, ignore_errors=True)
+
+    def run(self):
+        return self.machine.covey("snapshot", self.path, code=None)
+
+    def check_cut(self, cut, done):
+        self.resume_after(cut)
+
+    def run_again(self):
+        done = self.run()  # the cluster finishes a snapshot even if the command has gone
+        assert done.returncode == 0 or "exists" in done.stderr, done.stderr
+
+    def check(self):
+        super().check()
+        assert self.kept.name in [entry.name for entry in read_snapshot(self.snapshot).entries]
+        assert not list(self.machine.disk.glob(".snapshot*"))
+
+
+class UpFromSnapshot(WithCluster):
+    ways = Up.ways
+
+    def __init__(self, machine):
+        super().__init__(machine)
+        machine.covey("snapshot", machine.scratch / "snapshot")
+
+    def prepare(self):
+        self.machine.covey("down", "--purge")
+
+    def run(self):
+        return self.machine.covey("up", "--detach", "--from", self.machine.scratch / "snapshot", code=None)
+
+    def run_again(self):
+        self.machine.covey("down")
+        if "holds a cluster" in self.run().stderr:
+            self.machine.covey("up", "--detach")
+
+
 class ImageLoad(Scenario):
     """The cache holds one loaded image, which cannot be pulled again."""
 
@@ -259,4 +305,4 @@ class ImagePrune(ImageLoad):
         assert not os.listdir(self.cache.layers) + os.listdir(self.cache.leases)
 
 
-SCENARIOS = (FirstUp, Up, Apply, Delete, Purge, ImageLoad, ImagePrune)
+SCENARIOS = (FirstUp, Up, Apply, Delete, Purge, Snapshot, UpFromSnapshot, ImageLoad, ImagePrune)

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 
 from aiohttp import web
 
@@ -26,6 +26,8 @@ from covey.client.pod_streams import PodStreams
 log = logging.getLogger(__name__)
 
 WaitForNetwork = Callable[[], Awaitable[None]]
+#: By path: what the embedded cluster does with the body of a POST.
+PostRoutes = Mapping[str, Callable[[Obj], Awaitable[None]]]
 
 _UNSTORED_RESOURCES = REVIEW_RESOURCES | METRICS_RESOURCES
 _HEALTH_PATHS = ("/healthz", "/livez", "/readyz")
@@ -35,8 +37,13 @@ _STREAM_SUBRESOURCES = ("log", *_UPGRADE_SUBRESOURCES)
 
 class ApiHandler:
     def __init__(
-        self, client: LocalClient, streams: PodStreams | None, network_settled: WaitForNetwork | None
+        self,
+        client: LocalClient,
+        streams: PodStreams | None,
+        network_settled: WaitForNetwork | None,
+        post_routes: PostRoutes,
     ) -> None:
+        self._post_routes = post_routes
         self._client = client
         self._streams = streams
         self._network_settled = network_settled
@@ -133,6 +140,9 @@ class ApiHandler:
 
     async def _serve_non_resource(self, request: web.Request, info: RequestInfo) -> web.Response:
         path = info.path
+        if info.verb == "post" and (route := self._post_routes.get(path)):
+            await route(codec.decode(await codec.read_body(request), codec.media_type(request)))
+            return web.Response(text="ok")
         if info.verb != "get":
             raise method_not_allowed()
         if path == "/readyz/network":

@@ -12,7 +12,7 @@ from aiohttp import web
 from covey.api.errors import BadRequest, TooManyRequests
 from covey.apiserver.http import codec
 from covey.apiserver.http.connections import Connection, Connections
-from covey.apiserver.http.handler import ApiHandler, WaitForNetwork
+from covey.apiserver.http.handler import ApiHandler, PostRoutes, WaitForNetwork
 from covey.apiserver.local_client import LocalClient
 from covey.client.pod_streams import PodStreams
 from covey.linux.syscalls import memfd_create
@@ -53,6 +53,7 @@ async def serve(
     sockets: Sequence[socket.socket],
     streams: PodStreams | None,
     network_settled: WaitForNetwork | None = None,
+    post_routes: PostRoutes | None = None,
 ) -> AsyncIterator[None]:
     """Serve the API over TLS on bound sockets, which are closed afterwards."""
     loop = asyncio.get_running_loop()
@@ -88,7 +89,7 @@ async def serve(
         finally:
             connections.end_request(accepted)
 
-    handler = ApiHandler(client, streams, network_settled)
+    handler = ApiHandler(client, streams, network_settled, post_routes or {})
     server: web.Server = web.Server(handle, request_factory=new_request, handler_cancellation=True)
     connections = Connections(new_connection, _tls_context(client.credentials.server_pem))
     try:

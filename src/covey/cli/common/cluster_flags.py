@@ -16,6 +16,11 @@ Offline = Annotated[bool | None, typer.Option(help="No egress, no DNS forwarding
 Simulate = Annotated[bool | None, typer.Option(help="Run nothing: pods get an IP and turn Ready.")]
 FastProbes = Annotated[bool | None, typer.Option(help="Cap readiness and startup delays and periods.")]
 DiskFaults = Annotated[bool | None, typer.Option(help="Let claims lose unsynced writes, fill up and fail.")]
+Snapshot = Annotated[
+    str | None,
+    typer.Option("--from", metavar="PATH", help="Start as a copy of this snapshot, with its flags."),
+]
+Strict = Annotated[bool | None, typer.Option(help="Take none of the short cuts that make covey quick.")]
 PodMaxPids = Annotated[
     int | None,
     typer.Option(metavar="N", help="The most processes and threads in a pod.  [default: no limit]"),
