@@ -2,6 +2,7 @@
 
 claims/v1/NAMESPACE_NAME_UID/   a PersistentVolumeClaim's data
 pods/v1/UID/                    logs, emptyDirs and containers' writable layers
+history/v1/                     the timeline, and the logs of dead containers
 run/                            a tmpfs that only the cluster sees, for files that need not survive a restart
 """
 
@@ -10,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from covey.api.objects import Obj, name_of, namespace_of, uid_of
+from covey.kubelet.container.log_archive import LogArchive
 from covey.linux import file_tree
 from covey.linux.syscalls import Mount, mount
 from covey.linux.threads import ThreadPool
@@ -28,6 +30,8 @@ class KubeletDirectories:
         self.tmpfs = self.directory / "run"
         self._pods = self.directory / "pods" / _FORMAT
         self._pvcs = self.directory / "claims" / _FORMAT
+        self.history = self.directory / "history" / _FORMAT
+        self.log_archive = LogArchive(self.history / "logs")
 
     def prepare(self) -> None:
         for directory in (self.tmpfs, self._pods, self._pvcs):
@@ -44,6 +48,9 @@ class KubeletDirectories:
 
     def pod_dir(self, uid: str) -> Path:
         return self._pods / uid
+
+    def logs_dir(self, uid: str) -> Path:
+        return self._pods / uid / "logs"
 
     def pod_tmpfs_dir(self, uid: str) -> Path:
         return self.tmpfs / "pods" / uid

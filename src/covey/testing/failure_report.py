@@ -2,7 +2,7 @@
 
 import asyncio
 
-from covey.api.objects import Obj, dig, key_of, resource_version_of
+from covey.api.objects import Obj, dig, resource_version_of
 from covey.api.pods import is_ready
 from covey.api.resources import EVENTS, FAULTS, PODS
 from covey.api.terminal_text import printable
@@ -11,8 +11,7 @@ from covey.client.pod_streams import LogOptions
 from covey.faults.planner import active_faults
 from covey.ops.cluster_reader import read_cluster
 from covey.ops.pod_logs import relay_log, source_name, started_containers
-from covey.ops.readiness import WORKLOADS, readiness, resource_of, top_level_workloads
-from covey.ops.why.explain import explain_unready
+from covey.ops.why.explain import explain_all
 
 _MAX_PODS, _MAX_LINES, _MAX_EVENTS, _TIMEOUT_SECONDS = 20, 40, 60, 20
 
@@ -20,13 +19,12 @@ _MAX_PODS, _MAX_LINES, _MAX_EVENTS, _TIMEOUT_SECONDS = 20, 40, 60, 20
 async def collect_failure_report(client: HttpClient) -> list[tuple[str, str]]:
     """Return the report's sections as (title, text)."""
     async with asyncio.timeout(_TIMEOUT_SECONDS):
-        state = await read_cluster(client, (*WORKLOADS, EVENTS, FAULTS))
-        unready = [obj for obj in top_level_workloads(state) if not readiness(obj, state).ready]
-        reasons = await explain_unready(client, [(resource_of(obj), key_of(obj)) for obj in unready])
+        state = await read_cluster(client, (PODS, EVENTS, FAULTS))
+        reasons = await explain_all(client)
         events = sorted(state.all(EVENTS), key=resource_version_of)[-_MAX_EVENTS:]
         sections = {
             "covey why": list(map(str, reasons)) or ["every workload is ready"],
-            "covey faults": list(map(str, active_faults(state))),
+            "covey faults": [f"{fault} ({fault.id})" for fault in active_faults(state)],
             "covey events": list(map(_event_line, events)),
         }
         for pod in sorted(state.all(PODS), key=is_ready)[:_MAX_PODS]:

@@ -1,9 +1,12 @@
 """covey's fixtures and options. pytest loads this for every suite, so it imports nothing until asked."""
 
 import os
+import re
+import shutil
 import sys
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +16,14 @@ if TYPE_CHECKING:
     from covey.testing.cluster import Cluster
     from covey.testing.inside import InsideNetwork
 
-_FIXTURE_CLUSTER = pytest.StashKey[object]()
+#: The clusters that a test's fixtures made or asked for, which `funcargs` may lack.
+_FIXTURE_CLUSTERS = pytest.StashKey[list["Cluster"]]()
+#: The report's sections for `with Cluster()` blocks that an exception has ended.
+_BLOCK_SECTIONS = pytest.StashKey[list[tuple[str, str]]]()
+#: The artifacts' directories of the test's current phase.
+_DIRECTORIES = pytest.StashKey[list[Path]]()
+#: The test that is running is the last. There are several when pytest runs inside pytest.
+_running_tests: list[pytest.Item] = []
 #: Present under --covey-inside, and None in xdist's controller, which stays outside.
 _INSIDE: "pytest.StashKey[InsideNetwork | None]" = pytest.StashKey()
 
@@ -22,6 +32,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     text = "run the tests inside their clusters' network and DNS"
     parser.getgroup("covey").addoption("--covey-inside", action="store_true", help=text)
     parser.addini("covey_inside", text, type="bool", default=False)
+    text = "save each failed test's timeline, logs and objects under DIR, not in pytest's temporary directory"
+    parser.getgroup("covey").addoption("--covey-artifacts", metavar="DIR", help=text)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -98,7 +110,7 @@ def _new_cluster(request: pytest.FixtureRequest, arguments: dict[str, Any]) -> "
 def covey_cluster(request: pytest.FixtureRequest, covey_arguments: dict[str, Any]) -> Iterator["Cluster"]:
     """A fresh covey.Cluster. Set its arguments with @pytest.mark.covey(nodes=5, offline=True)."""
     with _new_cluster(request, covey_arguments) as cluster:
-        request.node.stash[_FIXTURE_CLUSTER] = cluster  # `funcargs` lacks what getfixturevalue() asked for
+        request.node.stash.setdefault(_FIXTURE_CLUSTERS, []).append(cluster)
         yield cluster
 
 
@@ -122,9 +134,20 @@ def covey_session_cluster(
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_fixture_setup(fixturedef: "pytest.FixtureDef[object]", request: pytest.FixtureRequest) -> None:
+    clusters = _running_clusters(map(request.getfixturevalue, fixturedef.argnames))
+    if clusters and _running_tests:
+        _running_tests[-1].stash.setdefault(_FIXTURE_CLUSTERS, []).extend(clusters)
     if inside := request.config.stash.get(_INSIDE, None):
-        values = map(request.getfixturevalue, fixturedef.argnames)
-        inside.route_to([cluster.dir for cluster in _running_clusters(values)])
+        inside.route_to([cluster.dir for cluster in clusters])
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
+    _running_tests.append(item)
+    try:
+        return (yield)
+    finally:
+        _running_tests.pop()
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -136,16 +159,64 @@ def pytest_runtest_call(item: pytest.Item) -> None:
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
-    if report.failed and report.when != "teardown":
+    sections, directories = item.stash.get(_BLOCK_SECTIONS, []), item.stash.setdefault(_DIRECTORIES, [])
+    if report.failed:
         for cluster in _clusters_of(item):
-            report.sections += _failure_report(cluster)
+            sections += _failure_sections(item, cluster)
+        report.sections += sections
+    else:  # the test expected the exception
+        for directory in directories:
+            shutil.rmtree(directory, ignore_errors=True)
+    sections.clear()
+    directories.clear()
     return report
+
+
+def report_with_block(cluster: "Cluster", error: BaseException) -> bool:
+    """Examines a cluster whose `with` block is failing. Returns False if no test is running."""
+    if not _running_tests:
+        return False
+    item = _running_tests[-1]
+    is_failure = isinstance(error, Exception | pytest.fail.Exception)
+    if is_failure and not isinstance(error, pytest.xfail.Exception | pytest.exit.Exception):
+        item.stash.setdefault(_BLOCK_SECTIONS, []).extend(_failure_sections(item, cluster))
+    return True
+
+
+def _failure_sections(item: pytest.Item, cluster: "Cluster") -> list[tuple[str, str]]:
+    from covey.testing.artifacts import save_and_say_where
+
+    where = save_and_say_where(cluster, lambda: _new_artifacts_directory(item), item.nodeid)
+    return [*_failure_report(cluster), ("covey artifacts", where)]
+
+
+def _new_artifacts_directory(item: pytest.Item) -> Path:
+    """Its name suits any filesystem, and CI's uploads."""
+    config = item.config
+    if chosen := config.getoption("covey_artifacts"):
+        parent = config.invocation_params.dir / os.path.expanduser(chosen)
+    elif factory := getattr(config, "_tmp_path_factory", None):
+        parent = factory.getbasetemp() / "covey-artifacts"
+    else:
+        raise OSError("pytest has no temporary directory: pass --covey-artifacts")
+    parent.mkdir(parents=True, exist_ok=True)
+    name = re.sub(r"[^A-Za-z0-9_.]+", "-", item.nodeid)[-150:].strip("-.") or "test"
+    numbers = count(2)
+    directory: Path = parent / name
+    while True:
+        try:
+            directory.mkdir()
+        except FileExistsError:
+            directory = parent / f"{name}-{next(numbers)}"
+        else:
+            item.stash.setdefault(_DIRECTORIES, []).append(directory)
+            return directory
 
 
 def _clusters_of(item: pytest.Item) -> list["Cluster"]:
     """Every running Cluster among a test's fixtures, including the user's own fixtures."""
     return _running_clusters(
-        [item.stash.get(_FIXTURE_CLUSTER, None), *getattr(item, "funcargs", {}).values()]
+        [*item.stash.get(_FIXTURE_CLUSTERS, ()), *getattr(item, "funcargs", {}).values()]
     )
 
 

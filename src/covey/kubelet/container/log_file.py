@@ -6,12 +6,14 @@ Everything here blocks. `logs.py` calls it from one thread, so that reads never 
 import logging
 import os
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from io import BufferedReader
 from pathlib import Path
 
 log = logging.getLogger(__name__)
 
+ROTATE_AT = 10 << 20
 _LONGEST_ENTRY = 16 << 10
 _BLOCK = 64 << 10
 _TIME = len("2006-01-02T15:04:05.000000000Z")
@@ -27,9 +29,11 @@ def _timestamp(nanoseconds: int) -> bytes:
 class LogFile:
     """Rotation keeps the current file and the one before it. A full disk loses whole lines."""
 
-    def __init__(self, path: Path, rotate_at: int) -> None:
+    def __init__(self, path: Path, rotate_at: int = ROTATE_AT) -> None:
         self.path = path
         self.rotated_path = path.with_name(f"{path.name}.1")
+        #: Exists once a rotation has dropped a file.
+        self._cut_marker = path.with_name(f"{path.name}.cut")
         self.rotations = 0
         self._rotate_at = rotate_at
         self._partial_line = b""
@@ -63,8 +67,25 @@ class LogFile:
         return len(entries)
 
     def remove(self) -> None:
-        for path in (self.path, self.rotated_path):
+        for path in (self.path, self.rotated_path, self._cut_marker):
             path.unlink(missing_ok=True)
+
+    def read_end(self, max_bytes: int) -> tuple[bytes, bool]:
+        """Returns the last whole entries that fit, and whether there were earlier ones.
+
+        Another process may call this while the log is written.
+        """
+        data, seen = b"", set[int]()
+        for path in (self.path, self.rotated_path):
+            with suppress(FileNotFoundError), path.open("rb") as file:
+                stat = os.fstat(file.fileno())
+                if stat.st_ino not in seen:  # or it was rotated just now
+                    seen.add(stat.st_ino)
+                    file.seek(max(0, stat.st_size - (max_bytes + 1 - len(data))))
+                    data = file.read(max_bytes + 1 - len(data)) + data
+        if too_long := len(data) > max_bytes:
+            data = data.partition(b"\n")[2]
+        return data[: data.rfind(b"\n") + 1], too_long or (bool(data) and self._cut_marker.exists())
 
     def _append(self, entries: bytes) -> bool:
         """Stores all of the entries or none."""
@@ -84,6 +105,9 @@ class LogFile:
             self._warned = True
             return False
         if is_full:
+            with suppress(OSError):
+                if self.rotations:
+                    self._cut_marker.touch()
             with suppress(OSError):
                 self.rotated_path.unlink(missing_ok=True)  # ext4 flushes a file that replaces another
                 self.path.rename(self.rotated_path)
@@ -143,6 +167,19 @@ class LogReader:
                 parts.append(entry[_TEXT:-1] if partial else entry[_TEXT:])
             self._mid_line = partial
         return b"".join(parts)
+
+
+def timed_lines(entries: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """Yields each line of stored entries as its RFC 3339 time and its text, with partial entries joined."""
+    stamp, parts = b"", list[bytes]()
+    for entry in entries.split(b"\n")[:-1]:
+        stamp = stamp if parts else entry[:_TIME]
+        parts.append(entry[_TEXT:])
+        if entry[_TAG : _TAG + 1] != b"P":
+            yield stamp, b"".join(parts)
+            parts.clear()
+    if parts:
+        yield stamp, b"".join(parts)
 
 
 def _seek_tail(files: list[BufferedReader], count: int) -> None:

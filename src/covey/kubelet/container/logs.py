@@ -2,24 +2,61 @@
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import AsyncGenerator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
+from covey.api.objects import Obj, name_of, namespace_of, uid_of
 from covey.client.pod_streams import LogOptions
-from covey.kubelet.container.log_file import LogFile, LogReader
+from covey.kubelet.container.log_archive import Run, runs_in
+from covey.kubelet.container.log_file import ROTATE_AT, LogFile, LogReader, timed_lines
+from covey.kubelet.directories import KubeletDirectories
 from covey.kubelet.notifier import Notifier
 from covey.linux.threads import ThreadPool
 
-ROTATE_AT = 10 << 20
 #: Counted as stored, with each line's timestamp. A container that logs faster waits, and loses nothing.
 BYTES_PER_SECOND = 8 << 20
 #: Output that comes in small pieces gathers in its pipe for this long.
 _MIN_PAUSE_SECONDS = 0.005
+_END_BYTES = 128 << 10
 
 #: One thread, so that a read comes after every write before it. Each job handles one block.
 _THREAD = ThreadPool("logs")
+
+
+def retire_log(dirs: KubeletDirectories, pod: Obj, container: str, restart_count: int) -> None:
+    """Moves the log of a run that `kubectl logs` can no longer ask for to the archive."""
+    run = Run(namespace_of(pod), name_of(pod), uid_of(pod), container, restart_count)
+    file = LogFile(dirs.logs_dir(run.uid) / container / f"{restart_count}.log")
+    _THREAD.submit(dirs.log_archive.add, run, file)
+    _THREAD.submit(file.remove)
+
+
+async def archive_logs(dirs: KubeletDirectories, pod: Obj) -> None:
+    """Copies the logs of a deleted pod to the archive."""
+
+    def copy() -> None:
+        with suppress(OSError):
+            for run, file in runs_in(dirs.logs_dir(uid), namespace_of(pod), name_of(pod), uid):
+                dirs.log_archive.add(run, file)
+
+    uid = uid_of(pod)
+    await _THREAD.run(copy)
+
+
+async def last_lines_of(dirs: KubeletDirectories, run: Run, count: int) -> list[str]:
+    """Returns the end of a run's log, from its pod's directory or from the archive."""
+
+    def read() -> list[str]:
+        file = LogFile(dirs.logs_dir(run.uid) / run.container / f"{run.restart_count}.log")
+        entries, _ = file.read_end(_END_BYTES)
+        if not entries and (archived := dirs.log_archive.find(run)):
+            entries = b"\n".join(archived.entries.rsplit(b"\n", count + 1)[-count - 1 :])
+        return [text.decode(errors="replace") for _, text in deque(timed_lines(entries), count)]
+
+    return await _THREAD.run(read)
 
 
 class ContainerLog:

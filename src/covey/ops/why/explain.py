@@ -12,6 +12,7 @@ from covey.client.pod_streams import LogOptions
 from covey.ops.cluster_reader import read_cluster
 from covey.ops.lookup import find_object
 from covey.ops.pod_logs import read_log
+from covey.ops.readiness import WORKLOADS, readiness, resource_of, top_level_workloads
 from covey.ops.why.diagnose import RESOURCES_TO_READ, diagnose, diagnose_readiness
 from covey.ops.why.reason import Reason
 
@@ -34,6 +35,13 @@ async def explain_unready(client: HttpClient, workloads: Sequence[tuple[Resource
     if len(workloads) > _MAX_EXPLAINED:
         reasons.append(Reason(f"{len(workloads) - _MAX_EXPLAINED} more workloads are not ready"))
     return reasons
+
+
+async def explain_all(client: HttpClient) -> list[Reason]:
+    """Explain every workload that is not ready."""
+    state = await read_cluster(client, WORKLOADS)
+    unready = [obj for obj in top_level_workloads(state) if not readiness(obj, state).ready]
+    return await explain_unready(client, [(resource_of(obj), key_of(obj)) for obj in unready])
 
 
 async def _quote_logs(client: HttpClient, reason: Reason) -> Reason:

@@ -1,0 +1,161 @@
+"""Records the timeline as the informers report changes, and answers questions about restart loops."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import asdict
+from itertools import islice
+
+from covey.api.errors import BadRequest
+from covey.api.name_syntax import dns_label_problem
+from covey.api.objects import Key, Obj, key_of, name_of, namespace_of, uid_of
+from covey.api.pods import node_of
+from covey.api.resources import (
+    DAEMON_SETS,
+    DEPLOYMENTS,
+    EVENTS,
+    FAULTS,
+    LEADER_WORKER_SETS,
+    NODES,
+    PODS,
+    STATEFUL_SETS,
+)
+from covey.faults.fault import Fault
+from covey.faults.planner import read_fault
+from covey.kubelet.container.log_archive import Run
+from covey.kubelet.container.logs import last_lines_of
+from covey.kubelet.directories import KubeletDirectories
+from covey.linux.threads import ThreadPool
+from covey.ops.timeline import routes
+from covey.ops.timeline.entries import cluster_entry, entry, event_entry, pod_entries, workload_entries
+from covey.ops.timeline.journal import Journal
+from covey.ops.timeline.restart_loops import RestartLoops
+from covey.reconcile.context import Context
+
+_WORKLOADS = (STATEFUL_SETS, LEADER_WORKER_SETS, DEPLOYMENTS, DAEMON_SETS)
+#: Entries gather for this long, which is what a crash of covey can lose.
+_BATCH_SECONDS = 0.25
+#: A stalled disk must not fill the memory.
+_MAX_UNWRITTEN = 100_000
+_MAX_PODS_PER_FAULT = 1000
+_LAST_LINES = 8
+_THREAD = ThreadPool("timeline")
+
+
+class TimelineRecorder:
+    def __init__(self, context: Context, dirs: KubeletDirectories) -> None:
+        self.routes = {
+            routes.FLUSH: self._serve_flush,
+            routes.RESTART_LOOPS: self._serve_restart_loops,
+            routes.LAST_LINES: self._serve_last_lines,
+        }
+        self._now, self._dirs, self._journal = context.now, dirs, Journal(dirs.history)
+        self._pods, self._nodes = context.informers.of(PODS), context.informers.of(NODES)
+        self._handlers = [
+            (self._pods, self._on_pod),
+            (context.informers.of(FAULTS), self._on_fault),
+            (context.informers.of(EVENTS), self._on_event),
+            *((context.informers.of(resource), self._on_workload) for resource in _WORKLOADS),
+        ]
+        self._unwritten: list[Obj] = []
+        self._has_work = asyncio.Event()
+        self._loops = RestartLoops()
+        self._rolling: set[str] = set()
+        #: When each fault that is not in force yet was asked for.
+        self._asked_at: dict[str, float] = {}
+        self._faults: dict[str, Fault] = {}
+        self._replaying = True
+
+    async def run(self) -> None:
+        """Start this before the components whose work it records."""
+        self._record(cluster_entry("ClusterStarted", "started"))
+        for informer, handler in self._handlers:
+            informer.on_change(handler)
+        self._replaying = False
+        try:
+            while True:
+                await self._has_work.wait()
+                await asyncio.sleep(_BATCH_SECONDS)
+                await self._flush()
+        finally:
+            self._record(cluster_entry("ClusterStopped", "stopped"))
+            await self._flush()
+
+    def _record(self, new: Obj, time: float | None = None) -> Obj:
+        timed = {"time": time or self._now(), **new}
+        if len(self._unwritten) < _MAX_UNWRITTEN:
+            self._unwritten.append(timed)
+            self._has_work.set()
+        return timed
+
+    async def _flush(self) -> None:
+        batch, self._unwritten = self._unwritten, []
+        self._has_work.clear()
+        await asyncio.shield(asyncio.wrap_future(_THREAD.submit(self._journal.append, batch)))
+
+    def _on_pod(self, old: Obj | None, new: Obj | None) -> None:
+        if self._replaying or not (pod := new or old):
+            return
+        for each in pod_entries(old, new):
+            if self._faults and each["type"] in ("Scheduled", "Exited"):
+                each["faults"] = [id for id, fault in self._faults.items() if self._hits(fault, pod)]
+            self._loops.observe(self._record(each), pod)
+
+    def _on_workload(self, old: Obj | None, new: Obj | None) -> None:
+        if self._replaying or not (workload := new or old):
+            return
+        uid = uid_of(workload)
+        for each in workload_entries(old, new, rolling=uid in self._rolling):
+            self._record(each)
+            if each["type"] == "RolloutStarted":
+                self._rolling.add(uid)
+            elif each["type"] in ("RolloutFinished", "Deleted"):
+                self._rolling.discard(uid)
+        if new is None:
+            self._loops.forget(namespace_of(workload), f"{workload['kind'].lower()}/{name_of(workload)}")
+
+    def _on_event(self, old: Obj | None, new: Obj | None) -> None:
+        if self._replaying or not (found := new and event_entry(new)):
+            return
+        if old is None or found["reason"] == "RecreateGroup":  # other repeats add nothing
+            self._record(found)
+
+    def _on_fault(self, old: Obj | None, new: Obj | None) -> None:
+        id = name_of(new or old or {})
+        if new is None:
+            self._asked_at.pop(id, None)
+            if (ended := self._faults.pop(id, None)) and ended.applied:
+                self._record(entry("FaultEnded", ended.obj, f"ended: {ended}"))
+        elif fault := read_fault(new):
+            before, self._faults[id] = self._faults.get(id), fault
+            if before is None:
+                self._asked_at[id] = self._now()
+            if fault.applied and id in self._asked_at:
+                hit = islice((pod for pod in self._pods.all() if self._hits(fault, pod)), _MAX_PODS_PER_FAULT)
+                fields = {"pods": [str(key_of(pod)) for pod in hit], "partOf": fault.part_of}
+                # It is dated from the request, since its effects can show before its status does.
+                self._record(
+                    entry("FaultStarted", new, f"started: {fault}", **fields), self._asked_at.pop(id)
+                )
+
+    def _hits(self, fault: Fault, pod: Obj) -> bool:
+        node = self._nodes.get(Key("", node_of(pod)))
+        return any(target.matches(pod, node) for target in fault.targets)
+
+    async def _serve_flush(self, _: Mapping[str, str]) -> Obj:
+        await self._flush()
+        return {}
+
+    async def _serve_restart_loops(self, _: Mapping[str, str]) -> Obj:
+        return {"items": list(map(asdict, self._loops.current(self._now())))}
+
+    async def _serve_last_lines(self, query: Mapping[str, str]) -> Obj:
+        uid, container, count = (query.get(key, "") for key in ("uid", "container", "restart_count"))
+        if (
+            dns_label_problem(uid)
+            or dns_label_problem(container)
+            or not (count.isdecimal() and len(count) < 11)
+        ):
+            raise BadRequest("uid, container and restart_count must name a run of a container")
+        return {
+            "lines": await last_lines_of(self._dirs, Run("", "", uid, container, int(count)), _LAST_LINES)
+        }

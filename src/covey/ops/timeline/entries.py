@@ -1,0 +1,153 @@
+"""Turns changes of API objects into timeline entries. `-o json` prints their fields, so only add to them.
+
+Every entry has `time`, `type`, `kind`, `namespace`, `name` and `message`. The recorder adds the time.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from covey.api.objects import Obj, controller_of, dig, is_terminating, labels_of, name_of
+from covey.api.pods import container_statuses, is_finished, is_ready, is_sidecar, node_of, phase_of
+from covey.api.well_known import LWS_NAME
+
+_MAX_MESSAGE = 1000
+#: One status update shows at most the start and the exit of two runs.
+_MAX_STEPS = 4
+#: The fields of a workload's spec whose change starts a rollout.
+_ROLLED_FIELDS = ("template", "leaderWorkerTemplate", "networkConfig")
+
+
+def entry(type: str, obj: Obj, message: str, **fields: Any) -> Obj:
+    meta = obj["metadata"]
+    return {
+        "type": type,
+        "kind": obj["kind"],
+        "namespace": meta.get("namespace", ""),
+        "name": meta["name"],
+        "message": message[:_MAX_MESSAGE],
+        **fields,
+    }
+
+
+def cluster_entry(type: str, message: str) -> Obj:
+    return entry(type, {"kind": "Cluster", "metadata": {"name": ""}}, message)
+
+
+def is_failed_exit(entry: Obj) -> bool:
+    """A container that is stopped for its pod's deletion has not failed, whatever its exit code."""
+    return bool(entry.get("exitCode")) and not entry.get("terminating")
+
+
+def workload_of(pod: Obj) -> str:
+    """The KIND/NAME that a user would look for the pod under, or "" if it has no controller."""
+    if (owner := controller_of(pod)) is None:
+        return ""
+    labels = labels_of(pod)
+    if LWS_NAME in labels:
+        return f"leaderworkerset/{labels[LWS_NAME]}"
+    if owner["kind"] == "ReplicaSet" and (suffix := labels.get("pod-template-hash")):
+        return f"deployment/{owner['name'].removesuffix(f'-{suffix}')}"
+    return f"{owner['kind'].lower()}/{owner['name']}"
+
+
+def pod_entries(old: Obj | None, new: Obj | None) -> list[Obj]:
+    found = list(_pod_changes(old, new))
+    if found and (pod := new or old):
+        identity = {"uid": pod["metadata"]["uid"], "workload": workload_of(pod)}
+        for each in found:
+            each.update(identity)
+    return found
+
+
+def _pod_changes(old: Obj | None, new: Obj | None) -> Iterator[Obj]:
+    if new is None:
+        assert old is not None
+        yield entry("Deleted", old, "deleted")
+        return
+    if old is None:
+        yield entry("Created", new, "created")
+    if (node := node_of(new)) and not (old and node_of(old)):
+        yield entry("Scheduled", new, f"scheduled on {node}", node=node)
+    if is_terminating(new) and not (old and is_terminating(old)):
+        yield entry("Terminating", new, "terminating")
+    if old is None or old.get("status") is new.get("status"):
+        return
+    before = {status["name"]: _progress(status) for status in container_statuses(old)}
+    for status in container_statuses(new):
+        reached = _progress(status)
+        for step in range(max(before.get(status["name"], 0), reached - _MAX_STEPS), reached):
+            yield _container_entry(new, status, step)
+    if (ready := is_ready(new)) != is_ready(old):
+        yield entry("Ready", new, "ready") if ready else entry("NotReady", new, "not ready")
+    if is_finished(new) and not is_finished(old) and not is_terminating(new):
+        detail = "".join(f": {text}" for f in ("reason", "message") if (text := dig(new, "status", f)))
+        yield entry(phase_of(new), new, phase_of(new).lower() + detail)
+
+
+def _progress(status: Obj) -> int:
+    """Counts a container's starts and exits so far."""
+    state, before = status.get("state") or {}, 2 * int(status.get("restartCount", 0))
+    if "running" in state:
+        return before + 1
+    return before + 2 if "terminated" in state or status.get("lastState") else 0
+
+
+def _container_entry(pod: Obj, status: Obj, step: int) -> Obj:
+    name, (run, is_exit) = status["name"], divmod(step, 2)
+    fields: Obj = {"container": name, "restartCount": run}
+    if any(c["name"] == name and not is_sidecar(c) for c in pod["spec"].get("initContainers", ())):
+        fields["init"] = True
+    if is_terminating(pod):
+        fields["terminating"] = True
+    if not is_exit:
+        return entry(
+            "Started", pod, f"container {name} started{f' (restart {run})' if run else ''}", **fields
+        )
+    latest = status.get("restartCount", 0)
+    in_last_state = run == (latest if "waiting" in status["state"] else latest - 1)
+    ended = dig(status, "lastState" if in_last_state else "state", "terminated")
+    if ended is None or not (in_last_state or run == latest):
+        return entry("Exited", pod, f"container {name} exited", **fields)
+    code, reason = ended.get("exitCode", 0), ended.get("reason", "")
+    text = f"container {name} exited with code {code}"
+    if reason not in ("", "Error", "Completed"):
+        text += f" ({': '.join(filter(None, (reason, ended.get('message'))))})"
+    return entry("Exited", pod, text, **fields, exitCode=code, reason=reason)
+
+
+def workload_entries(old: Obj | None, new: Obj | None, *, rolling: bool) -> Iterator[Obj]:
+    """`rolling` says whether a rollout of this workload has started and not finished."""
+    if old is None or new is None:
+        yield entry("Created", new, "created") if new else entry("Deleted", old or {}, "deleted")
+        return
+    if old["metadata"].get("generation") != new["metadata"].get("generation"):
+        before, after = old["spec"], new["spec"]
+        if before.get("replicas") != after.get("replicas"):
+            yield entry("Scaled", new, f"scaled from {before.get('replicas')} to {after.get('replicas')}")
+        if any(before.get(field) != after.get(field) for field in _ROLLED_FIELDS):
+            yield entry("RolloutStarted", new, "rollout started")
+    elif rolling and _is_rolled_out(new):
+        yield entry("RolloutFinished", new, "rollout finished")
+
+
+def _is_rolled_out(workload: Obj) -> bool:
+    status = workload.get("status") or {}
+    if status.get("observedGeneration", 0) < workload["metadata"].get("generation", 0):
+        return False
+    if workload["kind"] == "DaemonSet":
+        wanted, counts = status.get("desiredNumberScheduled", 0), ("updatedNumberScheduled", "numberReady")
+        return all(status.get(count, 0) == wanted for count in counts)
+    wanted = workload["spec"].get("replicas", 1)
+    return all(status.get(count, 0) == wanted for count in ("replicas", "updatedReplicas", "readyReplicas"))
+
+
+def event_entry(event: Obj) -> Obj | None:
+    """Warnings, and the one Normal Event that gives a cause which no other entry shows."""
+    reason, about = event.get("reason", ""), event.get("involvedObject") or {}
+    if event.get("type") != "Warning" and reason != "RecreateGroup":
+        return None
+    meta = {"namespace": about.get("namespace", ""), "name": about.get("name") or name_of(event)}
+    obj = {"kind": about.get("kind", ""), "metadata": meta}
+    return entry(
+        "Event", obj, f"{reason}: {event.get('message', '')}", reason=reason, uid=about.get("uid", "")
+    )
