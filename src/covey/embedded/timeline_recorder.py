@@ -1,7 +1,7 @@
 """Records the timeline as the informers report changes, and answers questions about restart loops."""
 
 import asyncio
-from collections.abc import Mapping
+from collections import deque
 from dataclasses import asdict
 from itertools import islice
 
@@ -37,6 +37,9 @@ _BATCH_SECONDS = 0.25
 #: A stalled disk must not fill the memory.
 _MAX_UNWRITTEN = 100_000
 _MAX_PODS_PER_FAULT = 1000
+#: A kill may end before the exits that it caused are reported.
+_EFFECT_SECONDS = 1
+_MAX_JUST_ENDED = 100
 _LAST_LINES = 8
 _THREAD = ThreadPool("timeline")
 
@@ -63,6 +66,7 @@ class TimelineRecorder:
         #: When each fault that is not in force yet was asked for.
         self._asked_at: dict[str, float] = {}
         self._faults: dict[str, Fault] = {}
+        self._just_ended: deque[tuple[float, Fault]] = deque(maxlen=_MAX_JUST_ENDED)
         self._replaying = True
 
     async def run(self) -> None:
@@ -96,8 +100,8 @@ class TimelineRecorder:
         if self._replaying or not (pod := new or old):
             return
         for each in pod_entries(old, new):
-            if self._faults and each["type"] in ("Scheduled", "Exited"):
-                each["faults"] = [id for id, fault in self._faults.items() if self._hits(fault, pod)]
+            if each["type"] in ("Scheduled", "Exited") and (faults := self._faults_on(pod)):
+                each["faults"] = faults
             self._loops.observe(self._record(each), pod)
 
     def _on_workload(self, old: Obj | None, new: Obj | None) -> None:
@@ -124,6 +128,7 @@ class TimelineRecorder:
         if new is None:
             self._asked_at.pop(id, None)
             if (ended := self._faults.pop(id, None)) and ended.applied:
+                self._just_ended.append((self._now(), ended))
                 self._record(entry("FaultEnded", ended.obj, f"ended: {ended}"))
         elif fault := read_fault(new):
             before, self._faults[id] = self._faults.get(id), fault
@@ -137,19 +142,25 @@ class TimelineRecorder:
                     entry("FaultStarted", new, f"started: {fault}", **fields), self._asked_at.pop(id)
                 )
 
+    def _faults_on(self, pod: Obj) -> list[str]:
+        while self._just_ended and self._just_ended[0][0] < self._now() - _EFFECT_SECONDS:
+            self._just_ended.popleft()
+        faults = (*self._faults.values(), *(fault for _, fault in self._just_ended))
+        return [fault.id for fault in faults if self._hits(fault, pod)]
+
     def _hits(self, fault: Fault, pod: Obj) -> bool:
         node = self._nodes.get(Key("", node_of(pod)))
         return any(target.matches(pod, node) for target in fault.targets)
 
-    async def _serve_flush(self, _: Mapping[str, str]) -> Obj:
+    async def _serve_flush(self, _: Obj) -> Obj:
         await self._flush()
         return {}
 
-    async def _serve_restart_loops(self, _: Mapping[str, str]) -> Obj:
+    async def _serve_restart_loops(self, _: Obj) -> Obj:
         return {"items": list(map(asdict, self._loops.current(self._now())))}
 
-    async def _serve_last_lines(self, query: Mapping[str, str]) -> Obj:
-        uid, container, count = (query.get(key, "") for key in ("uid", "container", "restart_count"))
+    async def _serve_last_lines(self, body: Obj) -> Obj:
+        uid, container, count = (str(body.get(key, "")) for key in ("uid", "container", "restart_count"))
         if (
             dns_label_problem(uid)
             or dns_label_problem(container)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import orjson
 
-from covey.api.errors import NotFound
+from covey.api.errors import ApiError
 from covey.api.objects import Obj
 from covey.client.http import HttpClient
 from covey.ops.timeline import routes
@@ -46,13 +46,15 @@ async def read_restart_loops(client: HttpClient) -> list[RestartLoop]:
 
 async def read_last_lines(client: HttpClient, loop: RestartLoop) -> list[str]:
     """The end of the log of the loop's last crash, even if its pod is gone."""
-    query = {"uid": loop.uid, "container": loop.container, "restart_count": str(loop.restart_count)}
-    return list((await _ask(client, routes.LAST_LINES, **query)).get("lines", ()))
+    run = {"uid": loop.uid, "container": loop.container, "restart_count": loop.restart_count}
+    return list((await _ask(client, routes.LAST_LINES, **run)).get("lines", ()))
 
 
-async def _ask(client: HttpClient, path: str, **query: str) -> Obj:
+async def _ask(client: HttpClient, path: str, **body: object) -> Obj:
     try:
-        answer: Obj = orjson.loads(await client.get_raw(path, list(query.items())))
-    except NotFound:  # an older covey started the cluster
-        return {}
+        answer: Obj = orjson.loads(await client.post_and_wait(path, body))
+    except ApiError as error:
+        if error.code != 405:
+            raise
+        return {}  # an older covey started the cluster
     return answer
