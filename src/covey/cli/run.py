@@ -10,6 +10,7 @@ import typer
 
 from covey.cli.common import options
 from covey.cli.common.cluster_flags import (
+    ClockFaults,
     DiskFaults,
     FastProbes,
     Images,
@@ -42,6 +43,7 @@ def run(
     simulate: Simulate = None,
     fast_probes: FastProbes = None,
     disk_faults: DiskFaults = None,
+    clock_faults: ClockFaults = None,
     pod_max_pids: PodMaxPids = None,
     strict: Strict = None,
 ) -> None:
@@ -62,6 +64,7 @@ def run(
         simulate=simulate,
         fast_probes=fast_probes,
         disk_faults=disk_faults,
+        clock_faults=clock_faults,
         pod_max_pids=pod_max_pids,
         strict=strict,
     )

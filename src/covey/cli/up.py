@@ -8,6 +8,7 @@ import typer
 
 from covey.cli.common import options
 from covey.cli.common.cluster_flags import (
+    ClockFaults,
     DiskFaults,
     FastProbes,
     Images,
@@ -44,6 +45,7 @@ def up(
     simulate: Simulate = None,
     fast_probes: FastProbes = None,
     disk_faults: DiskFaults = None,
+    clock_faults: ClockFaults = None,
     pod_max_pids: PodMaxPids = None,
     strict: Strict = None,
 ) -> None:
@@ -66,6 +68,7 @@ def up(
         simulate=simulate,
         fast_probes=fast_probes,
         disk_faults=disk_faults,
+        clock_faults=clock_faults,
         pod_max_pids=pod_max_pids,
         strict=strict,
     )

@@ -84,6 +84,7 @@ async def real_node_components(
         settings.fast_probes,
         strict=settings.strict,
         pod_max_pids=settings.pod_max_pids,
+        clock_faults=settings.clock_faults,
     )
     router = await Router.start()
     ttl = _KUBEADM_TTL_SECONDS if settings.strict else 0

@@ -22,6 +22,7 @@ class Settings:
     simulate: bool = False
     fast_probes: bool = False
     disk_faults: bool = False
+    clock_faults: bool = False
     pod_max_pids: int = 0
     strict: bool = False
     #: Chosen at the first start and kept, so that a kubeconfig or a NodePort URL outlives a restart.

@@ -20,3 +20,4 @@ class KubeletConfig:
     host_searches: tuple[str, ...] = ()
     #: 0 for no limit.
     pod_max_pids: int = 0
+    clock_faults: bool = False

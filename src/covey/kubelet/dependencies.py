@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from covey.api.objects import Key, Obj, namespace_of
+from covey.api.objects import Key, Obj, namespace_of, uid_of
 from covey.api.resources import CONFIG_MAPS, PVCS, SECRETS, SERVICE_ACCOUNTS, SERVICES, Resource
 from covey.api.services import WITH_CLUSTER_IP
 from covey.images.service import ImageService
@@ -26,6 +26,7 @@ from covey.reconcile.informers import by_namespace
 if TYPE_CHECKING:
     from covey.kubelet.claim_filesystems import ClaimFilesystems
     from covey.kubelet.resources.manager import ResourceManager
+    from covey.linux.clock.pod_clocks import PodClocks
 
 COMPONENT = "kubelet"
 
@@ -48,6 +49,7 @@ class KubeletDependencies:
         self.network_settled = network_settled
         #: Only under --disk-faults.
         self.claim_filesystems: ClaimFilesystems | None = None
+        self.clocks = _pod_clocks() if config.clock_faults else None
         self.ids = current_id_map()
         self.nodes = NodeStatusController(context)
         self.ipam = PodIPAllocator()
@@ -67,6 +69,9 @@ class KubeletDependencies:
         from covey.kubelet.resources.manager import ResourceManager
 
         return ResourceManager(self.dirs.directory)
+
+    def crun_for(self, pod: Obj) -> Crun:
+        return self.clocks.crun_for(uid_of(pod), self.crun) if self.clocks else self.crun
 
     def inputs(self, pod: Obj, ip: str) -> PodInputs:
         def lookup(resource: Resource, name: str) -> Obj | None:
@@ -88,3 +93,9 @@ class KubeletDependencies:
             "memory": str(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")),
             "ephemeral-storage": str(shutil.disk_usage(self.dirs.directory).total),
         }
+
+
+def _pod_clocks() -> "PodClocks":
+    from covey.linux.clock.pod_clocks import PodClocks
+
+    return PodClocks()

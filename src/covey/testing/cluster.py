@@ -67,6 +67,7 @@ class Cluster:
         simulate: bool | None = None,
         fast_probes: bool | None = None,
         disk_faults: bool | None = None,
+        clock_faults: bool | None = None,
         pod_max_pids: int | None = None,
         strict: bool | None = None,
     ) -> None:
@@ -77,6 +78,7 @@ class Cluster:
             "simulate": simulate,
             "fast_probes": fast_probes,
             "disk_faults": disk_faults,
+            "clock_faults": clock_faults,
             "pod_max_pids": pod_max_pids,
             "strict": strict,
         }

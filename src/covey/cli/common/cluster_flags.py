@@ -21,6 +21,7 @@ Snapshot = Annotated[
     typer.Option("--from", metavar="PATH", help="Start as a copy of this snapshot, with its flags."),
 ]
 Strict = Annotated[bool | None, typer.Option(help="Take none of the short cuts that make covey quick.")]
+ClockFaults = Annotated[bool | None, typer.Option(help="Let pods' wall clocks be moved.")]
 PodMaxPids = Annotated[
     int | None,
     typer.Option(metavar="N", help="The most processes and threads in a pod.  [default: no limit]"),
