@@ -13,6 +13,7 @@ from covey.api.crds import leader_worker_set_crd
 from covey.api.resources import (
     CRDS,
     LEADER_WORKER_SETS,
+    PVCS,
 )
 from covey.api.well_known import BURST
 from covey.client.http import HttpClient
@@ -24,7 +25,7 @@ from tests.controllers.leaderworkerset.test_controller import *  # noqa: F403
 from tests.controllers.statefulset.test_controller import *  # noqa: F403
 from tests.support.api import ApiServer
 from tests.support.set_cluster import run_set_cluster
-from tests.support.set_manifests import statefulset, template
+from tests.support.set_manifests import CLAIM, statefulset, template
 from tests.support.waiting import eventually
 from tests.upstream.control_plane import kubeconfig_of, sweep, with_statefulsets
 
@@ -101,3 +102,21 @@ async def test_gates_lift_in_turn_and_do_not_block_a_repair(set_cluster):
     await set_cluster.patch(web, spec={"template": gated_template("2")})
     await set_cluster.rolled_out(web)
     assert set_cluster.versions() == "2222"
+
+
+async def test_a_late_change_to_retain_loses_the_claim_of_a_pod_that_was_scaled_away(set_cluster):
+    """covey keeps it: see docs/differences.md."""
+
+    def policy(when_deleted):
+        return {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": when_deleted}}
+
+    async def is_released():
+        return not (await set_cluster.all(PVCS))["data-web-0"]["metadata"].get("ownerReferences")
+
+    web = await set_cluster.create(statefulset(replicas=2, volumeClaimTemplates=[CLAIM], **policy("Delete")))
+    for spec in ({}, {"replicas": 1}, policy("Retain")):
+        await set_cluster.patch(web, spec=spec)
+        await set_cluster.rolled_out(web)
+    await eventually(is_released)
+    await set_cluster.delete(web)
+    await set_cluster.has(PVCS, "data-web-0")
