@@ -17,7 +17,19 @@ from pathlib import Path
 import uvloop
 
 import covey
-from bench import churn, clusters, cold_start, disks, kills, load, network, scheduling, stalls, watches
+from bench import (
+    churn,
+    clusters,
+    cold_start,
+    disks,
+    kills,
+    load,
+    network,
+    scheduling,
+    snapshots,
+    stalls,
+    watches,
+)
 from bench.results import Check, Comparison, Measurements, line, table
 
 _SIDE_BY_SIDE = {"start": cold_start, "scheduling": scheduling, "watches": watches}
@@ -31,6 +43,7 @@ _ALONE: dict[str, Callable[[], Awaitable[list[Check]]]] = {
     "clients": load.demanding_clients,
     "stalls": stalls.bystander,
     "disks": disks.serial_puts,
+    "snapshots": snapshots.start_from_snapshot,
     "churn": churn.churn,
     "kills": kills.kills,
 }
