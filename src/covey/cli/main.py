@@ -23,6 +23,7 @@ from covey.cli import (
     run,
     snapshot,
     status,
+    timeline,
     up,
     why,
 )
@@ -67,6 +68,7 @@ app.command()(logs.logs)
 app.command("exec")(exec.execute)
 app.command()(forward.forward)
 app.command()(why.why)
+app.command()(timeline.timeline)
 app.command()(route.route)
 app.command()(snapshot.snapshot)
 app.add_typer(fault.app, name="fault")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from covey.cli.common import options
+from covey.cli.common.artifacts import Artifacts, artifacts_on_failure
 from covey.cli.common.cluster_flags import (
     ClockFaults,
     DiskFaults,
@@ -36,6 +37,7 @@ def run(
     namespace: options.Namespace = "default",
     dir: Annotated[Path | None, typer.Option("--dir", metavar="DIR", help="A new directory to use.")] = None,
     snapshot: Snapshot = None,
+    artifacts: Artifacts = None,
     nodes: Nodes = None,
     zones: Zones = None,
     images: Images = None,
@@ -73,9 +75,10 @@ def run(
         ClusterProcess.temporary(flags, dir, with_command=True, snapshot=snapshot)
     ) as cluster_process:
         cluster_process.wait_until_serving()
-        apply_documents(cluster_process.directory, documents, namespace)
-        wait_for_all(cluster_process.directory, options.seconds_to_wait(timeout))
-        raise typer.Exit(_run_command(cluster_process, command))
+        with artifacts_on_failure(cluster_process.directory, artifacts):
+            apply_documents(cluster_process.directory, documents, namespace)
+            wait_for_all(cluster_process.directory, options.seconds_to_wait(timeout))
+            raise typer.Exit(_run_command(cluster_process, command))
 
 
 def _run_command(cluster_process: "ClusterProcess", command: list[str]) -> int:

@@ -56,9 +56,9 @@ class HttpClient:
         """GET a path whose body is not JSON, such as `/readyz` or `/metrics`."""
         return await self._transport.raw("GET", path)
 
-    async def post_and_wait(self, path: str, body: Obj) -> None:
+    async def post_and_wait(self, path: str, body: Obj) -> bytes:
         """POST to a path that is no resource's, and wait for as long as the work takes."""
-        await self._transport.raw("POST", path, body=body, answer_seconds=None)
+        return await self._transport.raw("POST", path, body=body, answer_seconds=None)
 
     async def resources(self) -> Sequence[Resource]:
         return await discover(partial(self._transport.json, "GET", retries=3))

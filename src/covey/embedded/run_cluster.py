@@ -12,6 +12,7 @@ from functools import partial
 
 from covey.api.errors import CoveyError
 from covey.apiserver.auth.credentials import Credentials
+from covey.apiserver.http.handler import PostRoutes
 from covey.apiserver.http.server import serve
 from covey.apiserver.local_client import LocalClient, open_local_client
 from covey.controllers.endpoints.controller import EndpointsController
@@ -20,6 +21,7 @@ from covey.embedded.data_reclaimer import DataReclaimer
 from covey.embedded.directory import ClusterDirectory
 from covey.embedded.node_components import real_node_components, simulated_node_components
 from covey.embedded.snapshot import request as snapshots
+from covey.embedded.timeline_recorder import TimelineRecorder
 from covey.embedded.virtual_nodes import register_nodes, registered_count
 from covey.kubelet.directories import KubeletDirectories
 from covey.reconcile.context import Context
@@ -58,11 +60,15 @@ async def run_cluster(
             node = await real_node_components(
                 context, directory, settings, endpoints.settled, with_command=with_command
             )
-        running = group.create_task(context.run([*controllers, *node.components]))
+        timeline = TimelineRecorder(context, KubeletDirectories(directory.path))
+        running = group.create_task(context.run([timeline, *controllers, *node.components]))
         await context.informers.synced()
         reclaiming = group.create_task(reclaimer.run(node.components))
         await _finish_starting(node.resumed(), client.store, stopping)
-        routes = {snapshots.ROUTE: partial(snapshots.serve_snapshot, directory)}
+        routes: PostRoutes = {
+            snapshots.ROUTE: partial(snapshots.serve_snapshot, directory),
+            **timeline.routes,
+        }
         async with serve(client, [listener, *node.api_sockets], node.streams, node.network_settled, routes):
             on_ready(node.command_namespaces)
             await stopping.wait()

@@ -111,9 +111,15 @@ class Cluster:
             self._running, self._teardown = (directory, client), stack.pop_all()
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._running = None
-        self._teardown.close()
+    def __exit__(self, _: object = None, error: object = None, __: object = None, /) -> None:
+        try:
+            if self._running and isinstance(error, BaseException):
+                from covey.testing.artifacts import report_failure
+
+                report_failure(self, error)
+        finally:
+            self._running = None
+            self._teardown.close()
 
     def _start(self, stack: ExitStack) -> ClusterDirectory:
         inside = self._inside
@@ -321,6 +327,20 @@ class Cluster:
         from covey.embedded.snapshot.request import request_snapshot
 
         self._client.call(lambda client: request_snapshot(client, path))
+
+    def timeline(self) -> builtins.list[dict[str, Any]]:
+        """What has happened so far, in order, as `covey timeline -o json` prints it."""
+        from covey.ops.timeline.reader import public_entry, read_timeline
+
+        directory = self.dir
+        return list(map(public_entry, self._client.call(lambda client: read_timeline(client, directory))))
+
+    @check_argument_types
+    def save_artifacts(self, dir: str | os.PathLike[str]) -> Path:
+        """Write the timeline, every container's log and the objects to `dir`. Returns the page's path."""
+        from covey.testing.artifacts import save_cluster_artifacts
+
+        return save_cluster_artifacts(self, Path(dir))
 
     @property
     def _client(self) -> BackgroundClient:

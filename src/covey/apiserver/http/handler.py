@@ -26,8 +26,8 @@ from covey.client.pod_streams import PodStreams
 log = logging.getLogger(__name__)
 
 WaitForNetwork = Callable[[], Awaitable[None]]
-#: By path: what the embedded cluster does with the body of a POST.
-PostRoutes = Mapping[str, Callable[[Obj], Awaitable[None]]]
+#: By path: what the embedded cluster does with the body of a POST, and what it answers.
+PostRoutes = Mapping[str, Callable[[Obj], Awaitable[Obj | None]]]
 
 _UNSTORED_RESOURCES = REVIEW_RESOURCES | METRICS_RESOURCES
 _HEALTH_PATHS = ("/healthz", "/livez", "/readyz")
@@ -141,8 +141,8 @@ class ApiHandler:
     async def _serve_non_resource(self, request: web.Request, info: RequestInfo) -> web.Response:
         path = info.path
         if info.verb == "post" and (route := self._post_routes.get(path)):
-            await route(codec.decode(await codec.read_body(request), codec.media_type(request)))
-            return web.Response(text="ok")
+            body = codec.decode(await codec.read_body(request), codec.media_type(request))
+            return codec.respond(await route(body) or {})
         if info.verb != "get":
             raise method_not_allowed()
         if path == "/readyz/network":
