@@ -39,9 +39,9 @@ class FaultAgent:
         self._enforcers: dict[str, Enforcer[Fault]] = {}
         self._faults: dict[str, Fault] = {}
         self._targets: dict[str, set[PodFilter]] = {}
-        self._pods, nodes = context.informers.of(PODS), context.informers.of(NODES)
-        self._index = PodIndex(self._pods, nodes, router.is_attached if router else lambda _: False)
-        context.informers.of(FAULTS).on_change(self._on_fault)
+        self._pods, nodes, faults = map(context.informers.of, (PODS, NODES, FAULTS))
+        self._index = PodIndex(self._pods, nodes, faults, router.is_attached if router else lambda _: False)
+        faults.on_change(self._on_fault)
         nodes.on_change(self._on_node)
         self._pods.on_change(lambda old, new: self._enqueue(self._index.update(old, new)))
         self._enqueue_all()  # the last run may have stopped in the middle of a heal

@@ -5,9 +5,11 @@ from typing import Any
 from covey.faults.command import FaultKind
 from covey.faults.disk.command import disk
 from covey.faults.kill.command import kill
+from covey.faults.link.command import link
 from covey.faults.node_down.command import node_down
 from covey.faults.partition.command import partition
 from covey.faults.pause.command import pause
+from covey.faults.random.command import random
 
 
 class FaultKinds:
@@ -17,10 +19,12 @@ class FaultKinds:
     """
 
     partition = partition
+    link = link
     pause = pause
     kill = kill
     node_down = node_down
     disk = disk
+    random = random
 
 
 KINDS: dict[str, FaultKind[Any]] = {

@@ -22,8 +22,11 @@ class PodIndex:
     counts until `release` says that its network is closed.
     """
 
-    def __init__(self, pods: Lister, nodes: Lister, is_attached: Callable[[str], bool]) -> None:
-        self.nodes = nodes
+    def __init__(
+        self, pods: Lister, nodes: Lister, faults: Lister, is_attached: Callable[[str], bool]
+    ) -> None:
+        #: For planners to read.
+        self.nodes, self.faults = nodes, faults
         self._pods = pods
         self._is_attached = is_attached
         #: Each matching pod's address, which is empty before it has one and after it has finished.

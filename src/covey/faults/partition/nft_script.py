@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from covey.faults.link.nft_script import NEAR_END
 from covey.faults.nft_sets import TO_ITSELF, render_chain
 from covey.faults.partition.planner import PartitionFault
 from covey.faults.target import Target
@@ -16,6 +17,7 @@ def render(faults: Sequence[PartitionFault], sets: Mapping[Target, str]) -> str:
     reply = "meta l4proto tcp ct direction reply"
     rules = [
         f"{TO_ITSELF} accept",
+        f'iifname "{NEAR_END}" accept',  # it passed these rules before a link held it
         *(f"{reply} ip daddr @{source} ip saddr @{destination} drop" for source, destination in cuts),
         f"{reply} accept",
         *(f"ip saddr @{source} ip daddr @{destination} drop" for source, destination in cuts),

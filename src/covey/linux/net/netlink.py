@@ -9,8 +9,9 @@ from ipaddress import IPv4Network
 from covey.linux.net.nfnetlink import attribute
 
 _NEW_LINK, _NEW_ADDRESS, _NEW_ROUTE, _NEW_NEIGHBOUR = 16, 20, 24, 28
-_REQUEST_WITH_ACK, _REPLACE, _CREATE = 0x005, 0x100, 0x400
-_LINK_ADDRESS, _LINK_NAME, _LINK_INFO, _LINK_NAMESPACE_FD = 1, 3, 18, 28
+_NEW_RULE, _DELETE_RULE = 32, 33
+_REQUEST_WITH_ACK, _REPLACE, _EXCLUSIVE, _CREATE = 0x005, 0x100, 0x200, 0x400
+_LINK_ADDRESS, _LINK_NAME, _LINK_INFO, _LINK_NAMESPACE_FD, _LINK_MOST_SEGMENTS = 1, 3, 18, 28, 40
 _INFO_KIND, _INFO_DATA, _VETH_PEER = 1, 2, 1
 _ADDRESS_PEER, _ADDRESS_LOCAL = 1, 2
 _ROUTE_DESTINATION, _ROUTE_DEVICE, _ROUTE_GATEWAY, _ROUTE_SOURCE = 1, 4, 5, 7
@@ -18,9 +19,11 @@ _NEIGHBOUR_IP, _NEIGHBOUR_MAC, _PERMANENT = 1, 2, 0x80
 _MAIN_TABLE, _STATIC, _ON_LINK = 254, 4, 4
 _SCOPE_UNIVERSE, _SCOPE_LINK, _SCOPE_HOST = 0, 253, 254
 _UNICAST, _LOCAL, _BLACKHOLE, _UNREACHABLE = 1, 2, 6, 7
+_RULE_PRIORITY, _RULE_MARK, _RULE_MARK_MASK, _TO_TABLE, _INVERT = 6, 10, 16, 1, 2
 _UP = 1
 
 LOOPBACK = 1
+LOCAL_TABLE = 255
 
 
 def _link(index: int = 0, flags: int = 0) -> bytes:
@@ -29,6 +32,11 @@ def _link(index: int = 0, flags: int = 0) -> bytes:
 
 def _named(name: str, mac: bytes) -> bytes:
     return _link() + attribute(_LINK_NAME, name.encode() + b"\0") + attribute(_LINK_ADDRESS, mac)
+
+
+def _rule(priority: int, table: int, flags: int = 0) -> bytes:
+    header = struct.pack("BxxxBxxBI", socket.AF_INET, table, _TO_TABLE, flags)
+    return header + attribute(_RULE_PRIORITY, struct.pack("I", priority))
 
 
 class Netlink:
@@ -43,7 +51,12 @@ class Netlink:
     def add_veth(self, name: str, mac: bytes, peer_name: str, peer_mac: bytes, peer_namespace: int) -> None:
         peer = _named(peer_name, peer_mac) + attribute(_LINK_NAMESPACE_FD, struct.pack("I", peer_namespace))
         info = attribute(_INFO_KIND, b"veth") + attribute(_INFO_DATA, attribute(_VETH_PEER, peer))
-        self._request("add a veth pair", _NEW_LINK, _CREATE, _named(name, mac) + attribute(_LINK_INFO, info))
+        self._request(
+            "add a veth pair",
+            _NEW_LINK,
+            _CREATE | _EXCLUSIVE,
+            _named(name, mac) + attribute(_LINK_INFO, info),
+        )
 
     def set_up(self, device: int) -> None:
         self._request("bring a link up", _NEW_LINK, 0, _link(device, _UP))
@@ -58,6 +71,10 @@ class Netlink:
     def set_mac(self, device: int, mac: bytes) -> None:
         self._request("change a link's address", _NEW_LINK, 0, _link(device) + attribute(_LINK_ADDRESS, mac))
 
+    def set_most_segments(self, device: int, most: int) -> None:
+        body = _link(device) + attribute(_LINK_MOST_SEGMENTS, struct.pack("I", most))
+        self._request("limit a link's segmentation offload", _NEW_LINK, 0, body)
+
     def add_address(self, device: int, ip: str) -> None:
         header = struct.pack("BBBBI", socket.AF_INET, 32, 0, _SCOPE_UNIVERSE, device)
         packed = socket.inet_aton(ip)
@@ -69,14 +86,14 @@ class Netlink:
         body = header + attribute(_NEIGHBOUR_IP, socket.inet_aton(ip)) + attribute(_NEIGHBOUR_MAC, mac)
         self._request(f"add neighbour {ip}", _NEW_NEIGHBOUR, _CREATE | _REPLACE, body)
 
-    def add_route(self, cidr: str, device: int | None, *, via: str = "", source: str = "") -> None:
+    def add_route(
+        self, cidr: str, device: int | None, *, via: str = "", source: str = "", table: int = _MAIN_TABLE
+    ) -> None:
         """With no device, the destination is unreachable."""
         network = IPv4Network(cidr)
         scope = _SCOPE_LINK if device and not via else _SCOPE_UNIVERSE
         kind, flags = _UNICAST if device else _UNREACHABLE, _ON_LINK if via else 0
-        body = struct.pack(
-            "8BI", socket.AF_INET, network.prefixlen, 0, 0, _MAIN_TABLE, _STATIC, scope, kind, flags
-        )
+        body = struct.pack("8BI", socket.AF_INET, network.prefixlen, 0, 0, table, _STATIC, scope, kind, flags)
         body += attribute(_ROUTE_DESTINATION, network.network_address.packed)
         if device:
             body += attribute(_ROUTE_DEVICE, struct.pack("I", device))
@@ -97,6 +114,15 @@ class Netlink:
         body = struct.pack("8BI", socket.AF_INET, 0, 0, 0, _MAIN_TABLE, _STATIC, _SCOPE_HOST, _LOCAL, 0)
         body += attribute(_ROUTE_DEVICE, struct.pack("I", LOOPBACK))
         self._request("add a local default route", _NEW_ROUTE, _CREATE, body)
+
+    def add_rule(self, priority: int, table: int, *, only_marked: bool = False) -> None:
+        body = _rule(priority, table, _INVERT if only_marked else 0)
+        if only_marked:  # "not fwmark 0"
+            body += attribute(_RULE_MARK, bytes(4)) + attribute(_RULE_MARK_MASK, b"\xff" * 4)
+        self._request("add a routing rule", _NEW_RULE, _CREATE | _EXCLUSIVE, body)
+
+    def delete_rule(self, priority: int, table: int) -> None:
+        self._request("delete a routing rule", _DELETE_RULE, 0, _rule(priority, table))
 
     def _request(self, what: str, kind: int, flags: int, body: bytes) -> None:
         self._socket.send(struct.pack("IHHII", 16 + len(body), kind, _REQUEST_WITH_ACK | flags, 0, 0) + body)

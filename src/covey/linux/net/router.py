@@ -4,7 +4,7 @@ import errno
 import os
 import socket
 import subprocess
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -69,6 +69,7 @@ class Router:
         self._networks: dict[str, PodNetwork] = {}
         self._unplugged: set[str] = set()
         self._detach_handlers: list[Callable[[PodNetwork], None]] = []
+        self._unplug_handlers: list[Callable[[str], Awaitable[None]]] = []
 
     @classmethod
     async def start(cls) -> "Router":
@@ -90,10 +91,16 @@ class Router:
         """Calls `handler` whenever a pod's network is closed."""
         self._detach_handlers.append(handler)
 
+    def on_unplug(self, handler: Callable[[str], Awaitable[None]]) -> None:
+        """Awaits `handler` with each address that has just been unplugged."""
+        self._unplug_handlers.append(handler)
+
     async def unplug(self, ip: str) -> None:
         """Silences the network that has this address, or that gets it, until `plug`."""
         self._unplugged.add(ip)
         await self.thread.call(self._silence, ip)
+        for handler in self._unplug_handlers:
+            await handler(ip)
 
     async def plug(self, ip: str) -> None:
         """Gives an unplugged network a new namespace, as after a reboot. The old one stays silent."""

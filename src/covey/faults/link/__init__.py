@@ -1,0 +1,1 @@
+"""The `link` fault, which delays, drops and throttles the packets between two sides."""
