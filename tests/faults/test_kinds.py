@@ -71,6 +71,15 @@ def test_a_kind_is_an_ordinary_method():
     assert str(inspect.signature(Faults(None).pause)) == f"({parameters}) -> {result}"
 
 
+@pytest.mark.parametrize("name", KINDS)
+def test_a_wrong_type_names_its_argument(name):
+    method, parameters = getattr(Faults(None), name.replace("-", "_")), KINDS[name].parameters
+    required = {p.name: "db-0" for p in parameters if p.default is p.empty}
+    for parameter in parameters:
+        with pytest.raises(TypeError, match=f": {parameter.name} must be .*, not object"):
+            method(**{**required, parameter.name: object()})
+
+
 def test_the_main_help_imports_no_fault():
     script = (
         "import sys; from covey.cli.main import app; app(['--help'], standalone_mode=False);"

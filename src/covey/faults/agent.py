@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from covey.api.errors import CoveyError, Unavailable
 from covey.api.objects import Obj, labels_of, name_of
 from covey.api.resources import FAULTS, NODES, PODS
-from covey.faults.enforcer import Disks, Enforcer, Host, Processes
+from covey.faults.enforcer import Disks, Enforcer, Host, Kubelet
 from covey.faults.fault import Fault
 from covey.faults.kinds import KINDS
 from covey.faults.planner import has_ended, is_refused, plan_kind, read_fault, report_error
@@ -24,7 +24,7 @@ _NAME = "faults"
 
 class FaultAgent:
     def __init__(
-        self, context: Context, router: Router | None, processes: Processes | None, disks: Disks | None = None
+        self, context: Context, router: Router | None, kubelet: Kubelet | None, disks: Disks | None = None
     ) -> None:
         """Under --simulate there is no router and no process."""
         self._context = context
@@ -33,8 +33,8 @@ class FaultAgent:
         self._controller: Controller[str] = Controller(context, _NAME, self._sync, workers=1)
         self.run, self.settled = self._controller.run, self._controller.settled
         self._host = None
-        if router and processes:
-            self._host = Host(router, processes, disks, self._controller.enqueue, self._refusal)
+        if router and kubelet:
+            self._host = Host(router, kubelet.faults, disks, self._controller.enqueue, self._refusal)
             router.on_detach(lambda network: self._enqueue(self._index.release(network.ip)))
         self._enforcers: dict[str, Enforcer[Fault]] = {}
         self._faults: dict[str, Fault] = {}

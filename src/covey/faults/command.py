@@ -67,6 +67,9 @@ class Injector(Protocol):
 class CommandRunner(Protocol):
     def _run(self, command: Callable[[Injector], Awaitable[Fault]]) -> FaultHandle: ...
 
+    def _check_types(self, method: Any) -> Any:
+        """Returns the method, wrapped so that it checks its arguments against its signature."""
+
 
 class FaultKind(Generic[_P]):
     """A kind of fault. As an attribute of a `CommandRunner`, it is a method with the command's signature."""
@@ -96,6 +99,7 @@ class FaultKind(Generic[_P]):
         first = inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)
         plain = [p.replace(annotation=get_args(p.annotation)[0]) for p in self.parameters]
         function.__signature__ = inspect.Signature([first, *plain], return_annotation=FaultHandle)
+        function = runner._check_types(function) if runner else function
         bound: Callable[_P, FaultHandle] = function.__get__(runner, owner)
         return bound
 

@@ -1,12 +1,11 @@
 """The base class of the part of a fault that acts on the network, on processes or on disks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
-from covey.api.objects import Obj
+from covey.api.objects import Key, Obj
 from covey.faults.fault import Fault
 from covey.faults.pod_index import PodIndex
 from covey.linux.net.router import Router
@@ -17,16 +16,32 @@ _F = TypeVar("_F", bound=Fault)
 class Processes(Protocol):
     """What faults ask of the kubelet."""
 
-    def set_paused(self, pod_uids: frozenset[str]) -> None: ...
+    def set_paused(self, pod_uids: frozenset[str]) -> None:
+        """Freezes the processes of exactly these pods, and starts no container in them."""
 
-    def kill(self, pod_uid: str) -> None: ...
+    def set_held(self, containers: Mapping[str, frozenset[str]]) -> None:
+        """Keeps exactly these containers from starting, by pod UID. The empty name stands for all."""
+
+    async def kill(self, pod_uids: frozenset[str], container: str = "") -> set[str]:
+        """Returns the pods in which something was running."""
+
+    async def set_pods_off(self, pod_uids: frozenset[str]) -> None:
+        """Keeps exactly these pods without power. They die in silence, and lose their unsynced writes."""
+
+    async def set_nodes_off(self, names: frozenset[str]) -> None:
+        """The same for every pod of exactly these nodes."""
+
+
+class Kubelet(Protocol):
+    @property
+    def faults(self) -> Processes: ...
 
 
 class Disks(Protocol):
     """What faults ask of the claims' filesystem."""
 
-    def power_loss(self, pod_uids: frozenset[str]) -> AbstractAsyncContextManager[None]:
-        """The pods' processes are killed within the block. After it, their unsynced writes are gone."""
+    async def set_faults(self, by_claim: Mapping[Key, tuple[bool, float, int]]) -> None:
+        """Takes whether each claim is full, its delay and its errno."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from covey.faults.link.command import link
 from covey.faults.node_down.command import node_down
 from covey.faults.partition.command import partition
 from covey.faults.pause.command import pause
+from covey.faults.power_off.command import power_off
 from covey.faults.random.command import random
 
 
@@ -22,6 +23,7 @@ class FaultKinds:
     link = link
     pause = pause
     kill = kill
+    power_off = power_off
     node_down = node_down
     disk = disk
     random = random

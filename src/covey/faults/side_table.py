@@ -9,7 +9,7 @@ from covey.faults.pod_index import PodIndex
 from covey.faults.sides import TwoSidedFault, addresses_of
 from covey.faults.target import Target
 from covey.linux.net.nftables import run_nft
-from covey.linux.net.router import PodNetwork, Router
+from covey.linux.net.router import Router
 
 
 class SideTable:
@@ -23,7 +23,7 @@ class SideTable:
         self._chains = ""
         self._sets: Sets = {}
         self._must_rewrite = False
-        router.on_detach(self._on_detach)
+        router.silence_on_close(self._has_pod)
 
     async def sync(
         self, faults: Sequence[TwoSidedFault], index: PodIndex, render: Callable[[Mapping[Target, str]], str]
@@ -46,7 +46,6 @@ class SideTable:
             await run_nft(self._router.thread, script)
             self._chains, self._sets, self._must_rewrite = chains, sets, False
 
-    def _on_detach(self, network: PodNetwork) -> None:
-        """The address is about to leave its side. What its sockets still hold must not then get through."""
-        if any(network.ip in found for side, found in self.addresses.items() if not side.endpoint):
-            network.silence()
+    def _has_pod(self, ip: str) -> bool:
+        """A deleted pod leaves its side. What its sockets still hold must not then get through."""
+        return any(ip in found for side, found in self.addresses.items() if not side.endpoint)

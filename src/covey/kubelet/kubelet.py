@@ -18,6 +18,7 @@ from covey.kubelet.notifier import Notifier
 from covey.kubelet.pod.inputs import reference_to, references
 from covey.kubelet.pod.status import generate_pod_status
 from covey.kubelet.pod.worker import PodWorker
+from covey.kubelet.pod_faults import PodFaults
 from covey.kubelet.server.server import KubeletServer
 from covey.linux.net.router import Router
 from covey.reconcile.actions import Delete, InOrder, Plan, set_status
@@ -48,7 +49,7 @@ class Kubelet:
         #: The worker of the newest pod of each name. It stays after deletion until the pod's files are gone.
         self._workers_by_name: dict[Key, PodWorker] = {}
         self._workers_by_reference: dict[tuple[str, str, str], set[PodWorker]] = {}
-        self._paused: frozenset[str] = frozenset()
+        self.faults = PodFaults(self._deps, self._workers_by_uid)
         #: Pods whose stored status still says Ready from before covey restarted; None until that is known.
         self._stale_ready: set[str] | None = None
         self._notifier = Notifier()
@@ -58,7 +59,7 @@ class Kubelet:
         """Puts every claim on a filesystem that can fail. Call it before `run`."""
         from covey.kubelet.claim_filesystems import ClaimFilesystems
 
-        self._deps.claim_filesystems = ClaimFilesystems(self._deps.context, self._deps.dirs, self.kill)
+        self._deps.claim_filesystems = ClaimFilesystems(self._deps.context, self._deps.dirs, self._kill)
         return self._deps.claim_filesystems
 
     async def run(self) -> None:
@@ -93,13 +94,7 @@ class Kubelet:
         for worker in workers:
             await worker.wait_terminated()
 
-    def set_paused(self, pod_uids: frozenset[str]) -> None:
-        """Freezes the processes of exactly these pods, and resumes those of all others."""
-        changed, self._paused = self._paused ^ pod_uids, pod_uids
-        for uid in changed & self._workers_by_uid.keys():
-            self._workers_by_uid[uid].set_paused(uid in pod_uids)
-
-    def kill(self, pod_uid: str) -> None:
+    def _kill(self, pod_uid: str) -> None:
         """Kills the pod's containers, which then restart according to their restart policy."""
         if worker := self._workers_by_uid.get(pod_uid):
             worker.kill()
@@ -143,7 +138,7 @@ class Kubelet:
         worker = PodWorker(
             self._deps, pod, self._workers_by_name.get(key), partial(self._status_manager.enqueue, key)
         )
-        worker.set_paused(worker.uid in self._paused)
+        self.faults.admit(worker)
         self._workers_by_uid[worker.uid] = self._workers_by_name[key] = worker
         self._worker_tasks[worker.uid] = self._tasks.create_task(self._run_worker(key, worker))
 

@@ -66,8 +66,6 @@ class ClientInjector:
         raise CoveyError(f"no pod matches {text!r}{suggest_names(text, labels)}")
 
     async def find_node(self, name: str) -> Obj:
-        if not isinstance(name, str):
-            raise TypeError(f"node must be a str, not {type(name).__name__}")
         return await find_object_of_kind(self._client, NODES, name, "")
 
     async def create(self, spec: Obj, duration: float | str | None = None) -> Fault:

@@ -26,12 +26,10 @@ async def disk(
     namespace: Namespace = None,
 ) -> Fault:
     """Fill, slow or break A's claims, until healed. Needs --disk-faults."""
-    if not isinstance(full, bool):
-        raise TypeError(f"full must be a bool, not {type(full).__name__}")
     wait, name = 0 if delay is None else seconds(delay, "delay"), "" if error is None else error_name(error)
     if not (full or wait or name):
         raise CoveyError("a disk fault needs --full, --delay or --error")
     target, found = await injector.find_pods(pods, namespace)
     if not any(map(claim_names, found)):
         raise CoveyError(f"{target} has no PersistentVolumeClaim, and disk faults act on nothing else")
-    return await injector.create(DiskFault.spec(target, full=full, delay=wait, error=name), duration)
+    return await injector.create(DiskFault.spec(target, full=bool(full), delay=wait, error=name), duration)

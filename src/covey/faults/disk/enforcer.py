@@ -1,16 +1,10 @@
 """Tells the claims' filesystems which faults they are under."""
 
-from collections.abc import Mapping, Sequence
-from typing import Protocol, cast
+from collections.abc import Sequence
 
-from covey.api.objects import Key
 from covey.faults.disk.planner import DiskFault, effects_by_claim
 from covey.faults.enforcer import Enforcer
 from covey.faults.pod_index import PodIndex
-
-
-class _Claims(Protocol):
-    async def set_faults(self, by_claim: Mapping[Key, tuple[bool, float, int]]) -> None: ...
 
 
 class DiskEnforcer(Enforcer[DiskFault]):
@@ -20,4 +14,4 @@ class DiskEnforcer(Enforcer[DiskFault]):
     async def sync(self, faults: Sequence[DiskFault], index: PodIndex) -> None:
         if self.host.disks:
             effects = effects_by_claim((fault, index.pods(fault.target)) for fault in faults)
-            await cast(_Claims, self.host.disks).set_faults(effects)
+            await self.host.disks.set_faults(effects)

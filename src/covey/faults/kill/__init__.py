@@ -1,1 +1,1 @@
-"""The `kill` fault, which kills the processes of pods once."""
+"""The `kill` fault, which kills the processes of pods, and may keep them dead."""

@@ -1,8 +1,6 @@
 """Routes the packets of links through a relay process, which runs only while there is a link."""
 
 import logging
-import os
-import re
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,19 +9,16 @@ from functools import partial
 from covey.api.errors import CoveyError
 from covey.api.objects import Obj
 from covey.faults.enforcer import Enforcer, Host
-from covey.faults.link.nft_script import FAR_END, FAR_END_TABLE, NEAR_END, render
+from covey.faults.link.nft_script import FAR_END, NEAR_END, render
 from covey.faults.link.planner import LinkFault
 from covey.faults.link.relay_process import RelayProcess
 from covey.faults.pod_index import PodIndex
 from covey.faults.side_table import SideTable
 from covey.faults.sides import addresses_of
 from covey.linux.net.detour import Detour
-from covey.linux.net.nftables import run_nft
 
 log = logging.getLogger(__name__)
 
-#: Before it, a packet lost its mark on its way through any veth pair.
-_OLDEST_KERNEL = (5, 14)
 #: Below this rate, a burst of 64 KiB would take more than a few milliseconds.
 _SMOOTH_BELOW = 200e6
 
@@ -38,23 +33,23 @@ class LinkEnforcer(Enforcer[LinkFault]):
         self._warnings: dict[str, str] = {}
         host.router.on_unplug(self._discard_from)
 
-    def refusal(self) -> str:
-        if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < _OLDEST_KERNEL:
-            return f"links need Linux {'.'.join(map(str, _OLDEST_KERNEL))} or later; upgrade the kernel"
-        return ""
-
     async def sync(self, faults: Sequence[LinkFault], index: PodIndex) -> None:
         self._warnings = {f.id: self._warnings[f.id] for f in faults if f.id in self._warnings}
         if self._relay and self._relay.ended.done():
             self._report_death(await self._stop_relay(), faults)
         if faults and not self._relay:
             await self._start_relay()
+        thread = self.host.router.thread
+        sources = {ip for f in faults for side, _ in f.directions for ip in addresses_of(side, index)}
         if self._relay:
             # The relay comes first, so that a healed link's packets are not overtaken by later ones.
             await self._relay.tell({"links": [_for_relay(fault, index) for fault in faults]})
             segmented = any(f.shape.loss or 0 < f.shape.rate < _SMOOTH_BELOW for f in faults)
-            await self.host.router.thread.call(self._detour.set_segmented, segmented)
+            await thread.call(self._detour.set_segmented, segmented)
+            await thread.call(self._detour.add_sources, sources)
         await self._table.sync(faults, index, partial(render, faults))
+        if self._relay:
+            await thread.call(self._detour.keep_sources, sources)
         if self._relay and not faults:
             await self._stop_relay()
 
@@ -66,10 +61,8 @@ class LinkEnforcer(Enforcer[LinkFault]):
         if not self._has_detour:
             try:
                 await thread.call(self._detour.create)
-                await run_nft(thread, FAR_END_TABLE)
-            except (CoveyError, OSError) as error:
-                needs = "IP_MULTIPLE_TABLES, NF_TABLES_NETDEV and PACKET"
-                raise CoveyError(f"{error}; links need nft, and a kernel with {needs}") from None
+            except OSError as error:
+                raise CoveyError(f"{error}; links need a kernel with CONFIG_IP_MULTIPLE_TABLES") from None
             self._has_detour = True
         self._relay = await RelayProcess.start(thread)
         self._relay.ended.add_done_callback(lambda _: self.host.resync(LinkFault.kind))

@@ -17,6 +17,7 @@ from random import Random
 from typing import Any, NamedTuple
 
 from covey.faults.link.shaper import Link, Shape, Shaper
+from covey.linux.net.detour import NEAR_MAC
 from covey.linux.net.packet_ring import ETHERNET, IP, PacketRing
 
 _MOST_HELD_BYTES = 256 * 2**20
@@ -46,9 +47,9 @@ class Relay:
         while True:
             # Of the ways to wait, only `select` takes less than a millisecond.
             timeout = max(0, self._held[0].due - time.monotonic()) if self._held else None
-            readable, _, _ = select.select([self._ring, self._control], [], [], timeout)
+            readable, _, _ = select.select([self._ring.fileno(), self._control.fileno()], [], [], timeout)
             self._receive()
-            if self._control in readable and not self._read_control():
+            if self._control.fileno() in readable and not self._read_control():
                 return self._release(lambda _: True, send=True)
             self._send_due()
 
@@ -67,7 +68,7 @@ class Relay:
                 return
             frame = heapq.heappop(self._held).frame
             self._held_bytes -= len(frame)
-            self._ring.send(frame)
+            self._ring.send(frame, NEAR_MAC)
 
     def _read_control(self) -> bool:
         received = self._control.recv(1 << 20)
@@ -96,12 +97,12 @@ class Relay:
                 continue
             self._held_bytes -= len(held.frame)
             if send:
-                self._ring.send(held.frame)
+                self._ring.send(held.frame, NEAR_MAC)
 
 
 def _source_of(frame: bytes) -> bytes:
-    """The sender's own address, which the rules wrote into the source MAC."""
-    return frame[ETHERNET + 8 : ETHERNET + 12]
+    """The sender's own address, in which the frame's destination MAC ends."""
+    return frame[ETHERNET + 2 : ETHERNET + 6]
 
 
 def _packed(addresses: list[str]) -> set[bytes]:

@@ -31,7 +31,7 @@ class RelayProcess:
         ours, theirs = socket.socketpair()
         with theirs:
             try:
-                process = await thread.start(lambda: subprocess.Popen(argv, stdin=theirs))
+                process = await thread.start(lambda: subprocess.Popen(argv, stdin=theirs.fileno()))
             except BaseException:
                 ours.close()
                 raise

@@ -1,4 +1,4 @@
-"""Unplugs the pods of a node that is down, before the kubelet kills them."""
+"""Tells the kubelet which nodes have no power."""
 
 from collections.abc import Sequence
 
@@ -8,12 +8,5 @@ from covey.faults.pod_index import PodIndex
 
 
 class NodeDownEnforcer(Enforcer[NodeDownFault]):
-    _unplugged: frozenset[str] = frozenset()
-
     async def sync(self, faults: Sequence[NodeDownFault], index: PodIndex) -> None:
-        wanted = frozenset(ip for fault in faults for ip in index.addresses(*fault.targets))
-        for ip in wanted - self._unplugged:
-            await self.host.router.unplug(ip)
-        for ip in self._unplugged - wanted:
-            await self.host.router.plug(ip)
-        self._unplugged = wanted
+        await self.host.processes.set_nodes_off(frozenset(fault.node for fault in faults))

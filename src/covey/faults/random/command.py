@@ -33,15 +33,13 @@ async def random(
 
     The schedule follows from the seed and the pods' names, and is printed with the command that replays it.
     """
-    if isinstance(seed, bool) or not isinstance(seed, int | None):
-        raise TypeError(f"seed must be an int, not {type(seed).__name__}")
     if (period := seconds(interval, "interval")) < _LEAST_INTERVAL_SECONDS:
         raise CoveyError(f"interval: {interval!r} is less than {format_seconds(_LEAST_INTERVAL_SECONDS)}")
     _, found = await injector.find_pods(pods, namespace)
     if len(namespaces := sorted({namespace_of(pod) for pod in found})) > 1:
         raise CoveyError(f"the pods are in the namespaces {', '.join(namespaces)}; choose one")
     target = Target(namespaces[0], names=tuple(sorted(map(name_of, found))))
-    chosen = [] if kinds is None else _check_kinds(kinds, drawable_kinds(target.names))
+    chosen = [] if kinds is None else _check_kinds(kinds, drawable_kinds(found))
     spec = RandomFault.spec(target, secrets.randbelow(10**6) if seed is None else seed, period, chosen)
     return await injector.create(spec, duration)
 

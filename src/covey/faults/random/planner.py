@@ -24,10 +24,11 @@ def fault_types() -> dict[str, type[Fault]]:
     return {name: kind.fault_type for name, kind in KINDS.items()}
 
 
-def drawable_kinds(names: Sequence[str]) -> list[str]:
-    """The kinds that can make a step among so many pods."""
-    pod, *others = (_stand_in("", name) for name in names)
-    return sorted(name for name, type_ in fault_types().items() if type_.draw(Random(0), pod, others))
+def drawable_kinds(pods: Sequence[Obj]) -> list[str]:
+    """The kinds that can make a step on each of these pods."""
+    rng, others = Random(0), pods[1:2]
+    types = fault_types().items()
+    return sorted(name for name, type_ in types if all(type_.draw(rng, pod, others) for pod in pods))
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +50,7 @@ class RandomFault(Fault):
         return {
             "kind": cls.kind,
             "pods": pods.stored(),
-            "seed": str(seed),
+            "seed": str(int(seed)),
             "interval": interval,
             "kinds": list(kinds),
         }
@@ -57,11 +58,10 @@ class RandomFault(Fault):
     @classmethod
     def read(cls, obj: Obj) -> Self:
         spec = obj["spec"]
-        pods, kinds = (
-            Target.read(spec["pods"]),
-            sorted(spec["kinds"] or dig(obj, "status", "kinds", default=())),
-        )
-        if not pods.names or not set(kinds) <= set(drawable_kinds(pods.names)):
+        pods = Target.read(spec["pods"])
+        kinds = sorted(spec["kinds"] or dig(obj, "status", "kinds", default=()))
+        stand_ins = [_stand_in(pods.namespace, name) for name in pods.names[:2]]
+        if not stand_ins or not set(kinds) <= set(drawable_kinds(stand_ins)):
             raise ValueError(spec)
         return cls(obj, pods, str(spec["seed"]), positive_seconds(spec["interval"], "interval"), tuple(kinds))
 
@@ -124,7 +124,8 @@ class RandomFault(Fault):
 
 def _stand_in(namespace: str, name: str) -> Obj:
     """A pod of which only the name is known."""
+    claim = {"name": "data", "persistentVolumeClaim": {"claimName": name}}
     return {
         "metadata": {"namespace": namespace, "name": name, "uid": ""},
-        "spec": {"nodeName": f"(the node of {name})"},
+        "spec": {"nodeName": f"(the node of {name})", "volumes": [claim]},
     }

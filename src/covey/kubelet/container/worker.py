@@ -21,6 +21,8 @@ from covey.kubelet.pod.state import PodState
 from covey.kubelet.pod.status import exit_code_of, should_restart
 from covey.linux.sandbox.sandbox import RUNTIME_THREADS, SandboxError
 
+_HELD = "HeldByFault"
+
 
 class ContainerWorker:
     """Pulls the image, starts instances, applies the restart policy, and holds the ContainerStatus.
@@ -32,6 +34,7 @@ class ContainerWorker:
         self.name: str = spec["name"]
         self.sidecar = init and is_sidecar(spec)
         self.instance: ContainerInstance | None = None
+        self._starting = False
         self._state = state
         self._record = partial(state.record, container=self.name)
         self._runs_to_completion = init and not self.sidecar
@@ -65,6 +68,11 @@ class ContainerWorker:
         return exit_code_of(self.status)
 
     @property
+    def is_alive(self) -> bool:
+        """Whether it has a process, or is about to have one."""
+        return self._starting or self.instance is not None
+
+    @property
     def blocks_next_container(self) -> bool:
         """Containers start in order: each blocks the next until its postStart hook ends or it fails."""
         return not (
@@ -88,6 +96,16 @@ class ContainerWorker:
     def cancel_restart(self) -> None:
         self._set_status(transition.restart_cancelled(self.status))
 
+    def reset_after_power_loss(self) -> None:
+        """In a new sandbox, init containers run again and nothing is in back-off."""
+        if self.exit_code is None or (self._runs_to_completion and self.exit_code == 0):
+            self.set_waiting(_HELD, self._state.hold_on(self.name))
+        self._crashes, self._has_failed = 0, False
+
+    def end_hold(self, reason: str) -> None:
+        if dig(self.status, "state", "waiting", "reason") == _HELD:
+            self.set_waiting(reason)
+
     def restart_if_image_changed(self) -> None:
         if self.instance and self._image_changed(self.instance.container):
             self.instance.stop(
@@ -97,7 +115,7 @@ class ContainerWorker:
     async def run(self) -> None:
         """Runs and restarts the container until it ends for good, or the pod stops and it has exited."""
         state = self._state
-        while self.exit_code is None and not state.stopping:
+        while self.exit_code is None and not state.halted:
             spec = self.spec
             image = await self._ensure_image(spec)
             if image is not None and await self._run_instance(spec, image):
@@ -125,7 +143,7 @@ class ContainerWorker:
         return bool(spec["image"] != self.spec["image"])
 
     def _should_abort(self, spec: Obj) -> bool:
-        return self._state.stopping or self._image_changed(spec)
+        return self._state.halted or self._image_changed(spec)
 
     async def _ensure_image(self, spec: Obj) -> Image | None:
         """Returns the image, or None if the pod stops or the container's image changes first."""
@@ -142,16 +160,22 @@ class ContainerWorker:
         """Starts an instance once it can, and waits for it to exit. Returns False if the start is aborted."""
         state, directories = self._state, writable_dirs(self._state.deps, self._state.pod, spec)
         while await state.notifier.wait_until(lambda: state.node_up or self._should_abort(spec)):
+            await self._wait_while_held(spec)
             await remove_directories(*directories)
             seen = state.notifier.count
             try:
                 async with state.deps.start_slots:
                     if self._should_abort(spec):
                         break
-                    if not state.node_up:
+                    if not state.node_up or state.hold_on(self.name):
                         continue
                     starter = ContainerStarter(state.deps, state.inputs(), state.volumes, spec, image)
-                    await self._start(starter, spec, image)
+                    self._starting = True
+                    try:
+                        await self._start(starter, spec, image)
+                    finally:
+                        self._starting = False
+                        state.notifier.notify()
             except ConfigError as error:
                 self._record("Failed", f"Error: {error}", warning=True, once=True)
                 self.set_waiting("CreateContainerConfigError", str(error))
@@ -160,6 +184,17 @@ class ContainerWorker:
                 await self._wait_for_exit(starter, image)
                 return True
         return False
+
+    async def _wait_while_held(self, spec: Obj) -> None:
+        state = self._state
+        while (hold := state.hold_on(self.name)) and not self._should_abort(spec):
+            self._crashes = 0
+            self.set_waiting(_HELD, hold)
+            await state.notifier.wait_until(
+                lambda: state.hold_on(self.name) != hold or self._should_abort(spec)
+            )
+        if not state.hold_on(self.name):
+            self.end_hold("ContainerCreating")
 
     async def _start(self, starter: ContainerStarter, spec: Obj, image: Image) -> None:
         state, restart_count = self._state, transition.next_restart_count(self.status)
@@ -195,7 +230,7 @@ class ContainerWorker:
             self._record(reason, message, warning=True, once=True)
         # The pod may have been paused, stopped or updated while the sandbox was starting.
         sandbox.set_paused(state.paused)
-        if state.stopping or not state.node_up:
+        if state.stopping or not state.node_up or state.must_be_dead(self.name):
             sandbox.kill()
         self.restart_if_image_changed()
 
@@ -215,9 +250,11 @@ class ContainerWorker:
             and instance.container.get("terminationMessagePolicy") == "FallbackToLogsOnError"
         ):
             message = (await RUNTIME_THREADS.run(log.last_lines, 80))[-2048:].decode(errors="replace")
+        if self._state.lost_power:  # as containerd reports it after a reboot
+            code, reason, message = 255, "Unknown", "the pod lost power"
         self.instance = None
         del self._state.sandboxes[self.name]
-        if code and image.layers and not self._state.stopping:
+        if code and image.layers and not self._state.halted:
             self._warn_of_missing_ids()
         self._crashes = transition.crash_count_after(self._crashes, instance.age)
         now = self._state.deps.context.now()
@@ -235,6 +272,10 @@ class ContainerWorker:
             self._set_status({**status, "ready": self._runs_to_completion and ended["exitCode"] == 0})
             return
         self._has_failed = True
+        if hold := self._state.hold_on(self.name):
+            self._crashes = 0
+            self._set_status(transition.waiting(status, _HELD, hold))
+            return
         if not (delay := transition.back_off_seconds(self._crashes)):
             self._set_status(transition.waiting(status, "ContainerCreating"))
             return
@@ -246,7 +287,9 @@ class ContainerWorker:
     async def _back_off(self, spec: Obj) -> None:
         if self.exit_code is None:
             due = time.monotonic() + transition.back_off_seconds(self._crashes)
-            await self._state.notifier.wait_until(lambda: self._should_abort(spec), lambda: due)
+            await self._state.notifier.wait_until(
+                lambda: self._should_abort(spec) or self._state.hold_on(self.name), lambda: due
+            )
 
     def _warn_of_missing_ids(self) -> None:
         if not self._state.deps.ids.has_subordinates:

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from covey.api.objects import Obj
+from covey.api.objects import Obj, uid_of
 from covey.api.pod_resources import has_resources, limits_storage
 from covey.api.pods import node_of
 from covey.kubelet.dependencies import COMPONENT, KubeletDependencies
+from covey.kubelet.directories import remove_directories
 from covey.kubelet.notifier import Notifier
 from covey.kubelet.pod.inputs import PodInputs
 from covey.kubelet.volumes.manager import VolumeManager
@@ -38,9 +39,27 @@ class PodState:
         #: No container may start any more.
         self.stopping = False
         self.paused = False
+        #: A fault keeps it without power.
+        self.powered_off = False
+        #: It lost power, and the sandbox of that time is not gone yet. The power may be back already.
+        self.lost_power = False
+        #: The containers that a fault keeps from starting. The empty name stands for all.
+        self.held: frozenset[str] = frozenset()
         self._publish = publish
         #: None for a pod with no requests or limits, which no resize can give it.
         self.resources: PodResources | None = None
+        self._create_resources()
+
+    async def forget_memory(self) -> None:
+        """Empties /dev/shm and the volumes in memory, as a reboot does. Call it when no process is left."""
+        if self.resources:
+            await self.resources.close()
+            self._create_resources()
+        await remove_directories(self.deps.dirs.pod_tmpfs_dir(uid_of(self.pod)))
+        self.volumes = VolumeManager(self.deps, self.pod)
+
+    def _create_resources(self) -> None:
+        pod, deps = self.pod, self.deps
         if has_resources(pod["spec"]) or limits_storage(pod["spec"]) or deps.config.pod_max_pids:
             from covey.kubelet.resources import pod as resources
 
@@ -49,6 +68,20 @@ class PodState:
     @property
     def node_up(self) -> bool:
         return self.deps.nodes.is_up(node_of(self.pod))
+
+    @property
+    def halted(self) -> bool:
+        """Whether no container may start in the present sandbox."""
+        return self.stopping or self.lost_power
+
+    def must_be_dead(self, container: str) -> bool:
+        return self.lost_power or not self.held.isdisjoint(("", container))
+
+    def hold_on(self, container: str) -> str:
+        """Why a fault keeps this container from starting, or nothing."""
+        if self.must_be_dead(container):
+            return "the pod has no power" if self.lost_power else "it stays dead until the fault ends"
+        return "the pod is paused" if self.paused else ""
 
     @property
     def grace(self) -> int:

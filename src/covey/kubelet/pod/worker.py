@@ -125,14 +125,18 @@ class PodWorker:
             )
         self.state.notifier.notify()
 
-    def kill(self) -> None:
-        for instance in self.instances:
+    def kill(self, container: str = "") -> bool:
+        """Kills one container, or all. Returns whether any was running."""
+        instances = [each for each in self.instances if container in ("", each.container["name"])]
+        for instance in instances:
             instance.sandbox.kill()
+        return bool(instances)
 
     def set_paused(self, paused: bool) -> None:
         self.state.paused = paused
         for instance in self.instances:
             instance.sandbox.set_paused(paused)
+        self.state.notifier.notify()
 
     async def wait_terminated(self) -> None:
         await self.state.notifier.wait_until(lambda: self.terminated)
@@ -142,11 +146,12 @@ class PodWorker:
         state, dirs = self.state, self.state.deps.dirs
         await self._wait_for_predecessor()
         try:
-            if (
-                any(container.exit_code is None for container in self._app_containers)
-                and await self._set_up()
-            ):
-                await self._run_containers()
+            while any(container.exit_code is None for container in self._app_containers):
+                if await self._set_up():
+                    await self._run_containers()
+                if state.stopping or not state.lost_power:
+                    break
+                await self._reset_after_power_loss()
         except Exception as error:  # an error in one pod must not take the cluster down
             log.exception("running pod %s", state.pod["metadata"]["name"])
             self._failure = (
@@ -156,11 +161,7 @@ class PodWorker:
             for instance in self.instances:
                 instance.sandbox.kill()
                 await instance.sandbox.wait()
-        if state.pause is not None:
-            state.pause.kill()
-            await state.pause.wait()
-        if state.deps.claim_filesystems:
-            await state.deps.claim_filesystems.release(self.uid)
+        await self._stop_sandbox()
         self._mark_terminated()
         if state.resources:
             await state.resources.close()
@@ -181,33 +182,57 @@ class PodWorker:
             self._set_waiting_message("")
         self._predecessor = None
 
-    def _mark_terminated(self) -> None:
+    async def _stop_sandbox(self) -> None:
         state = self.state
-        self.terminated = state.stopping = True
-        self._schedule_active_deadline()
-        for container in self.containers:
-            container.cancel_restart()
+        if state.pause is not None:
+            state.pause.kill()
+            await state.pause.wait()
+            state.pause = None
+        if state.deps.claim_filesystems:
+            await state.deps.claim_filesystems.release(self.uid)
         if state.namespaces is not None:
             state.namespaces.close()
             state.namespaces = None
         if state.network is not None:
             state.network.close()
             state.network = None
+
+    async def _reset_after_power_loss(self) -> None:
+        """The pod keeps its address and its files on disk, and gets a new sandbox when the power is back."""
+        state = self.state
+        for container in self.containers:
+            container.reset_after_power_loss()
+        if state.network:  # it may have been made while the power was being cut
+            await state.deps.router.unplug(state.ip)
+        await self._stop_sandbox()
+        await state.forget_memory()
+        state.status_changed()
+        await state.notifier.wait_until(lambda: state.stopping or not state.powered_off)
+        state.lost_power = False
+        for container in self.containers:
+            container.end_hold("PodInitializing" if self._init_containers else "ContainerCreating")
+
+    def _mark_terminated(self) -> None:
+        state = self.state
+        self.terminated = state.stopping = True
+        self._schedule_active_deadline()
+        for container in self.containers:
+            container.cancel_restart()
         state.deps.ipam.release(self.uid)
         state.status_changed()
 
     async def _set_up(self) -> bool:
-        """Sets up the network and volumes, retrying on failure. Returns False if the pod is stopped first."""
+        """Sets up the network and volumes, retrying on failure. Returns False if the pod is halted first."""
         state = self.state
         problems: list[str] = []
-        while await state.notifier.wait_until(lambda: state.node_up or state.stopping) and not state.stopping:
+        while await state.notifier.wait_until(lambda: state.node_up or state.halted) and not state.halted:
             seen, before = state.notifier.count, problems
             problems = await self._set_up_network() or await self._sync_volumes()
             problems = problems or await self._wait_for_network()
             if problems or before:
                 self._set_waiting_message("; ".join(problems))
             if not problems:
-                return not state.stopping
+                return not state.halted
             await state.notifier.wait_since(seen, _RETRY_SECONDS)
         return False
 
@@ -238,7 +263,7 @@ class PodWorker:
     async def _wait_for_network(self) -> list[str]:
         """Waits until DNS, the proxy and any fault know the pod's IP. Returns the error messages."""
         state = self.state
-        await state.notifier.wait_until(lambda: ip_of(state.pod) == state.ip or state.stopping)
+        await state.notifier.wait_until(lambda: ip_of(state.pod) == state.ip or state.halted)
         try:
             await state.deps.network_settled()
         except CoveyError as error:
@@ -274,7 +299,7 @@ class PodWorker:
         state = self.state
 
         async def until(condition: Callable[[ContainerWorker], bool], *containers: ContainerWorker) -> None:
-            await state.notifier.wait_until(lambda: state.stopping or all(map(condition, containers)))
+            await state.notifier.wait_until(lambda: state.halted or all(map(condition, containers)))
 
         async with asyncio.TaskGroup() as group:
             background = [group.create_task(self._refresh_volumes())]
@@ -293,7 +318,8 @@ class PodWorker:
                     group.create_task(container.run())
                     await until(lambda c: not c.blocks_next_container, container)
                 await until(lambda c: c.exit_code is not None, *self._app_containers)
-            if not state.stopping:
+            self._group = None
+            if not state.halted:
                 self.stop(state.grace)
             for task in background:
                 task.cancel()
@@ -310,7 +336,7 @@ class PodWorker:
             if spec["name"] not in known:
                 container = ContainerWorker(self.state, spec, init=False, may_stop=lambda: True)
                 self.containers.append(container)
-                if self._group and not self.state.stopping:
+                if self._group and not self.state.halted:
                     self._group.create_task(container.run())
 
     def _is_turn_to_stop(self, index: int) -> bool:

@@ -19,7 +19,10 @@ _NEIGHBOUR_IP, _NEIGHBOUR_MAC, _PERMANENT = 1, 2, 0x80
 _MAIN_TABLE, _STATIC, _ON_LINK = 254, 4, 4
 _SCOPE_UNIVERSE, _SCOPE_LINK, _SCOPE_HOST = 0, 253, 254
 _UNICAST, _LOCAL, _BLACKHOLE, _UNREACHABLE = 1, 2, 6, 7
-_RULE_PRIORITY, _RULE_MARK, _RULE_MARK_MASK, _TO_TABLE, _INVERT = 6, 10, 16, 1, 2
+_RULE_SOURCE, _RULE_JUMP, _RULE_PRIORITY, _RULE_MARK, _RULE_MARK_MASK = 2, 4, 6, 10, 16
+_TO_TABLE, _JUMP, _INVERT = 1, 2, 2
+#: The same attribute in a route and in a rule.
+_TABLE = 15
 _UP = 1
 
 LOOPBACK = 1
@@ -34,9 +37,14 @@ def _named(name: str, mac: bytes) -> bytes:
     return _link() + attribute(_LINK_NAME, name.encode() + b"\0") + attribute(_LINK_ADDRESS, mac)
 
 
-def _rule(priority: int, table: int, flags: int = 0) -> bytes:
-    header = struct.pack("BxxxBxxBI", socket.AF_INET, table, _TO_TABLE, flags)
-    return header + attribute(_RULE_PRIORITY, struct.pack("I", priority))
+def _rule(priority: int, table: int, source: str = "", *, action: int = _TO_TABLE, flags: int = 0) -> bytes:
+    body = struct.pack("BxBxxxxBI", socket.AF_INET, 32 if source else 0, action, flags)
+    body += _number(_RULE_PRIORITY, priority) + _number(_TABLE, table)
+    return body + (attribute(_RULE_SOURCE, socket.inet_aton(source)) if source else b"")
+
+
+def _number(kind: int, value: int) -> bytes:
+    return attribute(kind, struct.pack("I", value))
 
 
 class Netlink:
@@ -72,7 +80,7 @@ class Netlink:
         self._request("change a link's address", _NEW_LINK, 0, _link(device) + attribute(_LINK_ADDRESS, mac))
 
     def set_most_segments(self, device: int, most: int) -> None:
-        body = _link(device) + attribute(_LINK_MOST_SEGMENTS, struct.pack("I", most))
+        body = _link(device) + _number(_LINK_MOST_SEGMENTS, most)
         self._request("limit a link's segmentation offload", _NEW_LINK, 0, body)
 
     def add_address(self, device: int, ip: str) -> None:
@@ -93,7 +101,8 @@ class Netlink:
         network = IPv4Network(cidr)
         scope = _SCOPE_LINK if device and not via else _SCOPE_UNIVERSE
         kind, flags = _UNICAST if device else _UNREACHABLE, _ON_LINK if via else 0
-        body = struct.pack("8BI", socket.AF_INET, network.prefixlen, 0, 0, table, _STATIC, scope, kind, flags)
+        body = struct.pack("8BI", socket.AF_INET, network.prefixlen, 0, 0, 0, _STATIC, scope, kind, flags)
+        body += _number(_TABLE, table)
         body += attribute(_ROUTE_DESTINATION, network.network_address.packed)
         if device:
             body += attribute(_ROUTE_DEVICE, struct.pack("I", device))
@@ -115,14 +124,16 @@ class Netlink:
         body += attribute(_ROUTE_DEVICE, struct.pack("I", LOOPBACK))
         self._request("add a local default route", _NEW_ROUTE, _CREATE, body)
 
-    def add_rule(self, priority: int, table: int, *, only_marked: bool = False) -> None:
-        body = _rule(priority, table, _INVERT if only_marked else 0)
-        if only_marked:  # "not fwmark 0"
-            body += attribute(_RULE_MARK, bytes(4)) + attribute(_RULE_MARK_MASK, b"\xff" * 4)
+    def add_rule(self, priority: int, table: int, source: str = "") -> None:
+        self._request("add a routing rule", _NEW_RULE, _CREATE | _EXCLUSIVE, _rule(priority, table, source))
+
+    def add_jump_unless_marked(self, priority: int, mark: int, target_priority: int) -> None:
+        body = _rule(priority, 0, action=_JUMP, flags=_INVERT) + _number(_RULE_JUMP, target_priority)
+        body += _number(_RULE_MARK, mark) + _number(_RULE_MARK_MASK, mark)
         self._request("add a routing rule", _NEW_RULE, _CREATE | _EXCLUSIVE, body)
 
-    def delete_rule(self, priority: int, table: int) -> None:
-        self._request("delete a routing rule", _DELETE_RULE, 0, _rule(priority, table))
+    def delete_rule(self, priority: int, table: int, source: str = "") -> None:
+        self._request("delete a routing rule", _DELETE_RULE, 0, _rule(priority, table, source))
 
     def _request(self, what: str, kind: int, flags: int, body: bytes) -> None:
         self._socket.send(struct.pack("IHHII", 16 + len(body), kind, _REQUEST_WITH_ACK | flags, 0, 0) + body)

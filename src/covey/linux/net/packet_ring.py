@@ -20,7 +20,7 @@ _SLOT_BYTES, _BLOCK_BYTES, _BLOCKS = 68 * 1024, 2**20, 32
 
 
 class PacketRing:
-    """Receives into a ring, since the host's `rmem_max` often caps a socket's buffer at three large frames."""
+    """Receives into a ring, since `rmem_max` often caps a socket's buffer at three large frames."""
 
     def __init__(self, device: str) -> None:
         self._socket = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
@@ -53,6 +53,7 @@ class PacketRing:
             age = time.time() - seconds - nanoseconds / 1e9
             yield frame, time.monotonic() - (age if 0 < age < 1 else 0)  # unless the wall clock has jumped
 
-    def send(self, frame: bytes) -> None:
+    def send(self, frame: bytes, to_mac: bytes) -> None:
+        parts = frame[:ETHERNET], to_mac, memoryview(frame)[ETHERNET + len(to_mac) :]
         with suppress(OSError):  # a frame that the kernel refuses or has no room for is lost, as on a wire
-            self._socket.send(frame, socket.MSG_DONTWAIT)
+            self._socket.sendmsg(parts, (), socket.MSG_DONTWAIT)

@@ -67,7 +67,8 @@ class Router:
         #: The router's end of the newest veth pair of each address.
         self._links: dict[str, int] = {}
         self._networks: dict[str, PodNetwork] = {}
-        self._unplugged: set[str] = set()
+        self._silenced: set[str] = set()
+        self._silence_rules: list[Callable[[str], bool]] = []
         self._detach_handlers: list[Callable[[PodNetwork], None]] = []
         self._unplug_handlers: list[Callable[[str], Awaitable[None]]] = []
 
@@ -79,6 +80,7 @@ class Router:
 
     async def attach(self, ip: str) -> "PodNetwork":
         """Makes a pod's network namespace, with `ip` on its eth0, as a CNI plugin's ADD does."""
+        self._silenced.discard(ip)
         return await self.thread.call(self._attach, ip)
 
     def is_attached(self, ip: str) -> bool:
@@ -96,27 +98,30 @@ class Router:
         self._unplug_handlers.append(handler)
 
     async def unplug(self, ip: str) -> None:
-        """Silences the network that has this address, or that gets it, until `plug`."""
-        self._unplugged.add(ip)
+        """Lets no packet into or out of the network that has this address, ever again."""
+        self._silenced.add(ip)
         await self.thread.call(self._silence, ip)
         for handler in self._unplug_handlers:
             await handler(ip)
 
-    async def plug(self, ip: str) -> None:
-        """Gives an unplugged network a new namespace, as after a reboot. The old one stays silent."""
-        self._unplugged.discard(ip)
-        if network := await self.thread.call(self._networks.get, ip):  # after any attach that is under way
-            network._replace_namespace(await self.thread.call(self._create_pod_namespace, ip))
+    def silence_on_close(self, is_chosen: Callable[[str], bool]) -> None:
+        """Sockets outlive their processes and go on sending, unless their address is chosen."""
+        self._silence_rules.append(is_chosen)
+
+    def ends_in_silence(self, ip: str) -> bool:
+        """Whether the peers of this address must not learn of its end."""
+        return ip in self._silenced or any(is_chosen(ip) for is_chosen in self._silence_rules)
 
     def _attach(self, ip: str) -> "PodNetwork":
         network = self._networks[ip] = PodNetwork(self, ip, self._create_pod_namespace(ip))
-        if ip in self._unplugged:
-            self._silence(ip)
         return network
 
     def _detach(self, network: "PodNetwork") -> None:
         if self._networks.get(network.ip) is network:
             del self._networks[network.ip]
+            if self.ends_in_silence(network.ip):
+                self._silenced.add(network.ip)
+                self.thread.submit(self._silence, network.ip)
         for handler in self._detach_handlers:
             handler(network)
 
@@ -201,15 +206,6 @@ class PodNetwork:
         if not self._namespace.closed:
             self._namespace.close()
             self._router._detach(self)
-
-    def silence(self) -> None:
-        """Lets no packet in or out ever again. Sockets outlive their processes, and would go on sending."""
-        self._router.thread.submit(self._router._silence, self.ip)
-
-    def _replace_namespace(self, descriptor: int) -> None:
-        if not self._namespace.closed:
-            os.dup2(descriptor, self.fileno(), inheritable=False)
-        os.close(descriptor)
 
     def _inside(self, function: Callable[[], _T]) -> _T:
         if self._namespace.closed:
