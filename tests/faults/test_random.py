@@ -6,7 +6,6 @@ from covey.faults.fault import fault_object
 from covey.faults.planner import read_fault
 from covey.faults.random.planner import RandomFault, drawable_kinds
 from covey.faults.target import Target
-from tests.support.manifests import pod
 
 KINDS = ["disk", "kill", "link", "partition", "pause", "power-off"]
 
@@ -26,7 +25,9 @@ def test_it_follows_from_the_seed_and_the_names():
 
 def test_a_kind_is_drawn_only_where_it_can_act():
     claim = {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]}
-    plain, stateful = pod("a"), pod("b", spec=claim)
+    plain, stateful = (
+        {"metadata": {"name": name, "uid": name}, "spec": spec} for name, spec in (("a", {}), ("b", claim))
+    )
     assert {"disk", "link", "partition"} & set(drawable_kinds([stateful])) == {"disk"}
     assert {"disk", "link", "partition"} & set(drawable_kinds([stateful, plain])) == {"link", "partition"}
 
