@@ -42,6 +42,7 @@ class CheckResult:
 
 def run_checks() -> Iterator[CheckResult]:
     from covey.embedded.cgroup_check import check_limits
+    from covey.linux.clock.vdso import clock_problem
     from covey.linux.fuse.device import device_problem
     from covey.linux.ids import subordinate_ranges
 
@@ -57,6 +58,7 @@ def run_checks() -> Iterator[CheckResult]:
             yield _run_check("rules", "nftables in a namespace", modules)
             yield _run_check("sandbox", "containers", f"Use crun 1.8 or later. {_namespace_fix()}")
     yield CheckResult("FUSE, for --disk-faults", *(device_problem() or ("", "")), required=False)
+    yield CheckResult("clocks, for --clock-faults", *(clock_problem() or ("", "")), required=False)
     yield CheckResult(*check_limits(), required=False)
     if subordinate_ranges():
         yield CheckResult("subordinate ids")
