@@ -45,7 +45,9 @@ def run_in_machine(*command, timeout):
             finally:
                 qemu.terminate()
         if code is None:
-            raise RuntimeError(f"the command did not finish. The console ends:\n{console.read_text()[-3000:]}")
+            raise RuntimeError(
+                f"the command did not finish. The console ends:\n{console.read_text()[-3000:]}"
+            )
         return code
 
 
