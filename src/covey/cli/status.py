@@ -18,7 +18,7 @@ def status(
     output: options.Output = options.Format.TEXT,
     dir: options.Dir = None,
 ) -> None:
-    """Draw the cluster: sets, groups and pods by zone, Services, and faults.
+    """Draw the cluster: sets, groups and pods by zone, Services, restart loops and faults.
 
     A pod appears under its DNS name when it has one.
 
@@ -27,8 +27,7 @@ def status(
       covey status -o json | jq '.workloads[].pods[].ip'
     """
     from covey.embedded.connection import with_client
-    from covey.ops.cluster_reader import read_cluster
-    from covey.ops.status import OVERVIEW_RESOURCES, overview
+    from covey.ops.status_reader import read_overview
 
     directory = ClusterDirectory.at(dir)
     if warning := directory.unowned_data_warning():
@@ -41,7 +40,7 @@ def status(
         with suppress(KeyboardInterrupt):
             with_client(directory, lambda client: show_live(client, logs=False))
         return
-    view = overview(with_client(directory, lambda client: read_cluster(client, OVERVIEW_RESOURCES)))
+    view = with_client(directory, read_overview)
     if output is options.Format.JSON:
         print(json.dumps(view, indent=2))
     else:

@@ -4,8 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from covey.api.cluster_state import ClusterState
-from covey.api.objects import Obj, controller_of, dig, has_condition, is_controlled_by, is_terminating
-from covey.api.pods import is_ready, phase_of
+from covey.api.objects import (
+    Key,
+    Obj,
+    controller_of,
+    dig,
+    has_condition,
+    is_controlled_by,
+    is_terminating,
+    key_of,
+    labels_of,
+    name_of,
+    namespace_of,
+)
+from covey.api.pods import container_statuses, is_ready, phase_of
 from covey.api.resources import (
     CRON_JOBS,
     DAEMON_SETS,
@@ -17,6 +29,7 @@ from covey.api.resources import (
     STATEFUL_SETS,
     Resource,
 )
+from covey.api.well_known import LWS_GROUP_INDEX
 from covey.controllers.leaderworkerset.template import size_of
 
 WORKLOADS = (STATEFUL_SETS, LEADER_WORKER_SETS, DEPLOYMENTS, REPLICA_SETS, DAEMON_SETS, CRON_JOBS, JOBS, PODS)
@@ -47,7 +60,7 @@ def top_level_workloads(state: ClusterState, namespace: str = "") -> list[Obj]:
 def readiness(obj: Obj, state: ClusterState) -> Readiness:
     match obj["kind"]:
         case "Pod":
-            return _pod(obj)
+            return _pod(obj, state)
         case "Job":
             return _job(obj)
         case "DaemonSet":
@@ -58,12 +71,47 @@ def readiness(obj: Obj, state: ClusterState) -> Readiness:
             return _replicated(obj, state)
 
 
-def _pod(pod: Obj) -> Readiness:
-    phase = phase_of(pod)
-    if phase in ("Succeeded", "Failed"):
+def set_that_keeps(pod: Key, state: ClusterState) -> Obj | None:
+    """Return the StatefulSet or LeaderWorkerSet that makes a pod of this name whenever it is missing."""
+
+    def numbered(name: str) -> tuple[str, int]:
+        stem, _, number = name.rpartition("-")
+        return stem, int(number) if number.isdecimal() and len(number) < 11 else -1
+
+    parent, ordinal = numbered(pod.name)
+    candidates = ((STATEFUL_SETS, parent, ordinal, 0), (LEADER_WORKER_SETS, parent, ordinal, 0))
+    for resource, name, index, worker in (
+        *candidates,
+        (LEADER_WORKER_SETS, *numbered(parent), ordinal or -1),
+    ):
+        if (obj := state.get(resource, Key(pod.namespace, name))) and not is_terminating(obj):
+            spec = obj["spec"]
+            first, size = dig(spec, "ordinals", "start", default=0), dig(spec, "leaderWorkerTemplate", "size")
+            if 0 <= index - first < spec.get("replicas", 1) and 0 <= worker < (size or 1):
+                return obj
+    return None
+
+
+def _pod(pod: Obj, state: ClusterState) -> Readiness:
+    """A pod that is being deleted, or that its set will replace, ends Failed or Succeeded to no purpose."""
+    phase, owner = phase_of(pod), controller_of(pod) and set_that_keeps(key_of(pod), state)
+    if phase in ("Succeeded", "Failed") and not (is_terminating(pod) or owner):
         return Readiness(phase == "Succeeded", phase.lower(), failed=phase == "Failed")
-    ready = is_ready(pod) and not is_terminating(pod)
+    ready = is_ready(pod) and not is_terminating(pod) and not (owner and _group_is_ending(pod, owner, state))
     return Readiness(ready, "ready" if ready else "not ready")
+
+
+def _group_is_ending(pod: Obj, owner: Obj, state: ClusterState) -> bool:
+    """Whether the pod's LeaderWorkerSet is about to recreate its group."""
+    if dig(owner, "spec", "leaderWorkerTemplate", "restartPolicy", default="None") in ("None", "Default"):
+        return False
+    name = f"{name_of(owner)}-{labels_of(pod).get(LWS_GROUP_INDEX)}"
+    if (leader := state.get(PODS, Key(namespace_of(pod), name))) is None:
+        return True
+    return any(
+        is_terminating(each) or any(status.get("restartCount") for status in container_statuses(each))
+        for each in (leader, *state.children(leader))
+    )
 
 
 def _job(job: Obj) -> Readiness:

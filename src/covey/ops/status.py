@@ -27,6 +27,8 @@ from covey.faults.view import FaultView, fault_view
 from covey.ops.readiness import WORKLOADS, readiness, top_level_workloads
 
 OVERVIEW_RESOURCES = (*WORKLOADS, NODES, SERVICES, ENDPOINT_SLICES, FAULTS)
+#: Only this many restart loops have their last lines read.
+LOOPS_WITH_LINES = 5
 
 
 class NodeView(TypedDict):
@@ -67,15 +69,26 @@ class ServiceView(TypedDict):
     hostAddresses: list[str]
 
 
+class RestartLoopView(TypedDict):
+    namespace: str
+    pod: str
+    container: str
+    crashes: int
+    exitCode: int
+    description: str
+    lastLines: list[str]
+
+
 class Overview(TypedDict):
     nodes: list[NodeView]
     workloads: list[WorkloadView]
     services: list[ServiceView]
     faults: list[str]
     faultDetails: list[FaultView]
+    restartLoops: list[RestartLoopView]
 
 
-def overview(state: ClusterState) -> Overview:
+def overview(state: ClusterState, loops: Sequence[RestartLoopView] = ()) -> Overview:
     nodes = {name_of(node): _node(node) for node in state.all(NODES)}
     endpoints = published_endpoints(state)
     names = {
@@ -92,6 +105,7 @@ def overview(state: ClusterState) -> Overview:
         "services": [_service(service, endpoints.get(key_of(service), ()), host) for service in services],
         "faults": list(map(str, active_faults(state))),
         "faultDetails": list(map(fault_view, active_faults(state))),
+        "restartLoops": list(loops),
     }
 
 

@@ -1,22 +1,26 @@
 """Waits until workloads are ready, and explains those that are not."""
 
 import asyncio
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 
 from covey.api.cluster_state import ClusterState
-from covey.api.errors import CoveyError
+from covey.api.errors import CoveyError, NotFound
 from covey.api.objects import Key, Obj, key_of
-from covey.api.resources import PODS, Resource
+from covey.api.pods import is_ready
+from covey.api.resources import LEADER_WORKER_SETS, PODS, STATEFUL_SETS, Resource
 from covey.api.terminal_text import printable
 from covey.client.http import HttpClient
-from covey.ops.cluster_reader import ClusterWatcher, watch_cluster
+from covey.ops.cluster_reader import ClusterWatcher, read_cluster, watch_cluster
 from covey.ops.conditions import WantedCondition
 from covey.ops.lookup import find_object, resolve_reference
 from covey.ops.min_uptime import MIN_UPTIME_SECONDS, just_started_without_probe
-from covey.ops.readiness import WORKLOADS, readiness, resource_of, top_level_workloads
+from covey.ops.readiness import WORKLOADS, readiness, resource_of, set_that_keeps, top_level_workloads
+from covey.ops.timeline.reader import read_restart_loops
 
 Workload = tuple[Resource, Key]
+_SETS = (STATEFUL_SETS, LEADER_WORKER_SETS)
 
 
 class TimedOut(CoveyError, TimeoutError):
@@ -29,7 +33,14 @@ async def network_settled(client: HttpClient) -> None:
 
 
 async def find_workload(client: HttpClient, reference: str, namespace: str) -> Workload:
-    resource, obj = await find_object(client, reference, namespace)
+    """A pod need not exist just now, if a set is going to make it."""
+    try:
+        resource, obj = await find_object(client, reference, namespace)
+    except NotFound:
+        resource, key = await resolve_reference(client, reference, namespace)
+        if resource == PODS and set_that_keeps(key, await read_cluster(client, _SETS, namespace)):
+            return resource, key
+        raise
     if resource not in WORKLOADS:
         raise CoveyError(
             f"only {', '.join(kind.plural for kind in WORKLOADS)} turn ready, not {resource.plural}"
@@ -41,41 +52,71 @@ async def wait_ready(
     client: HttpClient, workloads: Sequence[Workload] | None, timeout: float, namespace: str = ""
 ) -> None:
     """Wait for these workloads, or if None for all in `namespace` (by default, in every namespace)."""
-    unready: list[Obj] = []
-
-    def ready_or_failed(state: ClusterState) -> bool:
-        chosen = (
-            top_level_workloads(state) if workloads is None else [_get_or_raise(state, *w) for w in workloads]
-        )
-        results = [(obj, readiness(obj, state)) for obj in chosen]
-        failed = [obj for obj, result in results if result.failed]
-        unready[:] = failed or [obj for obj, result in results if not result.ready]
-        return bool(failed) or not unready
-
-    async def wait_until_stable(watcher: ClusterWatcher) -> None:
-        while True:
-            state = await watcher.until(ready_or_failed)
-            if unready or not any(just_started_without_probe(pod, state.now) for pod in state.all(PODS)):
-                return
-            try:
-                await asyncio.wait_for(
-                    watcher.until(lambda s: not ready_or_failed(s) or bool(unready)), MIN_UPTIME_SECONDS
-                )
-            except TimeoutError:
-                return
-
-    headline = "a workload failed"
+    waiter, headline = _Waiter(client, workloads), "a workload failed"
     async with watch_cluster(client, WORKLOADS, namespace) as watcher:
         try:
-            await asyncio.wait_for(wait_until_stable(watcher), max(timeout, 0.001))
+            await asyncio.wait_for(waiter.until_stable(watcher), max(timeout, 0.001))
         except TimeoutError:
             headline = f"not ready after {timeout:g} s"
-    if unready:
+    if unready := waiter.unready or waiter.looping:
         from covey.ops.why.explain import explain_unready
 
         reasons = await explain_unready(client, [(resource_of(obj), key_of(obj)) for obj in unready])
         raise TimedOut(printable("\n".join([f"{headline}:", *map(str, reasons)])))
     await network_settled(client)
+
+
+class _Waiter:
+    def __init__(self, client: HttpClient, workloads: Sequence[Workload] | None) -> None:
+        self._client, self._workloads, self._began = client, workloads, time.time()
+        self._chosen: list[Obj] = []
+        self.unready: list[Obj] = []
+        #: Workloads that are ready, with a container that has yet to outlast the runs in which it crashed.
+        self.looping: list[Obj] = []
+
+    async def until_stable(self, watcher: ClusterWatcher) -> None:
+        """Returns once all have stayed ready for long enough, or one has failed for good."""
+        while True:
+            state = await watcher.until(self._ready_or_failed)
+            if self.unready:
+                return
+            is_new = any(just_started_without_probe(pod, state.now) for pod in state.all(PODS))
+            seconds = max(await self._seconds_left_of_loops(state), MIN_UPTIME_SECONDS if is_new else 0)
+            if not seconds:
+                return
+            try:
+                await asyncio.wait_for(
+                    watcher.until(lambda s: not self._ready_or_failed(s) or bool(self.unready)), seconds
+                )
+            except TimeoutError:
+                # The watch may have merged a crash and the restart into no change at all.
+                if not await self._seconds_left_of_loops(state):
+                    return
+
+    def _ready_or_failed(self, state: ClusterState) -> bool:
+        missing = []
+        if self._workloads is None:
+            self._chosen = top_level_workloads(state)
+        else:
+            found = {workload: state.get(*workload) for workload in self._workloads}
+            self._chosen = [obj for obj in found.values() if obj]
+            missing = [_maker_or_raise(state, *workload) for workload, obj in found.items() if not obj]
+        results = [(obj, readiness(obj, state)) for obj in self._chosen]
+        failed = [obj for obj, result in results if result.failed]
+        self.unready = failed or [*(obj for obj, result in results if not result.ready), *missing]
+        return bool(failed) or not self.unready
+
+    async def _seconds_left_of_loops(self, state: ClusterState) -> float:
+        loops = await read_restart_loops(self._client)
+        awaited = [loop for loop in loops if loop.delays_wait(self._began)]
+        now, left, self.looping = time.time(), 0.0, []
+        for obj in self._chosen if awaited else ():
+            pods = [obj] if obj["kind"] == "Pod" else state.pods_of(obj)
+            running = {key_of(pod) for pod in pods if is_ready(pod)} if obj["kind"] != "CronJob" else set()
+            if own := [loop for loop in awaited if Key(loop.namespace, loop.pod) in running]:
+                self.looping.append(obj)
+                left = max(left, MIN_UPTIME_SECONDS, *((loop.over_at or now) - now for loop in own))
+        return left
 
 
 async def wait_for_condition(
@@ -102,8 +143,7 @@ async def wait_for_condition(
     await network_settled(client)
 
 
-def _get_or_raise(state: ClusterState, resource: Resource, key: Key) -> Obj:
-    obj = state.get(resource, key)
-    if obj is None:
-        raise CoveyError(f"{resource.singular}/{key.name} was deleted while covey waited for it")
-    return obj
+def _maker_or_raise(state: ClusterState, resource: Resource, missing: Key) -> Obj:
+    if resource != PODS or (maker := set_that_keeps(missing, state)) is None:
+        raise CoveyError(f"{resource.singular}/{missing.name} was deleted while covey waited for it")
+    return maker

@@ -1,7 +1,7 @@
 """Renders an `Overview` as a table of workloads by zones. No text is interpreted as markup."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich.console import Console, Group, RenderableType
 from rich.segment import SegmentLines
@@ -10,10 +10,19 @@ from rich.text import Text
 
 from covey.api.terminal_text import printable
 from covey.faults.view import FaultView, remarks
-from covey.ops.status import NodeView, Overview, PodView, ServiceView, WorkloadView
+from covey.ops.status import (
+    LOOPS_WITH_LINES,
+    NodeView,
+    Overview,
+    PodView,
+    RestartLoopView,
+    ServiceView,
+    WorkloadView,
+)
 
 _MAX_PODS_PER_CELL = 8
 _MAX_ROWS = 30
+_QUOTED_LINES = 3
 _NO_NODE = "(no node)"
 _TRANSIENT_STATES = ("Pending", "Starting", "ContainerCreating", "NotReady", "SchedulingGated", "Terminating")
 
@@ -28,9 +37,21 @@ def render_overview(overview: Overview) -> RenderableType:
     parts: list[RenderableType] = [_workloads(overview)]
     if overview["services"]:
         parts += [Text(), _services(overview["services"])]
+    if overview["restartLoops"]:
+        parts += [Text(), *_restart_loops(overview["restartLoops"])]
     if overview["faults"]:
         parts += [Text(), *map(_fault, overview["faultDetails"])]
     return Group(*parts)
+
+
+def _restart_loops(loops: Sequence[RestartLoopView]) -> Iterator[Text]:
+    for loop in loops[:LOOPS_WITH_LINES]:
+        where = "" if loop["namespace"] == "default" else f" (in {loop['namespace']})"
+        label = "restart loop" if loop["crashes"] > 1 else "crash"
+        yield _text(f"{label}{where}: {loop['description']}", "red")
+        yield from (_text(f"  | {line}", "dim") for line in loop["lastLines"][-_QUOTED_LINES:])
+    if len(loops) > LOOPS_WITH_LINES:
+        yield _text(f"and {len(loops) - LOOPS_WITH_LINES} more containers have crashed", "dim")
 
 
 def _fault(view: FaultView) -> Text:

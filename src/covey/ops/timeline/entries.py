@@ -81,7 +81,12 @@ def _pod_changes(old: Obj | None, new: Obj | None) -> Iterator[Obj]:
         yield entry("Ready", new, "ready") if ready else entry("NotReady", new, "not ready")
     if is_finished(new) and not is_finished(old) and not is_terminating(new):
         detail = "".join(f": {text}" for f in ("reason", "message") if (text := dig(new, "status", f)))
-        yield entry(phase_of(new), new, phase_of(new).lower() + detail)
+        yield entry(
+            phase_of(new),
+            new,
+            phase_of(new).lower() + detail,
+            reason=dig(new, "status", "reason", default=""),
+        )
 
 
 def _progress(status: Obj) -> int:

@@ -22,7 +22,7 @@ _MAX_AWAITED_RUN_SECONDS = 30
 
 @dataclass(slots=True)
 class RestartLoop:
-    """A container's crashes in a row. `uid`, `restart_count` and the exit are those of the last."""
+    """A container's crashes in a row. `uid`, `restart_count`, the exit and `ran_for` are the last one's."""
 
     namespace: str
     pod: str
@@ -40,6 +40,22 @@ class RestartLoop:
     longest_run: float
     #: When the loop counts as over, if the container is running or its pod is gone.
     over_at: float | None = None
+
+    def __str__(self) -> str:
+        how = "" if self.reason in ("", "Error", "Completed") else f" ({self.reason})"
+        often = f", {self.crashes} times in a row" if self.crashes > 1 else ""
+        return (
+            f"container {self.container} of pod {self.pod} exited with code {self.exit_code}{how} "
+            f"after running for {self.ran_for:.1f} s{often}"
+        )
+
+    @property
+    def is_in_group(self) -> bool:
+        return self.workload.startswith("leaderworkerset/")
+
+    def culprit_first(self) -> tuple[int, float]:
+        """A sort key. A container that brings others down crashes before them, each time."""
+        return -self.crashes, self.crashed_at
 
     def is_over(self, now: float) -> bool:
         return self.over_at is not None and self.over_at <= now
@@ -69,6 +85,9 @@ class RestartLoops:
                     loop.over_at = now + min(loop.longest_run * 1.25 + 0.5, _RESET_SECONDS)
             case "Exited":
                 self._on_exit(entry, pod, loops)
+            case "Failed" if entry["reason"]:  # the kubelet stopped it, so the exit code says little
+                for loop in loops.values():
+                    loop.reason = entry["message"].partition(": ")[2].strip()
             case "Created":
                 _drop_outdated(loops, pod, now)
                 for loop in loops.values():

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Sequence
 
 from covey.api.objects import Obj, dig
+from covey.api.pods import all_containers
 from covey.ops.why.reason import LogSource, Reason, name_arguments
 
 _IMAGE_PULL_ADVICE = (
@@ -50,6 +51,15 @@ def missing_object_advice(message: str) -> str:
     if missing := _MISSING.search(message):
         return f"create the {missing[1].lower()} {missing[2]}, or correct the name"
     return "add that key, or correct its name" if "couldn't find key" in message else ""
+
+
+def out_of_memory(pod: Obj, name: str) -> Reason:
+    container = next((each for each in all_containers(pod) if each["name"] == name), {})
+    for whose, holder in (("its", container), ("its pod's", pod["spec"])):
+        if limit := dig(holder, "resources", "limits", "memory"):
+            text = f"it was killed for passing {whose} memory limit of {limit}"
+            return Reason(text, "raise resources.limits.memory, or make it use less")
+    return Reason("it was killed because the host ran out of memory", "free some, or make it use less")
 
 
 def _advice(reason: str, message: str) -> str:
@@ -123,7 +133,10 @@ def _explain_exited(pod: Obj, status: Obj, warnings: Sequence[Obj]) -> Reason:
         advice = ""
     if no_ids := _latest_message(warnings, "NoSubordinateIds"):
         causes.append(Reason(no_ids, "get them, or set runAsUser so that the image need not switch users"))
-    text = f"container {name} exited with code {code}{_SIGNALS.get(code, '')}{how_often}"
+    how = _SIGNALS.get(code, "")
+    if terminated.get("reason") == "OOMKilled":  # any failed probe is a symptom
+        how, causes = " (OOMKilled)", [out_of_memory(pod, name)]
+    text = f"container {name} exited with code {code}{how}{how_often}"
     return Reason(text, advice, causes, LogSource(pod, name, previous))
 
 

@@ -4,6 +4,8 @@ from covey.api import resources as kinds
 from covey.api.cluster_state import ClusterState
 from covey.api.objects import Obj
 from covey.ops.readiness import WORKLOADS
+from covey.ops.why.cron_jobs import explain_cron_job
+from covey.ops.why.daemon_sets import explain_daemon_set
 from covey.ops.why.objects import explain_node, explain_other, explain_pvc
 from covey.ops.why.pods import explain_pod, explain_pod_readiness
 from covey.ops.why.reason import Reason
@@ -24,6 +26,8 @@ RESOURCES_TO_READ = (
 
 _EXPLAINERS = {
     **dict.fromkeys(WORKLOADS, explain_workload),
+    kinds.DAEMON_SETS: explain_daemon_set,
+    kinds.CRON_JOBS: explain_cron_job,
     kinds.PODS: explain_pod,
     kinds.SERVICES: explain_service,
     kinds.NODES: explain_node,

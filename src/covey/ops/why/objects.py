@@ -4,15 +4,18 @@ from covey.api.cluster_state import ClusterState
 from covey.api.objects import Obj, dig, has_condition, is_terminating, name_of, namespace_of
 from covey.api.pods import claim_names
 from covey.api.resources import NAMESPACES, PODS, Resource
-from covey.ops.why.pods import scheduling_blockers
+from covey.faults.planner import active_faults
+from covey.faults.target import OnNode
+from covey.ops.why.pods import explain_fault, scheduling_blockers
 from covey.ops.why.reason import Reason, display_name, held_by_finalizers, warnings_about
 from covey.ops.why.workloads import explain_pods
 
 
 def explain_node(node: Obj, state: ClusterState) -> Reason:
+    faults = (fault for fault in active_faults(state) if OnNode(name_of(node)) in fault.targets)
     return Reason(
         f"{display_name(node)} is {'ready' if has_condition(node, 'Ready') else 'not ready'}",
-        causes=list(scheduling_blockers(node)),
+        causes=[*map(explain_fault, faults), *scheduling_blockers(node)],
     )
 
 

@@ -11,6 +11,7 @@ from covey.api.objects import (
     dig,
     has_condition,
     is_terminating,
+    key_of,
     labels_of,
     name_of,
     namespace_of,
@@ -19,8 +20,10 @@ from covey.api.pods import all_containers, container_statuses, ip_of, is_finishe
 from covey.api.resources import NODES, SERVICES
 from covey.api.services import publishes_unready, selector_of
 from covey.api.well_known import BURST, CLUSTER_DOMAIN
+from covey.faults.fault import Fault
 from covey.faults.planner import faults_on
 from covey.faults.view import fault_view, remarks
+from covey.ops.status import published_endpoints
 from covey.ops.why.containers import explain_container
 from covey.ops.why.reason import Reason, display_name, held_by_finalizers, name_arguments, warnings_about
 
@@ -57,20 +60,17 @@ def _headline(pod: Obj) -> str:
     if is_terminating(pod):
         return f"{display_name(pod)} is terminating"
     if is_finished(pod):
-        detail = dig(pod, "status", "message")
+        detail = dig(pod, "status", "message", default="").strip()
         return f"{display_name(pod)} has {phase_of(pod).lower()}" + (f": {detail}" if detail else "")
     return f"{display_name(pod)} is {'ready' if is_ready(pod) else 'not ready'}"
 
 
 def _causes(pod: Obj, state: ClusterState) -> Iterator[Reason]:
-    for fault in faults_on(pod, state):
-        notes = "".join(f"; {remark}" for remark in remarks(fault_view(fault)))
-        yield Reason(
-            f"it is under a fault: {fault}{notes}",
-            f"end it with `covey fault heal {fault.part_of or fault.id}`",
-        )
+    yield from map(explain_fault, faults_on(pod, state))
     if is_terminating(pod):
         yield from _explain_terminating(pod)
+    elif dig(pod, "status", "reason") == "Evicted":  # its containers' exits are only the result
+        yield _explain_evicted(pod)
     elif not node_of(pod):
         yield _explain_unscheduled(pod, state)
     elif not has_condition(state.get(NODES, Key("", node_of(pod))) or {}, "Ready"):
@@ -79,6 +79,19 @@ def _causes(pod: Obj, state: ClusterState) -> Iterator[Reason]:
         )
     elif not is_ready(pod):
         yield from _explain_unready(pod, state)
+
+
+def explain_fault(fault: Fault, subject: str = "it is") -> Reason:
+    notes = "".join(f"; {remark}" for remark in remarks(fault_view(fault)))
+    advice = f"end it with `covey fault heal {fault.part_of or fault.id}`"
+    return Reason(f"{subject} under a fault: {fault}{notes}", advice)
+
+
+def _explain_evicted(pod: Obj) -> Reason:
+    is_volume = "EmptyDir" in dig(pod, "status", "message", default="")
+    limit = "the volume's sizeLimit" if is_volume else "resources.limits.ephemeral-storage"
+    again = "" if controller_of(pod) else "; then delete the pod and apply it again"
+    return Reason("it was evicted for the disk space that it used", f"raise {limit}, or write less{again}")
 
 
 def _explain_terminating(pod: Obj) -> Iterator[Reason]:
@@ -163,6 +176,14 @@ def explain_dns_name(pod: Obj, state: ClusterState) -> Reason:
         return _no_dns_name(
             f"there is no Service {subdomain}", f"create a headless Service {subdomain} that selects it"
         )
+    if not selector_of(service):
+        published = published_endpoints(state).get(key_of(service), ())
+        if any(endpoint.get("hostname") == hostname for endpoint in published):
+            return _dns_name(pod)
+        advice = (
+            f"if it needs one, give the Service an EndpointSlice with a ready endpoint of hostname {hostname}"
+        )
+        return _no_dns_name(f"Service {subdomain} has no selector, so its endpoints are set by hand", advice)
     if mismatch := selector_mismatch(service, pod):
         return _no_dns_name(f"Service {subdomain} {mismatch}", "make the selector and the pod's labels agree")
     if not ip_of(pod) or is_finished(pod):
@@ -170,7 +191,12 @@ def explain_dns_name(pod: Obj, state: ClusterState) -> Reason:
     if not (publishes_unready(service) or (is_ready(pod) and not is_terminating(pod))):
         advice = f"if peers must find it before then, set publishNotReadyAddresses on Service {subdomain}"
         return _no_dns_name("only ready pods get one", advice)
-    return Reason(f"its DNS name is {hostname}.{subdomain}.{namespace_of(pod)}.svc.{CLUSTER_DOMAIN}")
+    return _dns_name(pod)
+
+
+def _dns_name(pod: Obj) -> Reason:
+    name = f"{pod['spec']['hostname']}.{pod['spec']['subdomain']}.{namespace_of(pod)}"
+    return Reason(f"its DNS name is {name}.svc.{CLUSTER_DOMAIN}")
 
 
 def _no_dns_name(because: str, advice: str) -> Reason:

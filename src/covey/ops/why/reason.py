@@ -7,6 +7,7 @@ from typing import NamedTuple
 from covey.api.cluster_state import ClusterState
 from covey.api.objects import Obj, dig, name_of, namespace_of, resource_version_of, uid_of
 from covey.api.resources import EVENTS
+from covey.ops.timeline.restart_loops import RestartLoop
 
 
 class LogSource(NamedTuple):
@@ -21,7 +22,7 @@ class Reason:
     advice: str = ""
     causes: Sequence["Reason"] = ()
     #: The log whose last lines belong in `excerpt`.
-    log: LogSource | None = None
+    log: LogSource | RestartLoop | None = None
     excerpt: Sequence[str] = ()
 
     def __str__(self) -> str:

@@ -22,7 +22,9 @@ def explain_service(service: Obj, state: ClusterState) -> Reason:
     count = len({tuple(e["addresses"]) for e in published_endpoints(state).get(key_of(service), ())})
     headline = f"{display_name(service)} has {count or 'no'} ready endpoint{'' if count == 1 else 's'}"
     if not selector_of(service):
-        advice = "" if count else "add a selector, or create an EndpointSlice for it"
+        advice = (
+            "" if count else "have whatever keeps its EndpointSlices list a ready address, or add a selector"
+        )
         return Reason(
             headline, causes=[Reason("it has no selector, so its endpoints are set by hand", advice)]
         )

@@ -12,9 +12,10 @@ from covey.controllers.common.sets.steps import Wait
 from covey.controllers.common.sets.sync import waits_of
 from covey.controllers.leaderworkerset import planner as leader_worker_set
 from covey.controllers.statefulset import planner as stateful_set
+from covey.faults.planner import active_faults
 from covey.ops.readiness import readiness
 from covey.ops.why.containers import missing_object_advice
-from covey.ops.why.pods import explain_pod_readiness
+from covey.ops.why.pods import explain_fault, explain_pod_readiness
 from covey.ops.why.reason import Reason, display_name, held_by_finalizers, warnings_about
 
 _PODS_SHOWN = 3
@@ -32,6 +33,7 @@ def explain_workload(obj: Obj, state: ClusterState) -> Reason:
         causes.append(Reason(wait.message, wait.remedy, explain_pods(blocking, state)))
     if not result.ready:
         causes += [*_workload_problems(obj, state), *explain_pods(list(unready.values()), state)]
+    causes += _faults_on_ready_pods(obj, state)
     return Reason(
         f"{display_name(obj)} is {'ready' if result.ready else 'not ready'}: {result.summary}", causes=causes
     )
@@ -51,6 +53,16 @@ def explain_pods(pods: Sequence[Obj], state: ClusterState) -> list[Reason]:
     if omitted := len(pods) - sum(len(names) for _, names in shown):
         reasons.append(Reason(f"{omitted} more pods are not ready"))
     return reasons
+
+
+def _faults_on_ready_pods(obj: Obj, state: ClusterState) -> Iterator[Reason]:
+    """An unready pod's own explanation names its faults."""
+    for fault in active_faults(state):
+        hit = [
+            name_of(pod) for pod in state.pods_of(obj) if not _is_unready(pod) and fault.affects(pod, state)
+        ]
+        if hit:
+            yield explain_fault(fault, f"{hit[0]}{_others_suffix(hit[1:])} is")
 
 
 def _others_suffix(names: Sequence[str]) -> str:
