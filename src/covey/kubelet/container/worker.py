@@ -13,7 +13,7 @@ from covey.kubelet.container import status as transition
 from covey.kubelet.container.id_warnings import NO_SUBORDINATE_IDS
 from covey.kubelet.container.image_pull import ensure_image
 from covey.kubelet.container.instance import ContainerInstance
-from covey.kubelet.container.logs import ContainerLog
+from covey.kubelet.container.logs import ContainerLog, retire_log
 from covey.kubelet.container.start import ContainerStarter, writable_dirs
 from covey.kubelet.directories import remove_directories
 from covey.kubelet.pod.inputs import ConfigError
@@ -210,7 +210,7 @@ class ContainerWorker:
                 failure = "container init was OOM-killed (memory limit too low?)"
         self._live_log = restart_count, log
         if restart_count > 1:
-            RUNTIME_THREADS.submit(self.log(restart_count - 2).remove)
+            retire_log(state.deps.dirs, state.pod, self.name, restart_count - 2)
         now, container_id = state.deps.context.now(), f"covey://{uuid.uuid4().hex}"
         self._set_status(transition.running(self.status, container_id, spec["image"], image.id, now))
         if failure is not None:

@@ -10,6 +10,7 @@ from covey.api.errors import CoveyError
 from covey.api.objects import Obj, dig, is_terminating, parse_time, uid_of
 from covey.api.pods import ip_of, is_finished
 from covey.kubelet.container.instance import ContainerInstance
+from covey.kubelet.container.logs import archive_logs
 from covey.kubelet.container.worker import ContainerWorker
 from covey.kubelet.dependencies import KubeletDependencies
 from covey.kubelet.directories import remove_directories
@@ -167,6 +168,7 @@ class PodWorker:
             await state.resources.close()
         await remove_directories(dirs.pod_tmpfs_dir(self.uid))
         await state.notifier.wait_until(lambda: self._removed)
+        await archive_logs(dirs, state.pod)
         await remove_directories(dirs.pod_dir(self.uid))
         self._init_containers.clear()  # breaks a cycle that the garbage collector would be slow to free
         self.containers.clear()
