@@ -178,7 +178,7 @@ class ContainerWorker:
                         state.notifier.notify()
             except ConfigError as error:
                 self._record("Failed", f"Error: {error}", warning=True, once=True)
-                self.set_waiting("CreateContainerConfigError", str(error))
+                self.set_waiting(error.reason, str(error))
                 await state.notifier.wait_since(seen)
             else:
                 await self._wait_for_exit(starter, image)
