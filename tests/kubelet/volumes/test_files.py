@@ -1,7 +1,7 @@
 import pytest
 
 from covey.kubelet.pod.inputs import ConfigError
-from covey.kubelet.volumes.files import projected_files, resolv_conf
+from covey.kubelet.volumes.files import projected_files, resolv_conf, search_domains
 from tests.kubelet.inputs import inputs, pod
 
 
@@ -30,3 +30,17 @@ def test_no_key_leaves_its_volume(key):
 )
 def test_resolv_conf(spec, text):
     assert resolv_conf(pod(**spec)).splitlines() == text.split("|")
+
+
+@pytest.mark.parametrize(
+    ("policy", "searches"),
+    [
+        ("ClusterFirst", ["search n.svc.cluster.local svc.cluster.local cluster.local a.test b.test"]),
+        ("Default", ["search a.test b.test"]),
+        ("None", []),
+    ],
+)
+def test_the_hosts_last_search_line_is_appended(policy, searches):
+    host = search_domains("search old.test\nnameserver 10.0.0.1\nsearch a.test. . b.test\n")
+    lines = resolv_conf(pod(dnsPolicy=policy), host).splitlines()
+    assert [line for line in lines if line.startswith("search")] == searches

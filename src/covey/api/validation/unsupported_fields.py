@@ -18,12 +18,10 @@ def _unless(*harmless: Any) -> Callable[[Any], bool]:
 
 
 _IGNORED = _Rule()
-_UNENFORCED = _Rule("covey does not enforce this")
-_PROFILE = _Rule(_UNENFORCED.message, lambda profile: profile["type"] != "Unconfined")
 _POD = {
     "hostNetwork": _Rule("covey gives every pod a network of its own"),
     **dict.fromkeys(("hostPID", "hostIPC"), _Rule("covey shares no namespace with the host")),
-    **dict.fromkeys(("shareProcessNamespace", "runtimeClassName", "resourceClaims"), _IGNORED),
+    **dict.fromkeys(("runtimeClassName", "resourceClaims"), _IGNORED),
     **dict.fromkeys(("hostnameOverride", "overhead"), _IGNORED),
     "hostUsers": _Rule(applies=_unless(True)),
     **dict.fromkeys(("priorityClassName", "priority"), _Rule("covey has no priorities and preempts no pod")),
@@ -33,10 +31,12 @@ _POD = {
     ),
 }
 _SECURITY = {
-    **dict.fromkeys(("seLinuxOptions", "seLinuxChangePolicy", "windowsOptions", "sysctls"), _IGNORED),
-    **dict.fromkeys(("seccompProfile", "appArmorProfile"), _PROFILE),
-    "privileged": _Rule("covey has no privileges to grant"),
-    "allowPrivilegeEscalation": _Rule("covey never lets a process gain privileges"),
+    **dict.fromkeys(("seLinuxOptions", "seLinuxChangePolicy", "windowsOptions"), _IGNORED),
+    "seccompProfile": _Rule(
+        "covey has no Localhost profiles", lambda profile: profile["type"] == "Localhost"
+    ),
+    "appArmorProfile": _Rule("covey does not enforce this", lambda profile: profile["type"] != "Unconfined"),
+    "privileged": _Rule("covey grants every capability, but no device or setting of the host"),
     "procMount": _Rule(applies=_unless("Default")),
 }
 _CONTAINER = dict.fromkeys(("volumeDevices", "restartPolicyRules"), _IGNORED)
@@ -103,7 +103,7 @@ def warn_about_pod(spec: Obj, path: str, report: Report) -> None:
     _warn(_SECURITY, spec["securityContext"], f"{path}.securityContext", report)
     for field in ("initContainers", "containers"):
         for container, container_path in items_with_paths(spec, field, path):
-            _warn_about_container(container, container_path, report)
+            warn_about_container(container, container_path, report)
             if "restartPolicy" in container and (field, container["restartPolicy"]) != (
                 "initContainers",
                 "Always",
@@ -115,7 +115,7 @@ def warn_about_pod(spec: Obj, path: str, report: Report) -> None:
         _warn_about_volume(volume, volume_path, report)
 
 
-def _warn_about_container(container: Obj, path: str, report: Report) -> None:
+def warn_about_container(container: Obj, path: str, report: Report) -> None:
     _warn(_CONTAINER, container, path, report)
     _warn(_SECURITY, container.get("securityContext", {}), f"{path}.securityContext", report)
     if limited := [

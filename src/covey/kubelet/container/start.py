@@ -82,6 +82,7 @@ class ContainerStarter:
         on_output: LogWriter,
         limits: "ContainerLimits | None",
     ) -> Sandbox:
+        await self._volumes.ensure(self._inputs, self._container)
         services = self._deps.services_for_env(self._inputs.pod)
         variables = make_environment(self._inputs, self._container, services)
         command = command_line(self._container, self._image.entrypoint, self._image.cmd, variables)

@@ -1,5 +1,6 @@
 """Sets up a pod's volumes, and turns each container's volumeMounts into bind mounts."""
 
+import asyncio
 import math
 import os
 import stat
@@ -43,8 +44,7 @@ class VolumeManager:
         self._security = pod["spec"].get("securityContext", {})
         group = self._security.get("fsGroup")
         self._group: int | None = group if group is not None and group < deps.ids.gids else None
-        mounted = {mount["name"] for c in all_containers(pod) for mount in c.get("volumeMounts", ())}
-        self._volumes = [volume for volume in pod["spec"].get("volumes", ()) if volume["name"] in mounted]
+        self._syncing = asyncio.Lock()
         self._binds: dict[str, Bind] = {}
         self._projected: dict[str, ProjectedVolume] = {}
         self._tokens: dict[tuple[str, int], tuple[str, float]] = {}
@@ -63,7 +63,7 @@ class VolumeManager:
         make_shared_directory(self._tmpfs_dir / "shm", 0o1777)
         texts = {
             "hosts": hosts_file(pod, inputs.ip),
-            "resolv.conf": resolv_conf(pod),
+            "resolv.conf": resolv_conf(pod, self._deps.config.host_searches),
             "hostname": hostname_of(pod) + "\n",
         }
         for name, text in texts.items():
@@ -73,16 +73,25 @@ class VolumeManager:
     async def sync(self, inputs: PodInputs) -> list[str]:
         """Sets up missing volumes and refreshes projected ones. Returns a message for each failure."""
         problems = []
-        for volume in self._volumes:
-            name = volume["name"]
-            try:
-                if any(kind in volume for kind in PROJECTED_KINDS):
-                    self._binds[name] = await self._sync_projected(inputs, volume)
-                elif name not in self._binds:
-                    self._binds[name] = await self._set_up(inputs, volume)
-            except (ConfigError, ApiError, OSError) as error:
-                problems.append(f'MountVolume.SetUp failed for volume "{name}" : {error}')
+        async with self._syncing:
+            for volume in _mounted_volumes(inputs.pod):
+                name = volume["name"]
+                try:
+                    if any(kind in volume for kind in PROJECTED_KINDS):
+                        self._binds[name] = await self._sync_projected(inputs, volume)
+                    elif name not in self._binds:
+                        self._binds[name] = await self._set_up(inputs, volume)
+                except (ConfigError, ApiError, OSError) as error:
+                    problems.append(f'MountVolume.SetUp failed for volume "{name}" : {error}')
         return problems
+
+    async def ensure(self, inputs: PodInputs, container: Obj) -> None:
+        """An ephemeral container can be the first to mount a volume."""
+        names = {mount["name"] for mount in container.get("volumeMounts", ())}
+        if names - self._binds.keys():
+            problems = await self.sync(inputs)
+            if names - self._binds.keys():
+                raise ConfigError("; ".join(problems))
 
     def binds(self, container: Obj, variables: Mapping[str, str], *, read_only_root: bool) -> dict[str, Bind]:
         """Returns the container's bind mounts by their path inside it, like makeMounts. It blocks."""
@@ -170,6 +179,12 @@ class VolumeManager:
         account = Key(namespace_of(pod), service_account_of(pod))
         issued = (await context.client.post(SERVICE_ACCOUNTS, account, "token", request))["status"]
         self._tokens[kind] = issued["token"], now + 0.8 * (parse_time(issued["expirationTimestamp"]) - now)
+
+
+def _mounted_volumes(pod: Obj) -> list[Obj]:
+    containers = (*all_containers(pod), *pod["spec"].get("ephemeralContainers", ()))
+    mounted = {mount["name"] for container in containers for mount in container.get("volumeMounts", ())}
+    return [volume for volume in pod["spec"].get("volumes", ()) if volume["name"] in mounted]
 
 
 def _token_key(request: Obj) -> tuple[str, int]:
