@@ -9,7 +9,7 @@ from covey.kubelet.pod.inputs import ConfigError
     [
         ({}, "", (0, 0, ())),
         ({}, "app", (70, 71, (80,))),
-        ({}, "70:extra", (70, 80, ())),
+        ({}, "70:extra", (70, 71, (80,))),
         ({"runAsUser": 5}, "app:extra", (5, 0, ())),
         ({"runAsGroup": 6, "fsGroup": 7, "supplementalGroupsPolicy": "Strict"}, "app", (70, 6, (7,))),
     ],

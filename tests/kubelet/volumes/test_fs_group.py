@@ -18,6 +18,7 @@ def test_it_reaches_any_depth_and_follows_no_link(tmp_path):
     try:
         (deepest / "file").touch(0o400)
         (deepest / "link").symlink_to(outside)
+        volume.chmod(0o2770)
         set_volume_ownership(volume, os.getgid(), only_on_root_mismatch=True)
         assert mode_of(deepest) == 0o700
         set_volume_ownership(volume, os.getgid(), only_on_root_mismatch=False)

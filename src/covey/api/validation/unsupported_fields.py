@@ -37,6 +37,10 @@ _SECURITY = {
     ),
     "appArmorProfile": _Rule("covey does not enforce this", lambda profile: profile["type"] != "Unconfined"),
     "privileged": _Rule("covey grants every capability, but no device or setting of the host"),
+    "capabilities": _Rule(
+        "a name that starts with CAP_ has no effect, as under containerd",
+        lambda changes: any(name.upper().startswith("CAP_") for names in changes.values() for name in names),
+    ),
     "procMount": _Rule(applies=_unless("Default")),
 }
 _CONTAINER = dict.fromkeys(("volumeDevices", "restartPolicyRules"), _IGNORED)

@@ -15,6 +15,10 @@ def expand(text: str, variables: Mapping[str, str]) -> str:
     return _REFERENCE.sub(lambda m: "$" if m[1] is None else variables.get(m[1], m[0]), text)
 
 
+def referenced_names(text: str) -> set[str]:
+    return {match[1] for match in _REFERENCE.finditer(text) if match[1] is not None}
+
+
 def service_env_vars(services: Iterable[Obj]) -> dict[str, str]:
     """Returns the Docker-link variables of each Service that has a cluster IP, like envvars.FromServices."""
     variables: dict[str, str] = {}

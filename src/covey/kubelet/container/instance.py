@@ -9,6 +9,7 @@ from functools import partial
 
 from covey.api.objects import Obj, dig
 from covey.kubelet.pod.state import PodState
+from covey.kubelet.probes.errors import ProbeError
 from covey.kubelet.probes.handlers import HandlerRunner
 from covey.kubelet.probes.timing import (
     ProbeKind,
@@ -108,7 +109,15 @@ class ContainerInstance:
             if kind != "readiness" and self._kill_at != math.inf:
                 return False
             at = max(self.age, probe_state.next_at)
-            problem = await self._runner.probe(self.container[f"{kind}Probe"])
+            try:
+                problem = await self._runner.probe(self.container[f"{kind}Probe"])
+            except ProbeError as error:
+                if should_report_failure(schedule, probe_state, at):
+                    message = f"{kind.title()} probe errored and resulted in unknown state: {error}"
+                    self._record("Unhealthy", message, warning=True, once=True)
+                next_at = state_after_probe(schedule, probe_state, passed=False, at=at).next_at
+                probe_state = replace(probe_state, next_at=next_at)
+                continue
             if problem is not None and should_report_failure(schedule, probe_state, at):
                 message = f"{kind.title()} probe failed: {problem}"
                 self._record(
@@ -126,7 +135,10 @@ class ContainerInstance:
 
     async def _run_hook(self, name: str) -> bool:
         hook = dig(self.container, "lifecycle", name)
-        problem = await self._runner.hook(hook) if hook else None
+        if hook and "tcpSocket" in hook:
+            problem: str | None = "a hook cannot be a tcpSocket"
+        else:
+            problem = await self._runner.hook(hook) if hook else None
         if problem is not None:
             title = name[0].upper() + name[1:]
             message = f"{title} hook of container {self._name} failed: {problem}"

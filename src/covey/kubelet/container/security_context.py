@@ -2,7 +2,7 @@
 
 from covey.api.objects import Obj, dig
 from covey.api.process_user import ALL_CAPABILITIES, DEFAULT_CAPABILITIES, ProcessUser
-from covey.kubelet.pod.inputs import ConfigError
+from covey.kubelet.pod.inputs import ConfigError, CreateError
 
 
 def effective_security_context(pod: Obj, container: Obj) -> Obj:
@@ -17,15 +17,13 @@ def uses_default_seccomp(security: Obj) -> bool:
 
 def resolve_process_user(security: Obj, image_user: str, passwd: str, group: str) -> ProcessUser:
     """Returns who the container runs as. `passwd` and `group` are the text of those files in the image."""
-    user, _, user_group = image_user.partition(":")
-    if "runAsUser" in security:
-        user, user_group = str(security["runAsUser"]), ""
+    # The kubelet passes on the image's user without its group.
+    user = str(security.get("runAsUser", image_user.partition(":")[0]))
     if security.get("runAsNonRoot"):
         _verify_non_root(user, from_run_as_user="runAsUser" in security)
-    uid, account = _look_up_id("user", user or "0", _parse_rows(passwd, 6))
+    uid, account = _look_up_user(user or "0", _parse_rows(passwd, 6))
     gid = int(account[3]) if account and account[3].isdecimal() else 0
-    if "runAsGroup" in security or user_group:
-        gid, _ = _look_up_id("group", str(security.get("runAsGroup", user_group)), _parse_rows(group, 4))
+    gid = int(security.get("runAsGroup", gid))
     groups = {*security.get("supplementalGroups", ()), security.get("fsGroup", gid)}
     if account and security.get("supplementalGroupsPolicy") != "Strict":
         groups |= {int(row[2]) for row in _parse_rows(group, 4) if account[0] in row[3].split(",")}
@@ -52,16 +50,16 @@ def _parse_rows(table: str, width: int) -> list[list[str]]:
     return [row for row in rows if len(row) >= width and row[2].isdecimal()]
 
 
-def _look_up_id(what: str, name: str, rows: list[list[str]]) -> tuple[int, list[str] | None]:
+def _look_up_user(name: str, rows: list[list[str]]) -> tuple[int, list[str] | None]:
     if name.isdecimal():
         return int(name), next((row for row in rows if int(row[2]) == int(name)), None)
     for row in rows:
         if row[0] == name:
             return int(row[2]), row
-    raise ConfigError(f'the image runs as {what} "{name}", but does not define that {what}')
+    raise CreateError(f'the image runs as user "{name}", but does not define that user')
 
 
 def _capabilities(changes: Obj) -> frozenset[str]:
-    add, drop = ({c.upper().removeprefix("CAP_") for c in changes.get(f, ())} for f in ("add", "drop"))
+    add, drop = ({c.upper() for c in changes.get(f, ())} for f in ("add", "drop"))
     base = frozenset() if "ALL" in drop else ALL_CAPABILITIES if "ALL" in add else DEFAULT_CAPABILITIES
     return (base | add & ALL_CAPABILITIES) - drop

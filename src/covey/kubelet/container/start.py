@@ -9,11 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from covey.api.objects import Obj, dig, uid_of
+from covey.api.pods import all_containers
 from covey.api.well_known import HOST_IMAGE
 from covey.images.image import Image
 from covey.kubelet.container.environment import command_line, make_environment
 from covey.kubelet.container.host_image import host_root
 from covey.kubelet.container.id_warnings import id_warnings
+from covey.kubelet.container.image_volumes import image_volumes, would_hide_data
+from covey.kubelet.container.oom_score import oom_score_adj
 from covey.kubelet.container.security_context import (
     effective_security_context,
     resolve_process_user,
@@ -127,21 +130,28 @@ class ContainerStarter:
         read_only = bool(self._security.get("readOnlyRootFilesystem"))
         binds = self._volumes.binds(self._container, variables, read_only_root=read_only)
         self._bundle.mkdir(parents=True, exist_ok=True)
+        pod = self._inputs.pod
+        if len(all_containers(pod)) > 1:  # holding the namespace costs a descriptor
+            joined = {**joined, "uts": namespaces.uts_path(hostname_of(pod))}
         with ExitStack() as mounts:
+            if "/dev/shm" not in binds:
+                namespaces.mount_shm(self._bundle / "shm", mounts)
+                binds["/dev/shm"] = Bind(str(self._bundle / "shm"))
             root = self._root(mounts)
             user = self._user(root)
-            self._mount(root, self._accounts(root, user) | binds)
+            self._mount(root, self._accounts(root, user) | binds, mounts)
             if self._mapped_to_host and command[0].startswith("/") and root.locate(command[0]) is None:
                 command[0] = os.path.basename(command[0])
             spec = ContainerSpec(
                 env=self._environment(user, variables),
                 cwd=self._working_directory(root),
-                hostname=hostname_of(self._inputs.pod),
+                hostname=hostname_of(pod),
                 user=user,
                 namespaces=joined,
                 read_only=read_only,
                 no_new_privileges=self._security.get("allowPrivilegeEscalation") is False,
                 default_seccomp=uses_default_seccomp(self._security),
+                oom_score_adj=self._oom_score_adj(),
             )
             root.hide(str(self._deps.dirs.directory))
             check_command(root, command, spec)
@@ -168,11 +178,12 @@ class ContainerStarter:
             merged = mounts.enter_context(deps.overlays.mounted(self._image.layers, self._writable_dirs))
         root = RootFs(Bind(str(merged)))
         root.mount_kernel_filesystems()
-        if self._security.get("readOnlyRootFilesystem"):
-            for path in self._image.volumes:  # a runtime would make volumes of these
-                root.make_directory(path)
-                root.mount(path, Bind(root.locate(path)))
         return root
+
+    def _oom_score_adj(self) -> int | None:
+        """Only root could go below covey's own."""
+        wanted = oom_score_adj(self._inputs.pod, self._container, int(self._inputs.allocatable["memory"]))
+        return wanted if wanted > int(Path("/proc/self/oom_score_adj").read_text()) else None
 
     def _user(self, root: RootFs) -> SandboxUser:
         if self._on_host:
@@ -198,15 +209,17 @@ class ContainerStarter:
                 binds[f"/etc/{name}"] = Bind(str(self._bundle / name), read_only=True)
         return binds
 
-    def _mount(self, root: RootFs, binds: dict[str, Bind]) -> None:
+    def _mount(self, root: RootFs, binds: dict[str, Bind], mounts: ExitStack) -> None:
         self._termination_log.write_bytes(b"")
         self._termination_log.chmod(0o666)
         message_path = self._container.get("terminationMessagePath", "/dev/termination-log")
         binds = {message_path: Bind(str(self._termination_log)), **binds}
         if self._on_host and root.locate("/etc/hostname") is None:
             del binds["/etc/hostname"]  # not worth rebuilding /etc for
-        for target in sorted(binds, key=lambda target: target.count("/")):
-            root.mount(target, binds[target])
+        declared = image_volumes(root, self._image.volumes, self._bundle, mounts)
+        for target in sorted(binds | declared, key=lambda target: target.count("/")):
+            if target in binds or not would_hide_data(root, target):
+                root.mount(target, binds.get(target) or declared[target])
 
     def _working_directory(self, root: RootFs) -> str:
         if chosen := self._container.get("workingDir") or self._image.working_dir:

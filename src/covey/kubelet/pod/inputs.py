@@ -26,6 +26,14 @@ class ConfigError(CoveyError):
     The message is shown in the pod's status.
     """
 
+    reason = "CreateContainerConfigError"
+
+
+class CreateError(ConfigError):
+    """One that upstream's runtime finds, not its kubelet."""
+
+    reason = "CreateContainerError"
+
 
 @dataclass(frozen=True, slots=True)
 class PodInputs:

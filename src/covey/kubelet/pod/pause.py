@@ -14,7 +14,10 @@ from covey.linux.sandbox.sandbox import Sandbox
 from covey.linux.sandbox.user import SandboxUser
 
 # With SIGCHLD ignored, the kernel reaps the orphans.
-_PAUSE = "import signal as s; s.signal(s.SIGCHLD, s.SIG_IGN); s.signal(s.SIGINT, s.SIG_IGN); s.pause()"
+_PAUSE = (
+    "import signal as s; print(end='pause', file=open('/proc/self/comm', 'w'), flush=True); "
+    "s.signal(s.SIGCHLD, s.SIG_IGN); s.signal(s.SIGINT, s.SIG_IGN); s.pause()"
+)
 
 
 def launch_pause(deps: KubeletDependencies, namespaces: PodNamespaces, bundle: Path) -> Sandbox:

@@ -7,6 +7,7 @@ from covey.api.objects import Obj, format_time, has_condition
 from covey.api.pod_resources import RESIZE_CONDITIONS, status_fields
 from covey.api.pods import all_containers, is_finished, is_sidecar, phase_of
 from covey.api.well_known import ROUTER_IP
+from covey.kubelet.pod.sysctls import FORBIDDEN
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +65,8 @@ def generate_pod_status(pod: Obj, runtime_status: RuntimePodStatus, now: float) 
         status |= {"podIP": runtime_status.ip, "podIPs": [{"ip": runtime_status.ip}]}
     if runtime_status.failure:
         status["reason"], status["message"] = runtime_status.failure
+    if status.get("reason") == FORBIDDEN:  # a pod that the kubelet rejects has no containers
+        status = {field: value for field, value in status.items() if not field.endswith("ontainerStatuses")}
     if generation := pod["metadata"].get("generation"):
         status["observedGeneration"] = generation
     status["phase"] = phase = phase_of(pod) if is_finished(pod) else _get_phase(spec, runtime_status)

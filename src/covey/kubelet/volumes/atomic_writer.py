@@ -26,8 +26,7 @@ def write_payload(directory: Path, files: Payload, group: int | None, current: P
     reusable = current if current and previous and len(files) > MAX_FILES_REWRITTEN else {}
     version.mkdir(parents=True)
     try:
-        for each in (directory, version):
-            each.chmod(0o755)
+        version.chmod(_directory_mode(group))
         _write(version, files, group, previous or version, reusable)
         staged.unlink(missing_ok=True)
         staged.symlink_to(version.name)
@@ -50,12 +49,16 @@ def _write(version: Path, files: Payload, group: int | None, previous: Path, reu
             while end := path.find("/", end) + 1:
                 if (parent := path[:end]) not in directories:
                     os.mkdir(parent, dir_fd=new)
-                    os.chmod(parent, 0o755, dir_fd=new)
+                    os.chmod(parent, _directory_mode(group), dir_fd=new)
                     directories.add(parent)
             if reusable.get(path) == file:
                 os.link(path, path, src_dir_fd=old, dst_dir_fd=new)
             else:
                 _write_file(new, path, file, group)
+
+
+def _directory_mode(group: int | None) -> int:
+    return 0o755 if group is None else 0o2755
 
 
 def _open_directory(path: Path, stack: ExitStack) -> int:
@@ -71,8 +74,8 @@ def _write_file(directory: int, path: str, file: FileProjection, group: int | No
         while left:
             left = left[os.write(descriptor, left) :]
         os.fchmod(descriptor, file.mode if group is None else file.mode | 0o440)
-        if group is not None:
-            os.fchown(descriptor, -1, group)
+        if group is not None or file.owner > 0:
+            os.fchown(descriptor, file.owner, -1 if group is None else group)
     finally:
         os.close(descriptor)
 

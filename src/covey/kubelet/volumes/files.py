@@ -24,6 +24,8 @@ _STANDARD_HOSTS = (
 class FileProjection(NamedTuple):
     content: bytes
     mode: int
+    #: -1 for root.
+    owner: int = -1
 
 
 def _hostnames(pod: Obj) -> list[str]:
@@ -76,14 +78,22 @@ def token_requests(volume: Obj) -> list[Obj]:
     return [source["serviceAccountToken"] for source in sources if "serviceAccountToken" in source]
 
 
-def projected_files(inputs: PodInputs, volume: Obj, token: Callable[[Obj], str]) -> dict[str, FileProjection]:
-    """Returns the files of a volume of one of PROJECTED_KINDS, by relative path."""
+def projected_files(
+    inputs: PodInputs, volume: Obj, token: Callable[[Obj], str], token_owner: int | None = None
+) -> dict[str, FileProjection]:
+    """Returns the files of a volume of one of PROJECTED_KINDS, by relative path.
+
+    With a `token_owner`, tokens are private to it, and to the pod's fsGroup.
+    """
     body = next(volume[kind] for kind in PROJECTED_KINDS if kind in volume)
     files = {}
     for source in body.get("sources", ()) if "projected" in volume else [volume]:
         for item, content in _items(inputs, source, token):
             mode = item.get("mode", body.get("defaultMode", 0o644))
-            files[_validate_path(item["path"])] = FileProjection(content, mode & 0o777)
+            file = FileProjection(content, mode & 0o777)
+            if "serviceAccountToken" in source and token_owner is not None:
+                file = FileProjection(content, 0o600, token_owner)
+            files[_validate_path(item["path"])] = file
     return files
 
 

@@ -10,7 +10,8 @@ from covey.linux import file_tree
 
 def set_volume_ownership(volume: Path, group: int, *, only_on_root_mismatch: bool) -> None:
     """The root comes last, so work that was cut short is done again under `OnRootMismatch`."""
-    if only_on_root_mismatch and volume.stat().st_gid == group:
+    root = volume.stat()
+    if only_on_root_mismatch and root.st_gid == group and root.st_mode & 0o2770 == 0o2770:
         return
     for entry in file_tree.walk(volume):
         with suppress(FileNotFoundError):  # another pod is using the claim

@@ -5,14 +5,16 @@ import math
 import os
 import stat
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from pathlib import Path
 
 from covey.api.errors import ApiError
 from covey.api.objects import Key, Obj, name_of, namespace_of, parse_time, uid_of
 from covey.api.pods import all_containers
 from covey.api.resources import PVCS, SERVICE_ACCOUNTS
-from covey.kubelet.container.environment import expand
+from covey.api.well_known import HOST_IMAGE
+from covey.kubelet.container.environment import expand, referenced_names
+from covey.kubelet.container.host_image import mapped_image
+from covey.kubelet.container.security_context import effective_security_context
 from covey.kubelet.dependencies import KubeletDependencies
 from covey.kubelet.directories import make_shared_directory
 from covey.kubelet.pod.inputs import ConfigError, PodInputs, service_account_of
@@ -58,9 +60,9 @@ class VolumeManager:
         return any(bind.source == str(directory) for bind in self._binds.values())
 
     def write_etc_files(self, inputs: PodInputs) -> None:
-        """Writes the pod's hosts, resolv.conf and hostname files, and creates its /dev/shm. It blocks."""
+        """Writes the pod's hosts, resolv.conf and hostname files. It blocks."""
         pod = inputs.pod
-        make_shared_directory(self._tmpfs_dir / "shm", 0o1777)
+        self._tmpfs_dir.mkdir(parents=True, exist_ok=True)
         texts = {
             "hosts": hosts_file(pod, inputs.ip),
             "resolv.conf": resolv_conf(pod, self._deps.config.host_searches),
@@ -95,31 +97,38 @@ class VolumeManager:
 
     def binds(self, container: Obj, variables: Mapping[str, str], *, read_only_root: bool) -> dict[str, Bind]:
         """Returns the container's bind mounts by their path inside it, like makeMounts. It blocks."""
-        names = ("hosts", "resolv.conf", "hostname")
-        binds = {f"/etc/{name}": Bind(str(self._tmpfs_dir / name), read_only_root) for name in names}
-        binds["/dev/shm"] = Bind(str(self._tmpfs_dir / "shm"))
+        read_only = {"hosts": False, "resolv.conf": read_only_root, "hostname": read_only_root}
+        binds = {f"/etc/{name}": Bind(str(self._tmpfs_dir / name), flag) for name, flag in read_only.items()}
         for mount in container.get("volumeMounts", ()):
             bind = self._binds[mount["name"]]
-            if sub_path := mount.get("subPath") or expand(mount.get("subPathExpr", ""), variables):
-                bind = replace(bind, source=_resolve_sub_path(bind.source or "", sub_path))
-            if mount.get("readOnly"):
-                own = is_under(bind.source or "", str(self._deps.dirs.directory))
-                bind = replace(bind, read_only=True, sealed=not own)
+            source = bind.source or ""
+            if sub_path := mount.get("subPath") or _expand_sub_path(mount.get("subPathExpr", ""), variables):
+                may_create = not bind.read_only or mount["name"] in self._projected
+                source = _resolve_sub_path(source, sub_path, may_create=may_create)
+            elif not os.path.exists(source):  # a hostPath with no type
+                os.makedirs(source, exist_ok=True)
+            bind = Bind(source, bind.read_only or bool(mount.get("readOnly")))
             binds[os.path.normpath("/" + mount["mountPath"].lstrip("/"))] = bind
         self._make_nested_mount_points(binds)
         return binds
 
     def _make_nested_mount_points(self, binds: dict[str, Bind]) -> None:
-        """A projected volume is always read-only, so as upstream, the kubelet makes directories in it."""
+        """A projected volume is always read-only, so as upstream, the kubelet makes directories in it.
+
+        A directory takes the place of a key, and a file cannot be mounted on it.
+        """
         projected = {str(self._tmpfs_dir / "volumes" / name) for name in self._projected}
         for outer, volume in binds.items():
-            for inner, nested in binds.items() if volume.source in projected else ():
-                if inner != outer and is_under(inner, outer) and os.path.isdir(nested.source or ""):
-                    path = Path(volume.source or "", os.path.relpath(inner, outer))
-                    if not os.path.lexists(path):
-                        path.mkdir(0o755, parents=True)
+            for inner in binds if volume.source in projected else ():
+                if inner != outer and is_under(inner, outer):
+                    below = Path(os.path.relpath(inner, outer))
+                    top = Path(volume.source or "", below.parts[0])
+                    if top.is_symlink() and top.name != "..data":
+                        top.unlink()
+                    (top.parent / below).mkdir(0o755, parents=True, exist_ok=True)
 
     async def _set_up(self, inputs: PodInputs, volume: Obj) -> Bind:
+        in_memory = volume.get("emptyDir", {}).get("medium") == "Memory"
         if "hostPath" in volume:
             return Bind(await _SET_UP.run(self._host_path, volume["hostPath"]))
         if wanted := volume.get("persistentVolumeClaim"):
@@ -130,22 +139,22 @@ class VolumeManager:
         elif unknown := volume.keys() - {"name", "emptyDir", "ephemeral"}:
             raise ConfigError(f"covey cannot mount volumes of type {min(unknown)}")
         else:
-            in_memory = volume.get("emptyDir", {}).get("medium") == "Memory"
             directory = (self._tmpfs_dir if in_memory else self._pod_dir) / "volumes" / volume["name"]
-        await _SET_UP.run(make_shared_directory, directory)
-        if self._group is not None:
+        read_only = bool(wanted and wanted.get("readOnly"))
+        await _SET_UP.run(make_shared_directory, directory, 0o1777 if in_memory else 0o777)
+        if self._group is not None and not read_only:
             lazy = self._security.get("fsGroupChangePolicy") == "OnRootMismatch"
             await _OWNERSHIP.run(set_volume_ownership, directory, self._group, only_on_root_mismatch=lazy)
         if wanted and claim and self._deps.claim_filesystems:
             await self._deps.claim_filesystems.mount(claim, directory, inputs.pod)
-        return Bind(str(directory), read_only=bool(wanted and wanted.get("readOnly")))
+        return Bind(str(directory), read_only)
 
     def _host_path(self, wanted: Obj) -> str:
         path, kind = Path(os.path.realpath(Path("/", wanted["path"]))), wanted.get("type", "")
         if path.is_relative_to(self._deps.dirs.directory):
             raise ConfigError(f"{wanted['path']} is in the cluster's own directory, which pods cannot see")
         if not path.exists():
-            if kind in ("", "DirectoryOrCreate"):
+            if kind == "DirectoryOrCreate":
                 path.mkdir(0o755, parents=True)
             elif kind == "FileOrCreate":
                 path.touch(0o644)
@@ -161,9 +170,31 @@ class VolumeManager:
         name = volume["name"]
         directory = self._tmpfs_dir / "volumes" / name
         if name not in self._projected:
-            self._projected[name] = ProjectedVolume(volume, directory, self._group)
+            self._projected[name] = ProjectedVolume(
+                volume, directory, self._group, self._token_owner(inputs.pod)
+            )
         await self._projected[name].sync(inputs, lambda request: self._tokens[_token_key(request)][0])
         return Bind(str(directory), read_only=True)
+
+    def _token_owner(self, pod: Obj) -> int | None:
+        """Like upstream's FsUser: the runAsUser of all containers, or else root if there is an fsGroup."""
+        ids, image_map = self._deps.ids, self._deps.config.image_map
+        contexts = [effective_security_context(pod, container) for container in all_containers(pod)]
+        uid = contexts[0].get("runAsUser")
+        # A container whose ids only stand for the user's could not read another's file.
+        has_real_ids = all(
+            mapped_image(container["image"], image_map) != HOST_IMAGE
+            and context.get("runAsGroup", 0) < ids.gids
+            for container, context in zip(all_containers(pod), contexts, strict=True)
+        )
+        if (
+            uid is not None
+            and uid < ids.uids
+            and has_real_ids
+            and all(c.get("runAsUser") == uid for c in contexts)
+        ):
+            return int(uid)
+        return None if self._group is None else 0
 
     async def _renew_token(self, pod: Obj, kind: tuple[str, int]) -> None:
         context = self._deps.context
@@ -191,13 +222,23 @@ def _token_key(request: Obj) -> tuple[str, int]:
     return request.get("audience", ""), request.get("expirationSeconds", 3600)
 
 
-def _resolve_sub_path(volume: str, sub_path: str) -> str:
+def _expand_sub_path(expression: str, variables: Mapping[str, str]) -> str:
+    if missing := sorted(name for name in referenced_names(expression) if not variables.get(name)):
+        raise ConfigError(f"missing value for {', '.join(missing)}")
+    return expand(expression, variables)
+
+
+def _resolve_sub_path(volume: str, sub_path: str, *, may_create: bool) -> str:
     """Returns the real path of `sub_path`. If it is missing, it is created with the volume's mode."""
+    if not os.path.exists(volume):
+        raise ConfigError(f"stat {volume}: no such file or directory")
     if "\0" in sub_path or sub_path.startswith("/") or ".." in sub_path.split("/"):
         raise ConfigError(f"subPath {sub_path!r} must be relative, and must not contain '..'")
     path = Path(os.path.realpath(Path(volume, sub_path)))
     if not path.is_relative_to(volume):
         raise ConfigError(f"subPath {sub_path!r} leads out of its volume")
+    if not may_create and not path.exists():
+        raise ConfigError(f"failed to create subPath directory {sub_path!r}: the claim is read-only")
     for directory in reversed([path, *path.parents]):
         if not directory.exists():
             make_shared_directory(directory, stat.S_IMODE(os.stat(volume).st_mode))

@@ -1,5 +1,7 @@
 """Keeps one ConfigMap, Secret, downward API or projected volume up to date, off the event loop."""
 
+import os
+import stat
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -30,9 +32,11 @@ _shared: WeakValueDictionary[bytes, _Payload] = WeakValueDictionary()
 
 
 class ProjectedVolume:
-    def __init__(self, volume: Obj, directory: Path, group: int | None) -> None:
+    def __init__(
+        self, volume: Obj, directory: Path, group: int | None, token_owner: int | None = None
+    ) -> None:
         self._directory = directory
-        self._volume, self._group = volume, group
+        self._volume, self._group, self._token_owner = volume, group, token_owner
         self._parts: list[Obj] = dig(volume, "projected", "sources", default=[volume])
         self._written: _Payload | None = None
         self._exists = False
@@ -63,12 +67,23 @@ class ProjectedVolume:
         versions = [dig(source, "metadata", field) for source in sources.values() for field in fields]
         return orjson.dumps([self._volume, versions])
 
+    def _make_directory(self) -> None:
+        """Upstream's is an emptyDir, on disk for a ConfigMap and in memory for the others."""
+        self._directory.mkdir(parents=True, exist_ok=True)
+        mode = 0o777 if "configMap" in self._volume else 0o1777
+        if self._group is not None:
+            os.chown(self._directory, -1, self._group)
+            mode |= stat.S_ISGID  # so all that is made in it has the group
+        self._directory.chmod(mode)
+
     def _write(self, inputs: PodInputs, token: Callable[[Obj], str], key: bytes | None) -> None:
         payload = _shared.get(key) if key else None
         if payload is None:
-            payload = _Payload(projected_files(inputs, self._volume, token))
+            payload = _Payload(projected_files(inputs, self._volume, token, self._token_owner))
             if key:
                 payload = _shared.setdefault(key, payload)
+        if not self._exists:
+            self._make_directory()
         if payload != self._written:
             current, self._written = self._written, None  # after a failure, what is there is unknown
             write_payload(self._directory, payload, self._group, current)

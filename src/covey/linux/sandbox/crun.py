@@ -52,7 +52,11 @@ class Crun:
             if self._host is None:
                 self._directory.mkdir(parents=True, exist_ok=True)
                 _prepare_mounts()
-                self._host = Host(os.uname().machine, is_root=os.stat("/proc/sys").st_uid == 0)
+                is_root = os.stat("/proc/sys").st_uid == 0
+                has_cgroups = any(
+                    os.path.exists(f"/sys/fs/cgroup/{at}/cgroup.procs") for at in (".", "memory")
+                )
+                self._host = Host(os.uname().machine, is_root, has_cgroups)
             return self._host
 
     def run(self, name: str, bundle: Path, config: Obj, *, stdin: bool, place: Placer | None) -> Launched:

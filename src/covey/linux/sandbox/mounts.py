@@ -25,11 +25,21 @@ def prepare_filesystem(
         copy = scratch / f"root-{number}"
         binds = _copy_directory(root, directory, copy) | binds
         binds[directory] = Bind(str(copy), read_only=True)
+    _make_parents(root)
     base = binds.pop("/").source
     assert base is not None
     binds |= _submounts(binds, {target: host_files(source) for target, source in premounted.items()})
     targets = sorted(binds, key=lambda target: (target.count("/"), target))
     return Filesystem(base, [_mount(target, binds[target], read_only) for target in targets], premounted)
+
+
+def _make_parents(root: RootFs) -> None:
+    """crun would make the directories on the way to a mount point sticky."""
+    for target in root.binds:
+        parent = dirname(target)
+        outside = None if root.binds[root.holder(parent)].read_only else root.outside(parent)
+        if outside and not os.path.lexists(outside):
+            os.makedirs(outside, exist_ok=True)
 
 
 def _mount(target: str, bind: Bind, read_only_root: bool) -> Obj:

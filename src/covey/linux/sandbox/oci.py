@@ -19,6 +19,7 @@ _READ_ONLY_PATHS = ("/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sy
 DEVICES = ("/dev/full", "/dev/null", "/dev/random", "/dev/tty", "/dev/urandom", "/dev/zero")
 _MORE_PROC_SETTINGS = ("/proc/driver", "/proc/dynamic_debug", "/proc/mtrr", "/proc/pressure")
 _TTY_GID = 5
+_CGROUPS = "/sys/fs/cgroup"
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +30,8 @@ class Host:
     machine: str
     #: Whether the cluster's uid 0 is the host's, which owns the kernel's settings.
     is_root: bool
+    #: Whether it mounts cgroups, of either version.
+    has_cgroups: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +47,8 @@ class ContainerSpec:
     read_only: bool = False
     no_new_privileges: bool = False
     default_seccomp: bool = False
+    #: None keeps covey's own.
+    oom_score_adj: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,10 +81,10 @@ def container_config(
         linux["seccomp"] = seccomp_profile(rules, host.machine)
     return {
         "ociVersion": "1.0.2",
-        "hostname": spec.hostname,
+        **({} if "uts" in spec.namespaces else {"hostname": spec.hostname}),
         "process": process_config(spec, command, terminal=terminal),
         "root": {"path": filesystem.root, "readonly": spec.read_only},
-        "mounts": [*_kernel_mounts(user, filesystem.premounted), *filesystem.mounts],
+        "mounts": [*_kernel_mounts(user, filesystem, host), *filesystem.mounts],
         "linux": linux,
     }
 
@@ -99,6 +104,7 @@ def process_config(spec: ContainerSpec, command: Sequence[str], *, terminal: boo
         "user": {"uid": identity.uid, "gid": identity.gid, "additionalGids": groups, "umask": 0o022},
         "capabilities": dict.fromkeys(("bounding", "effective", "permitted"), capabilities),
         "noNewPrivileges": spec.no_new_privileges,
+        **({} if spec.oom_score_adj is None else {"oomScoreAdj": spec.oom_score_adj}),
     }
 
 
@@ -106,23 +112,26 @@ def mount_entry(target: str, kind: str, source: str, *options: str) -> Obj:
     return {"destination": target, "type": kind, "source": source, "options": list(options)}
 
 
-def _kernel_mounts(user: SandboxUser, premounted: Mapping[str, str]) -> list[Obj]:
+def _kernel_mounts(user: SandboxUser, filesystem: Filesystem, host: Host) -> list[Obj]:
     inert = ("nosuid", "noexec", "nodev")
     terminals = ["nosuid", "noexec", "newinstance", "ptmxmode=0666", "mode=0620"]
     if user.has_gid(_TTY_GID):
         terminals.append(f"gid={_TTY_GID}")
 
     def of_namespace(target: str, kind: str, *options: str) -> Obj:
-        if source := premounted.get(target):
+        if source := filesystem.premounted.get(target):
             return mount_entry(target, "bind", source, "rbind", *inert, *options)
         return mount_entry(target, kind, kind, *inert, *options)
 
+    # A container with limits brings its own. Any other sees covey's cgroup, whose limits do hold for it.
+    lacks_cgroups = host.has_cgroups and all(each["destination"] != _CGROUPS for each in filesystem.mounts)
     return [
         of_namespace("/proc", "proc"),
         mount_entry("/dev", "tmpfs", "tmpfs", "nosuid", "strictatime", "mode=755", "size=65536k"),
         mount_entry("/dev/pts", "devpts", "devpts", *terminals),
         of_namespace("/dev/mqueue", "mqueue"),
         of_namespace("/sys", "sysfs", "ro"),
+        *([mount_entry(_CGROUPS, "cgroup", "cgroup", "ro", *inert)] if lacks_cgroups else ()),
     ]
 
 

@@ -93,6 +93,8 @@ class RootFs:
         holder, outside = self.binds[self.holder(resolved)], self.outside(resolved)
         if outside is None or holder.sealed:
             self.mount(resolved, Bind(None))
+        elif holder.read_only:
+            raise OSError(errno.EROFS, f"cannot make the directory {resolved}: read-only file system")
         else:
             os.makedirs(outside, exist_ok=True)
 

@@ -19,11 +19,15 @@ from covey.linux.sandbox.stdio import LogWriter, Stdio
 from covey.linux.syscalls import pidfd_send_signal
 from covey.linux.threads import ThreadPool
 
-__all__ = ["RUNTIME_THREADS", "Command", "Sandbox", "SandboxError"]
+__all__ = ["RUNTIME_THREADS", "Command", "NotRunnableError", "Sandbox", "SandboxError"]
 
 #: Containers are set up on these, which mostly wait for crun.
 RUNTIME_THREADS = ThreadPool("runtime", 64)
 _EXEC_THREADS = ThreadPool("exec", 64)
+
+
+class NotRunnableError(SandboxError):
+    """The command is missing, or is no program."""
 
 
 class Command:
@@ -198,7 +202,7 @@ def check_command(root: RootFs, command: Sequence[str], spec: ContainerSpec) -> 
     if not command or any("\0" in word for word in (*command, spec.cwd)):
         raise SandboxError("the command is empty, or contains a NUL byte")
     if problem := why_not_runnable(root, command[0], spec.env.get("PATH", ""), spec.cwd):
-        raise SandboxError(problem)
+        raise NotRunnableError(problem)
 
 
 def _kill_all_in(mount_namespace: int) -> None:
