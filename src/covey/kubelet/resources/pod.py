@@ -181,7 +181,7 @@ class PodResources:
     def _container_limits(self, name: str) -> Limits:
         container = self._container(name)
         memory, cpu = (planner.limit_of(self._spec, container, resource) for resource in ("memory", "cpu"))
-        return Limits(memory, cpu, self._max_pids, amount_of(container, "requests", "cpu"))
+        return Limits(memory, cpu, self._max_pids, amount_of(container, "requests", "cpu") or cpu)
 
     def _pod_limits(self) -> Limits:
         memory, cpu = (amount_of(self._spec, "limits", resource) for resource in ("memory", "cpu"))
