@@ -160,7 +160,7 @@ class ContainerStarter:
             if limits:
                 filesystem = replace(filesystem, mounts=[*limits.mounts, *filesystem.mounts])
             place = limits.cgroup.add_process if limits and limits.cgroup.directories else None
-            sandbox = Sandbox(self._deps.crun, spec, place)
+            sandbox = Sandbox(self._deps.crun_for(self._inputs.pod), spec, place)
             stdin, tty = bool(self._container.get("stdin")), bool(self._container.get("tty"))
             sandbox.launch(self._bundle, filesystem, command, stdin=stdin, tty=tty)
         return sandbox
