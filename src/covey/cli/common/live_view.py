@@ -15,7 +15,8 @@ from covey.client.http import HttpClient
 from covey.client.pod_streams import LogOptions
 from covey.ops.cluster_reader import watch_cluster
 from covey.ops.pod_logs import LogFollower
-from covey.ops.status import OVERVIEW_RESOURCES, Overview, overview
+from covey.ops.status import OVERVIEW_RESOURCES, Overview
+from covey.ops.status_reader import OverviewFollower
 
 _COLOURS = ("cyan", "magenta", "blue", "green", "yellow", "bright_cyan", "bright_magenta", "bright_blue")
 _TERMINAL_FRAME, _PIPE_FRAME = 0.05, 0.5  # the minimum seconds between redraws
@@ -67,9 +68,11 @@ async def show_live(client: HttpClient, *, logs: bool) -> None:
     async with watch_cluster(client, OVERVIEW_RESOURCES) as watcher, asyncio.TaskGroup() as group:
         group.create_task(screen.run())
         log_follower = LogFollower(client, group, LogOptions(), screen.add_line)
+        overviews = OverviewFollower(client, screen.set_overview)
+        group.create_task(overviews.run())
 
         def on_change(state: ClusterState) -> None:
-            screen.set_overview(overview(state))
+            overviews.update(state)
             if logs:
                 log_follower.follow_new_containers(state.all(PODS))
 
