@@ -165,7 +165,7 @@ CRDS = _built_in(
 
 # covey stores and serves these kinds, but no controller acts on them.
 _stored = partial(_built_in, acted_on=False)
-_stored("v1", "PersistentVolume", "persistentvolumes", "pv", "status", namespaced=False)
+PVS = _stored("v1", "PersistentVolume", "persistentvolumes", "pv", "status", namespaced=False)
 _stored("v1", "LimitRange", "limitranges", "limits", create_on_update=True)
 _stored("v1", "ResourceQuota", "resourcequotas", "quota", "status")
 _stored("v1", "ReplicationController", "replicationcontrollers", "rc", "status", in_all=True, generation=True)
@@ -173,12 +173,14 @@ _stored("v1", "PodTemplate", "podtemplates", generation=True)
 HPAS = _stored(
     "autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", "hpa", "status", in_all=True
 )
-_stored("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies", "netpol", generation=True)
+NETWORK_POLICIES = _stored(
+    "networking.k8s.io/v1", "NetworkPolicy", "networkpolicies", "netpol", generation=True
+)
 _stored("networking.k8s.io/v1", "Ingress", "ingresses", "ing", "status", generation=True)
 _stored("networking.k8s.io/v1", "IngressClass", "ingressclasses", namespaced=False, generation=True)
 _stored("node.k8s.io/v1", "RuntimeClass", "runtimeclasses", namespaced=False)
 _stored("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", "pc", namespaced=False, generation=True)
-_stored("storage.k8s.io/v1", "StorageClass", "storageclasses", "sc", namespaced=False)
+STORAGE_CLASSES = _stored("storage.k8s.io/v1", "StorageClass", "storageclasses", "sc", namespaced=False)
 _stored("storage.k8s.io/v1", "CSIDriver", "csidrivers", namespaced=False)
 _stored("storage.k8s.io/v1", "VolumeAttributesClass", "volumeattributesclasses", "vac", namespaced=False)
 _stored("resource.k8s.io/v1", "DeviceClass", "deviceclasses", namespaced=False, generation=True)
