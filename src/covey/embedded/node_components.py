@@ -89,7 +89,13 @@ async def real_node_components(
     router = await Router.start()
     ttl = _KUBEADM_TTL_SECONDS if settings.strict else 0
     dns = DnsServer(context, router.thread, forward=not settings.offline, ttl=ttl)
-    proxy = Proxier(context, router.thread, node=None, keep_stale_tcp=settings.strict)
+    proxy = Proxier(
+        context,
+        router.thread,
+        node=None,
+        keep_stale_tcp=settings.strict,
+        ends_in_silence=router.ends_in_silence,
+    )
     kubelet = Kubelet(
         context, config, router, ImageService(default_cache(), settings.offline), network_settled
     )

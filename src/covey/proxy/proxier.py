@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import closing, suppress
 from dataclasses import replace
 from time import monotonic
@@ -56,10 +56,17 @@ class Proxier:
     covey to that node's pods and to the host, and its rules stay when it stops."""
 
     def __init__(
-        self, context: Context, thread: NetworkThread, *, node: str | None, keep_stale_tcp: bool = False
+        self,
+        context: Context,
+        thread: NetworkThread,
+        *,
+        node: str | None,
+        keep_stale_tcp: bool = False,
+        ends_in_silence: Callable[[str], bool] = lambda _: False,
     ) -> None:
         self._context = context
         self._keep_stale_tcp = keep_stale_tcp
+        self._ends_in_silence = ends_in_silence
         self._thread = thread
         self._node = node
         self._elements = TableElements(embedded=node is None)
@@ -213,7 +220,8 @@ class Proxier:
             self._pod_uid_by_ip[ip] = uid_of(pod)
         if before and before != self._pod_uid_by_ip.get(ip) and ip in self._conntrack_ips:
             self._conntrack_ips.remove(ip)
-            self._released_ips.add(ip)
+            if not self._ends_in_silence(ip):  # or its clients would get a reset from another endpoint
+                self._released_ips.add(ip)
         local = pod is not None and self._node in (None, node_of(pod))
         if local or (pod and self._slices.find(by_address, ip)):
             self._conntrack_ips.add(ip)
