@@ -1,0 +1,1 @@
+"""The `clock` fault, which moves the wall clock of pods."""
