@@ -1,6 +1,7 @@
 """Checks that this host can run pods and suggests fixes, like kubeadm's preflight checks."""
 
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -23,6 +24,7 @@ _NAMESPACE_SYSCTLS = (  # (name, the value that forbids user namespaces, a value
     ("kernel.unprivileged_userns_clone", "0", "1"),
     ("user.max_user_namespaces", "0", "15000"),
 )
+_ENOUGH_PODS = 1000
 _MIN_KERNEL = (5, 11)  # the first that mounts overlayfs in a user namespace
 
 
@@ -60,6 +62,7 @@ def run_checks() -> Iterator[CheckResult]:
     yield CheckResult("FUSE, for --disk-faults", *(device_problem() or ("", "")), required=False)
     yield CheckResult("clocks, for --clock-faults", *(clock_problem() or ("", "")), required=False)
     yield CheckResult(*check_limits(), required=False)
+    yield _check_descriptors()
     if subordinate_ranges():
         yield CheckResult("subordinate ids")
     else:
@@ -120,6 +123,16 @@ def _check_kernel() -> CheckResult:
     if version >= _MIN_KERNEL:
         return CheckResult(f"Linux {release}")
     return CheckResult(f"Linux {release}", "too old", "Upgrade to {}.{} or later".format(*_MIN_KERNEL))
+
+
+def _check_descriptors() -> CheckResult:
+    from covey.kubelet.pod_descriptors import RAISE_THE_LIMIT, room_for_pods
+
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    if (pods := room_for_pods(limit)) >= _ENOUGH_PODS:
+        return CheckResult("file descriptors")
+    problem = f"`ulimit -Hn` is {limit}, which has room for {pods} pods of one container"
+    return CheckResult("file descriptors", problem, RAISE_THE_LIMIT, required=False)
 
 
 def _namespace_fix() -> str:
