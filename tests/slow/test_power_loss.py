@@ -1,17 +1,11 @@
-"""Real databases on claims that lose power."""
+"""SQLite on a shared claim that loses power. The examples do the same to PostgreSQL and etcd."""
 
-import os
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-from covey import Cluster
 from tests.e2e.faults.test_disks import claim, pod, sh, wait_running
 from tests.linux.fuse.mounts import needs_fuse
-from tests.support.programs import ROOT, program
-from tests.support.waiting import until
 
 pytestmark = needs_fuse
 SQLITE = """
@@ -22,26 +16,6 @@ for statement in sys.argv[2:]:
 print(*rows, flush=True)
 __import__("os")._exit(0)  # closing would checkpoint
 """
-
-
-def test_the_postgresql_example():
-    path = f"{Path(program('initdb')).resolve().parent}:{os.environ['PATH']}"
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", ROOT / "examples/power-loss"]
-    done = subprocess.run(command, env={**os.environ, "PATH": path}, capture_output=True, text=True)
-    assert "3 passed" in done.stdout, done.stdout
-
-
-def test_etcd_keeps_every_acknowledged_key_when_all_members_lose_power(monkeypatch):
-    monkeypatch.setenv("PATH", f"{Path(program('etcd')).parent}:{os.environ['PATH']}")
-    with Cluster(offline=True, fast_probes=True, disk_faults=True) as cluster:
-        cluster.apply(ROOT / "examples/etcd.yaml")
-        cluster.wait()
-        cluster.exec("etcd-0", "sh", "-ec", "for n in $(seq 20); do etcdctl put key$n x; done")
-        cluster.faults.power_off("app=etcd").heal()
-        cluster.wait()
-        get = "etcdctl", "get", "--prefix", "--keys-only", "key"
-        keys = until(lambda: cluster.exec("etcd-1", *get, check=False).stdout.split())
-        assert set(keys) == {f"key{n}" for n in range(1, 21)}
 
 
 @pytest.mark.covey(offline=True, disk_faults=True)
