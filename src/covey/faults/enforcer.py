@@ -13,8 +13,17 @@ from covey.linux.net.router import Router
 _F = TypeVar("_F", bound=Fault)
 
 
+class Clocks(Protocol):
+    async def set_offsets(self, offsets: dict[str, int]) -> dict[str, set[str]]:
+        """Takes nanoseconds by pod UID. Returns, for each pod that changed, the programs that it missed."""
+
+
 class Processes(Protocol):
     """What faults ask of the kubelet."""
+
+    @property
+    def clocks(self) -> Clocks | None:
+        """None without --clock-faults."""
 
     def set_paused(self, pod_uids: frozenset[str]) -> None:
         """Freezes the processes of exactly these pods, and starts no container in them."""

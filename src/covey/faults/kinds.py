@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from covey.faults.clock.command import clock
 from covey.faults.command import FaultKind
 from covey.faults.disk.command import disk
 from covey.faults.kill.command import kill
@@ -26,6 +27,7 @@ class FaultKinds:
     power_off = power_off
     node_down = node_down
     disk = disk
+    clock = clock
     random = random
 
 

@@ -19,6 +19,7 @@ class PodFaults:
 
     def __init__(self, deps: KubeletDependencies, workers: Mapping[str, PodWorker]) -> None:
         self._deps = deps
+        self.clocks = deps.clocks
         self._workers = workers
         self._paused: frozenset[str] = frozenset()
         self._held: Mapping[str, frozenset[str]] = {}
