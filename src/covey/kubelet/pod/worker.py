@@ -18,6 +18,7 @@ from covey.kubelet.pod.pause import launch_pause
 from covey.kubelet.pod.state import PodState
 from covey.kubelet.pod.status import RuntimePodStatus
 from covey.kubelet.pod.sysctls import rejection, sysctl_files
+from covey.kubelet.pod_descriptors import POD_DESCRIPTORS
 from covey.linux.sandbox.pod_namespaces import PodNamespaces
 from covey.linux.sandbox.sandbox import RUNTIME_THREADS, SandboxError
 
@@ -221,6 +222,7 @@ class PodWorker:
         for container in self.containers:
             container.cancel_restart()
         state.deps.ipam.release(self.uid)
+        POD_DESCRIPTORS.release(self.uid)
         state.status_changed()
 
     async def _set_up(self) -> bool:
@@ -242,6 +244,7 @@ class PodWorker:
         """Gives the pod its IP and namespaces, like RunPodSandbox. Returns the error messages."""
         state = self.state
         try:
+            POD_DESCRIPTORS.reserve(state.pod)
             if state.network is None:
                 ip = state.deps.ipam.allocate(self.uid)
                 await RUNTIME_THREADS.run(state.volumes.write_etc_files, state.deps.inputs(state.pod, ip))
