@@ -100,7 +100,7 @@ RBAC_GROUP = "rbac.authorization.k8s.io"
 _RBAC = f"{RBAC_GROUP}/v1"
 _ADMISSION = "admissionregistration.k8s.io/v1"
 _FLOW_CONTROL = "flowcontrol.apiserver.k8s.io/v1"
-_POD_SUBRESOURCES = "status resize binding eviction log exec attach portforward"
+_POD_SUBRESOURCES = "status resize ephemeralcontainers binding eviction log exec attach portforward"
 _POD_FIELDS = (
     "spec.nodeName spec.restartPolicy spec.schedulerName spec.serviceAccountName spec.hostNetwork "
     "status.phase status.podIP status.nominatedNodeName"

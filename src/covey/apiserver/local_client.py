@@ -28,7 +28,7 @@ MAX_SELECTOR_TERMS = 100  # each is tested against every object and every event
 DELETES_PER_COMMIT = 100  # other requests, DNS and probes run between commits
 
 _T = TypeVar("_T")
-_UPDATABLE_SUBRESOURCES = ("", "status", "finalize", "resize", "scale")
+_UPDATABLE_SUBRESOURCES = ("", "status", "finalize", "resize", "ephemeralcontainers", "scale")
 
 
 @asynccontextmanager

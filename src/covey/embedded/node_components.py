@@ -63,6 +63,7 @@ async def real_node_components(
     from covey.images.service import ImageService, default_cache
     from covey.kubelet.config import KubeletConfig
     from covey.kubelet.kubelet import Kubelet
+    from covey.kubelet.volumes.host_dns import host_search_domains
     from covey.linux.net.router import Router
     from covey.proxy.egress import Egress
     from covey.proxy.node_ports import NodePorts
@@ -83,6 +84,7 @@ async def real_node_components(
         settings.images,
         settings.fast_probes,
         strict=settings.strict,
+        host_searches=() if settings.offline else host_search_domains(),
         pod_max_pids=settings.pod_max_pids,
         clock_faults=settings.clock_faults,
     )

@@ -207,7 +207,6 @@ def test_a_simulated_pod_says_why_it_has_no_log(user):
 @pytest.mark.parametrize(
     ("line", "answer"),
     [
-        ("debug p --image=i --profile=general", "ephemeral containers are disabled"),
         ("get --raw /api/v1/namespaces/default/pods/p/proxy", "could not find the requested resource"),
         ("top pods", "metrics not available yet"),
     ],

@@ -60,6 +60,7 @@ ZERO_KEPT = _fields(
 ALWAYS_PRESENT = _fields(
     PodTemplateSpec="metadata spec",
     Container="resources",
+    EphemeralContainer="resources",
     ResourceFieldSelector="divisor",
     GRPCAction="service",
     HostPathVolumeSource="type",

@@ -34,6 +34,7 @@ _SUBRESOURCES: dict[str, tuple[tuple[str, ...], Obj]] = {  # its verbs, and its 
     "status": (_EDIT, {}),
     "scale": (_EDIT, {"group": "autoscaling", "version": "v1", "kind": "Scale"}),
     "resize": (_EDIT, {}),
+    "ephemeralcontainers": (_EDIT, {}),
     "finalize": (("update",), {}),
     "binding": (("create",), {"kind": "Binding"}),
     "eviction": (("create",), {"group": "policy", "version": "v1", "kind": "Eviction"}),

@@ -224,6 +224,10 @@ class Registry:
             from covey.apiserver.registry.pod_resize import validate_resize
 
             validate_resize(new, old)
+        elif write.subresource == "ephemeralcontainers" and old:
+            from covey.apiserver.registry.pod_ephemeral import validate_ephemeral_update
+
+            validate_ephemeral_update(new, old, write.warn)
         else:
             validate(resource, new, old, write.subresource, write.warn)
         if problem := pod_limit_problem(resource, old, new, self.store.latest_count):

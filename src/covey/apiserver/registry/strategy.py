@@ -49,6 +49,10 @@ def before_update(resource: Resource, old: Obj, proposed: Obj, subresource: str)
         from covey.apiserver.registry.pod_resize import with_resources_of
 
         return with_resources_of(old, proposed)
+    if subresource == "ephemeralcontainers":
+        from covey.api.kinds.pod.ephemeral_containers import with_ephemeral_containers_of
+
+        return with_ephemeral_containers_of(old, proposed)
     new = _with_metadata_of(proposed, old, _SERVER_OWNED)
     if "status" in resource.subresources:
         new = _with_field(new, "status", old.get("status"))

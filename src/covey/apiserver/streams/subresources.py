@@ -37,7 +37,8 @@ async def serve_stream(
 
 def _container_name(pod: Obj, requested: str) -> str:
     main, init = ([c["name"] for c in pod["spec"].get(kind, ())] for kind in ("containers", "initContainers"))
-    if requested and requested not in main + init:
+    ephemeral = [container["name"] for container in pod["spec"].get("ephemeralContainers", ())]
+    if requested and requested not in main + init + ephemeral:
         raise BadRequest(f"container {requested} is not valid for pod {name_of(pod)}")
     if not requested and len(main) != 1:
         choices = " ".join(init + main)

@@ -12,10 +12,11 @@ from dataclasses import dataclass
 from covey.api.objects import Obj
 from covey.kubelet.container.environment import expand
 from covey.kubelet.probes import grpc, http_get
+from covey.kubelet.probes.errors import ProbeError
 from covey.kubelet.probes.response import HandlerError
 from covey.kubelet.server.exec import ExecProcess
 from covey.linux.net.network_thread import NetworkThread
-from covey.linux.sandbox.sandbox import Sandbox, SandboxError
+from covey.linux.sandbox.sandbox import NotRunnableError, Sandbox, SandboxError
 
 _MAX_OUTPUT_BYTES = 1024
 
@@ -30,7 +31,7 @@ class HandlerRunner:
     ip: str
 
     async def probe(self, probe: Obj) -> str | None:
-        """Runs a probe once, within its timeoutSeconds. Returns why it failed, or None."""
+        """Runs a probe once, within its timeout. Returns why it failed or None, or raises ProbeError."""
         timeout = probe.get("timeoutSeconds", 1)
         try:
             async with asyncio.timeout(timeout):
@@ -58,6 +59,10 @@ class HandlerRunner:
                     return await grpc.check(reader, writer, handler["grpc"].get("service") or "")
             elif "sleep" in handler:
                 await asyncio.sleep(handler["sleep"].get("seconds", 0))
+        except (NotRunnableError, ProbeError) as error:
+            if is_hook:
+                return str(error)
+            raise ProbeError(str(error)) from None
         except EOFError:
             return "the connection closed before the answer was complete"
         except ssl.SSLError as error:
@@ -88,7 +93,7 @@ class HandlerRunner:
     def _address(self, action: Obj) -> tuple[str, int]:
         port = _resolve_container_port(self.container, action["port"])
         if port is None or not 0 < port < 65536:
-            raise HandlerError(f'the container has no port named "{action["port"]}"')
+            raise ProbeError(f'the container has no port named "{action["port"]}"')
         return action.get("host") or self.ip, port
 
     @asynccontextmanager

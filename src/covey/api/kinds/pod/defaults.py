@@ -4,6 +4,7 @@ import math
 
 from covey.api.decoding.defaulting import default_fields
 from covey.api.objects import Obj
+from covey.api.pod_resources import pod_amount
 from covey.api.quantities import canonical_quantity, parse_quantity
 
 _FILE_MODE = 0o644
@@ -66,12 +67,28 @@ def _set_pod_defaults(pod: Obj) -> None:
             resources["requests"] = resources["limits"] | resources.get("requests", {})
         for port in container.get("ports", ()) if "hostNetwork" in spec else ():
             port.setdefault("hostPort", port["containerPort"])
+    if "limits" in spec.get("resources", ()):
+        _set_pod_requests(spec)
+
+
+def _set_pod_requests(spec: Obj) -> None:
+    """A pod with limits of its own requests what its containers do, or else those limits."""
+    resources = spec["resources"]
+    needed = {name: pod_amount(spec, "requests", name) for name in ("cpu", "memory")}
+    binary = needed["memory"] % 1024 == 0
+    texts = {
+        "cpu": f"{needed['cpu']}m",
+        "memory": f"{needed['memory'] // 1024}Ki" if binary else str(needed["memory"]),
+    }
+    sums = {name: canonical_quantity(text) for name, text in texts.items() if needed[name]}
+    resources["requests"] = resources["limits"] | sums | resources.get("requests", {})
 
 
 DEFAULTS = {
     "api.core.v1.Pod": _set_pod_defaults,
     "api.core.v1.PodSpec": _set_pod_spec_defaults,
     "api.core.v1.Container": _set_container_defaults,
+    "api.core.v1.EphemeralContainer": _set_container_defaults,
     "api.core.v1.ContainerPort": default_fields(protocol="TCP"),
     "api.core.v1.Probe": default_fields(
         timeoutSeconds=1, periodSeconds=10, successThreshold=1, failureThreshold=3
