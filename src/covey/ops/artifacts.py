@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import shutil
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from covey.client.http import HttpClient
 from covey.kubelet.container.log_archive import MAX_TOTAL_BYTES, RunLog, runs_in
 from covey.kubelet.container.log_file import ROTATE_AT, timed_lines
 from covey.kubelet.directories import KubeletDirectories
+from covey.ops.timeline.entries import cluster_entry
 from covey.ops.timeline.page import PageLogs, render_page
 from covey.ops.timeline.reader import flush_timeline, public_entry, stored_timeline
 from covey.ops.why.explain import explain_all
@@ -33,6 +35,7 @@ class LiveState:
 
     objects: Mapping[Resource, Sequence[Obj]]
     why: str
+    time: float
 
 
 async def read_live_state(client: HttpClient) -> LiveState:
@@ -45,7 +48,7 @@ async def read_live_state(client: HttpClient) -> LiveState:
                 objects[resource] = (await client.list(resource)).items
         why = "\n".join(map(str, await explain_all(client))) or "every workload is ready"
         await flush_timeline(client)
-    return LiveState(objects, printable(why))
+    return LiveState(objects, printable(why), time.time())
 
 
 def redacted(resource: Resource, obj: Obj) -> Obj:
@@ -96,6 +99,8 @@ def _save(dirs: KubeletDirectories, live: LiveState | None, destination: Path, t
         )
         (destination / "logs").mkdir(exist_ok=True)
         (destination / "logs" / "DROPPED.txt").write_text(notes[0] + "\n")
+    if live:  # so that the page also shows a silence before the failure
+        entries.append({"time": live.time, **cluster_entry("Saved", "artifacts saved")})
     page = destination / "timeline.html"
     page.write_bytes(render_page(title, entries, page_logs, why, notes))
     return page
