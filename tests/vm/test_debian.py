@@ -21,6 +21,6 @@ PARTS = {
 
 @pytest.mark.timeout(SECONDS + 60)
 @pytest.mark.parametrize("part", PARTS)
-def test_as_an_ordinary_user(part):
+def test_part(part):
     options = "-v", "--tb=short", "--no-header", "--color=no", "-p", "no:cacheprovider"
     assert run_in_machine("python", "-m", "pytest", *options, *PARTS[part], timeout=SECONDS) == 0

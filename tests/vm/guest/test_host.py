@@ -12,7 +12,7 @@ from covey import Cluster
 from tests.e2e.limits.pods import MI, limits
 from tests.e2e.pods.namespace import PodNamespace, claim, mounts, pod, sh
 from tests.support import images
-from tests.support.command import covey
+from tests.support.command import COVEY, covey
 from tests.support.waiting import until
 
 BWRAP_PROFILE = "/usr/share/apparmor/extra-profiles/bwrap-userns-restrict"
@@ -71,6 +71,16 @@ def test_doctor_finds_everything_and_leaves_no_scope():
     assert {line.split()[0] for line in lines} == {"ok"}, lines
     assert {"ok      limits, by cgroup v2", "ok      subordinate ids"} <= set(lines)
     until(lambda: not scopes())
+
+
+def test_root_gets_a_scope_of_the_systems_systemd():
+    assert "ok      limits, by cgroup v2" in run("sudo", "PYTHONDONTWRITEBYTECODE=1", COVEY, "doctor")
+
+
+def test_a_cluster_may_have_as_many_processes_as_the_session():
+    with Cluster(offline=True):
+        (scope,) = (line.split()[0] for line in scopes())
+        assert run("systemctl", "--user", "show", "--value", "--property=TasksMax", scope) == "infinity\n"
 
 
 def test_files_of_subordinate_ids_are_made_and_purged(tmp_path):
