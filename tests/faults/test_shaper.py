@@ -41,9 +41,10 @@ def test_each_pair_has_the_rate_and_a_queue_that_fills():
     assert links.arrival(A, C, 1000, 0) == pytest.approx(0.001)
 
 
-def test_healing_a_pairs_last_link_frees_its_packets():
+def test_a_healed_link_holds_up_no_later_packet():
     links = shaper(Shape(delay=100), Shape(delay=1))
     links.arrival(A, B, 100, 0)
-    assert links.configure([Link("1", Shape(delay=1), [({A}, {B})])]) == set()
-    assert links.configure([]) == {(A, B)}
-    assert links.arrival(A, B, 100, 5) == 5
+    remaining = [Link("1", Shape(delay=1), [({A}, {B})])]
+    assert links.configure(remaining) == {(A, B)}
+    assert links.arrival(A, B, 100, 5) == 6
+    assert links.configure(remaining) == set()

@@ -38,3 +38,18 @@ def test_power_loss_takes_only_what_that_pod_had_not_synced(covey_cluster):
         assert sh(cluster, "b", "cat file of-*; test ! -e moved || echo moved").split() == ["old", "b"]
     wait_running(cluster, "a")
     assert [sqlite(mode, "SELECT count(*) FROM t") for mode in ("full", "off")] == ["(1,)", "(0,)"]
+
+
+@pytest.mark.covey(offline=True, disk_faults=True)
+def test_a_node_that_goes_down_loses_unsynced_writes_and_a_kill_does_not(covey_cluster):
+    cluster = covey_cluster
+    cluster.apply(claim("own"), pod("a", "own"))
+    wait_running(cluster, "a")
+    sh(cluster, "a", "echo old >file; sync file .; echo new >>file")
+    cluster.faults.kill("a")
+    wait_running(cluster, "a")
+    assert sh(cluster, "a", "cat file").split() == ["old", "new"]
+    cluster.faults.node_down(cluster.get("a")["spec"]["nodeName"])
+    cluster.apply(pod("b", "own"))
+    wait_running(cluster, "b")
+    assert sh(cluster, "b", "cat file") == "old"

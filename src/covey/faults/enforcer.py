@@ -26,7 +26,7 @@ class Processes(Protocol):
         """None without --clock-faults."""
 
     def set_paused(self, pod_uids: frozenset[str]) -> None:
-        """Freezes the processes of exactly these pods, and starts no container in them."""
+        """Freezes the processes of exactly these pods, and restarts no container in them."""
 
     def set_held(self, containers: Mapping[str, frozenset[str]]) -> None:
         """Keeps exactly these containers from starting, by pod UID. The empty name stands for all."""

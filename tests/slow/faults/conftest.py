@@ -11,10 +11,17 @@ def shared():
     ready = probe(tcpSocket={"port": 8080})
     ports = [{"name": name.lower(), "port": 8080, "protocol": name} for name in ("TCP", "UDP")]
     one = {"statefulset.kubernetes.io/pod-name": "db-1"}
-    with Cluster(offline=True, fast_probes=True) as cluster:
+    term = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "db"}}}
+    apart = {"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}}
+    with Cluster(nodes=4, offline=True, fast_probes=True) as cluster:
         cluster.apply(
             stateful_set(
-                "db", 3, ["python3", "-c", ECHO], {"podManagementPolicy": "Parallel"}, readinessProbe=ready
+                "db",
+                3,
+                ["python3", "-c", ECHO],
+                {"podManagementPolicy": "Parallel"},
+                apart,
+                readinessProbe=ready,
             ),
             service("db", clusterIP="None", publishNotReadyAddresses=True),
             service("one", selector=one, ports=[*ports, {"name": "own", "port": 9000}]),

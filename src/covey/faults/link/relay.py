@@ -48,13 +48,15 @@ class Relay:
             # Of the ways to wait, only `select` takes less than a millisecond.
             timeout = max(0, self._held[0].due - time.monotonic()) if self._held else None
             readable, _, _ = select.select([self._ring.fileno(), self._control.fileno()], [], [], timeout)
-            self._receive()
-            if self._control.fileno() in readable and not self._read_control():
-                return self._release(lambda _: True, send=True)
+            self._receive(_FRAMES_A_TURN)
+            if self._control.fileno() in readable:
+                self._receive(self._ring.capacity)  # a message applies to all that was sent before it
+                if not self._read_control():
+                    return self._release(lambda _: True, send=True)
             self._send_due()
 
-    def _receive(self) -> None:
-        for frame, received_at in self._ring.read(_FRAMES_A_TURN):
+    def _receive(self, most: int) -> None:
+        for frame, received_at in self._ring.read(most):
             source, destination = _source_of(frame), frame[IP + 16 : IP + 20]
             due = self._shaper.arrival(source, destination, len(frame) - IP, received_at)
             if due is not None and self._held_bytes < _MOST_HELD_BYTES:

@@ -48,10 +48,10 @@ class Shaper:
         self._paths: dict[tuple[bytes, bytes], _Path] = {}
 
     def configure(self, links: Sequence[Link]) -> set[tuple[bytes, bytes]]:
-        """Returns the pairs of addresses whose last link was healed, whose packets are now due at once."""
+        """Returns the pairs of addresses that lost a link, whose packets are now due at once."""
         self._links, ids, healed = links, {link.id for link in links}, set()
         for pair, path in list(self._paths.items()):
-            if path.links and not any(link.id in ids for link in path.links):
+            if not all(link.id in ids for link in path.links):
                 healed.add(pair)
             path.links = [link for link in links if link.carries(*pair)]
             if pair in healed or not path.links:

@@ -81,6 +81,14 @@ class ContainerWorker:
             or (self.instance and self.instance.past_post_start)
         )
 
+    @property
+    def _hold(self) -> str:
+        """Why a fault keeps it from starting, or nothing. A pause lets a first run start, frozen."""
+        state = self._state
+        if state.must_be_dead(self.name):
+            return "the pod has no power" if state.lost_power else "it stays dead until the fault ends"
+        return "the pod is paused" if state.paused and self._live_log else ""
+
     def log(self, restart_count: int) -> ContainerLog:
         live = self._live_log
         return (
@@ -99,7 +107,7 @@ class ContainerWorker:
     def reset_after_power_loss(self) -> None:
         """In a new sandbox, init containers run again and nothing is in back-off."""
         if self.exit_code is None or (self._runs_to_completion and self.exit_code == 0):
-            self.set_waiting(_HELD, self._state.hold_on(self.name))
+            self.set_waiting(_HELD, self._hold)
         self._crashes, self._has_failed = 0, False
 
     def end_hold(self, reason: str) -> None:
@@ -167,7 +175,7 @@ class ContainerWorker:
                 async with state.deps.start_slots:
                     if self._should_abort(spec):
                         break
-                    if not state.node_up or state.hold_on(self.name):
+                    if not state.node_up or self._hold:
                         continue
                     starter = ContainerStarter(state.deps, state.inputs(), state.volumes, spec, image)
                     self._starting = True
@@ -187,13 +195,11 @@ class ContainerWorker:
 
     async def _wait_while_held(self, spec: Obj) -> None:
         state = self._state
-        while (hold := state.hold_on(self.name)) and not self._should_abort(spec):
+        while (hold := self._hold) and not self._should_abort(spec):
             self._crashes = 0
             self.set_waiting(_HELD, hold)
-            await state.notifier.wait_until(
-                lambda: state.hold_on(self.name) != hold or self._should_abort(spec)
-            )
-        if not state.hold_on(self.name):
+            await state.notifier.wait_until(lambda: self._hold != hold or self._should_abort(spec))
+        if not self._hold:
             self.end_hold("ContainerCreating")
 
     async def _start(self, starter: ContainerStarter, spec: Obj, image: Image) -> None:
@@ -272,7 +278,7 @@ class ContainerWorker:
             self._set_status({**status, "ready": self._runs_to_completion and ended["exitCode"] == 0})
             return
         self._has_failed = True
-        if hold := self._state.hold_on(self.name):
+        if hold := self._hold:
             self._crashes = 0
             self._set_status(transition.waiting(status, _HELD, hold))
             return
@@ -287,9 +293,7 @@ class ContainerWorker:
     async def _back_off(self, spec: Obj) -> None:
         if self.exit_code is None:
             due = time.monotonic() + transition.back_off_seconds(self._crashes)
-            await self._state.notifier.wait_until(
-                lambda: self._should_abort(spec) or self._state.hold_on(self.name), lambda: due
-            )
+            await self._state.notifier.wait_until(lambda: self._should_abort(spec) or self._hold, lambda: due)
 
     def _warn_of_missing_ids(self) -> None:
         if not self._state.deps.ids.has_subordinates:

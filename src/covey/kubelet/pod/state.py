@@ -77,12 +77,6 @@ class PodState:
     def must_be_dead(self, container: str) -> bool:
         return self.lost_power or not self.held.isdisjoint(("", container))
 
-    def hold_on(self, container: str) -> str:
-        """Why a fault keeps this container from starting, or nothing."""
-        if self.must_be_dead(container):
-            return "the pod has no power" if self.lost_power else "it stays dead until the fault ends"
-        return "the pod is paused" if self.paused else ""
-
     @property
     def grace(self) -> int:
         return int(self.pod["spec"].get("terminationGracePeriodSeconds", 30))

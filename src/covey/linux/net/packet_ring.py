@@ -34,6 +34,7 @@ class PacketRing:
         request = struct.pack("4I", _BLOCK_BYTES, _BLOCKS, _SLOT_BYTES, len(self._slots))
         self._socket.setsockopt(_SOL_PACKET, _RX_RING, request)
         self._ring = mmap.mmap(self._socket.fileno(), _BLOCK_BYTES * _BLOCKS)
+        self.capacity = len(self._slots)
         self._next = 0
         self._socket.bind((device, _ETH_P_IP))
 
