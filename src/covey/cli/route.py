@@ -68,6 +68,8 @@ def _lines(found: "ServiceRoute") -> Iterator[str]:
     for port in found.ports:
         chosen = sum(endpoint.chosen for endpoint in port.endpoints)
         outcome = f"goes to {chosen} of {len(port.endpoints)} endpoints" if chosen else "refuses connections"
+        if denied := sum(bool(endpoint.denied_by) for endpoint in port.endpoints):
+            outcome += f", and a NetworkPolicy drops what goes to {denied} of them"
         yield ""
         yield f"{found.service} ({port.address}/{port.protocol}) {outcome}"
         yield from _endpoint_table(port) if port.endpoints else ()

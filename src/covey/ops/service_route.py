@@ -1,17 +1,22 @@
 """Finds which endpoints of a Service one pod reaches, with the same code that the proxy chooses them by."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from covey.api.errors import CoveyError
 from covey.api.objects import Key, Obj, key_of, labels_of
 from covey.api.pods import node_of
-from covey.api.resources import ENDPOINT_SLICES, NODES, PODS, SERVICES
+from covey.api.resources import ENDPOINT_SLICES, NAMESPACES, NETWORK_POLICIES, NODES, PODS, SERVICES
 from covey.api.well_known import API_IP, PROXY_NAME
 from covey.client.interface import Client
+from covey.netpol.hosts import Host
+from covey.netpol.verdict import Denial, PolicyEvaluator
+from covey.ops.cluster_reader import read_cluster
 from covey.proxy.endpoint_choice import (
     NODE_NAME,
     Backend,
+    BackendAddress,
     EndpointChooser,
     TopologyLabels,
     TrafficPolicy,
@@ -40,6 +45,8 @@ class ScoredEndpoint:
     chosen: bool
     #: Why it gets no connections; empty if it does.
     reason: str
+    #: The NetworkPolicies, as NAMESPACE/NAME, that drop the connections which are sent to it.
+    denied_by: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,13 +80,20 @@ async def find_service_route(client: Client, pod: Key, service: Key) -> ServiceR
     policy, _ = traffic_policy_of(target)
     describe = endpoint_labels_getter(service.namespace, pods.get, by_ip.get, nodes.get)
     traits = topology_labels_of(source, node_of(source), nodes.get(Key("", node_of(source))))
+    evaluator = PolicyEvaluator(await read_cluster(client, (NETWORK_POLICIES, NAMESPACES)))
+
+    def denial(to: BackendAddress, protocol: str) -> Denial | None:
+        destination = Host.of(by_ip[to.ip]) if to.ip in by_ip else Host(to.ip)
+        return evaluator.denial(Host.of(source), destination, protocol, to.port)
+
+    ports = service_ports(target, policy, slices.items, describe)
     return ServiceRoute(
         pod.name,
         service.name,
         {key: traits.get(key) for key in policy.affinity.keys} if policy.affinity else {},
         policy.affinity.min_endpoints if policy.affinity else 1,
         policy.sticky_seconds,
-        tuple(_route_port(policy, p, traits) for p in service_ports(target, policy, slices.items, describe)),
+        tuple(_route_port(policy, port, traits, denial) for port in ports),
     )
 
 
@@ -95,10 +109,16 @@ def _check_proxied(service: Obj) -> None:
         raise CoveyError(f"service {name} is left to the proxy named {labels_of(service)[PROXY_NAME]!r}")
 
 
-def _route_port(policy: TrafficPolicy, port: ServicePort, client: TopologyLabels) -> PortRoute:
+def _route_port(
+    policy: TrafficPolicy,
+    port: ServicePort,
+    client: TopologyLabels,
+    denial: Callable[[BackendAddress, str], Denial | None],
+) -> PortRoute:
     chooser = EndpointChooser(policy, port.backends)
     tier, scores = set(chooser.tier(client)), chooser.scores(client)
     keys = policy.affinity.keys if policy.affinity else ()
+    denials = {target: found for target in tier if (found := denial(target, port.frontend.protocol))}
     endpoints = [
         ScoredEndpoint(
             address=f"{backend.target.ip}:{backend.target.port}",
@@ -109,7 +129,8 @@ def _route_port(policy: TrafficPolicy, port: ServicePort, client: TopologyLabels
                 k for k, v in zip(keys, backend.values, strict=True) if v is not None and v == client.get(k)
             ),
             chosen=backend.target in tier,
-            reason=""
+            denied_by=tuple(map(str, denied.policies)) if (denied := denials.get(backend.target)) else (),
+            reason=(f"denied by {denied}" if denied else "")
             if backend.target in tier
             else _reason_not_chosen(policy, backend, client, backend.target in scores),
         )

@@ -1,0 +1,1 @@
+"""NetworkPolicy: what the policies allow, and the agent that keeps that in nftables."""
