@@ -84,6 +84,9 @@ class KubeletServer:
             used.setdefault(key, {})[name] = usage
         return used
 
+    def pid_of(self, pod: Key, container: str) -> int:
+        return self._instance(pod, container).sandbox.pid
+
     def _instance(self, pod: Key, container: str) -> ContainerInstance:
         if (instance := self._container(pod, container).instance) is None:
             raise BadRequest(f'container "{container}" in pod "{pod.name}" is not running')
