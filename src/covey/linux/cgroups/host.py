@@ -51,7 +51,9 @@ def scope_command(name: str) -> list[str]:
         return []
     user = ["env", f"XDG_RUNTIME_DIR={runtime}", program, "--user"] if uid else [program]
     unit = f"--unit={name}-{os.urandom(4).hex()}.scope"
-    return [*user, "--scope", "--quiet", "--collect", "--property=Delegate=yes", unit, "--"]
+    # By default a scope may have far fewer processes than the login session that it leaves.
+    properties = "--property=Delegate=yes", "--property=TasksMax=infinity"
+    return [*user, "--scope", "--quiet", "--collect", *properties, unit, "--"]
 
 
 def in_scope(cluster: Path, command: list[str]) -> list[str]:
