@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 from bench import objects
-from bench.api_steps import ready_replicas, until
+from bench.api_steps import create_all, ready_replicas, until
 from bench.clusters import Parts, RunningCluster, covey
 from bench.results import Check, number, summarize
 from covey.api.objects import Key
@@ -43,7 +43,7 @@ async def _added_cost(parts: Parts, kind: str, pods: int) -> Check:
         costs: dict[RunningCluster, list[float]] = {without: [], with_it: []}
         for cluster in costs if parts is Parts.CONTROLLERS else ():
             async with cluster.client() as client:
-                await client.create(NODES, objects.node("node"))
+                await create_all(client, NODES, (objects.node(f"node-{n}") for n in range(10)))
         for turn in range(ROUNDS + 1):
             for cluster in (without, with_it) if turn % 2 else (with_it, without):
                 costs[cluster].append(await _ms_per_pod(cluster, pods))

@@ -27,13 +27,15 @@ from covey.kubelet.directories import KubeletDirectories
 from covey.linux.threads import ThreadPool
 from covey.ops.timeline import routes
 from covey.ops.timeline.entries import cluster_entry, entry, event_entry, pod_entries, workload_entries
-from covey.ops.timeline.journal import Journal
+from covey.ops.timeline.journal import Journal, encode
 from covey.ops.timeline.restart_loops import RestartLoops
 from covey.reconcile.context import Context
 
 _WORKLOADS = (STATEFUL_SETS, LEADER_WORKER_SETS, DEPLOYMENTS, DAEMON_SETS)
 #: Entries gather for this long, which is what a crash of covey can lose.
 _BATCH_SECONDS = 0.25
+#: Pods' changes cost less in a batch than one by one amid other work. This many take about a millisecond.
+_POD_CHANGES_PER_BATCH = 200
 #: A stalled disk must not fill the memory.
 _MAX_UNWRITTEN = 100_000
 _MAX_PODS_PER_FAULT = 1000
@@ -59,7 +61,8 @@ class TimelineRecorder:
             (context.informers.of(EVENTS), self._on_event),
             *((context.informers.of(resource), self._on_workload) for resource in _WORKLOADS),
         ]
-        self._unwritten: list[Obj] = []
+        self._pod_changes: list[tuple[float, Obj | None, Obj | None]] = []
+        self._unwritten: list[bytes] = []
         self._has_work = asyncio.Event()
         self._loops = RestartLoops()
         self._rolling: set[str] = set()
@@ -84,25 +87,40 @@ class TimelineRecorder:
             self._record(cluster_entry("ClusterStopped", "stopped"))
             await self._flush()
 
-    def _record(self, new: Obj, time: float | None = None) -> Obj:
-        timed = {"time": time or self._now(), **new}
+    def _record(self, new: Obj, time: float | None = None) -> None:
+        self._record_pod_changes()
+        self._queue([{"time": time or self._now(), **new}])
+
+    def _queue(self, entries: list[Obj]) -> None:
         if len(self._unwritten) < _MAX_UNWRITTEN:
-            self._unwritten.append(timed)
+            self._unwritten += map(encode, entries)
             self._has_work.set()
-        return timed
 
     async def _flush(self) -> None:
+        self._record_pod_changes()
         batch, self._unwritten = self._unwritten, []
         self._has_work.clear()
         await asyncio.shield(asyncio.wrap_future(_THREAD.submit(self._journal.append, batch)))
 
     def _on_pod(self, old: Obj | None, new: Obj | None) -> None:
-        if self._replaying or not (pod := new or old):
-            return
-        for each in pod_entries(old, new):
-            if each["type"] in ("Scheduled", "Exited") and (faults := self._faults_on(pod)):
-                each["faults"] = faults
-            self._loops.observe(self._record(each), pod)
+        if not self._replaying:
+            self._pod_changes.append((self._now(), old, new))
+            self._has_work.set()
+            if len(self._pod_changes) >= _POD_CHANGES_PER_BATCH:
+                self._record_pod_changes()
+
+    def _record_pod_changes(self) -> None:
+        """Call this before the faults change, and before the restart loops are used."""
+        changes, self._pod_changes = self._pod_changes, []
+        entries = []
+        for time, old, new in changes:
+            pod = new or old or {}
+            for each in pod_entries(old, new, time):
+                if (self._faults or self._just_ended) and each["type"] in ("Scheduled", "Exited"):
+                    each["faults"] = self._faults_on(pod, time)
+                self._loops.observe(each, pod)
+                entries.append(each)
+        self._queue(entries)
 
     def _on_workload(self, old: Obj | None, new: Obj | None) -> None:
         if self._replaying or not (workload := new or old):
@@ -124,6 +142,7 @@ class TimelineRecorder:
             self._record(found)
 
     def _on_fault(self, old: Obj | None, new: Obj | None) -> None:
+        self._record_pod_changes()
         id = name_of(new or old or {})
         if new is None:
             self._asked_at.pop(id, None)
@@ -142,8 +161,8 @@ class TimelineRecorder:
                     entry("FaultStarted", new, f"started: {fault}", **fields), self._asked_at.pop(id)
                 )
 
-    def _faults_on(self, pod: Obj) -> list[str]:
-        while self._just_ended and self._just_ended[0][0] < self._now() - _EFFECT_SECONDS:
+    def _faults_on(self, pod: Obj, time: float) -> list[str]:
+        while self._just_ended and self._just_ended[0][0] < time - _EFFECT_SECONDS:
             self._just_ended.popleft()
         faults = (*self._faults.values(), *(fault for _, fault in self._just_ended))
         return [fault.id for fault in faults if self._hits(fault, pod)]
@@ -157,6 +176,7 @@ class TimelineRecorder:
         return {}
 
     async def _serve_restart_loops(self, _: Obj) -> Obj:
+        self._record_pod_changes()
         return {"items": list(map(asdict, self._loops.current(self._now())))}
 
     async def _serve_last_lines(self, body: Obj) -> Obj:

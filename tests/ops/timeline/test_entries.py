@@ -17,7 +17,9 @@ def pod(state="waiting", restarts=0, last=None, **metadata):
 
 
 def steps(old, new):
-    return " ".join(f"{e['type']}{e['restartCount']}:{e.get('exitCode', '')}" for e in pod_entries(old, new))
+    return " ".join(
+        f"{e['type']}{e['restartCount']}:{e.get('exitCode', '')}" for e in pod_entries(old, new, 0)
+    )
 
 
 @pytest.mark.parametrize(
@@ -41,7 +43,7 @@ def test_each_start_and_exit_is_entered_once(old, new, expected):
 
 
 def test_a_huge_restart_count_makes_few_entries():
-    assert len(pod_entries(pod(), pod("running", 2**31 - 1, 1))) == 4
+    assert len(pod_entries(pod(), pod("running", 2**31 - 1, 1), 0)) == 4
 
 
 def test_a_deployments_pod_is_listed_under_the_deployment():

@@ -1,4 +1,4 @@
-from covey.ops.timeline.journal import Journal
+from covey.ops.timeline.journal import Journal, encode
 
 
 def entry(time):
@@ -8,7 +8,7 @@ def entry(time):
 def test_it_stays_bounded_and_says_where_it_was_cut(tmp_path):
     journal = Journal(tmp_path, rotate_at=200)
     for time in range(100):
-        journal.append([entry(time)])
+        journal.append([encode(entry(time))])
         first, *rest = read = journal.read()
         times = [each["time"] for each in (rest if first["type"] == "Cut" else read)]
         assert times == list(range(times[0], time + 1))
@@ -19,13 +19,13 @@ def test_it_stays_bounded_and_says_where_it_was_cut(tmp_path):
 
 def test_a_torn_line_costs_only_itself(tmp_path):
     journal = Journal(tmp_path)
-    journal.append([entry(2)])
+    journal.append([encode(entry(2))])
     with (tmp_path / "timeline.jsonl").open("ab") as file:
         file.write(b'{"time": 3, "ty')
-    journal.append([entry(4), entry(1)])
+    journal.append([encode(entry(4)), encode(entry(1))])
     assert journal.read() == [entry(1), entry(2), entry(4)]
 
 
 def test_a_removed_cluster_is_not_made_again(tmp_path):
-    Journal(tmp_path / "cluster/history/v1").append([entry(1)])
+    Journal(tmp_path / "cluster/history/v1").append([encode(entry(1))])
     assert not list(tmp_path.iterdir())

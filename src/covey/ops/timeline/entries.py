@@ -1,6 +1,7 @@
 """Turns changes of API objects into timeline entries. `-o json` prints their fields, so only add to them.
 
-Every entry has `time`, `type`, `kind`, `namespace`, `name` and `message`. The recorder adds the time.
+Every entry has `time`, `type`, `kind`, `namespace`, `name` and `message`. The recorder adds the time
+to all but a pod's.
 """
 
 from collections.abc import Iterator
@@ -50,43 +51,46 @@ def workload_of(pod: Obj) -> str:
     return f"{owner['kind'].lower()}/{owner['name']}"
 
 
-def pod_entries(old: Obj | None, new: Obj | None) -> list[Obj]:
-    found = list(_pod_changes(old, new))
-    if found and (pod := new or old):
-        identity = {"uid": pod["metadata"]["uid"], "workload": workload_of(pod)}
-        for each in found:
-            each.update(identity)
-    return found
+def pod_entries(old: Obj | None, new: Obj | None, time: float) -> list[Obj]:
+    changes = _pod_changes(old, new) if new else [{"type": "Deleted", "message": "deleted"}]
+    if not changes or not (pod := new or old):
+        return []
+    meta, workload = pod["metadata"], workload_of(pod)
+    namespace, name, uid = meta["namespace"], meta["name"], meta["uid"]
+    common = {
+        "time": time,
+        "kind": "Pod",
+        "namespace": namespace,
+        "name": name,
+        "uid": uid,
+        "workload": workload,
+    }
+    return [common | change for change in changes]
 
 
-def _pod_changes(old: Obj | None, new: Obj | None) -> Iterator[Obj]:
-    if new is None:
-        assert old is not None
-        yield entry("Deleted", old, "deleted")
-        return
-    if old is None:
-        yield entry("Created", new, "created")
+def _pod_changes(old: Obj | None, new: Obj) -> list[Obj]:
+    changes: list[Obj] = [] if old else [{"type": "Created", "message": "created"}]
     if (node := node_of(new)) and not (old and node_of(old)):
-        yield entry("Scheduled", new, f"scheduled on {node}", node=node)
+        changes.append({"type": "Scheduled", "message": f"scheduled on {node}", "node": node})
     if is_terminating(new) and not (old and is_terminating(old)):
-        yield entry("Terminating", new, "terminating")
+        changes.append({"type": "Terminating", "message": "terminating"})
     if old is None or old.get("status") is new.get("status"):
-        return
-    before = {status["name"]: _progress(status) for status in container_statuses(old)}
-    for status in container_statuses(new):
-        reached = _progress(status)
-        for step in range(max(before.get(status["name"], 0), reached - _MAX_STEPS), reached):
-            yield _container_entry(new, status, step)
+        return changes
+    if statuses := container_statuses(new):
+        before = {status["name"]: _progress(status) for status in container_statuses(old)}
+        for status in statuses:
+            reached = _progress(status)
+            for step in range(max(before.get(status["name"], 0), reached - _MAX_STEPS), reached):
+                changes.append(_container_change(new, status, step))
     if (ready := is_ready(new)) != is_ready(old):
-        yield entry("Ready", new, "ready") if ready else entry("NotReady", new, "not ready")
-    if is_finished(new) and not is_finished(old) and not is_terminating(new):
-        detail = "".join(f": {text}" for f in ("reason", "message") if (text := dig(new, "status", f)))
-        yield entry(
-            phase_of(new),
-            new,
-            phase_of(new).lower() + detail,
-            reason=dig(new, "status", "reason", default=""),
+        changes.append(
+            {"type": "Ready" if ready else "NotReady", "message": "ready" if ready else "not ready"}
         )
+    if is_finished(new) and not is_finished(old) and not is_terminating(new):
+        phase, reason = phase_of(new), dig(new, "status", "reason", default="")
+        message = ": ".join(filter(None, (phase.lower(), reason, dig(new, "status", "message"))))
+        changes.append({"type": phase, "message": message[:_MAX_MESSAGE], "reason": reason})
+    return changes
 
 
 def _progress(status: Obj) -> int:
@@ -97,27 +101,26 @@ def _progress(status: Obj) -> int:
     return before + 2 if "terminated" in state or status.get("lastState") else 0
 
 
-def _container_entry(pod: Obj, status: Obj, step: int) -> Obj:
+def _container_change(pod: Obj, status: Obj, step: int) -> Obj:
     name, (run, is_exit) = status["name"], divmod(step, 2)
-    fields: Obj = {"container": name, "restartCount": run}
-    if any(c["name"] == name and not is_sidecar(c) for c in pod["spec"].get("initContainers", ())):
-        fields["init"] = True
+    change: Obj = {"type": "Exited" if is_exit else "Started", "container": name, "restartCount": run}
+    for container in pod["spec"].get("initContainers", ()):
+        if container["name"] == name and not is_sidecar(container):
+            change["init"] = True
     if is_terminating(pod):
-        fields["terminating"] = True
+        change["terminating"] = True
     if not is_exit:
-        return entry(
-            "Started", pod, f"container {name} started{f' (restart {run})' if run else ''}", **fields
-        )
+        return change | {"message": f"container {name} started{f' (restart {run})' if run else ''}"}
     latest = status.get("restartCount", 0)
-    in_last_state = run == (latest if "waiting" in status["state"] else latest - 1)
+    in_last_state = run == (latest if dig(status, "state", "waiting") is not None else latest - 1)
     ended = dig(status, "lastState" if in_last_state else "state", "terminated")
     if ended is None or not (in_last_state or run == latest):
-        return entry("Exited", pod, f"container {name} exited", **fields)
+        return change | {"message": f"container {name} exited"}
     code, reason = ended.get("exitCode", 0), ended.get("reason", "")
     text = f"container {name} exited with code {code}"
     if reason not in ("", "Error", "Completed"):
         text += f" ({': '.join(filter(None, (reason, ended.get('message'))))})"
-    return entry("Exited", pod, text, **fields, exitCode=code, reason=reason)
+    return change | {"message": text[:_MAX_MESSAGE], "exitCode": code, "reason": reason}
 
 
 def workload_entries(old: Obj | None, new: Obj | None, *, rolling: bool) -> Iterator[Obj]:

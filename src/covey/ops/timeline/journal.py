@@ -18,6 +18,10 @@ ROTATE_AT = 8 << 20
 _CONTINUED = b"\n"
 
 
+def encode(entry: Obj) -> bytes:
+    return orjson.dumps(entry, option=orjson.OPT_APPEND_NEWLINE)
+
+
 class Journal:
     """Rotation keeps the current file and the one before it. A full disk loses entries."""
 
@@ -27,8 +31,8 @@ class Journal:
         self._rotate_at = rotate_at
         self._warned = False
 
-    def append(self, entries: Sequence[Obj]) -> None:
-        data = b"".join(orjson.dumps(entry, option=orjson.OPT_APPEND_NEWLINE) for entry in entries)
+    def append(self, lines: Sequence[bytes]) -> None:
+        data = b"".join(lines)
         try:
             self._make_directory()
             with self._path.open("a+b") as file:

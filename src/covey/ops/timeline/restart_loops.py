@@ -11,6 +11,7 @@ from covey.api.objects import Obj, controller_of, is_terminating, labels_of, uid
 from covey.api.pods import all_containers
 from covey.api.well_known import REVISION_HASH
 
+_OBSERVED = frozenset(("Created", "Started", "Exited", "Failed", "Deleted"))
 _MAX_TRACKED = 1000
 #: As in the kubelet's back-off, a run this long starts the count again.
 _RESET_SECONDS = 600
@@ -76,6 +77,8 @@ class RestartLoops:
 
     def observe(self, entry: Obj, pod: Obj) -> None:
         """Takes in one of the pod's timeline entries."""
+        if entry["type"] not in _OBSERVED:
+            return
         loops, now = self._loops.get((entry["namespace"], entry["name"]), {}), entry["time"]
         match entry["type"]:
             case "Started":
