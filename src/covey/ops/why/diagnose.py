@@ -6,6 +6,7 @@ from covey.api.objects import Obj
 from covey.ops.readiness import WORKLOADS
 from covey.ops.why.cron_jobs import explain_cron_job
 from covey.ops.why.daemon_sets import explain_daemon_set
+from covey.ops.why.network_policies import explain_network_policy
 from covey.ops.why.objects import explain_node, explain_other, explain_pvc
 from covey.ops.why.pods import explain_pod, explain_pod_readiness
 from covey.ops.why.reason import Reason
@@ -21,6 +22,8 @@ RESOURCES_TO_READ = (
     kinds.CONTROLLER_REVISIONS,
     kinds.EVENTS,
     kinds.FAULTS,
+    kinds.NAMESPACES,
+    kinds.NETWORK_POLICIES,
 )
 
 
@@ -31,6 +34,7 @@ _EXPLAINERS = {
     kinds.PODS: explain_pod,
     kinds.SERVICES: explain_service,
     kinds.NODES: explain_node,
+    kinds.NETWORK_POLICIES: explain_network_policy,
     kinds.PVCS: explain_pvc,
 }
 

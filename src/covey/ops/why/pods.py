@@ -25,6 +25,7 @@ from covey.faults.planner import faults_on
 from covey.faults.view import fault_view, remarks
 from covey.ops.status import published_endpoints
 from covey.ops.why.containers import explain_container
+from covey.ops.why.network_policies import denied_to_pod
 from covey.ops.why.reason import Reason, display_name, held_by_finalizers, name_arguments, warnings_about
 
 _SCHEDULING_ADVICE = (  # (a phrase in the scheduler's message, advice); the first match wins
@@ -79,6 +80,7 @@ def _causes(pod: Obj, state: ClusterState) -> Iterator[Reason]:
         )
     elif not is_ready(pod):
         yield from _explain_unready(pod, state)
+    yield from denied_to_pod(pod, state)
 
 
 def explain_fault(fault: Fault, subject: str = "it is") -> Reason:

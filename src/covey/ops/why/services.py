@@ -9,6 +9,7 @@ from covey.api.resources import PODS
 from covey.api.services import selector_of, target_port
 from covey.api.well_known import API_IP
 from covey.ops.status import published_endpoints
+from covey.ops.why.network_policies import denied_to_service
 from covey.ops.why.pods import selector_mismatch
 from covey.ops.why.reason import Reason, display_name
 from covey.ops.why.workloads import explain_pods
@@ -33,7 +34,8 @@ def explain_service(service: Obj, state: ClusterState) -> Reason:
     if not selected:
         return Reason(headline, causes=[_selects_nothing(service, pods)])
     unready = explain_pods([pod for pod in selected if not is_ready(pod)], state)
-    return Reason(headline, causes=[*_port_mismatches(service, selected), *unready])
+    denied = denied_to_service(service, selected, state)
+    return Reason(headline, causes=[*_port_mismatches(service, selected), *denied, *unready])
 
 
 def _selects_nothing(service: Obj, pods: Sequence[Obj]) -> Reason:
