@@ -216,9 +216,10 @@ def test_a_command_that_can_do_nothing_says_so(cluster, line, code, message):
 
 
 def test_a_picture_too_tall_for_its_terminal_keeps_its_faults(cluster):
-    view = json.loads(covey("status", "-o", "json", "--dir", cluster.dir).stdout) | {"faults": ["pause api"]}
+    with cluster.faults.pause("api") as fault:
+        view = json.loads(covey("status", "-o", "json", "--dir", cluster.dir).stdout)
     console = Console(width=200, file=io.StringIO())
     console.print(render_within_height(console, view, 6))
     lines = console.file.getvalue().splitlines()
-    assert (len(lines), lines[-1]) == (6, "fault: pause api")
+    assert (len(lines), lines[-1]) == (6, f"fault: pause api ({fault.id})")
     assert "more lines in `covey status`" in lines[-2]

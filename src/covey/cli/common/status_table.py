@@ -39,7 +39,7 @@ def render_overview(overview: Overview) -> RenderableType:
         parts += [Text(), _services(overview["services"])]
     if overview["restartLoops"]:
         parts += [Text(), *_restart_loops(overview["restartLoops"])]
-    if overview["faults"]:
+    if overview["faultDetails"]:
         parts += [Text(), *map(_fault, overview["faultDetails"])]
     return Group(*parts)
 
@@ -62,7 +62,7 @@ def render_within_height(console: Console, overview: Overview, height: int) -> R
     """Render at most `height` lines. Lines are dropped from the middle, so the faults always show."""
     lines = console.render_lines(render_overview(overview), pad=False)
     if len(lines) > height:
-        faults = len(overview["faults"])
+        faults = len(overview["faultDetails"])
         head = max(height - 1 - faults, 0)
         left_out = Text(f"and {len(lines) - head - faults} more lines in `covey status`", "dim")
         lines = [*lines[:head], *console.render_lines(left_out, pad=False), *lines[len(lines) - faults :]]
