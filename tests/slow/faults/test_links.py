@@ -94,6 +94,15 @@ def test_a_relay_that_dies_is_reported_and_replaced(cluster, shell):
     assert shell("db-0")("round_trip(connect('one'))") >= 0.1
 
 
+@pytest.mark.filterwarnings("ignore:unsynced writes survive")
+def test_pods_on_a_link_lose_power_together(cluster):
+    cluster.faults.link("app=db", "app=db", delay=0.05)
+    before = relays(cluster)
+    for _ in range(5):
+        cluster.faults.power_off("app=db").heal()
+    assert relays(cluster) == before
+
+
 OUTSIDE = """
 import socket, time
 from covey import Cluster

@@ -23,6 +23,8 @@ class RelayProcess:
         """Use `start`."""
         self._process = process
         self._control = control
+        #: One message at a time, since pods lose power side by side.
+        self._lock = asyncio.Lock()
         self.ended = asyncio.ensure_future(process.wait())
 
     @classmethod
@@ -42,7 +44,7 @@ class RelayProcess:
         """Returns once the relay has acted on the message. One that does not answer is killed."""
         loop = asyncio.get_running_loop()
         try:
-            async with asyncio.timeout(_ANSWER_SECONDS):
+            async with self._lock, asyncio.timeout(_ANSWER_SECONDS):
                 await loop.sock_sendall(self._control, orjson.dumps(message) + b"\n")
                 if await loop.sock_recv(self._control, 1):
                     return
@@ -54,7 +56,8 @@ class RelayProcess:
 
     async def stop(self) -> int:
         """Lets it pass on what it holds. Returns its exit code."""
-        self._control.close()
+        async with self._lock:
+            self._control.close()
         await asyncio.wait([self.ended], timeout=_ANSWER_SECONDS)
         self._process.signal(signal.SIGKILL)
         return await self.ended
