@@ -98,7 +98,8 @@ def _read_rule(namespace: str, peers: list[Obj], ports: list[Obj]) -> Rule:
     for port in ports:
         if (protocol := port.get("protocol", "TCP")) not in PROTOCOLS:
             continue
-        first, last = (port["port"], port.get("endPort", port["port"])) if "port" in port else (0, _MAX_PORT)
+        first = port.get("port", 0)
+        last: int = port.get("endPort") or (first if "port" in port else _MAX_PORT)
         if isinstance(first, str):
             named.append(NamedPort(first, protocol))
         elif 0 <= first <= last <= _MAX_PORT:
