@@ -20,7 +20,8 @@ pytestmark = pytest.mark.skipif(bool(clock_problem()), reason=str(clock_problem(
 HOUR, DAY = 3600, 86400
 #: Threads and children read every clock flat out. A connection gets the readings of the moment.
 SERVER = """
-import ctypes, os, socket, threading, time
+import ctypes, os, socket, threading, time, warnings
+warnings.simplefilter("ignore", DeprecationWarning)  # of fork with threads
 libc = ctypes.CDLL(None)
 libc.time.restype = ctypes.c_long
 def read():

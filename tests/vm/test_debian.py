@@ -16,6 +16,8 @@ PARTS = {
     "pods": ["tests/vm/guest/test_hundred_pods.py"],
     "clocks": ["tests/linux/clock", "tests/slow/test_clock_fault.py"],
     "postgresql": ["examples/power-loss"],
+    "sentinel": ["examples/sentinel"],
+    "etcd": ["examples/etcd-random"],
 }
 
 

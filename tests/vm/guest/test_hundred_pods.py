@@ -4,23 +4,26 @@ import resource
 from functools import partial
 
 from covey import Cluster
+from covey.api.objects import name_of
+from covey.api.pods import ip_of
 from tests.e2e.pods.namespace import sh
 from tests.support.command import covey
 from tests.support.programs import program
 from tests.support.waiting import until
 
 PODS = 100
-#: bash connects without starting a program.
+#: bash connects and waits without starting a program, which is slow under emulation.
 TALK = f"""
 {program("busybox")} httpd -f -p 8080 -h /etc &
-until test -e /data/go; do read -t 3 _ <><(:); done
-for ((peer = 0; peer < {PODS}; peer++)); do
-    until exec 3<>/dev/tcp/talk-$peer.talk.default.svc.cluster.local./8080; do read -t 3 _ <><(:); done
+exec 4<> <(:)
+until test -e /data/peers; do read -t 3 _ <&4; done
+while read name address; do
+    until exec 3<>/dev/tcp/$address/8080; do read -t 1 _ <&4; done
     printf 'GET /hostname HTTP/1.0\\r\\n\\r\\n' >&3
-    read -rd '' answer <&3
-    [[ $answer == *talk-$peer* ]] && ((++reached))
-done
-echo reached $reached
+    read -rN 4096 answer <&3
+    [[ $answer == *$'\\n'$name$'\\n' ]] && ((++reached))
+done </data/peers
+echo $reached >/data/$HOSTNAME.reached
 wait
 """
 
@@ -46,9 +49,12 @@ def test_they_work_at_the_default_limits_and_with_no_more_than_1024_descriptors(
         with Cluster.attach(directory) as cluster:
             cluster.apply(*manifests(tmp_path))
             cluster.wait(timeout=150)
-            (tmp_path / "go").touch()
+            peers = (f"{name_of(pod)} {ip_of(pod)}\n" for pod in cluster.list("pods"))
+            (tmp_path / "draft").write_text("".join(peers))
+            (tmp_path / "draft").rename(tmp_path / "peers")
             for number in range(PODS):
-                assert until(partial(cluster.logs, f"talk-{number}"), timeout=150) == f"reached {PODS}\n"
+                result = tmp_path / f"talk-{number}.reached"
+                assert until(lambda r=result: r.exists() and r.read_text(), timeout=150) == f"{PODS}\n"
             assert not [event for event in cluster.list("events") if event["type"] == "Warning"]
     finally:
         covey("down", "--purge", "--dir", directory)
