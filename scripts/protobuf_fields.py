@@ -1,6 +1,6 @@
 """Write covey's table of protobuf field numbers from the Go type data in a kube-apiserver binary.
 
-    python scripts/protobuf_fields.py "$(command -v kube-apiserver)" > src/covey/api/protobuf/fields.txt
+    python scripts/protobuf_fields.py "$(command -v kube-apiserver)" > src/covey/apiserver/protobuf/fields.txt
 
 The .proto files would not do: they do not say which fields are pointers, or what JSON calls them.
 The binary must be a 64-bit little-endian position-independent executable.

@@ -1,9 +1,10 @@
 """The CustomResourceDefinitions that covey installs, and the resources that any definition serves."""
 
+from dataclasses import replace
 from functools import cache
 
 from covey.api.kinds.leaderworkerset.schema import LEADER_WORKER_SET_SCHEMA
-from covey.api.objects import Obj, clone
+from covey.api.objects import Obj, clone, dig, name_of
 from covey.api.resources import CRDS, FAULTS, LEADER_WORKER_SETS, Resource
 
 _AGE = {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}
@@ -77,10 +78,31 @@ def resources_of(crd: Obj) -> list[Resource]:
             selectable=tuple(field["jsonPath"][1:] for field in version.get("selectableFields", ())),
             custom=version,
             names=names,
+            definition=None if name_of(crd) in (LEADER_WORKER_SETS.id, FAULTS.id) else crd,
         )
         for version in sorted(spec["versions"], key=lambda version: not version["storage"])
         if version["served"]
     ]
+
+
+def conversion_webhook(resource: Resource) -> Obj | None:
+    """Returns the `webhook` that converts between a custom resource's versions, if one does."""
+    conversion = resource.definition and resource.definition["spec"].get("conversion")
+    return conversion.get("webhook", {}) if conversion and conversion["strategy"] == "Webhook" else None
+
+
+def storage_version(resource: Resource) -> str:
+    """Returns the `apiVersion` in which a custom resource's definition wants it stored."""
+    versions = dig(resource.definition, "spec", "versions")
+    return f"{resource.group}/{next(each['name'] for each in versions if each['storage'])}"
+
+
+def in_version(resource: Resource, api_version: str) -> Resource:
+    """Returns another version of a custom resource, served or not. It has no schema if it was removed."""
+    if api_version == resource.api_version:
+        return resource
+    name, versions = api_version.rpartition("/")[2], dig(resource.definition, "spec", "versions", default=())
+    return replace(resource, version=name, custom=next((v for v in versions if v["name"] == name), None))
 
 
 def deprecation_warning(resource: Resource) -> str | None:

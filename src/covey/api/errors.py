@@ -27,9 +27,10 @@ class ApiError(CoveyError):
 
     def status(self) -> Obj:
         status: Obj = {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Failure"}
-        status |= {"message": self.message, "reason": self.reason, "code": self.code}
+        status |= {"message": self.message, **({"reason": self.reason} if self.reason else {})}
         # kubectl reads the details of a 404 without checking that there are any.
-        return {**status, "details": self.details or {}} if self.details or self.code == 404 else status
+        details = {"details": self.details or {}} if self.details or self.code == 404 else {}
+        return {**status, **details, "code": self.code}
 
     @staticmethod
     def from_status(status: Obj) -> "ApiError":
@@ -149,6 +150,16 @@ def already_exists(resource_id: str, name: str) -> AlreadyExists:
 def conflict(resource_id: str, name: str, cause: str) -> Conflict:
     message = f'Operation cannot be fulfilled on {resource_id} "{name}": {cause}'
     return Conflict(message, _details(resource_id, name))
+
+
+def forbidden(resource_id: str, name: str, why: str, **details: Any) -> Forbidden:
+    subject = f'{resource_id} "{name}"' if name else resource_id
+    named = {field: value for field, value in _details(resource_id, name).items() if value}
+    return Forbidden(f"{subject} is forbidden: {why}", named | details)
+
+
+def internal_error(cause: str) -> ApiError:
+    return ApiError(f"Internal error occurred: {cause}", {"causes": [{"message": cause}]})
 
 
 def invalid(group: str, kind: str, name: str, errors: list[FieldError]) -> Invalid:

@@ -26,6 +26,8 @@ class Resource:
     custom: Obj | None = field(default=None, compare=False, repr=False)
     #: For a custom resource, its definition's `spec.names`.
     names: Obj = field(default_factory=dict, compare=False, repr=False)
+    #: For a custom resource that covey did not install, its CustomResourceDefinition.
+    definition: Obj | None = field(default=None, compare=False, repr=False)
     #: Whether a built-in kind has `metadata.generation`. Custom resources always do.
     has_generation: bool = field(default=False, compare=False)
     #: Whether an update creates an object that does not exist, as upstream's AllowCreateOnUpdate.
@@ -98,9 +100,8 @@ def _built_in(
 
 RBAC_GROUP = "rbac.authorization.k8s.io"
 _RBAC = f"{RBAC_GROUP}/v1"
-_ADMISSION = "admissionregistration.k8s.io/v1"
 _FLOW_CONTROL = "flowcontrol.apiserver.k8s.io/v1"
-_POD_SUBRESOURCES = "status resize ephemeralcontainers binding eviction log exec attach portforward"
+_POD_SUBRESOURCES = "status resize ephemeralcontainers binding eviction log exec attach portforward proxy"
 _POD_FIELDS = (
     "spec.nodeName spec.restartPolicy spec.schedulerName spec.serviceAccountName spec.hostNetwork "
     "status.phase status.podIP status.nominatedNodeName"
@@ -120,7 +121,7 @@ SERVICES = _built_in(
     "Service",
     "services",
     "svc",
-    "status",
+    "status proxy",
     "spec.clusterIP spec.type",
     in_all=True,
     create_on_update=True,
@@ -162,6 +163,16 @@ CRDS = _built_in(
     namespaced=False,
     generation=True,
 )
+API_SERVICES = _built_in(
+    "apiregistration.k8s.io/v1", "APIService", "apiservices", "", "status", namespaced=False
+)
+_admission = partial(_built_in, "admissionregistration.k8s.io/v1", namespaced=False, generation=True)
+MUTATING_WEBHOOKS = _admission("MutatingWebhookConfiguration", "mutatingwebhookconfigurations")
+VALIDATING_WEBHOOKS = _admission("ValidatingWebhookConfiguration", "validatingwebhookconfigurations")
+ADMISSION_POLICIES = _admission("ValidatingAdmissionPolicy", "validatingadmissionpolicies", sub="status")
+ADMISSION_POLICY_BINDINGS = _admission(
+    "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings"
+)
 
 # covey stores and serves these kinds, but no controller acts on them.
 _stored = partial(_built_in, acted_on=False)
@@ -186,7 +197,22 @@ _stored("storage.k8s.io/v1", "VolumeAttributesClass", "volumeattributesclasses",
 _stored("resource.k8s.io/v1", "DeviceClass", "deviceclasses", namespaced=False, generation=True)
 _stored("resource.k8s.io/v1", "ResourceClaim", "resourceclaims", "", "status")
 _stored("resource.k8s.io/v1", "ResourceClaimTemplate", "resourceclaimtemplates")
-_stored("apiregistration.k8s.io/v1", "APIService", "apiservices", "", "status", namespaced=False)
+_stored("resource.k8s.io/v1", "ResourceSlice", "resourceslices", namespaced=False, generation=True)
+_stored("v1", "ComponentStatus", "componentstatuses", "cs", namespaced=False)
+_stored(
+    "certificates.k8s.io/v1",
+    "CertificateSigningRequest",
+    "certificatesigningrequests",
+    "csr",
+    "status",
+    "spec.signerName",
+    namespaced=False,
+)
+_stored("networking.k8s.io/v1", "IPAddress", "ipaddresses", "ip", namespaced=False)
+_stored("networking.k8s.io/v1", "ServiceCIDR", "servicecidrs", "", "status", namespaced=False)
+_stored("storage.k8s.io/v1", "CSINode", "csinodes", namespaced=False)
+_stored("storage.k8s.io/v1", "CSIStorageCapacity", "csistoragecapacities")
+_stored("storage.k8s.io/v1", "VolumeAttachment", "volumeattachments", "", "status", namespaced=False)
 _stored(_FLOW_CONTROL, "FlowSchema", "flowschemas", "", "status", namespaced=False, generation=True)
 _stored(
     _FLOW_CONTROL,
@@ -194,36 +220,6 @@ _stored(
     "prioritylevelconfigurations",
     "",
     "status",
-    namespaced=False,
-    generation=True,
-)
-_stored(
-    _ADMISSION,
-    "ValidatingAdmissionPolicy",
-    "validatingadmissionpolicies",
-    "",
-    "status",
-    namespaced=False,
-    generation=True,
-)
-_stored(
-    _ADMISSION,
-    "ValidatingAdmissionPolicyBinding",
-    "validatingadmissionpolicybindings",
-    namespaced=False,
-    generation=True,
-)
-_stored(
-    _ADMISSION,
-    "MutatingWebhookConfiguration",
-    "mutatingwebhookconfigurations",
-    namespaced=False,
-    generation=True,
-)
-_stored(
-    _ADMISSION,
-    "ValidatingWebhookConfiguration",
-    "validatingwebhookconfigurations",
     namespaced=False,
     generation=True,
 )

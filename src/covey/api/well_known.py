@@ -23,6 +23,7 @@ HEADLESS = "service.kubernetes.io/headless"
 PROXY_NAME = "service.kubernetes.io/service-proxy-name"
 SERVICE_NAME = "kubernetes.io/service-name"
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
+POD_SECURITY = "pod-security.kubernetes.io/"  # the prefix of a namespace's labels
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 

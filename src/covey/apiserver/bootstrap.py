@@ -16,6 +16,7 @@ from covey.api.resources import (
     ENDPOINT_SLICES,
     ENDPOINTS,
     NAMESPACES,
+    ROLES,
     SERVICES,
     Resource,
 )
@@ -73,6 +74,7 @@ def bootstrap(registry: Registry) -> None:
         registry.after_write[resource.id] = partial(_ensure, resource=resource, wanted=wanted)
     for role in default_roles.cluster_roles():
         _ensure(registry, CLUSTER_ROLES, role, "rules")
+    _ensure(registry, ROLES, default_roles.authentication_reader(), "rules")
     _aggregate_roles(registry)
     registry.after_write[CLUSTER_ROLES.id] = _aggregate_roles
     for binding in default_roles.cluster_role_bindings():

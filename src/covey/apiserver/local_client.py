@@ -2,23 +2,26 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from covey.api.errors import ApiError, BadRequest, Expired, MethodNotAllowed, not_found
+from covey.api.crds import conversion_webhook
+from covey.api.errors import ApiError, BadRequest, Conflict, Expired, MethodNotAllowed, not_found
 from covey.api.objects import Key, Obj, dig, key_of, name_of
 from covey.api.resources import CRDS, Resource
 from covey.api.selectors import EVERYTHING, Scope
 from covey.api.verbs import PLAIN_WRITE, EventType, Listing, PatchType, Propagation, WriteOptions
+from covey.apiserver.admission.attributes import Attributes
 from covey.apiserver.auth.credentials import Credentials
 from covey.apiserver.auth.tokens import Tokens
 from covey.apiserver.bootstrap import bootstrap
 from covey.apiserver.registry import pod_subresources, scale
 from covey.apiserver.registry.conversion import storage_id, stored_scope, to_served_version
 from covey.apiserver.registry.deletion import DeleteOptions
-from covey.apiserver.registry.registry import Registry, WriteRequest
+from covey.apiserver.registry.registry import Registry
 from covey.apiserver.registry.served_resources import method_not_allowed, unknown_resource
+from covey.apiserver.registry.write_request import AnswerNeeded, WriteRequest
 from covey.client.interface import OnEvent
 from covey.store.changes import WatchEvent
 from covey.store.store import Store
@@ -26,6 +29,13 @@ from covey.store.watch_cache import WatchCache
 
 MAX_SELECTOR_TERMS = 100  # each is tested against every object and every event
 DELETES_PER_COMMIT = 100  # other requests, DNS and probes run between commits
+
+_MOST_ANSWERS = 200
+_POSTED = {
+    "binding": ("v1", "Binding"),
+    "eviction": ("policy/v1", "Eviction"),
+    "token": ("authentication.k8s.io/v1", "TokenRequest"),
+}
 
 _T = TypeVar("_T")
 _UPDATABLE_SUBRESOURCES = ("", "status", "finalize", "resize", "ephemeralcontainers", "scale")
@@ -40,7 +50,8 @@ async def open_local_client(directory: Path) -> AsyncIterator["LocalClient"]:
         client = LocalClient(store, Credentials.load_or_create(directory))
         await client.commit(bootstrap, client.registry)
         with store.caches[CRDS.id].watching(EVERYTHING, _CrdDeletionWatcher(store)):
-            yield client
+            async with aclosing(client.registry.cel):
+                yield client
     finally:
         await store.close()
 
@@ -96,7 +107,8 @@ class LocalClient:
         target = self._resolve(resource, key, subresource)
         if subresource not in _UPDATABLE_SUBRESOURCES:
             raise MethodNotAllowed(f"{resource.id}/{subresource} cannot be read")
-        obj = to_served_version(target.resource, self.get_stored(target.resource, target.key))
+        (obj,) = await self.converted(target.resource, [self.get_stored(target.resource, target.key)])
+        obj = to_served_version(target.resource, obj)
         return scale.scale_of(target.resource, obj) if subresource == "scale" else obj
 
     async def list(self, resource: Resource, scope: Scope = EVERYTHING) -> Listing:
@@ -150,20 +162,18 @@ class LocalClient:
         options = DeleteOptions(
             if_uid, None if if_resource_version is None else str(if_resource_version), grace, propagation
         )
-        obj, gone = await self.delete_with_options(target.resource, target.key, options)
+        obj, gone = await self.delete_with_options(target, options)
         return None if gone else obj
 
-    async def delete_with_options(
-        self, resource: Resource, key: Key, options: DeleteOptions
-    ) -> tuple[Obj, bool]:
+    async def delete_with_options(self, write: WriteRequest, options: DeleteOptions) -> tuple[Obj, bool]:
         """Delete an object. Returns its last state, and whether it has been removed."""
-        if resource is CRDS and not options.dry_run:  # must finish even if the client disconnects
-            return await asyncio.shield(self._delete_crd(key, options))
-        return await self.commit(self.registry.delete, resource, key, options)
+        if write.resource is CRDS and not options.dry_run:  # must finish even if the client disconnects
+            return await asyncio.shield(self._delete_crd(write, options))
+        return await self.commit(self.registry.admit_and_delete, write, options)
 
-    async def _delete_crd(self, key: Key, options: DeleteOptions) -> tuple[Obj, bool]:
+    async def _delete_crd(self, write: WriteRequest, options: DeleteOptions) -> tuple[Obj, bool]:
         """Delete a CRD and then its custom objects, in batches."""
-        result = await self.commit(self.registry.delete, CRDS, key, options)
+        key, result = write.key, await self.commit(self.registry.admit_and_delete, write, options)
         keys = [key_of(obj) for obj in self.store.latest_in(key.name, EVERYTHING)]
         for start in range(0, len(keys), DELETES_PER_COMMIT):
             await self.commit(
@@ -177,13 +187,24 @@ class LocalClient:
     async def commit(self, verb: Callable[..., _T], *args: Any) -> _T:
         """Call `verb`, which stages a write, and wait for the commit. An error or a no-op waits too, because
         it may depend on another write that is not yet on disk."""
-        try:
-            result = verb(*args)
-        except ApiError:
-            await self.store.committed()
-            raise
-        await self.store.committed()
-        return result
+        for _ in range(_MOST_ANSWERS):
+            try:
+                result = verb(*args)
+            except AnswerNeeded as needed:
+                get_answer = needed.get_answer
+            except ApiError:
+                await self.store.committed()
+                raise
+            else:
+                await self.store.committed()
+                return result
+            await get_answer()
+        raise Conflict("the object kept changing while admission was checking this write; try again")
+
+    async def converted(self, resource: Resource, stored: Sequence[Obj]) -> Sequence[Obj]:
+        """The objects, after their conversion webhook if they have one. `list` and `watch` leave that out,
+        since covey's own controllers read only a custom object's metadata."""
+        return stored if conversion_webhook(resource) is None else await self.registry.read(resource, stored)
 
     def stage_update(self, write: WriteRequest, body: Any) -> Obj:
         if write.subresource == "scale":
@@ -196,6 +217,9 @@ class LocalClient:
         return self.registry.patch(_require_updatable(write), patch, kind)
 
     def stage_post(self, write: WriteRequest, body: Any) -> Obj:
+        if self.registry.admission.has_hooks and write.subresource in _POSTED and isinstance(body, dict):
+            body = {**body, **dict(zip(("apiVersion", "kind"), _POSTED[write.subresource], strict=True))}
+            body = self.registry.admission.admit(Attributes(write, "CREATE", body, None))
         match write.subresource:
             case "binding":
                 return pod_subresources.bind(self.registry, write, body)

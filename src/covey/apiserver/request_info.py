@@ -65,6 +65,8 @@ def parse_request_info(method: str, raw_path: str, query: Mapping[str, str]) -> 
         if len(rest) > 2 and (group or rest[2] not in ("status", "finalize")):
             rest = rest[2:]
     plural, name, subresource = rest[0], "".join(rest[1:2]), "/".join(rest[2:])
+    if rest[2:3] == ["proxy"]:  # the rest is a path on the pod or the Service
+        subresource = "proxy"
     object_verb, collection_verb = _VERBS.get(method, (method.lower(), method.lower()))
     verb = object_verb if name else collection_verb
     if (watch and method == "GET") or (verb == "list" and query_flag(query, "watch")):

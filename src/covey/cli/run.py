@@ -21,6 +21,7 @@ from covey.cli.common.cluster_flags import (
     Simulate,
     Snapshot,
     Strict,
+    Webhooks,
     Zones,
     given_flags,
 )
@@ -48,6 +49,7 @@ def run(
     clock_faults: ClockFaults = None,
     pod_max_pids: PodMaxPids = None,
     strict: Strict = None,
+    webhooks: Webhooks = None,
 ) -> None:
     """Run a command inside a throwaway cluster's network, once all is ready, and exit as it does.
 
@@ -69,6 +71,7 @@ def run(
         clock_faults=clock_faults,
         pod_max_pids=pod_max_pids,
         strict=strict,
+        webhooks=webhooks,
     )
     documents = read_documents(files)
     with closing(

@@ -18,6 +18,7 @@ from covey.cli.common.cluster_flags import (
     Simulate,
     Snapshot,
     Strict,
+    Webhooks,
     Zones,
     given_flags,
 )
@@ -48,6 +49,7 @@ def up(
     clock_faults: ClockFaults = None,
     pod_max_pids: PodMaxPids = None,
     strict: Strict = None,
+    webhooks: Webhooks = None,
 ) -> None:
     """Start a cluster, or resume the one in DIR with the flags that it had.
 
@@ -71,6 +73,7 @@ def up(
         clock_faults=clock_faults,
         pod_max_pids=pod_max_pids,
         strict=strict,
+        webhooks=webhooks,
     )
     documents, directory = read_documents(files), ClusterDirectory.at(dir)
     with closing(ClusterProcess(directory, flags, snapshot=snapshot)) as cluster_process:

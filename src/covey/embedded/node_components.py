@@ -36,6 +36,8 @@ class NodeComponents:
     network_settled: Barrier = _no_wait
     api_sockets: list[socket.socket] = field(default_factory=list)
     command_namespaces: list[int] = field(default_factory=list)
+    #: Makes a socket from which the API server reaches pods, and to which faults on `@api` apply.
+    new_api_socket: Callable[[], Awaitable[socket.socket]] | None = None
 
 
 def simulated_node_components(context: Context) -> NodeComponents:
@@ -124,5 +126,18 @@ async def real_node_components(
         network.close()
     stop = partial(kubelet.stop, _STOP_GRACE_SECONDS)
     return NodeComponents(
-        components, kubelet.streams, kubelet.resumed, stop, network_settled, api_sockets, command_namespaces
+        components,
+        kubelet.streams,
+        kubelet.resumed,
+        stop,
+        network_settled,
+        api_sockets,
+        command_namespaces,
+        partial(router.thread.call, _socket_at_api_ip),
     )
+
+
+def _socket_at_api_ip() -> socket.socket:
+    bound = socket.socket()
+    bound.bind((API_IP, 0))
+    return bound

@@ -48,6 +48,12 @@ async def run_cluster(
         reclaimer = DataReclaimer(client.store, directory, simulate=settings.simulate)
         reclaimer.report_unowned()
         directory.write_atomically(directory.kubeconfig, _kubeconfig(settings.api_port, client.credentials))
+        admission, outbound = client.registry.admission, client.registry.outbound
+        admission.resuming, outbound.offline, outbound.calls_webhooks = (
+            True,
+            settings.offline,
+            settings.webhooks,
+        )
         await register_nodes(client, settings)
         context = Context(client)
         controllers = create_controllers(
@@ -60,11 +66,13 @@ async def run_cluster(
             node = await real_node_components(
                 context, directory, settings, endpoints.settled, with_command=with_command
             )
+        outbound.new_socket = node.new_api_socket
         timeline = TimelineRecorder(context, KubeletDirectories(directory.path))
         running = group.create_task(context.run([timeline, *controllers, *node.components]))
         await context.informers.synced()
         reclaiming = group.create_task(reclaimer.run(node.components))
         await _finish_starting(node.resumed(), client.store, stopping)
+        admission.resuming = False
         routes: PostRoutes = {
             snapshots.ROUTE: partial(snapshots.serve_snapshot, directory),
             **timeline.routes,

@@ -25,6 +25,7 @@ class Settings:
     clock_faults: bool = False
     pod_max_pids: int = 0
     strict: bool = False
+    webhooks: bool = True
     #: Chosen at the first start and kept, so that a kubeconfig or a NodePort URL outlives a restart.
     api_port: int = 0
     address: str = ""

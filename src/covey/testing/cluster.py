@@ -70,6 +70,7 @@ class Cluster:
         clock_faults: bool | None = None,
         pod_max_pids: int | None = None,
         strict: bool | None = None,
+        webhooks: bool | None = None,
     ) -> None:
         flags = {
             "nodes": nodes,
@@ -81,6 +82,7 @@ class Cluster:
             "clock_faults": clock_faults,
             "pod_max_pids": pod_max_pids,
             "strict": strict,
+            "webhooks": webhooks,
         }
         self._flags: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
         if images is not None:

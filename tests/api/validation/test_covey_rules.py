@@ -73,7 +73,6 @@ WARNED = [
     ("Service", "annotations.covey/affinity: a, spec.trafficDistribution: PreferClose", "ignored, because"),
     ("Service", "annotations.covey/affinity-min-endpoints: '2'", "ignored without covey/affinity"),
     ("PersistentVolumeClaim", "spec.volumeMode: Block", "spec.volumeMode: a claim is an empty directory"),
-    ("CustomResourceDefinition", "schema.x-kubernetes-validations: [{rule: 'true'}]", "evaluate CEL rules"),
     ("CustomResourceDefinition", r"schema.properties.a: {type: string, pattern: '\pL{1,999}'}", "too large"),
 ]
 

@@ -298,7 +298,7 @@ async def test_selectors_whose_names_are_not_the_fields(client):
         assert list(map(name_of, (await client.list(resource, Scope.parse(fields=fields))).items)) == [found]
 
 
-async def test_a_new_schema_applies_to_a_stored_object_at_its_next_write(client):
+async def test_a_new_schema_applies_to_what_a_write_changes(client):
     async def define(**properties):
         schema = {"openAPIV3Schema": {"type": "object", "properties": properties}}
         versions = [{**version, "schema": schema} for version in crd["spec"]["versions"]]
@@ -307,9 +307,9 @@ async def test_a_new_schema_applies_to_a_stored_object_at_its_next_write(client)
     crd, relabel = await client.create(r.CRDS, definition()), {"metadata": {"labels": {"a": "b"}}}
     await client.create(WIDGETS, {**named("a"), "size": 1})
     await define(size={"type": "integer", "minimum": 2}, color={"type": "string", "default": "red"})
-    assert "color" not in await client.get(WIDGETS, A)
+    assert (await client.patch(WIDGETS, A, relabel))["size"] == 1
     with pytest.raises(Invalid, match="size"):
-        await client.patch(WIDGETS, A, relabel)
+        await client.patch(WIDGETS, A, {"size": 0})
     assert (await client.patch(WIDGETS, A, {"size": 2}))["color"] == "red"
 
 

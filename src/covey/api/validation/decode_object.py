@@ -3,6 +3,7 @@
 This is the first step of a write. Admission, the strategy and validation follow, and may trust its types.
 """
 
+from contextlib import suppress
 from typing import Any
 
 import orjson
@@ -13,7 +14,7 @@ from covey.api.decoding.scalars import type_error
 from covey.api.decoding.structs import decoder
 from covey.api.errors import BadRequest, FieldError, invalid
 from covey.api.kinds.loader import validation_of
-from covey.api.objects import Obj
+from covey.api.objects import Obj, dig
 from covey.api.resources import Resource
 from covey.api.schema import definition_names
 from covey.api.validation.report import MAX_REPORTED
@@ -21,7 +22,7 @@ from covey.api.validation.structural_schema import StructuralSchema
 from covey.api.verbs import FieldValidation, Warn
 
 #: By resource: the schema last seen, and its compiled form.
-_compiled_schemas: dict[Resource, tuple[Obj, StructuralSchema]] = {}
+_compiled_schemas: dict[tuple[Resource, bool], tuple[Obj, StructuralSchema]] = {}
 
 
 def decode_and_default(resource: Resource, obj: Obj, validation: FieldValidation, warn: Warn) -> Obj:
@@ -68,15 +69,27 @@ def _decode(resource: Resource, obj: Obj, unknown: list[Path], errors: list[Fiel
         name = definition_names()[resource.group, resource.version, resource.kind]
         return decoder(name)(obj, None, unknown)  # type: ignore[no-any-return]
     check_depth({**obj, "metadata": None}, None)
-    compiled = _compiled_schema(resource, version["schema"]["openAPIV3Schema"])
+    compiled = compiled_schema(resource)
     result: Obj = compiled.normalize(obj, None, unknown)
+    if resource.definition is not None:  # a webhook may yet mend it, so it is validated later
+        return result
     errors += compiled.errors(result)
     normalize = validation_of(resource).normalize
     return normalize(result, unknown) if normalize and not errors else result
 
 
-def _compiled_schema(resource: Resource, schema: Obj) -> StructuralSchema:
-    known = _compiled_schemas.get(resource)
+def pruned(resource: Resource, obj: Obj, *, with_defaults: bool = False) -> Obj:
+    """Returns a stored or converted custom object without the fields that its schema lacks."""
+    with suppress(DecodeError):
+        if resource.custom is not None:
+            return compiled_schema(resource, with_defaults).normalize(obj, None, [])  # type: ignore[no-any-return]
+    return obj
+
+
+def compiled_schema(resource: Resource, with_defaults: bool = True) -> StructuralSchema:
+    schema = dig(served_version(resource), "schema", "openAPIV3Schema")
+    known = _compiled_schemas.get((resource, with_defaults))
     if known is None or known[0] is not schema:
-        known = _compiled_schemas[resource] = (schema, StructuralSchema(schema, is_resource=True))
+        known = schema, StructuralSchema(schema, is_resource=True, with_defaults=with_defaults)
+        _compiled_schemas[resource, with_defaults] = known
     return known[1]

@@ -1,6 +1,7 @@
 """Users' regular expressions. They run on RE2, which has Go's syntax and takes time linear in the text."""
 
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 
@@ -22,6 +23,14 @@ def satisfies(pattern: str, text: str) -> bool:
     """Whether the pattern matches anywhere in the text. One that does not compile constrains nothing."""
     compiled = _compile(pattern)
     return isinstance(compiled, PatternError) or compiled.search(_encode(text)) is not None
+
+
+def find_all(pattern: str, text: str, most: int) -> list[str]:
+    """The first matches in the text, or all of them if `most` is negative. Raises PatternError."""
+    if isinstance(compiled := _compile(pattern), PatternError):
+        raise compiled
+    matches = islice(compiled.finditer(_encode(text)), None if most < 0 else most)
+    return [found[0].decode(errors="replace") for found in matches]
 
 
 @lru_cache(maxsize=1024)

@@ -68,7 +68,7 @@ def value_constraints(schema: Obj) -> Iterator[Constraint]:
     if pattern := schema.get("pattern"):
         yield _rule(("string",), partial(satisfies, pattern), f"should match '{pattern}'")
     if (name := schema.get("format")) in _FORMATS:
-        yield _rule(("string",), lambda text: _parses(_FORMATS[name], text), f"must be of type {name}")
+        yield _rule(("string",), partial(has_format, name), f"must be of type {name}")
     if schema.get("x-kubernetes-list-type") in ("set", "map"):
         yield _distinct(schema.get("x-kubernetes-list-map-keys", ()))
 
@@ -107,9 +107,9 @@ def _enum(choices: tuple[Any, ...]) -> Constraint:
     return constraint
 
 
-def _parses(parse: Callable[[str], object], text: str) -> bool:
+def has_format(name: str, text: str) -> bool:
     try:
-        return parse(text) is not None
+        return _FORMATS[name](text) is not None
     except ValueError:
         return False
 

@@ -8,11 +8,13 @@ from typing import Any
 from covey.api.decoding.field_path import Path, format_path
 from covey.api.decoding.structs import decoder
 from covey.api.errors import FieldError
-from covey.api.objects import Obj, clone
+from covey.api.objects import Obj, clone, is_same
 from covey.api.schema import OBJECT_META
 from covey.api.validation.report import Report, ReportFull
 from covey.api.validation.schema_constraints import Constraint, type_constraint, value_constraints, violation
 
+#: Stands for the old value where there was none.
+ABSENT = object()
 _JUNCTORS: dict[str, tuple[Callable[[list[bool]], bool], str]] = {
     "allOf": (all, "must validate all the schemas (allOf)"),
     "anyOf": (any, "must validate at least one schema (anyOf)"),
@@ -24,30 +26,33 @@ _JUNCTORS: dict[str, tuple[Callable[[list[bool]], bool], str]] = {
 class StructuralSchema:
     """One node of a structural schema. Its children and constraints are compiled on first use."""
 
-    def __init__(self, schema: Obj, *, is_resource: bool = False) -> None:
+    def __init__(self, schema: Obj, *, is_resource: bool = False, with_defaults: bool = True) -> None:
         self._schema = schema
+        self._with_defaults = with_defaults
         self._is_resource = is_resource or schema.get("x-kubernetes-embedded-resource", False)
         self._preserves_unknown_fields = schema.get("x-kubernetes-preserve-unknown-fields", False)
         self._is_nullable = schema.get("nullable", False)
 
+    def _child(self, schema: Obj) -> "StructuralSchema":
+        return StructuralSchema(schema, with_defaults=self._with_defaults)
+
     @cached_property
     def _properties(self) -> dict[str, "StructuralSchema"]:
-        return {name: StructuralSchema(schema) for name, schema in self._schema.get("properties", {}).items()}
+        return {name: self._child(schema) for name, schema in self._schema.get("properties", {}).items()}
 
     @cached_property
     def _additional_properties(self) -> "StructuralSchema | None":
         schema = self._schema.get("additionalProperties", False)
-        return _ANY_VALUE if schema is True else None if schema is False else StructuralSchema(schema)
+        return _ANY_VALUE if schema is True else None if schema is False else self._child(schema)
 
     @cached_property
     def _items(self) -> "StructuralSchema":
-        return StructuralSchema(self._schema["items"]) if "items" in self._schema else _ANY_VALUE
+        return self._child(self._schema["items"]) if "items" in self._schema else _ANY_VALUE
 
     @cached_property
     def _defaults(self) -> Obj:
-        return {
-            name: p["default"] for name, p in self._schema.get("properties", {}).items() if "default" in p
-        }
+        properties = self._schema.get("properties", {}) if self._with_defaults else {}
+        return {name: each["default"] for name, each in properties.items() if "default" in each}
 
     @cached_property
     def _has_type(self) -> Constraint:
@@ -95,14 +100,15 @@ class StructuralSchema:
                 result[key] = self._properties[key].normalize(clone(default), (path, key), [])
         return result
 
-    def errors(self, value: Any) -> list[FieldError]:
+    def errors(self, value: Any, old: Any = ABSENT) -> list[FieldError]:
+        """What is the same in `old` may stay invalid, which Kubernetes calls ratcheting."""
         report = Report()
         with suppress(ReportFull):
-            self._validate(value, None, report)
+            self._validate(value, old, None, report)
         return report.errors
 
-    def _validate(self, value: Any, path: Path, report: Report) -> None:
-        if self is _ANY_VALUE or (value is None and self._is_nullable):
+    def _validate(self, value: Any, old: Any, path: Path, report: Report) -> None:
+        if self is _ANY_VALUE or (value is None and self._is_nullable) or is_same(value, old):
             return
         if error := self._has_type(value, path):
             report.add(error)
@@ -111,21 +117,34 @@ class StructuralSchema:
             if error := constraint(value, path):
                 report.add(error)
         if isinstance(value, dict):
-            self._validate_object(value, path, report)
+            self._validate_object(value, old if isinstance(old, dict) else {}, path, report)
         elif isinstance(value, list):
-            for index, item in enumerate(value):
-                self._items._validate(item, (path, index), report)
+            for index, before in enumerate(old_items(self._schema, value, old)):
+                self._items._validate(value[index], before, (path, index), report)
 
-    def _validate_object(self, value: Obj, path: Path, report: Report) -> None:
+    def _validate_object(self, value: Obj, old: Obj, path: Path, report: Report) -> None:
         for key, item in value.items():
             if compiled := self._properties.get(key) or self._additional_properties:
-                compiled._validate(item, (path, key), report)
+                compiled._validate(item, old.get(key, ABSENT), (path, key), report)
         for key in self._schema.get("required", ()):
             if key not in value:
                 report.required(format_path((path, key)))
 
 
 _ANY_VALUE = StructuralSchema({"nullable": True})
+
+
+def old_items(schema: Obj, items: list[Any], old: Any) -> list[Any]:
+    """The old item for each new one. Only the items of a list of type map can be matched."""
+    keys = schema.get("x-kubernetes-list-map-keys")
+    if not keys or not isinstance(old, list):
+        return [ABSENT] * len(items)
+
+    def identity(item: Any) -> str:
+        return repr([item.get(key) for key in keys] if isinstance(item, dict) else item)
+
+    by_identity = {identity(item): item for item in old}
+    return [by_identity.get(identity(item), ABSENT) for item in items]
 
 
 def _junctor(keyword: str, schemas: Any) -> Constraint:

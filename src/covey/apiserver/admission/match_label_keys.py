@@ -25,4 +25,7 @@ def _merge_into_selector(term: Obj, labels: Obj) -> None:
         for key in term.get(field, ()):
             if key in labels and "labelSelector" in term:
                 requirement = {"key": key, "operator": operator, "values": [labels[key]]}
-                term["labelSelector"].setdefault("matchExpressions", []).append(requirement)
+                if requirement not in (
+                    expressions := term["labelSelector"].setdefault("matchExpressions", [])
+                ):
+                    expressions.append(requirement)

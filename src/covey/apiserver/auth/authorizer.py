@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from itertools import chain, islice
 
-from covey.api.errors import Forbidden, not_found
+from covey.api.errors import Forbidden, forbidden, not_found
 from covey.api.objects import Key, Obj, name_of, namespace_of
 from covey.api.resources import CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, ROLE_BINDINGS, ROLES, Resource
 from covey.api.selectors import EVERYTHING, Scope
 from covey.apiserver.auth.rbac import applies_to, requests_granted, rule_allows
 from covey.apiserver.auth.user import AUTHENTICATED, MASTERS, UserInfo
-from covey.apiserver.registry.registry import Registry, forbidden
+from covey.apiserver.registry.registry import Registry
 from covey.apiserver.request_info import RequestInfo
 
 _MAX_REQUESTS_GRANTED = 20_000  # a rule grants the product of its lists
@@ -58,7 +58,7 @@ class Authorizer:
         where = f'in the namespace "{info.namespace}"' if info.namespace else "at the cluster scope"
         why = f'cannot {info.verb} resource "{info.resource}" in API group "{info.group}" {where}'
         raise forbidden(
-            Resource(info.group, info.version, "", info.plural), info.name, f'User "{user.name}" {why}'
+            Resource(info.group, info.version, "", info.plural).id, info.name, f'User "{user.name}" {why}'
         )
 
     def confirm_no_escalation(self, user: UserInfo, resource: Resource, old: Obj | None, new: Obj) -> None:
@@ -75,7 +75,7 @@ class Authorizer:
                 return
             if "aggregationRule" in new:
                 raise forbidden(
-                    resource, name_of(new), "must have cluster-admin privileges to use aggregationRule"
+                    resource.id, name_of(new), "must have cluster-admin privileges to use aggregationRule"
                 )
         else:
             kind, key = _role_ref(new)
@@ -86,7 +86,7 @@ class Authorizer:
             role = found
         if problem := _first_uncovered(role.get("rules") or [], self.rules_for(user, namespace)):
             why = f'user "{user.name}" is attempting to grant RBAC permissions not currently held: {problem}'
-            raise forbidden(resource, name_of(new), why)
+            raise forbidden(resource.id, name_of(new), why)
 
     def _role_of(self, binding: Obj) -> Obj | None:
         return self._registry.find(*_role_ref(binding))

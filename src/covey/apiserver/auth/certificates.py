@@ -1,4 +1,4 @@
-"""Issues the API server's serving certificate from a new CA, whose key is then discarded."""
+"""Issues the API server's certificates, each from a new CA, whose key is then discarded."""
 
 from datetime import UTC, datetime, timedelta
 from ipaddress import IPv4Address
@@ -30,6 +30,21 @@ def issue_certificates() -> tuple[str, str]:
         .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
         .sign(ca_key, hashes.SHA256())
     )
+    return _as_pem(ca, key, certificate)
+
+
+def issue_client_certificate(name: str) -> tuple[str, str]:
+    """A new CA's certificate, and a client's key and certificate, as PEM."""
+    ca_key, key = ec.generate_private_key(ec.SECP256R1()), ec.generate_private_key(ec.SECP256R1())
+    ca = _certificate_builder("covey-ca", ca_key, ca_key, is_ca=True).sign(ca_key, hashes.SHA256())
+    usage = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH])
+    builder = _certificate_builder(name, key, ca_key, is_ca=False).add_extension(usage, critical=False)
+    return _as_pem(ca, key, builder.sign(ca_key, hashes.SHA256()))
+
+
+def _as_pem(
+    ca: x509.Certificate, key: ec.EllipticCurvePrivateKey, certificate: x509.Certificate
+) -> tuple[str, str]:
     private = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
     return ca.public_bytes(Encoding.PEM).decode(), (private + certificate.public_bytes(Encoding.PEM)).decode()
 

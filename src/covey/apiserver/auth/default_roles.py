@@ -1,6 +1,6 @@
 """The ClusterRoles and bindings that every cluster starts with, as upstream's bootstrappolicy."""
 
-from covey.api.objects import Obj
+from covey.api.objects import Key, Obj, with_metadata
 from covey.api.resources import RBAC_GROUP
 from covey.apiserver.auth.user import AUTHENTICATED, MASTERS
 
@@ -29,6 +29,8 @@ _READ_ONLY = {
     "resource.k8s.io": "resourceclaims/status",
 }
 _EDITORS_ONLY = {"": "pods/attach pods/exec pods/portforward secrets", "coordination.k8s.io": "leases"}
+
+AUTHENTICATION_CONFIG_MAP = Key("kube-system", "extension-apiserver-authentication")
 
 
 def _rules(verbs: str, *tables: dict[str, str]) -> list[Obj]:
@@ -91,6 +93,15 @@ def cluster_roles() -> list[Obj]:
         aggregation = {"clusterRoleSelectors": [{"matchLabels": _aggregate_to(name)}]}
         roles.append(_object("ClusterRole", name, labels, aggregationRule=aggregation))
     return roles
+
+
+def authentication_reader() -> Obj:
+    """The Role that an extension API server is bound to."""
+    rule = _rules("get list watch", {"": "configmaps"})[0] | {
+        "resourceNames": [AUTHENTICATION_CONFIG_MAP.name]
+    }
+    role = _object("Role", f"{AUTHENTICATION_CONFIG_MAP.name}-reader", {}, rules=[rule])
+    return with_metadata(role, namespace=AUTHENTICATION_CONFIG_MAP.namespace)
 
 
 def cluster_role_bindings() -> list[Obj]:

@@ -22,3 +22,7 @@ class UserInfo:
     def to_json(self) -> Obj:
         """The `UserInfo` of authentication.k8s.io/v1."""
         return {"username": self.name, **({"uid": self.uid} if self.uid else {}), "groups": list(self.groups)}
+
+
+#: Whom admission sees as the writer for covey's own controllers, scheduler and kubelet.
+CONTROLLERS = UserInfo("system:kube-controller-manager", (AUTHENTICATED,))

@@ -22,6 +22,9 @@ REVIEW_RESOURCES = {
     )
 }
 
+#: A create is the same as a post to the pod's `binding` subresource.
+BINDINGS = Resource("", "v1", "Binding", "bindings")
+
 #: Measured on request, and never stored: see `resource_metrics`.
 METRICS_RESOURCES = {
     ("metrics.k8s.io", "v1beta1", plural): Resource("metrics.k8s.io", "v1beta1", kind, plural, namespaced)
@@ -39,6 +42,7 @@ _SUBRESOURCES: dict[str, tuple[tuple[str, ...], Obj]] = {  # its verbs, and its 
     "binding": (("create",), {"kind": "Binding"}),
     "eviction": (("create",), {"group": "policy", "version": "v1", "kind": "Eviction"}),
     "token": (("create",), {"group": "authentication.k8s.io", "version": "v1", "kind": "TokenRequest"}),
+    "proxy": (("create", "delete", "get", "patch", "update"), {}),
     "log": (("get",), {}),
     "exec": (_CONNECT, {"kind": "PodExecOptions"}),
     "attach": (_CONNECT, {"kind": "PodAttachOptions"}),
@@ -51,7 +55,7 @@ _Groups = dict[str, dict[str, list[Resource]]]
 def verbs_of(resource: Resource, subresource: str = "") -> tuple[str, ...]:
     if subresource:
         return _SUBRESOURCES[subresource][0]
-    if (resource.group, resource.version, resource.plural) in REVIEW_RESOURCES:
+    if (resource.group, resource.version, resource.plural) in REVIEW_RESOURCES or resource is BINDINGS:
         return ("create",)
     if (resource.group, resource.version, resource.plural) in METRICS_RESOURCES:
         return ("get", "list")
@@ -121,7 +125,7 @@ def aggregated(served: Iterable[Resource], *, core: bool) -> Obj:
 
 def _by_group_and_version(served: Iterable[Resource]) -> _Groups:
     groups: _Groups = {}
-    for resource in (*REVIEW_RESOURCES.values(), *served, *METRICS_RESOURCES.values()):
+    for resource in (*REVIEW_RESOURCES.values(), BINDINGS, *served, *METRICS_RESOURCES.values()):
         groups.setdefault(resource.group, {}).setdefault(resource.version, []).append(resource)
     return {
         name: {v: sorted(versions[v], key=lambda r: r.plural) for v in sorted(versions, key=version_rank)}

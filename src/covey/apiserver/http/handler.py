@@ -1,27 +1,36 @@
 """Authenticates, authorizes and routes a request, like kube-apiserver's handler chain."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Mapping
+from typing import TYPE_CHECKING
 
 from aiohttp import web
 
 from covey.api.crds import deprecation_warning
 from covey.api.errors import ApiError, BadRequest, Unauthorized
 from covey.api.objects import Key, Obj
-from covey.api.resources import NAMESPACES, Resource
+from covey.api.resources import API_SERVICES, NAMESPACES, PODS, Resource
+from covey.apiserver.admission.attributes import Attributes
 from covey.apiserver.auth.authorizer import Authorizer
 from covey.apiserver.auth.reviews import review
 from covey.apiserver.auth.user import UserInfo
-from covey.apiserver.http import codec, discovery
-from covey.apiserver.http.discovery import METRICS_RESOURCES, REVIEW_RESOURCES
+from covey.apiserver.http import aggregated_discovery, codec, discovery
+from covey.apiserver.http.discovery import BINDINGS, METRICS_RESOURCES, REVIEW_RESOURCES
 from covey.apiserver.http.metrics import Metrics
 from covey.apiserver.http.reads import ReadHandler
 from covey.apiserver.http.writes import WriteHandler
 from covey.apiserver.local_client import LocalClient
 from covey.apiserver.registry.served_resources import method_not_allowed, unknown_resource
+from covey.apiserver.registry.write_request import WriteRequest
+from covey.apiserver.request_bodies import field_of
 from covey.apiserver.request_info import RequestInfo, parse_request_info
 from covey.client.pod_streams import PodStreams
+from covey.linux.threads import ThreadPool
+
+if TYPE_CHECKING:
+    from covey.apiserver.http.aggregator import Aggregator
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +38,8 @@ WaitForNetwork = Callable[[], Awaitable[None]]
 #: By path: what the embedded cluster does with the body of a POST, and what it answers.
 PostRoutes = Mapping[str, Callable[[Obj], Awaitable[Obj | None]]]
 
-_UNSTORED_RESOURCES = REVIEW_RESOURCES | METRICS_RESOURCES
+_UNSTORED_RESOURCES = REVIEW_RESOURCES | METRICS_RESOURCES | {("", "v1", BINDINGS.plural): BINDINGS}
+_OPENAPI_THREAD = ThreadPool("openapi")
 _HEALTH_PATHS = ("/healthz", "/livez", "/readyz")
 _UPGRADE_SUBRESOURCES = ("exec", "attach", "portforward")
 _STREAM_SUBRESOURCES = ("log", *_UPGRADE_SUBRESOURCES)
@@ -51,6 +61,18 @@ class ApiHandler:
         self._reads = ReadHandler(client)
         self._writes = WriteHandler(client, self._authorizer)
         self._metrics = Metrics()
+        self._aggregator: Aggregator | None = None
+
+    async def run_aggregator(self) -> None:
+        """Does nothing until there is an APIService, or where its pods are only simulated."""
+        needed = asyncio.Event()
+        self._client.store.add_write_handler(API_SERVICES.id, lambda _old, _new: needed.set())
+        await needed.wait()
+        if self._client.registry.outbound.new_socket:
+            from covey.apiserver.http.aggregator import Aggregator
+
+            self._aggregator = Aggregator(self._client)
+            await self._aggregator.run()
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
         """Answer one request. Any error becomes a Status."""
@@ -65,7 +87,9 @@ class ApiHandler:
             if info.subresource in _UPGRADE_SUBRESOURCES and info.verb == "get":
                 info = info._replace(verb="create")  # a WebSocket opens with GET, but is authorized as create
             self._authorizer.authorize(user, info)
-            if info.plural:
+            if self._aggregator and (api_service := self._aggregator.find(*_group_and_version(request))):
+                response = await self._aggregator.serve(request, api_service, user)
+            elif info.plural:
                 resource = self._find_resource(info)
                 verb = "connect" if info.subresource in _STREAM_SUBRESOURCES else info.verb
                 resource_id = resource.id
@@ -109,6 +133,8 @@ class ApiHandler:
         lacks_namespace = resource.namespaced and not info.namespace and info.verb not in ("list", "watch")
         if lacks_namespace and info.name:
             raise unknown_resource()
+        if info.subresource == "proxy" and info.namespace:
+            return resource
         needs_name = info.verb in ("update", "patch") or (info.verb == "create" and bool(info.subresource))
         misnamed = info.verb in ("update", "patch", "create") and bool(info.name) != needs_name
         if lacks_namespace or misnamed or info.verb not in discovery.verbs_of(resource, info.subresource):
@@ -120,6 +146,19 @@ class ApiHandler:
     ) -> web.StreamResponse:
         if not resource.namespaced:
             info = info._replace(namespace="")  # only RBAC takes a Namespace to be in its own namespace
+        if (
+            info.subresource in (*_UPGRADE_SUBRESOURCES, "proxy")
+            and self._client.registry.admission.has_hooks
+        ):
+            await self._admit_connection(request, info, resource, user)
+        if info.subresource == "proxy":
+            from covey.apiserver.http.proxy import serve_proxy
+
+            return await serve_proxy(request, info, resource, self._client)
+        if resource is BINDINGS:
+            body = codec.decode(await codec.read_body(request), codec.media_type(request))
+            target = info._replace(name=field_of(body, "metadata.name", str) or "", subresource="binding")
+            return await self._writes.serve(request, target, PODS, user)
         if info.subresource in _STREAM_SUBRESOURCES:
             from covey.apiserver.streams.subresources import serve_stream
 
@@ -138,6 +177,19 @@ class ApiHandler:
             return await self._reads.serve(request, info, resource)
         return await self._writes.serve(request, info, resource, user)
 
+    async def _admit_connection(
+        self, request: web.Request, info: RequestInfo, resource: Resource, user: UserInfo
+    ) -> None:
+        from covey.apiserver.admission.connect import connect_options
+        from covey.apiserver.http.proxy import proxied_path
+
+        query = {name: request.query.getall(name) for name in request.query}
+        options = connect_options(resource, info.subresource, query, proxied_path(request))
+        write = WriteRequest(resource, Key(info.namespace, info.name), info.subresource, user=user)
+        await self._client.commit(
+            self._client.registry.admission.admit, Attributes(write, "CONNECT", options, None)
+        )
+
     async def _serve_non_resource(self, request: web.Request, info: RequestInfo) -> web.Response:
         path = info.path
         if info.verb == "post" and (route := self._post_routes.get(path)):
@@ -154,10 +206,23 @@ class ApiHandler:
             return web.Response(
                 body=text, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
             )
-        if path == "/openapi/v2":  # an empty protobuf document: clients then leave validation to the server
-            return web.Response(body=b"", content_type="application/octet-stream")
+        if path == "/openapi/v2":
+            from covey.apiserver.http import openapi_v2
+
+            as_protobuf, served = (
+                openapi_v2.PROTOBUF in request.headers.get("Accept", ""),
+                self._client.served_resources.served(),
+            )
+            schemas = await _OPENAPI_THREAD.run(openapi_v2.encoded, served, as_protobuf=as_protobuf)
+            return web.Response(
+                body=schemas, content_type="application/octet-stream" if as_protobuf else codec.JSON
+            )
         if path in ("/api", "/apis") and discovery.AGGREGATED in request.headers.get("Accept", ""):
             listing = discovery.aggregated(self._client.served_resources.served(), core=path == "/api")
+            if self._aggregator and path == "/apis":
+                listing["items"] = aggregated_discovery.with_aggregated_groups(
+                    listing["items"], self._aggregator.listings()
+                )
             return codec.respond(listing, media=discovery.AGGREGATED)
         if (document := self._document(path, request.host)) is None:
             raise unknown_resource()
@@ -170,12 +235,24 @@ class ApiHandler:
 
             rest = path.removeprefix("/openapi/v3")
             return openapi.document(served, rest.removeprefix("/")) if rest else openapi.index(served)
+        if self._aggregator and path.startswith("/apis") and path.count("/") < 3:
+            own = discovery.document(served, "/apis", host) or {}
+            groups = aggregated_discovery.with_legacy_groups(own["groups"], self._aggregator.listings())
+            named = (
+                {"kind": "APIGroup", "apiVersion": "v1", **g} for g in groups if path == f"/apis/{g['name']}"
+            )
+            return own | {"groups": groups} if path == "/apis" else next(named, None)
         return discovery.version() if path == "/version" else discovery.document(served, path, host)
 
     def _health(self, path: str) -> web.Response:
         if path != "/livez" and self._client.store.failure:
             return web.Response(status=503, text="[-]store failed: the last write could not be stored\n")
         return web.Response(text="ok")
+
+
+def _group_and_version(request: web.Request) -> tuple[str, str]:
+    root, group, version = [*request.rel_url.raw_path.split("/", 4), "", ""][1:4]
+    return (group, version) if root == "apis" else ("", "")
 
 
 def _require_utf8(request: web.Request) -> None:

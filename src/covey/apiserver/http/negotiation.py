@@ -8,7 +8,7 @@ from typing import NamedTuple
 from covey.api.errors import ApiError
 from covey.api.objects import Obj
 from covey.api.resources import Resource
-from covey.apiserver.registry.conversion import to_served_version
+from covey.apiserver.registry.conversion import as_read
 
 _META = "meta.k8s.io/v1"
 _PARTIAL = "PartialObjectMetadata"
@@ -49,14 +49,14 @@ class ResponseFormat(NamedTuple):
                 **self._table([stored]),
                 "metadata": {"resourceVersion": stored["metadata"]["resourceVersion"]},
             }
-        return to_served_version(self.resource, stored)
+        return as_read(self.resource, stored)
 
     def bookmark(self, metadata: Obj) -> Obj:
         """The object of a BOOKMARK event."""
         if self.conversion == "Table":
             return {**self._table([]), "metadata": metadata}
         blank = {"kind": self.resource.kind, "apiVersion": self.resource.api_version, "metadata": metadata}
-        return self.convert(blank)
+        return self.convert(blank) if self.conversion else blank
 
     def empty_list(self, metadata: Obj) -> Obj:
         """An empty list, with its items or rows as the last field."""
@@ -81,10 +81,12 @@ class ResponseFormat(NamedTuple):
     def _table(self, stored: Sequence[Obj]) -> Obj:
         from covey.apiserver.tables import table_of
 
+        if self.resource.definition is not None:
+            stored = [as_read(self.resource, each) for each in stored]
         # Events have the same columns in both versions, and they are read from the stored one.
         table = table_of(self.resource, stored, time.time(), self.include_object)
         if self.include_object == "Object":
             table["rows"] = [
-                {**row, "object": to_served_version(self.resource, row["object"])} for row in table["rows"]
+                {**row, "object": as_read(self.resource, row["object"])} for row in table["rows"]
             ]
         return table

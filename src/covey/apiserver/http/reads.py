@@ -51,14 +51,16 @@ class ReadHandler:
             if info.subresource == "scale":
                 obj = await self._client.get(resource, key, info.subresource)
                 return respond(output._replace(resource=SCALE).convert(obj))
-            return respond(output.convert(self._client.get_stored(resource, key)))
+            (obj,) = await self._client.converted(resource, [self._client.get_stored(resource, key)])
+            return respond(output.convert(obj))
         if info.verb == "watch":
             return await self.watches.serve(request, output, scope_of(info, query))
         cache, scope = self._client.watch_cache_for(resource, scope_of(info, query))
         objects, metadata = self._paginator.page(
             cache, scope, self._list_position(query), query_int(query, "limit") or 0
         )
-        return await respond_with_list(request, output.empty_list(metadata), output.items(objects))
+        items = output.items(await self._client.converted(resource, objects))
+        return await respond_with_list(request, output.empty_list(metadata), items)
 
     def _list_position(self, query: Mapping[str, str]) -> ContinueToken:
         """Validate the ListOptions, and return the revision and key at which the list starts."""

@@ -14,16 +14,24 @@ from covey.apiserver.http import codec
 from covey.apiserver.http.connections import Connection, Connections
 from covey.apiserver.http.handler import ApiHandler, PostRoutes, WaitForNetwork
 from covey.apiserver.local_client import LocalClient
+from covey.apiserver.outbound import load_key
 from covey.client.pod_streams import PodStreams
-from covey.linux.syscalls import memfd_create
 
 MAX_LINE_BYTES = 128 * 1024  # the URL, and each header
 
 
 class _HttpConnection(web.RequestHandler):
-    __slots__ = ("accepted", "connections")
+    __slots__ = ("accepted", "connections", "upgraded")
     accepted: Connection
     connections: Connections
+    #: Once set, it gets the connection's bytes, which are then no longer HTTP.
+    upgraded: asyncio.StreamReader | None
+
+    def data_received(self, data: bytes) -> None:
+        if self.upgraded is None:
+            super().data_received(data)
+        else:
+            self.upgraded.feed_data(data)
 
     def connection_lost(self, exc: BaseException | None) -> None:
         self.connections.release(self.accepted)
@@ -73,7 +81,7 @@ async def serve(
             max_line_size=MAX_LINE_BYTES,
             max_field_size=MAX_LINE_BYTES,
         )
-        protocol.accepted, protocol.connections = accepted, connections
+        protocol.accepted, protocol.connections, protocol.upgraded = accepted, connections, None
         return protocol
 
     async def handle(request: Any) -> web.StreamResponse:
@@ -92,11 +100,13 @@ async def serve(
     handler = ApiHandler(client, streams, network_settled, post_routes or {})
     server: web.Server = web.Server(handle, request_factory=new_request, handler_cancellation=True)
     connections = Connections(new_connection, _tls_context(client.credentials.server_pem))
+    aggregating = asyncio.create_task(handler.run_aggregator())
     try:
         for bound in sockets:
             connections.listen(bound)
         yield
     finally:
+        aggregating.cancel()
         await connections.close()
         for connection in server.connections:
             if connection.transport is not None:
@@ -108,8 +118,5 @@ def _tls_context(pem: str) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.num_tickets = 0
     context.set_alpn_protocols(["http/1.1"])
-    with open(memfd_create("covey-tls"), "w") as file:  # `ssl` loads keys only by path
-        file.write(pem)
-        file.flush()
-        context.load_cert_chain(f"/proc/self/fd/{file.fileno()}")
+    load_key(context, pem)
     return context

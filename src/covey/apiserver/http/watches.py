@@ -6,17 +6,21 @@ import math
 import random
 from collections import deque
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
+from functools import partial
+from itertools import chain, repeat
 
 import orjson
 from aiohttp import HttpVersion11, web
 
-from covey.api.errors import BadRequest, Expired
+from covey.api.crds import conversion_webhook
+from covey.api.errors import ApiError, BadRequest, Expired
 from covey.api.objects import Obj
 from covey.api.selectors import Scope
 from covey.api.verbs import EventType
 from covey.apiserver.http.codec import JSON, batch_bytes, write_batches
+from covey.apiserver.http.converting_watcher import ConvertingWatcher
 from covey.apiserver.http.negotiation import ResponseFormat
 from covey.apiserver.local_client import LocalClient
 from covey.apiserver.request_bodies import invalid_list_option
@@ -151,25 +155,33 @@ class WatchHandler:
                 if options.send_initial_events
                 else options.since or revision
             )
-            initial_lines: Iterable[bytes] = (
-                _event_line(event.kind, output.convert(event.obj))
-                for event in self._client.events_since(cache, scope, since)
-            )
+            missed = self._client.events_since(cache, scope, since)
         except Expired as error:
             return web.Response(body=_event_line("ERROR", error.status()), content_type=JSON)
+        kinds: Iterable[EventType] = repeat(EventType.ADDED)
         if options.send_initial_events:
-            initial_lines = (_event_line(EventType.ADDED, output.convert(obj)) for obj in cache.select(scope))
-        if options.send_initial_events_end:
-            initial_lines = chain(
-                initial_lines,
-                [_bookmark_line(output, revision, annotations={"k8s.io/initial-events-end": "true"})],
-            )
+            objects = cache.select(scope)
+        else:
+            kinds, objects = [event.kind for event in missed], [event.obj for event in missed]
         watcher = _HttpWatcher(self, request.transport, output)
-        with cache.watching(scope, watcher):
+        convert = partial(self._client.converted, output.resource)
+        converting = (
+            None if conversion_webhook(output.resource) is None else ConvertingWatcher(convert, watcher)
+        )
+        with cache.watching(scope, converting or watcher):
+            initial_lines: Iterable[bytes] = map(
+                _event_line, kinds, map(output.convert, await convert(objects))
+            )
+            if options.send_initial_events_end:
+                end = _bookmark_line(output, revision, annotations={"k8s.io/initial-events-end": "true"})
+                initial_lines = chain(initial_lines, [end])
             await response.prepare(request)
             await write_batches(response, batch_bytes(initial_lines))
             watcher.start_streaming()
-            await self._wait_until_ended(watcher, output, options)
+            if converting:
+                await _convert_until_ended(converting, watcher, options.timeout)
+            else:
+                await self._wait_until_ended(watcher, output, options)
             watcher.flush()
         return response
 
@@ -202,3 +214,12 @@ class WatchHandler:
                 watcher.send(_http_chunk(_bookmark_line(output, self._client.store.revision)))
             if left <= pause:
                 return
+
+
+async def _convert_until_ended(converting: ConvertingWatcher, watcher: _HttpWatcher, seconds: float) -> None:
+    """It sends no bookmarks, which could overtake an event that is at the webhook."""
+    try:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(converting.run(), None if seconds == math.inf else seconds)
+    except ApiError as error:
+        watcher.send(_http_chunk(_event_line("ERROR", error.status())))

@@ -1,5 +1,6 @@
 """Handles the create, update, patch, delete and deletecollection verbs."""
 
+import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -10,7 +11,7 @@ from aiohttp import web
 
 from covey.api.errors import ApiError, BadRequest, FieldError, NotFound
 from covey.api.objects import Key, Obj, key_of, uid_of
-from covey.api.resources import CRDS, ROLES, Resource
+from covey.api.resources import ROLES, Resource
 from covey.api.verbs import FieldValidation, PatchType, Warn, WriteOptions
 from covey.apiserver.auth.authorizer import Authorizer
 from covey.apiserver.auth.user import MASTERS, UserInfo
@@ -19,7 +20,7 @@ from covey.apiserver.http.negotiation import ResponseFormat
 from covey.apiserver.http.reads import scope_of
 from covey.apiserver.local_client import DELETES_PER_COMMIT, LocalClient
 from covey.apiserver.registry.deletion import DeleteOptions
-from covey.apiserver.registry.registry import WriteRequest
+from covey.apiserver.registry.write_request import WriteRequest
 from covey.apiserver.request_bodies import invalid_option, is_dry_run, parse_delete_options
 from covey.apiserver.request_info import RequestInfo, query_flag, query_int
 
@@ -42,24 +43,18 @@ class WriteHandler:
         resource = client.served_resources.resolve(
             resource
         )  # its CRD may have changed while the body was read
-        if info.verb == "delete":
-            return await self._delete(
-                resource, Key(info.namespace, info.name), _delete_options_of(request, data, media)
-            )
-        if info.verb == "deletecollection":
-            return await self._delete_collection(
-                request, info, resource, _delete_options_of(request, data, media)
-            )
         warnings: list[str] = []
-        write = WriteRequest(
-            resource,
-            Key(info.namespace, info.name),
-            info.subresource,
-            _write_options(request, warnings.append),
-        )
-        if MASTERS not in user.groups:
-            write.guard = partial(self._authorize_write, user, info, resource)
+        write = WriteRequest(resource, Key(info.namespace, info.name), info.subresource, user=user)
         try:
+            if info.verb in ("delete", "deletecollection"):
+                options = _delete_options_of(request, data, media)
+                write.options = WriteOptions(options.dry_run, on_warning=warnings.append)
+                if info.verb == "deletecollection":
+                    return await self._delete_collection(request, info, write, options)
+                return codec.respond(await self._delete(write, options), 200, warnings)
+            write.options = _write_options(request, warnings.append)
+            if MASTERS not in user.groups:
+                write.guard = partial(self._authorize_write, user, info, resource)
             if info.verb == "patch":
                 kind = _patch_type(media, request.query)
                 patch = _decode_body(data, codec.patch_media_type(media), write)
@@ -69,6 +64,8 @@ class WriteHandler:
             else:
                 verb = client.stage_post if info.subresource else client.registry.create
                 result = await client.commit(verb, write, _decode_body(data, media, write))
+            if info.subresource != "scale":
+                (result,) = await client.converted(resource, [result])
         except ApiError as error:
             return codec.respond(error.status(), error.code, warnings)
         return codec.respond(result, 201 if write.created or info.verb == "create" else 200, warnings)
@@ -82,30 +79,35 @@ class WriteHandler:
         if resource.group == ROLES.group and resource.custom is None:
             self._authorizer.confirm_no_escalation(user, resource, old, new)
 
-    async def _delete(self, resource: Resource, key: Key, options: DeleteOptions) -> web.Response:
-        obj, gone = await self._client.delete_with_options(resource, key, options)
+    async def _delete(self, write: WriteRequest, options: DeleteOptions) -> Obj:
+        resource = write.resource
+        obj, gone = await self._client.delete_with_options(write, options)
         if not gone or (resource.custom is None and resource.kind in _RETURNED_WHEN_DELETED):
-            return codec.respond(obj)
-        details = {"name": key.name, "group": resource.group, "kind": resource.plural, "uid": uid_of(obj)}
+            return (await self._client.converted(resource, [obj]))[0]
+        details = {
+            "name": write.key.name,
+            "group": resource.group,
+            "kind": resource.plural,
+            "uid": uid_of(obj),
+        }
         status = {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success"}
-        return codec.respond({**status, "details": {name: value for name, value in details.items() if value}})
+        return {**status, "details": {name: value for name, value in details.items() if value}}
 
     async def _delete_collection(
-        self, request: web.Request, info: RequestInfo, resource: Resource, options: DeleteOptions
+        self, request: web.Request, info: RequestInfo, write: WriteRequest, options: DeleteOptions
     ) -> web.StreamResponse:
-        def delete(objects: list[Obj]) -> None:
-            for obj in objects:
-                with suppress(NotFound):
-                    self._client.registry.delete(resource, key_of(obj), options)
+        async def delete(obj: Obj) -> None:
+            with suppress(NotFound):
+                one = WriteRequest(resource, key_of(obj), options=write.options, user=write.user)
+                await self._client.delete_with_options(one, options)
 
-        selected, revision = await self._client.list(resource, scope_of(info, request.query))
-        if resource is CRDS:  # deleting a CRD also deletes its custom objects
-            for crd in selected:
-                with suppress(NotFound):
-                    await self._client.delete_with_options(resource, key_of(crd), options)
-        else:
-            for start in range(0, len(selected), DELETES_PER_COMMIT):
-                await self._client.commit(delete, selected[start : start + DELETES_PER_COMMIT])
+        resource = write.resource
+        listed, revision = await self._client.list(resource, scope_of(info, request.query))
+        selected = await self._client.converted(resource, listed)
+        for start in range(0, len(selected), DELETES_PER_COMMIT):
+            deletions = map(delete, selected[start : start + DELETES_PER_COMMIT])
+            for failure in filter(None, await asyncio.gather(*deletions, return_exceptions=True)):
+                raise failure
         return await codec.respond_with_list(
             request, ResponseFormat(resource).empty_list({"resourceVersion": str(revision)}), selected
         )

@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
+from covey.api.crds import conversion_webhook, in_version
 from covey.api.kinds.horizontalpodautoscaler import conversion as autoscalers
-from covey.api.objects import Obj
+from covey.api.objects import Obj, resource_version_of
 from covey.api.resources import EVENTS, HPAS_V1, Resource
 from covey.api.selectors import FieldSelector, Scope
+from covey.api.validation.decode_object import pruned
 
 _TO_CORE_FIELDS = {
     "regarding": "involvedObject",
@@ -38,14 +40,33 @@ def storage_id(resource: Resource) -> str:
 
 
 def to_served_version(resource: Resource, stored: Obj) -> Obj:
-    """Converts a stored object to the version of `resource`. Custom versions differ only in `apiVersion`."""
-    if stored["apiVersion"] == resource.api_version:
+    """Converts a stored object to the version of `resource`. One that needs a webhook stays as it is."""
+    if stored["apiVersion"] == resource.api_version or conversion_webhook(resource) is not None:
         return stored
     if resource is HPAS_V1:
         return autoscalers.as_v1(stored)
     if resource is EVENTS_V1:
         stored = {"eventTime": None} | {_FROM_CORE_FIELDS.get(name, name): v for name, v in stored.items()}
     return {**stored, "apiVersion": resource.api_version}
+
+
+def with_current_schema(resource: Resource, stored: Obj) -> Obj:
+    """Prunes and defaults a custom object that was written before its definition last changed."""
+    if resource.definition is None or resource_version_of(stored) > resource_version_of(resource.definition):
+        return stored
+    return pruned(in_version(resource, stored["apiVersion"]), stored, with_defaults=True)
+
+
+def as_read(resource: Resource, stored: Obj) -> Obj:
+    """What a client reads. An object that needs a webhook must have been through it already."""
+    if resource.definition is None or conversion_webhook(resource) is not None:
+        return to_served_version(resource, stored)
+    obj = with_current_schema(resource, stored)
+    return (
+        obj
+        if obj["apiVersion"] == resource.api_version
+        else pruned(resource, to_served_version(resource, obj))
+    )
 
 
 def to_storage_version(resource: Resource, obj: Obj, before: Obj | None) -> Obj:

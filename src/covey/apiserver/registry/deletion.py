@@ -21,6 +21,15 @@ class DeleteOptions:
     propagation: Propagation | None = None
     dry_run: bool = False
 
+    def to_json(self) -> Obj:
+        """The fields of a DeleteOptions that admission sees. Those that were not given are None."""
+        wanted = {"uid": self.if_uid, "resourceVersion": self.if_resource_version}
+        return {
+            "gracePeriodSeconds": self.grace,
+            "preconditions": {name: value for name, value in wanted.items() if value} or None,
+            "propagationPolicy": self.propagation,
+        }
+
 
 def check_preconditions(resource: Resource, obj: Obj, options: DeleteOptions) -> None:
     for label, wanted, actual, guess in (

@@ -10,7 +10,8 @@ from covey.api.pods import is_finished, is_ready, node_of, phase_of
 from covey.api.resources import PDBS, PODS
 from covey.api.selectors import Scope, Selector
 from covey.apiserver.registry.deletion import DeleteOptions, check_preconditions
-from covey.apiserver.registry.registry import Registry, WriteRequest
+from covey.apiserver.registry.registry import Registry
+from covey.apiserver.registry.write_request import WriteRequest
 from covey.apiserver.request_bodies import field_of, parse_delete_options
 
 _CREATED = {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success", "code": 201}

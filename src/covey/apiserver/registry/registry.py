@@ -1,18 +1,31 @@
 """Implements create, update, patch and delete, as upstream's generic registry Store does.
 
-Each verb runs without yielding to the event loop, so it is atomic. The caller awaits the commit.
+Each verb runs without yielding to the event loop, so it is atomic: see `write_request` for how it waits for a
+webhook. The caller awaits the commit.
 """
 
 import random
 import time
 import uuid
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 from covey.api import errors
-from covey.api.errors import BadRequest, FieldError, Forbidden, MethodNotAllowed
-from covey.api.objects import Key, Obj, dig, is_same, is_terminating, key_of, name_of, uid_of, with_metadata
+from covey.api.crds import conversion_webhook, storage_version
+from covey.api.errors import BadRequest, FieldError, MethodNotAllowed, forbidden
+from covey.api.objects import (
+    Key,
+    Obj,
+    clone,
+    dig,
+    is_same,
+    is_terminating,
+    key_of,
+    name_of,
+    uid_of,
+    with_metadata,
+)
 from covey.api.resources import (
     CRDS,
     FAULTS,
@@ -24,15 +37,26 @@ from covey.api.resources import (
     Resource,
 )
 from covey.api.validation import decode_and_default, validate
-from covey.api.verbs import PLAIN_WRITE, PatchType, WriteOptions
+from covey.api.verbs import FieldValidation, PatchType
+from covey.apiserver.admission.attributes import Attributes
 from covey.apiserver.admission.chain import admit
+from covey.apiserver.admission.dynamic import DynamicAdmission
 from covey.apiserver.admission.pod_limit import pod_limit_problem
+from covey.apiserver.cel.process import CelProcess
+from covey.apiserver.outbound import Outbound
 from covey.apiserver.patch import apply_patch, differs_only_in_times, server_side_apply, track_update
-from covey.apiserver.registry import crd_status, deletion, strategy
-from covey.apiserver.registry.conversion import storage_id, to_served_version, to_storage_version
+from covey.apiserver.registry import crd_status, deletion, strategy, webhook_conversion
+from covey.apiserver.registry.conversion import (
+    as_read,
+    storage_id,
+    to_served_version,
+    to_storage_version,
+    with_current_schema,
+)
 from covey.apiserver.registry.deletion import DeleteOptions
 from covey.apiserver.registry.served_resources import ServedResources
 from covey.apiserver.registry.service_allocator import ServiceAllocator
+from covey.apiserver.registry.write_request import WriteRequest
 from covey.store.store import Store, encode_object
 
 _NAME_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
@@ -42,25 +66,6 @@ _UNDELETABLE = {
     CRDS.id: (LEADER_WORKER_SETS.id, FAULTS.id),
 }
 
-#: Called with (old, new) before a write is staged. It raises to refuse the write.
-Guard = Callable[[Obj | None, Obj], None]
-
-
-@dataclass(slots=True)
-class WriteRequest:
-    """The target and options of one write request. `key.name` is empty for a create."""
-
-    resource: Resource
-    key: Key
-    subresource: str = ""
-    options: WriteOptions = PLAIN_WRITE
-    guard: Guard | None = None
-    created: bool = False  # set by the registry
-
-    def warn(self, text: str) -> None:
-        if self.options.on_warning:
-            self.options.on_warning(text)
-
 
 class Registry:
     def __init__(self, store: Store) -> None:
@@ -68,6 +73,7 @@ class Registry:
         self.served_resources = ServedResources()
         #: By resource id: a hook that runs after each write to it, in the same commit.
         self.after_write: dict[str, Callable[[Registry], None]] = {}
+        self.outbound, self.cel, self.admission = Outbound(store), CelProcess(), DynamicAdmission(self)
         self._allocator = ServiceAllocator()
         store.add_write_handler(CRDS.id, self.served_resources.on_crd_change)
         store.add_write_handler(SERVICES.id, self._allocator.on_service)
@@ -83,31 +89,50 @@ class Registry:
             raise errors.not_found(resource.id, key.name)
         return obj
 
+    def current(self, write: WriteRequest) -> Obj:
+        """Returns the object that a write replaces, as its client would read it."""
+        resource = write.resource
+        if (stored := self.store.latest(storage_id(resource), write.key)) is None:
+            raise errors.not_found(resource.id, write.key.name)
+        if conversion_webhook(resource) is None:
+            return as_read(resource, stored)
+        return self._converted(
+            write, "read", stored, with_current_schema(resource, stored), resource.api_version
+        )
+
+    async def read(self, resource: Resource, stored: Sequence[Obj]) -> list[Obj]:
+        """Passes stored objects through their conversion webhook. One that is skipped only renames them."""
+        objects = [with_current_schema(resource, each) for each in stored]
+        if self._skips_conversion(resource):
+            return [{**each, "apiVersion": resource.api_version} for each in objects]
+        return await webhook_conversion.convert(self.outbound, resource, objects, resource.api_version)
+
     def create(self, write: WriteRequest, body: Any, *, tracked: bool = False) -> Obj:
         resource, options, now = write.resource, write.options, time.time()
         obj = _with_request_identity(write, body)
-        account = self.find(SERVICE_ACCOUNTS, _account_of(obj)) if resource is PODS else None
-        obj = decode_and_default(resource, obj, options.validation, write.warn)
-        admit(resource, obj, creating=True, account=account)
+        obj = self._admit(resource, decode_and_default(resource, obj, options.validation, write.warn), True)
         if obj["metadata"].get("resourceVersion"):
             raise BadRequest("resourceVersion should not be set on objects to be created")
-        obj = self._with_generated_name(write, obj)
         self._check_create_allowed(resource, obj)
         if options.field_manager and not tracked:
             obj = track_update(resource, None, obj, options.field_manager, "", now)
-        obj = strategy.before_create(resource, obj, str(uuid.uuid4()), now)
+        if (mutated := self._mutate(write, obj, None)) is not obj:
+            self._check_create_allowed(resource, obj := mutated)
+        obj = self._with_generated_name(write, obj)
+        obj = strategy.before_create(resource, obj, str(write.once("uid", uuid.uuid4)), now)
         obj = self._allocate_and_validate(write, None, obj)
+        self._validate_by_admission(write, obj, None)
         if self.find(resource, key_of(obj)) is not None:
             raise errors.already_exists(resource.id, name_of(obj))
         write.created = True
-        return self.save(resource, None, obj, options.dry_run)
+        return self._save_converted(write, None, obj)
 
     def update(self, write: WriteRequest, body: Any) -> Obj:
         resource, proposed = write.resource, _with_request_identity(write, body)
         may_create = resource.create_on_update and not write.subresource
         if may_create and self.find(resource, write.key) is None and not proposed["metadata"].get("uid"):
             return self.create(write, with_metadata(proposed, resourceVersion=""))
-        old = self.require(resource, write.key)
+        old = self.current(write)
         if (resource.custom is not None or resource is CRDS) and not proposed["metadata"].get(
             "resourceVersion"
         ):
@@ -118,19 +143,25 @@ class Registry:
     def patch(self, write: WriteRequest, patch: Any, kind: PatchType) -> Obj:
         if kind is PatchType.APPLY:
             return self._apply(write, patch)
-        old = self.require(write.resource, write.key)
+        old = self.current(write)
         patched = _with_request_identity(write, apply_patch(write.resource, old, patch, kind))
         if (uid := patched["metadata"].get("uid")) and uid != uid_of(old):  # in an update, it is a Conflict
             problem = FieldError.invalid("metadata.uid", uid, "field is immutable")
             raise errors.invalid(write.resource.group, write.resource.kind, write.key.name, [problem])
         return self._replace(write, old, patched)
 
+    def admit_and_delete(self, write: WriteRequest, options: DeleteOptions) -> tuple[Obj, bool]:
+        old = self.current(write) if self.admission.has_hooks else self.require(write.resource, write.key)
+        deletion.check_preconditions(write.resource, old, options)
+        self.admission.admit(Attributes(write, "DELETE", None, old, options.to_json()))
+        return self.delete(write.resource, write.key, options)
+
     def delete(self, resource: Resource, key: Key, options: DeleteOptions) -> tuple[Obj, bool]:
         """Returns the object's last state, and whether it was removed."""
         old = self.require(resource, key)
         if key.name in _UNDELETABLE.get(resource.id, ()):
             why = "this namespace may not be deleted" if resource is NAMESPACES else "it is part of covey"
-            raise forbidden(resource, key.name, why)
+            raise forbidden(resource.id, key.name, why)
         deletion.check_preconditions(resource, old, options)
         new = self.save(
             resource, old, deletion.mark_terminating(resource, old, options, time.time()), options.dry_run
@@ -183,7 +214,7 @@ class Registry:
             raise errors.invalid("meta.k8s.io", "PatchOptions", "", [problem])
         if isinstance(body, dict) and not (body.get("apiVersion") and body.get("kind")):
             raise BadRequest("an apply patch must set apiVersion and kind")
-        old = self.require(resource, write.key) if write.subresource else self.find(resource, write.key)
+        old = self.current(write) if write.subresource or self.find(resource, write.key) else None
         applied, manager = _with_request_identity(write, body), options.field_manager
         merged = server_side_apply(
             resource, old, applied, manager, options.force, write.subresource, time.time()
@@ -198,8 +229,9 @@ class Registry:
         # covey's own controllers write most statuses, and name no field manager.
         trusted = subresource == "status" and not options.field_manager
         if not trusted:
-            proposed = decode_and_default(resource, proposed, options.validation, write.warn)
-            admit(resource, proposed, creating=False)
+            proposed = self._admit(
+                resource, decode_and_default(resource, proposed, options.validation, write.warn), False
+            )
         _check_update_preconditions(resource, old, proposed)
         new = strategy.before_update(resource, old, proposed, subresource)
         if tracked or "managedFields" not in new["metadata"]:
@@ -207,13 +239,61 @@ class Registry:
             new = with_metadata(new, managedFields=managed) if managed else new
         if options.field_manager and not tracked:
             new = track_update(resource, old, new, options.field_manager, subresource, time.time())
+        if subresource != "scale" and (mutated := self._mutate(write, proposed, old)) is not proposed:
+            managed = new["metadata"].get("managedFields")  # what a webhook adds belongs to no manager
+            new, trusted = strategy.before_update(resource, old, mutated, subresource), False
+            new = with_metadata(new, managedFields=managed) if managed else new
         if not trusted:
             new = self._allocate_and_validate(write, old, new)
-        if options.field_manager and differs_only_in_times(old, new):
-            return old
         if subresource != "status":
             new = strategy.with_generation(resource, old, new)
-        return self.save(resource, old, new, options.dry_run)
+        self._validate_by_admission(write, new, old)
+        if options.field_manager and differs_only_in_times(old, new):
+            new = old
+        return self._save_converted(write, old, new)
+
+    def _admit(self, resource: Resource, obj: Obj, creating: bool) -> Obj:
+        account = self.find(SERVICE_ACCOUNTS, _account_of(obj)) if resource is PODS and creating else None
+        admit(resource, obj, creating=creating, account=account)
+        return obj
+
+    def _mutate(self, write: WriteRequest, obj: Obj, old: Obj | None) -> Obj:
+        def decode(patched: Obj) -> Obj:
+            patched = _with_request_identity(write, patched)
+            return decode_and_default(write.resource, patched, FieldValidation.IGNORE, write.warn)
+
+        if not self.admission.has_hooks:
+            return obj
+        attributes = Attributes(write, "UPDATE" if old else "CREATE", obj, old)
+        return self.admission.mutate(
+            attributes, decode, lambda obj: self._admit(write.resource, clone(obj), old is None)
+        )
+
+    def _validate_by_admission(self, write: WriteRequest, new: Obj, old: Obj | None) -> None:
+        attributes = Attributes(write, "UPDATE" if old else "CREATE", new, old)
+        self.admission.check_expressions(attributes)
+        if write.subresource != "scale":  # admission has seen that write as a Scale
+            self.admission.validate(attributes)
+
+    def _save_converted(self, write: WriteRequest, old: Obj | None, new: Obj) -> Obj:
+        resource = write.resource
+        if conversion_webhook(resource) is not None and not (
+            write.options.dry_run or self._skips_conversion(resource)
+        ):
+            new = self._converted(write, "store", old, new, storage_version(resource))
+            old = self.find(resource, key_of(new))
+        return self.save(resource, old, new, write.options.dry_run)
+
+    def _converted(
+        self, write: WriteRequest, question: str, old: Obj | None, obj: Obj, api_version: str
+    ) -> Obj:
+        if obj["apiVersion"] == api_version:
+            return obj
+        convert = partial(webhook_conversion.convert, self.outbound, write.resource, [obj], api_version)
+        return write.answer(question, old, convert)[0]
+
+    def _skips_conversion(self, resource: Resource) -> bool:
+        return bool(self.outbound.why_skipped(dig(conversion_webhook(resource), "clientConfig", default={})))
 
     def _allocate_and_validate(self, write: WriteRequest, old: Obj | None, new: Obj) -> Obj:
         """Allocates a Service's addresses, validates the object, and runs the write's guard."""
@@ -231,7 +311,7 @@ class Registry:
         else:
             validate(resource, new, old, write.subresource, write.warn)
         if problem := pod_limit_problem(resource, old, new, self.store.latest_count):
-            raise forbidden(resource, name_of(new), problem)
+            raise forbidden(resource.id, name_of(new), problem)
         if resource is CRDS:
             new = crd_status.with_status(new, self.served_resources.served(), time.time())
         if write.guard:
@@ -246,35 +326,31 @@ class Registry:
         if not meta.get("generateName"):
             problem = FieldError.required("metadata.name", "name or generateName is required")
             raise errors.invalid(resource.group, resource.kind, "", [problem])
-        for _ in range(8):
-            name = meta["generateName"][:58] + "".join(random.choices(_NAME_ALPHABET, k=5))
+        for attempt in range(8):
+            suffix = write.once(f"suffix {attempt}", lambda: random.choices(_NAME_ALPHABET, k=5))
+            name = meta["generateName"][:58] + "".join(suffix)
             if self.find(resource, Key(write.key.namespace, name)) is None:
                 break
         return with_metadata(obj, name=name)
 
     def _check_create_allowed(self, resource: Resource, obj: Obj) -> None:
         """Refuses a create if its namespace or CRD is terminating, or its ServiceAccount is missing."""
-        namespace, name = key_of(obj)
+        namespace, name = (obj["metadata"].get(field, "") for field in ("namespace", "name"))
+        name = name or obj["metadata"].get("generateName", "")
         if resource.namespaced and is_terminating(self.require(NAMESPACES, Key("", namespace))):
             why = f"unable to create new content in namespace {namespace} because it is being terminated"
             cause = {
                 "reason": "NamespaceTerminating",
                 "message": f"namespace {namespace} is being terminated",
             }
-            raise forbidden(resource, name, why, causes=[{**cause, "field": "metadata.namespace"}])
+            raise forbidden(resource.id, name, why, causes=[{**cause, "field": "metadata.namespace"}])
         if resource.custom is not None and is_terminating(self.require(CRDS, Key("", resource.id))):
             raise MethodNotAllowed("create not allowed while custom resource definition is terminating")
         if resource is PODS:
             account = _account_of(obj)
             if account.name != "default" and self.find(SERVICE_ACCOUNTS, account) is None:
                 why = f'error looking up service account {account}: serviceaccount "{account.name}" not found'
-                raise forbidden(resource, name, why)
-
-
-def forbidden(resource: Resource, name: str, why: str, **details: Any) -> Forbidden:
-    subject = f'{resource.id} "{name}"' if name else resource.id
-    named = {"name": name, "group": resource.group, "kind": resource.plural}
-    return Forbidden(f"{subject} is forbidden: {why}", {k: v for k, v in named.items() if v} | details)
+                raise forbidden(resource.id, name, why)
 
 
 def _account_of(pod: Obj) -> Key:

@@ -1,15 +1,19 @@
 """The `scale` subresource, which reads and writes a workload's replica count."""
 
+from functools import partial
 from typing import Any
 
+from covey.api.crds import in_version
 from covey.api.errors import BadRequest, FieldError, invalid
 from covey.api.objects import Obj, dig
 from covey.api.resources import Resource
 from covey.api.selectors import Selector
 from covey.api.validation import decode_and_default
-from covey.api.verbs import PatchType
+from covey.api.verbs import FieldValidation, PatchType
+from covey.apiserver.admission.attributes import Attributes
 from covey.apiserver.patch import apply_patch
-from covey.apiserver.registry.registry import Registry, WriteRequest
+from covey.apiserver.registry.registry import Registry
+from covey.apiserver.registry.write_request import WriteRequest
 
 SCALE = Resource("autoscaling", "v1", "Scale", "scales")
 _SHOWN_METADATA = ("name", "namespace", "uid", "resourceVersion", "creationTimestamp")
@@ -37,6 +41,11 @@ def update_scale(registry: Registry, write: WriteRequest, body: Any) -> Obj:
         raise BadRequest("the body must be a Scale object")
     typed = {**body, "kind": SCALE.kind, "apiVersion": SCALE.api_version}
     scale = decode_and_default(SCALE, typed, write.options.validation, write.warn)
+    if registry.admission.has_hooks:
+        old = scale_of(write.resource, registry.current(write))
+        decode = partial(decode_and_default, SCALE, validation=FieldValidation.IGNORE, warn=write.warn)
+        scale = registry.admission.mutate(Attributes(write, "UPDATE", scale, old), decode)
+        registry.admission.validate(Attributes(write, "UPDATE", scale, old))
     patch = dig(scale, "spec", "replicas", default=0)
     if patch < 0:
         problem = FieldError.invalid("spec.replicas", patch, "must be greater than or equal to 0")
@@ -45,11 +54,12 @@ def update_scale(registry: Registry, write: WriteRequest, body: Any) -> Obj:
         patch = {step: patch}
     identity = ("name", "uid", "resourceVersion")
     patch["metadata"] = {name: value for name in identity if (value := dig(scale, "metadata", name))}
-    return scale_of(write.resource, registry.patch(write, patch, PatchType.MERGE))
+    saved = registry.patch(write, patch, PatchType.MERGE)
+    return scale_of(in_version(write.resource, saved["apiVersion"]), saved)
 
 
 def patch_scale(registry: Registry, write: WriteRequest, patch: Any, kind: PatchType) -> Obj:
-    scale = scale_of(write.resource, registry.require(write.resource, write.key))
+    scale = scale_of(write.resource, registry.current(write))
     # A Scale has no lists, so the merging kinds of patch agree.
     kind = kind if kind is PatchType.JSON else PatchType.MERGE
     return update_scale(registry, write, apply_patch(SCALE, scale, patch, kind))

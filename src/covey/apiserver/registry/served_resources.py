@@ -5,10 +5,11 @@ import re
 from covey.api.crds import resources_of
 from covey.api.errors import MethodNotAllowed, NotFound
 from covey.api.objects import Obj, has_condition, name_of
-from covey.api.resources import BUILT_IN, HPAS_V1, Resource
+from covey.api.resources import BUILT_IN, EVENTS, HPAS, HPAS_V1, Resource
 from covey.apiserver.registry.conversion import EVENTS_V1
 
 _VERSION = re.compile(r"v([0-9]+)(?:(alpha|beta)([0-9]+))?")
+_PAIRS = ((EVENTS, EVENTS_V1), (HPAS, HPAS_V1))
 _MATURITY = {None: 0, "beta": 1, "alpha": 2}
 
 
@@ -40,6 +41,11 @@ class ServedResources:
     def resolve(self, address: Resource) -> Resource:
         """Returns the served resource, with its schema, for the group, version and plural of `address`."""
         return self.find(address.group, address.version, address.plural)
+
+    def equivalents(self, resource: Resource) -> list[Resource]:
+        """The other served versions of a resource."""
+        versions = self._custom.get(resource.id) or next((p for p in _PAIRS if resource in p), ())
+        return [each for each in versions if each != resource]
 
     def served(self) -> list[Resource]:
         """Every version of every resource."""

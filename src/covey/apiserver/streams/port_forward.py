@@ -1,4 +1,4 @@
-"""Serves `pods/portforward` over a WebSocket: SPDY streams for kubectl, numbered channels for others."""
+"""Serves `pods/portforward`: SPDY streams, raw or in a WebSocket, or a WebSocket's numbered channels."""
 
 import asyncio
 import re
@@ -12,11 +12,10 @@ from covey.api.errors import ApiError, BadRequest
 from covey.api.objects import Key
 from covey.apiserver.http.connections import hold_descriptors
 from covey.apiserver.streams import spdy
+from covey.apiserver.streams.peer import CHUNK_BYTES, Peer, open_spdy, spdy_response, wants_spdy
 from covey.apiserver.streams.websocket import (
-    CHUNK_BYTES,
     V4,
     V5,
-    messages,
     negotiate_subprotocol,
     open_websocket,
 )
@@ -29,15 +28,23 @@ _Send = Callable[[bytes], Awaitable[None]]
 
 
 async def serve_port_forward(request: web.Request, streams: PodStreams, pod: Key) -> web.StreamResponse:
+    forwarder = _Forwarder(request, streams, pod)
+    if wants_spdy(request):
+        async with open_spdy(response := spdy_response(request, "portforward.k8s.io"), request) as peer:
+            try:
+                with suppress(spdy.ProtocolError):
+                    await _SpdySession(peer, forwarder).serve()
+            finally:
+                await forwarder.close()
+        return response
     socket, protocol = negotiate_subprotocol(request, SPDY, V5, V4, "")
     ports = [] if protocol == SPDY else _requested_ports(request)
-    forwarder = _Forwarder(request, streams, pod)
-    async with open_websocket(socket, request):
+    async with open_websocket(socket, request) as peer:
         try:
             if protocol == SPDY:
-                await _SpdySession(socket, forwarder).serve()
+                await _SpdySession(peer, forwarder).serve()
             else:
-                await _serve_channels(socket, forwarder, ports)
+                await _serve_channels(peer, forwarder, ports)
         except spdy.ProtocolError as error:
             await socket.close(code=WSCloseCode.PROTOCOL_ERROR, message=str(error).encode())
         finally:
@@ -96,7 +103,7 @@ class _PodConnection:
 
 
 class _Forwarder:
-    """The pod connections of one WebSocket."""
+    """The pod connections of one request."""
 
     def __init__(self, request: web.Request, streams: PodStreams, pod: Key) -> None:
         self._request, self._streams, self._pod = request, streams, pod
@@ -136,15 +143,15 @@ class _Forwarder:
         await asyncio.gather(*self.tasks.values(), return_exceptions=True)
 
 
-async def _serve_channels(socket: web.WebSocketResponse, forwarder: _Forwarder, ports: list[int]) -> None:
+async def _serve_channels(peer: Peer, forwarder: _Forwarder, ports: list[int]) -> None:
     """The nth port has data on channel 2n and errors on 2n + 1. Each channel starts with its port."""
 
     async def send(channel: int, data: bytes) -> None:
         if data:
-            await socket.send_bytes(bytes([channel]) + data)
+            await peer.send(bytes([channel]) + data)
 
     async def upload() -> None:
-        async for message in messages(socket):
+        async for message in peer.received:
             if message[0] == 255 and (closed := connections.get(message[-1])):
                 await closed.feed(b"")
             elif message[1:] and (connection := connections.get(message[0])):
@@ -168,14 +175,14 @@ async def _serve_channels(socket: web.WebSocketResponse, forwarder: _Forwarder, 
 class _SpdySession:
     """kubectl opens an error stream and a data stream, under one request id, for each connection."""
 
-    def __init__(self, socket: web.WebSocketResponse, forwarder: _Forwarder) -> None:
-        self._socket, self._forwarder = socket, forwarder
+    def __init__(self, peer: Peer, forwarder: _Forwarder) -> None:
+        self._peer, self._forwarder = peer, forwarder
         self._framer = spdy.Framer()
         self._unpaired: dict[str, dict[str, int]] = {}  # request id -> stream type -> stream
         self._by_data_stream: dict[int, _PodConnection] = {}
 
     async def serve(self) -> None:
-        async for message in messages(self._socket):
+        async for message in self._peer.received:
             for frame in self._framer.receive(message):
                 match frame:
                     case spdy.SynStream():
@@ -185,7 +192,7 @@ class _SpdySession:
                     case spdy.RstStream(stream) if stream in self._by_data_stream:
                         self._forwarder.abort(self._by_data_stream.pop(stream))
                     case spdy.Ping():
-                        await self._socket.send_bytes(spdy.ping_frame(frame))
+                        await self._peer.send(spdy.ping_frame(frame))
                     case spdy.GoAway():
                         return
 
@@ -194,9 +201,9 @@ class _SpdySession:
         number = _parse_port(port)
         full = len(self._unpaired) + len(self._forwarder.tasks) >= MAX_CONNECTIONS
         if kind not in ("data", "error") or number is None or (full and request not in self._unpaired):
-            await self._socket.send_bytes(spdy.refused_stream_frame(frame.stream))
+            await self._peer.send(spdy.refused_stream_frame(frame.stream))
             return
-        await self._socket.send_bytes(self._framer.reply(frame.stream))
+        await self._peer.send(self._framer.reply(frame.stream))
         pair = self._unpaired.setdefault(request, {})
         pair[kind] = frame.stream
         if len(pair) == 2:
@@ -213,10 +220,10 @@ class _SpdySession:
                 await connection.feed(b"")
 
     async def _send(self, stream: int, data: bytes) -> None:
-        await self._socket.send_bytes(spdy.data_frame(stream, data))
+        await self._peer.send(spdy.data_frame(stream, data))
 
     async def _finish(self, data_stream: int, error_stream: int, problem: bytes) -> None:
         self._by_data_stream.pop(data_stream, None)
         report = spdy.data_frame(error_stream, problem) if problem else b""
         ends = (spdy.data_frame(stream, b"", last=True) for stream in (data_stream, error_stream))
-        await self._socket.send_bytes(report + b"".join(ends))
+        await self._peer.send(report + b"".join(ends))

@@ -1,5 +1,5 @@
-"""Serves `pods/exec` and `pods/attach` with Kubernetes' remote command protocol. Each WebSocket message
-starts with the number of its channel."""
+"""Serves `pods/exec` and `pods/attach` with Kubernetes' remote command protocol. Each message starts
+with the number of its channel."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Set
@@ -12,10 +12,11 @@ from aiohttp import web
 from covey.api.errors import ApiError, BadRequest
 from covey.api.objects import Key, Obj
 from covey.apiserver.request_info import query_flag
-from covey.apiserver.streams.websocket import V4, V5, messages, negotiate_subprotocol, open_websocket
+from covey.apiserver.streams.peer import Peer, open_spdy, spdy_response, wants_spdy
+from covey.apiserver.streams.spdy import ProtocolError
+from covey.apiserver.streams.spdy_channels import CLOSE, RESIZE, STATUS, STDIN, SpdyChannels
+from covey.apiserver.streams.websocket import V4, V5, negotiate_subprotocol, open_websocket
 from covey.client.pod_streams import Channel, ExecSession, PodStreams
-
-_STDIN, _STATUS, _RESIZE, _CLOSE = 0, 3, 4, 255
 
 
 async def serve_exec(
@@ -38,27 +39,38 @@ async def _serve(request: web.Request, start: Callable[..., Awaitable[ExecSessio
     wanted = {channel for channel in Channel if query_flag(request.query, channel.name.lower())}
     if not stdin and not wanted:
         raise BadRequest("you must specify at least 1 of stdin, stdout, stderr")
+    if wants_spdy(request):
+        wanted -= {Channel.STDERR} if tty else set()  # a terminal has one output
+        async with open_spdy(response := spdy_response(request, V5, V4), request) as raw:
+            channels = SpdyChannels(raw)
+            with suppress(ProtocolError):
+                peer = await channels.accept({STATUS, *wanted, *[STDIN] * stdin, *[RESIZE] * tty})
+                await _run(peer, partial(start, stdin=stdin, tty=tty), wanted, stdin=stdin)
+                await channels.end()
+        return response
     socket, _ = negotiate_subprotocol(request, V5, V4)
-    async with open_websocket(socket, request):
-        await socket.send_bytes(bytes([min(wanted, default=_STATUS)]))  # An empty message means ready.
-        # Errors are sent on the status channel. If the upgrade were refused, kubectl would retry
-        # over SPDY and report that failure instead.
-        try:
-            session = await start(stdin=stdin, tty=tty)
-            status = await _relay(socket, session, wanted, stdin=stdin)
-        except ApiError as error:
-            status = error.status()
-        if status is not None:
-            await socket.send_bytes(bytes([_STATUS]) + orjson.dumps(status))
+    async with open_websocket(socket, request) as peer:
+        await peer.send(bytes([min(wanted, default=STATUS)]))  # An empty message means ready.
+        await _run(peer, partial(start, stdin=stdin, tty=tty), wanted, stdin=stdin)
     return socket
 
 
-async def _relay(
-    socket: web.WebSocketResponse, session: ExecSession, wanted: Set[Channel], *, stdin: bool
-) -> Obj | None:
+async def _run(
+    peer: Peer, start: Callable[[], Awaitable[ExecSession]], wanted: Set[Channel], *, stdin: bool
+) -> None:
+    """Errors go on the status channel: after a refused upgrade, kubectl would retry, and report the retry."""
+    try:
+        status = await _relay(peer, await start(), wanted, stdin=stdin)
+    except ApiError as error:
+        status = error.status()
+    if status is not None:
+        await peer.send(bytes([STATUS]) + orjson.dumps(status))
+
+
+async def _relay(peer: Peer, session: ExecSession, wanted: Set[Channel], *, stdin: bool) -> Obj | None:
     """Copy input and output. Returns the command's final Status, or None if the client disconnected first."""
-    output = asyncio.create_task(_relay_output(socket, session, wanted))
-    tasks = (output, asyncio.create_task(_relay_input(socket, session, stdin=stdin)))
+    output = asyncio.create_task(_relay_output(peer, session, wanted))
+    tasks = (output, asyncio.create_task(_relay_input(peer, session, stdin=stdin)))
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         return output.result() if output in done else None
@@ -71,23 +83,23 @@ async def _relay(
             await session.close()
 
 
-async def _relay_output(socket: web.WebSocketResponse, session: ExecSession, wanted: Set[Channel]) -> Obj:
+async def _relay_output(peer: Peer, session: ExecSession, wanted: Set[Channel]) -> Obj:
     while output := await session.read():
         channel, data = output
         if channel in wanted:
-            await socket.send_bytes(bytes([channel]) + data)
+            await peer.send(bytes([channel]) + data)
     return _exit_status(await session.wait())
 
 
-async def _relay_input(socket: web.WebSocketResponse, session: ExecSession, *, stdin: bool) -> None:
-    async for message in messages(socket):
+async def _relay_input(peer: Peer, session: ExecSession, *, stdin: bool) -> None:
+    async for message in peer.received:
         with suppress(OSError):  # The command may stop reading before it ends.
-            if message[0] == _STDIN and stdin:
+            if message[0] == STDIN and stdin:
                 await session.write(message[1:])
-            elif message == bytes([_CLOSE, _STDIN]) and stdin:
+            elif message == bytes([CLOSE, STDIN]) and stdin:
                 stdin = False
                 await session.close_stdin()
-            elif message[0] == _RESIZE and (size := _terminal_size(message[1:])):
+            elif message[0] == RESIZE and (size := _terminal_size(message[1:])):
                 await session.resize(*size)
 
 

@@ -1,4 +1,4 @@
-"""The server's side of SPDY/3 framing, as much as port forwarding needs. It does no I/O."""
+"""The server's side of SPDY/3 framing, as much as Kubernetes' streams need. It does no I/O."""
 
 import struct
 import zlib

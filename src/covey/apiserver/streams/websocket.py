@@ -7,9 +7,9 @@ from contextlib import asynccontextmanager, suppress
 from aiohttp import WSMsgType, web
 
 from covey.api.errors import BadRequest
+from covey.apiserver.streams.peer import Peer
 
 V4, V5 = "v4.channel.k8s.io", "v5.channel.k8s.io"
-CHUNK_BYTES = 32 << 10
 _KEEP_ALIVE_SECONDS = 1
 
 
@@ -25,13 +25,13 @@ def negotiate_subprotocol(request: web.Request, *protocols: str) -> tuple[web.We
 
 
 @asynccontextmanager
-async def open_websocket(socket: web.WebSocketResponse, request: web.Request) -> AsyncIterator[None]:
+async def open_websocket(socket: web.WebSocketResponse, request: web.Request) -> AsyncIterator[Peer]:
     """Open the WebSocket for the length of the block. A client that leaves ends the block quietly."""
     with suppress(ConnectionError):
         await socket.prepare(request)
         keep_alive = asyncio.create_task(_keep_alive(socket))
         try:
-            yield
+            yield Peer(socket.send_bytes, _messages(socket))
         finally:
             keep_alive.cancel()
         await socket.close()
@@ -45,7 +45,7 @@ async def _keep_alive(socket: web.WebSocketResponse) -> None:
             await socket.pong()  # Unlike a ping, a pong needs no reply.
 
 
-async def messages(socket: web.WebSocketResponse) -> AsyncIterator[bytes]:
+async def _messages(socket: web.WebSocketResponse) -> AsyncIterator[bytes]:
     """Yield each message until the socket closes. The Python client sends text where it was given a str."""
     async for message in socket:
         if message.type in (WSMsgType.BINARY, WSMsgType.TEXT) and message.data:

@@ -8,6 +8,7 @@ from covey.api.decoding.field_path import DecodeError, Path
 from covey.api.kinds.loader import Validation
 from covey.api.objects import Obj, annotations_of, dig, name_of
 from covey.api.resources import BUILT_IN
+from covey.api.validation.admission_registration import validate_client_config, validate_review_versions
 from covey.api.validation.formats import dns1035_label_problem
 from covey.api.validation.metadata import subdomain_problem
 from covey.api.validation.patterns import pattern_error
@@ -24,6 +25,7 @@ _UNSUPPORTED_KEYWORDS = (
     "dependencies",
     "patternProperties",
 )
+_RULE_REASONS = tuple(f"FieldValue{each}" for each in ("Duplicate", "Forbidden", "Invalid", "Required"))
 _APPROVAL = "api-approved.kubernetes.io"
 _JUNCTORS = ("allOf", "anyOf", "oneOf")
 _SIMPLE_PATH = re.compile(r"(\.[^.\[\]]+)+")
@@ -40,8 +42,8 @@ def validate_crd(crd: Obj, old: Obj | None, report: Report) -> None:
         names = [version["name"] for version in spec["versions"]]
         report.invalid("spec.versions", names, "must have exactly one version marked as storage version")
     report.check_enum(spec["conversion"], "strategy", "spec.conversion", ("None", "Webhook"))
-    if spec["conversion"]["strategy"] == "Webhook":
-        report.warn("spec.conversion", "covey calls no webhook; versions differ only in their apiVersion")
+    if spec["conversion"] != dig(old, "spec", "conversion"):
+        _validate_conversion(spec["conversion"], report)
     own = next((known for known in preinstalled_crds() if name_of(known) == name_of(crd)), None)
     seen: set[str] = set()
     for version, path in items_with_paths(spec, "versions", "spec"):
@@ -56,6 +58,19 @@ def validate_crd(crd: Obj, old: Obj | None, report: Report) -> None:
     report.check_immutable(spec["names"], old["spec"]["names"], "kind", "spec.names")
     if own and spec["versions"] != old["spec"]["versions"] and spec["versions"] != own["spec"]["versions"]:
         report.forbidden("spec.versions", "this definition is built into covey, whose controllers rely on it")
+
+
+def _validate_conversion(conversion: Obj, report: Report) -> None:
+    webhook, path = conversion.get("webhook", {}), "spec.conversion.webhookClientConfig"
+    if conversion["strategy"] != "Webhook":
+        if "clientConfig" in webhook:
+            report.forbidden(path, "should not be set when strategy is not set to Webhook")
+        return
+    if "clientConfig" in webhook:
+        validate_client_config(webhook["clientConfig"], path, report)
+    else:
+        report.required(path, "required when strategy is set to Webhook")
+    validate_review_versions(webhook, "conversionReviewVersions", "spec.conversion", report)
 
 
 def _validate_names(crd: Obj, report: Report) -> None:
@@ -138,8 +153,6 @@ def _validate_schema(root: Obj, root_path: str, report: Report) -> None:
     for node, path, _ in () if report.errors else nodes:
         if "default" in node and not _is_valid_default(node):
             report.invalid(f"{path}.default", node["default"], "must be valid for its own schema")
-    if rules := sum(len(node.get("x-kubernetes-validations", ())) for node, _, _ in nodes):
-        report.warn(root_path, f"covey does not evaluate CEL rules (x-kubernetes-validations); found {rules}")
 
 
 def _validate_node(node: Obj, path: str, report: Report) -> None:
@@ -149,6 +162,9 @@ def _validate_node(node: Obj, path: str, report: Report) -> None:
     for keyword in _UNSUPPORTED_KEYWORDS:
         if keyword in node:
             report.forbidden(f"{path}.{keyword}", f"{keyword} is not supported")
+    for rule, rule_path in items_with_paths(node, "x-kubernetes-validations", path):
+        report.check_required(rule, "rule", rule_path)
+        report.check_enum(rule, "reason", rule_path, _RULE_REASONS)
     if node.get("uniqueItems"):
         report.forbidden(
             f"{path}.uniqueItems", "uniqueItems cannot be set to true; use x-kubernetes-list-type"
