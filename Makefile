@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH)
 BIN := $(CURDIR)/.venv/bin
 WORKERS ?= 2
 
-.PHONY: demo test test-slow lint test-upstream bench lock
+.PHONY: demo test test-slow lint test-upstream test-vm bench lock
 
 demo:
 	@scripts/setup run
@@ -27,6 +27,10 @@ lint:
 test-upstream:
 	@scripts/setup upstream
 	$(BIN)/pytest -q tests/upstream
+
+test-vm:
+	@scripts/setup vm
+	$(BIN)/pytest -s tests/vm $(if $(ONLY),-k '$(ONLY)')
 
 bench:
 	@scripts/setup bench
