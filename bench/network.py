@@ -23,7 +23,7 @@ ROUNDS = 7
 _CHANGES_A_ROUND = 100
 _STREAMS_A_SIDE = 60  # one stream's rate varies by a fifth, which is more than the cost to be found
 
-_SINK = """
+SINK = """
 import socket
 server, buffer = socket.create_server(("", 8080)), bytearray(1 << 20)
 while True:
@@ -31,7 +31,7 @@ while True:
         while connection.recv_into(buffer):
             pass
 """
-_SOURCE = """
+SOURCE = """
 import socket, sys, time
 chunk = bytes(1 << 20)
 for address in sys.argv[1:]:
@@ -45,7 +45,7 @@ for address in sys.argv[1:]:
 
 async def throughput() -> list[Check]:
     probe = {"tcpSocket": {"port": 8080}, "periodSeconds": 1}
-    sink: Obj = {"image": "host", "command": ["python3", "-c", _SINK], "readinessProbe": probe}
+    sink: Obj = {"image": "host", "command": ["python3", "-c", SINK], "readinessProbe": probe}
     with covey(Parts.NODE) as cluster:
         async with cluster.client() as client:
             service = await client.create(SERVICES, objects.service("sink", headless=False))
@@ -55,7 +55,7 @@ async def throughput() -> list[Check]:
             await network_settled(client)
             pod = await client.get(PODS, Key("default", "sink-0"))
         addresses = (pod["status"]["podIP"], service["spec"]["clusterIP"]) * _STREAMS_A_SIDE
-        printed = cluster.kubectl("exec", "source-0", "--", "python3", "-c", _SOURCE, *addresses)
+        printed = cluster.kubectl("exec", "source-0", "--", "python3", "-c", SOURCE, *addresses)
     rates = [float(rate) for rate in printed.split()]
     direct, proxied = rates[::2], rates[1::2]
     ratio = median(proxied) / median(direct)

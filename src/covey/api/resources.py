@@ -147,6 +147,9 @@ DAEMON_SETS = _built_in("apps/v1", "DaemonSet", "daemonsets", "ds", "status", in
 CRON_JOBS = _built_in("batch/v1", "CronJob", "cronjobs", "cj", "status", in_all=True, generation=True)
 PDBS = _built_in("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", "pdb", "status", generation=True)
 ENDPOINT_SLICES = _built_in("discovery.k8s.io/v1", "EndpointSlice", "endpointslices", generation=True)
+NETWORK_POLICIES = _built_in(
+    "networking.k8s.io/v1", "NetworkPolicy", "networkpolicies", "netpol", generation=True
+)
 LEASES = _built_in("coordination.k8s.io/v1", "Lease", "leases", create_on_update=True)
 ROLES = _built_in(_RBAC, "Role", "roles", create_on_update=True)
 ROLE_BINDINGS = _built_in(_RBAC, "RoleBinding", "rolebindings", create_on_update=True)
@@ -183,9 +186,6 @@ _stored("v1", "ReplicationController", "replicationcontrollers", "rc", "status",
 _stored("v1", "PodTemplate", "podtemplates", generation=True)
 HPAS = _stored(
     "autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", "hpa", "status", in_all=True
-)
-NETWORK_POLICIES = _stored(
-    "networking.k8s.io/v1", "NetworkPolicy", "networkpolicies", "netpol", generation=True
 )
 _stored("networking.k8s.io/v1", "Ingress", "ingresses", "ing", "status", generation=True)
 _stored("networking.k8s.io/v1", "IngressClass", "ingressclasses", namespaced=False, generation=True)

@@ -15,6 +15,7 @@ from covey.cli.common.cluster_flags import (
     DiskFaults,
     FastProbes,
     Images,
+    NetworkPolicy,
     Nodes,
     Offline,
     PodMaxPids,
@@ -50,6 +51,7 @@ def run(
     pod_max_pids: PodMaxPids = None,
     strict: Strict = None,
     webhooks: Webhooks = None,
+    network_policy: NetworkPolicy = None,
 ) -> None:
     """Run a command inside a throwaway cluster's network, once all is ready, and exit as it does.
 
@@ -72,6 +74,7 @@ def run(
         pod_max_pids=pod_max_pids,
         strict=strict,
         webhooks=webhooks,
+        network_policy=network_policy,
     )
     documents = read_documents(files)
     with closing(

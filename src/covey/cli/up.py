@@ -12,6 +12,7 @@ from covey.cli.common.cluster_flags import (
     DiskFaults,
     FastProbes,
     Images,
+    NetworkPolicy,
     Nodes,
     Offline,
     PodMaxPids,
@@ -50,6 +51,7 @@ def up(
     pod_max_pids: PodMaxPids = None,
     strict: Strict = None,
     webhooks: Webhooks = None,
+    network_policy: NetworkPolicy = None,
 ) -> None:
     """Start a cluster, or resume the one in DIR with the flags that it had.
 
@@ -74,6 +76,7 @@ def up(
         pod_max_pids=pod_max_pids,
         strict=strict,
         webhooks=webhooks,
+        network_policy=network_policy,
     )
     documents, directory = read_documents(files), ClusterDirectory.at(dir)
     with closing(ClusterProcess(directory, flags, snapshot=snapshot)) as cluster_process:

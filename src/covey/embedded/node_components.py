@@ -10,6 +10,7 @@ from pathlib import Path
 from covey.api.well_known import API_IP, COMMAND_IP
 from covey.client.pod_streams import PodStreams
 from covey.embedded.directory import ClusterDirectory
+from covey.embedded.network_policy import policy_agent
 from covey.embedded.settings import Settings
 from covey.reconcile.context import Component, Context
 
@@ -32,7 +33,7 @@ class NodeComponents:
     #: Returns once no pod's status describes containers from before the cluster restarted.
     resumed: Barrier = _no_wait
     stop: Barrier = _no_wait
-    #: Returns once DNS, the proxy and partitions reflect every write so far.
+    #: Returns once DNS, the proxy, partitions and policies reflect every write so far.
     network_settled: Barrier = _no_wait
     api_sockets: list[socket.socket] = field(default_factory=list)
     command_namespaces: list[int] = field(default_factory=list)
@@ -76,6 +77,8 @@ async def real_node_components(
             await settled()
         if egress:
             await egress.settled()
+        if policies:
+            await policies.settled()
 
     host_path = os.environ.get("PATH", os.defpath)
     os.environ["PATH"] = f"{host_path}:/usr/sbin:/sbin"  # nft is there, and most users' PATH omits it
@@ -115,6 +118,9 @@ async def real_node_components(
     egress = None if settings.offline else Egress(router.thread)
     if egress:
         components.append(egress)
+    policies = policy_agent(context, router) if settings.network_policy else None
+    if policies:
+        components.append(policies)
     api_sockets = [await router.thread.call(socket.create_server, (API_IP, 443))]
     command_namespaces = []
     if with_command:

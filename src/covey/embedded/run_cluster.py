@@ -19,6 +19,7 @@ from covey.controllers.endpoints.controller import EndpointsController
 from covey.embedded.controllers import create_controllers
 from covey.embedded.data_reclaimer import DataReclaimer
 from covey.embedded.directory import ClusterDirectory
+from covey.embedded.network_policy import record_enforcement
 from covey.embedded.node_components import real_node_components, simulated_node_components
 from covey.embedded.snapshot import request as snapshots
 from covey.embedded.timeline_recorder import TimelineRecorder
@@ -55,6 +56,7 @@ async def run_cluster(
             settings.webhooks,
         )
         await register_nodes(client, settings)
+        await record_enforcement(client, settings.network_policy)
         context = Context(client)
         controllers = create_controllers(
             context, ca_pem=client.credentials.ca_pem, address=settings.address, zonal_claims=settings.strict

@@ -26,6 +26,7 @@ class Settings:
     pod_max_pids: int = 0
     strict: bool = False
     webhooks: bool = True
+    network_policy: bool = True
     #: Chosen at the first start and kept, so that a kubeconfig or a NodePort URL outlives a restart.
     api_port: int = 0
     address: str = ""

@@ -8,14 +8,15 @@ from contextlib import asynccontextmanager, suppress
 from covey.api.cluster_state import ClusterState
 from covey.api.errors import CoveyError
 from covey.api.name_syntax import dns_label_problem
-from covey.api.resources import Resource
+from covey.api.resources import NETWORK_POLICIES, Resource
 from covey.api.selectors import Scope
 from covey.client.interface import Client
 from covey.reconcile.informers import SharedInformerFactory
 
 
 def _scope(resource: Resource, namespace: str) -> Scope:
-    return Scope(namespace if resource.namespaced else "")
+    """A policy in one namespace can deny the connections of a pod in another."""
+    return Scope(namespace if resource.namespaced and resource != NETWORK_POLICIES else "")
 
 
 async def read_cluster(client: Client, resources: Sequence[Resource], namespace: str = "") -> ClusterState:

@@ -71,6 +71,7 @@ class Cluster:
         pod_max_pids: int | None = None,
         strict: bool | None = None,
         webhooks: bool | None = None,
+        network_policy: bool | None = None,
     ) -> None:
         flags = {
             "nodes": nodes,
@@ -83,6 +84,7 @@ class Cluster:
             "pod_max_pids": pod_max_pids,
             "strict": strict,
             "webhooks": webhooks,
+            "network_policy": network_policy,
         }
         self._flags: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
         if images is not None:

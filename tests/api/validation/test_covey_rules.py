@@ -54,7 +54,7 @@ REFUSED = [
 ]
 
 WARNED = [
-    ("NetworkPolicy", "", "covey stores NetworkPolicy objects but does not act on them"),
+    ("Ingress", "", "covey stores Ingress objects but does not act on them"),
     ("Pod", "container.imagee: x", 'unknown field "spec.containers[0].imagee"'),
     ("Pod", "spec.hostNetwork: true", "spec.hostNetwork: covey gives every pod a network of its own"),
     ("Pod", "spec.priorityClassName: missing", "spec.priorityClassName: covey has no priorities"),

@@ -22,9 +22,8 @@ Snapshot = Annotated[
 ]
 Strict = Annotated[bool | None, typer.Option(help="Take none of the short cuts that make covey quick.")]
 ClockFaults = Annotated[bool | None, typer.Option(help="Let pods' wall clocks be moved.")]
-Webhooks = Annotated[
-    bool | None, typer.Option(help="Call admission and conversion webhooks.  [default: yes]")
-]
+Webhooks = Annotated[bool | None, typer.Option(help="Call admission and conversion webhooks.  [default: on]")]
+NetworkPolicy = Annotated[bool | None, typer.Option(help="Enforce NetworkPolicies.  [default: on]")]
 PodMaxPids = Annotated[
     int | None,
     typer.Option(metavar="N", help="The most processes and threads in a pod.  [default: no limit]"),
