@@ -1,5 +1,6 @@
 """Measures what the timeline and the kept logs add to a pod's cost, and how soon the page opens."""
 
+import asyncio
 import os
 import shutil
 from collections.abc import Iterator
@@ -16,7 +17,7 @@ from bench.results import Check, number, summarize
 from covey.api.objects import Key
 from covey.api.resources import NODES, PODS, STATEFUL_SETS
 
-ROUNDS = 15
+ROUNDS = 20
 _LOGS_A_LINE = ["sh", "-c", "echo started; exec sleep 86400"]
 #: covey has no switch for its timeline, so the cluster without one gets this as its sitecustomize.py.
 _HOOK = """
@@ -38,15 +39,17 @@ async def timeline() -> list[Check]:
 
 
 async def _added_cost(parts: Parts, kind: str, pods: int) -> Check:
-    """The two clusters take turns, and each round gives a ratio, so that a drifting machine cancels out."""
+    """The two clusters work at once, and each round gives a ratio, so that a noisy machine cancels out."""
     with _cluster(parts, "off") as without, _cluster(parts, "on") as with_it:
         costs: dict[RunningCluster, list[float]] = {without: [], with_it: []}
         for cluster in costs if parts is Parts.CONTROLLERS else ():
             async with cluster.client() as client:
                 await create_all(client, NODES, (objects.node(f"node-{n}") for n in range(10)))
         for turn in range(ROUNDS + 1):
-            for cluster in (without, with_it) if turn % 2 else (with_it, without):
-                costs[cluster].append(await _ms_per_pod(cluster, pods))
+            order = (without, with_it) if turn % 2 else (with_it, without)
+            measured = await asyncio.gather(*(_ms_per_pod(cluster, pods) for cluster in order))
+            for cluster, cost in zip(order, measured, strict=True):
+                costs[cluster].append(cost)
         if (without.directory / "history").exists() or not (with_it.directory / "history").exists():
             raise RuntimeError("only one of the two clusters should have kept a timeline")
     before, after = costs[without][1:], costs[with_it][1:]  # the first round warms up
