@@ -97,7 +97,7 @@ def test_rewrites(obj, printed):
         (web(pod={"volumes": [{"name": "v", "hostPath": {"path": "/v"}}]}), ["volumes[0].hostPath"]),
         (thing("v1", "Node"), ["leave virtual nodes out"]),
         (thing("covey.internal/v1", "Fault"), ["exists only on covey"]),
-        (thing("networking.k8s.io/v1", "NetworkPolicy", spec={"podSelector": {}}), ["NetworkPolicy"]),
+        (thing("networking.k8s.io/v1", "Ingress"), ["Ingress"]),
     ],
 )
 def test_warnings(obj, warnings):
