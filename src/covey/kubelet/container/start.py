@@ -2,9 +2,9 @@
 
 import os
 import signal
-import threading
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -41,13 +41,17 @@ _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _TERMINATION_MESSAGE_BYTES = 4096
 # The user of an image that `--image` replaced is unknown, but runAsNonRoot says that it was not root.
 _SOME_NON_ROOT_USER = "1000"
-_OVERLAYS_LOCK = threading.Lock()
 
 
 def writable_dirs(deps: KubeletDependencies, pod: Obj, container: Obj) -> tuple[Path, Path]:
     """Returns the directories, on disk and in tmpfs, for what a container writes outside its volumes."""
     pod_dirs = deps.dirs.pod_dir(uid_of(pod)), deps.dirs.pod_tmpfs_dir(uid_of(pod))
     return pod_dirs[0] / "containers" / container["name"], pod_dirs[1] / "containers" / container["name"]
+
+
+@cache
+def _own_oom_score_adj() -> int:
+    return int(Path("/proc/self/oom_score_adj").read_text())
 
 
 class ContainerStarter:
@@ -153,10 +157,11 @@ class ContainerStarter:
                 default_seccomp=uses_default_seccomp(self._security),
                 oom_score_adj=self._oom_score_adj(),
             )
-            root.hide(str(self._deps.dirs.directory))
+            own = str(self._deps.dirs.directory)
+            root.hide(own)
             check_command(root, command, spec)
             premounted = namespaces.mount_filesystems(self._bundle, mounts) if user.nested else {}
-            filesystem = prepare_filesystem(root, self._bundle, premounted, read_only=read_only)
+            filesystem = prepare_filesystem(root, self._bundle, premounted, read_only=read_only, own=own)
             if limits:
                 filesystem = replace(filesystem, mounts=[*limits.mounts, *filesystem.mounts])
             place = limits.cgroup.add_process if limits and limits.cgroup.directories else None
@@ -174,8 +179,7 @@ class ContainerStarter:
         deps = self._deps
         if self._on_host:
             return host_root(deps.config.host_cwd, deps.config.host_path, deps.dirs.directory)
-        with _OVERLAYS_LOCK:
-            merged = mounts.enter_context(deps.overlays.mounted(self._image.layers, self._writable_dirs))
+        merged = mounts.enter_context(deps.overlays.mounted(self._image.layers, self._writable_dirs))
         root = RootFs(Bind(str(merged)))
         root.mount_kernel_filesystems()
         return root
@@ -183,7 +187,7 @@ class ContainerStarter:
     def _oom_score_adj(self) -> int | None:
         """Only root could go below covey's own."""
         wanted = oom_score_adj(self._inputs.pod, self._container, int(self._inputs.allocatable["memory"]))
-        return wanted if wanted > int(Path("/proc/self/oom_score_adj").read_text()) else None
+        return wanted if wanted > _own_oom_score_adj() else None
 
     def _user(self, root: RootFs) -> SandboxUser:
         if self._on_host:

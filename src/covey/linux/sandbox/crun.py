@@ -16,6 +16,7 @@ from pathlib import Path
 
 from covey.api.objects import Obj
 from covey.linux.sandbox.oci import Host
+from covey.linux.sandbox.sealed_program import sealed_copy
 from covey.linux.sandbox.stdio import Streams, open_pipe, open_pipes, terminal_streams
 from covey.linux.syscalls import Mount, memfd_create, mount, pidfd_open
 
@@ -44,14 +45,16 @@ class Crun:
         self._directory = directory
         self._lock = threading.Lock()
         self._host: Host | None = None
+        self._program = ""
 
     @property
     def host(self) -> Host:
-        """Prepares the mount namespace for crun, on first use."""
+        """Prepares crun and the mount namespace, on first use. Read it before `run`."""
         with self._lock:
             if self._host is None:
                 self._directory.mkdir(parents=True, exist_ok=True)
                 _prepare_mounts()
+                self._program = sealed_copy(find_crun(), self._directory / "crun")
                 is_root = os.stat("/proc/sys").st_uid == 0
                 has_cgroups = any(
                     os.path.exists(f"/sys/fs/cgroup/{at}/cgroup.procs") for at in (".", "memory")
@@ -88,7 +91,7 @@ class Crun:
                 # crun writes its pid file last, so a pipe in its place tells when the process is ready.
                 ready, pid_file = open_pipe(temporary, child_fds)
                 argv = [
-                    *(find_crun(), f"--root={self._directory}", "--cgroup-manager=disabled"),
+                    *(self._program, f"--root={self._directory}", "--cgroup-manager=disabled"),
                     *(f"--log=/proc/self/fd/{log.fileno()}", "--log-format=json"),
                     *(*arguments, f"--pid-file=/proc/self/fd/{pid_file}"),
                 ]

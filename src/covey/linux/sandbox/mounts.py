@@ -17,9 +17,12 @@ _OCTAL_ESCAPE = re.compile(rb"\\(\d{3})")
 
 
 def prepare_filesystem(
-    root: RootFs, scratch: Path, premounted: Mapping[str, str], *, read_only: bool
+    root: RootFs, scratch: Path, premounted: Mapping[str, str], *, read_only: bool, own: str = ""
 ) -> Filesystem:
-    """Makes directories in `scratch`. With `read_only`, only volumes and /dev can be written."""
+    """Makes directories in `scratch`. With `read_only`, only volumes and /dev can be written.
+
+    Nothing is mounted inside the volumes that are in the directory `own`.
+    """
     binds = {target: bind for target, bind in root.binds.items() if bind != KERNEL}
     for number, directory in enumerate(sorted(_directories_to_copy(root))):
         copy = scratch / f"root-{number}"
@@ -28,15 +31,14 @@ def prepare_filesystem(
     _make_parents(root)
     base = binds.pop("/").source
     assert base is not None
-    binds |= _submounts(binds, {target: host_files(source) for target, source in premounted.items()})
+    binds |= _submounts(binds, {target: host_files(source) for target, source in premounted.items()}, own)
     targets = sorted(binds, key=lambda target: (target.count("/"), target))
     return Filesystem(base, [_mount(target, binds[target], read_only) for target in targets], premounted)
 
 
 def _make_parents(root: RootFs) -> None:
     """crun would make the directories on the way to a mount point sticky."""
-    for target in root.binds:
-        parent = dirname(target)
+    for parent in {dirname(target) for target in root.binds} - {"/"}:
         outside = None if root.binds[root.holder(parent)].read_only else root.outside(parent)
         if outside and not os.path.lexists(outside):
             os.makedirs(outside, exist_ok=True)
@@ -59,14 +61,18 @@ def _is_read_only(bind: Bind) -> bool:
     return bind.read_only or (in_kernel and not is_under(source, "/dev/shm"))
 
 
-def _submounts(binds: Mapping[str, Bind], premounted: Mapping[str, Bind]) -> dict[str, Bind]:
+def _submounts(binds: Mapping[str, Bind], premounted: Mapping[str, Bind], own: str) -> dict[str, Bind]:
     """Binds again the mounts that come along under a bind, since options apply to the top mount alone.
 
     OCI has recursive options, but not every build of crun does.
     """
     every, found = {**premounted, **binds}, {}
-    sources = [(target, bind, bind.source.rstrip("/") + "/") for target, bind in every.items() if bind.source]
-    for point, options in _mount_table().items():
+    sources = [
+        (target, bind, bind.source.rstrip("/") + "/")
+        for target, bind in every.items()
+        if bind.source and (bind.sealed or not (own and is_under(bind.source, own)))
+    ]
+    for point, options in _mount_table().items() if sources else ():
         for target, bind, prefix in sources:
             if point.startswith(prefix):
                 shown_at, submount = join(target, point[len(prefix) :]), replace(bind, source=point)

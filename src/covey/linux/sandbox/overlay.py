@@ -1,6 +1,7 @@
 """Mounts an image's layers as a writable overlay filesystem."""
 
 import os
+import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -21,11 +22,13 @@ class OverlayMounts:
         # Removing a mount point would also remove it from under any crun that is copying our mounts.
         self._idle: list[Path] = []
         self._made = 0
+        self._lock = threading.Lock()
 
     @contextmanager
     def mounted(self, layers: Sequence[Path], writable_dirs: Sequence[Path]) -> Iterator[Path]:
-        """Writes go to the first of `scratches` whose filesystem can hold them."""
-        point = self._idle.pop() if self._idle else self._new_point()
+        """Writes go to the first of `writable_dirs` whose filesystem can hold them."""
+        with self._lock:
+            point = self._idle.pop() if self._idle else self._new_point()
         try:
             for writable_dir in writable_dirs:
                 try:
@@ -49,9 +52,10 @@ class OverlayMounts:
 
 
 def _mount(layers: Sequence[Path], writable_dir: Path, point: Path) -> None:
+    writable_dir.mkdir(parents=True, exist_ok=True)
     for name in ("upper", "work"):
-        (writable_dir / name).mkdir(parents=True)
-        (writable_dir / name).chmod(0o755)
+        (writable_dir / name).mkdir()
+    (writable_dir / "upper").chmod(0o755)
     with ExitStack() as stack:
 
         def short(path: Path) -> str:

@@ -80,9 +80,13 @@ class PodNamespaces:
 
     def _in_network(self, function: Callable[[], _T]) -> _T:
         """Uses a new thread, because without root none can return to the host's namespaces."""
+
+        def run() -> _T:
+            setns(self._network, Namespace.NET)
+            return function()
+
         with ThreadPoolExecutor(1) as thread:
-            thread.submit(setns, self._network, Namespace.NET).result()
-            return thread.submit(function).result()
+            return thread.submit(run).result()
 
 
 def _create_uts_namespace(hostname: str) -> int:

@@ -65,7 +65,7 @@ class RootFs:
             if part in ("", ".", ".."):
                 resolved = dirname(resolved) if part == ".." else resolved
                 continue
-            step = join(resolved, part)
+            step = f"{resolved.rstrip('/')}/{part}"
             outside = None if step in self.binds else self.outside(step)
             if outside is None or not os.path.islink(outside):
                 resolved = step
@@ -112,4 +112,4 @@ class RootFs:
         """Where a resolved path would be found from outside."""
         holder = holder or self.holder(path)
         source, rest = self.binds[holder].source, path[len(holder) :].lstrip("/")
-        return join(source, rest) if source and rest else source
+        return f"{source.rstrip('/')}/{rest}" if source and rest else source
