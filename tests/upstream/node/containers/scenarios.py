@@ -57,11 +57,11 @@ def _commands():
     fallback = {"terminationMessagePolicy": "FallbackToLogsOnError"}
     yield pod("message-from-log", _sh("echo last words; exit 1", **fallback))
     small = {"limits": {"memory": "32Mi"}}
-    # containerd misses the kernel's notice if the container ends at once.
+    # containerd misses the kernel's notice if it comes just after the start, or just before the end.
     yield pod(
         "oom",
         _sh(
-            "exec 2>/dev/null; dd if=/dev/zero of=/dev/null bs=99M count=1; sleep 3; exit 137",
+            "exec 2>/dev/null; sleep 4; dd if=/dev/zero of=/dev/null bs=99M count=1; sleep 3; exit 137",
             resources=small,
         ),
     )
