@@ -5,7 +5,8 @@ from contextlib import asynccontextmanager
 import pytest
 
 from covey.api.objects import key_of, uid_of, with_metadata
-from covey.api.resources import PODS, PVCS
+from covey.api.resources import PODS, PVCS, PVS
+from covey.api.volume_binding import class_of, provisioned_volume
 from covey.apiserver.local_client import open_local_client
 from covey.embedded.data_reclaimer import _RECORDS, DataReclaimer
 from covey.embedded.directory import ClusterDirectory
@@ -34,13 +35,34 @@ async def started(path, *users, simulate=False):
         running.cancel()
 
 
-async def create(client, path, resource, name):
-    body = with_metadata(claim(name) if resource == PVCS else pod(name), namespace="default")
-    made, dirs = await client.create(resource, body), KubeletDirectories(path)
-    return key_of(made), fill(dirs.pvc_dir(made) if resource == PVCS else dirs.pod_dir(uid_of(made)))
+async def create(client, path, resource, name, phase="Released", policy="Delete"):
+    """A pod, or a provisioned volume whose claim has gone."""
+    dirs = KubeletDirectories(path)
+    if resource == PODS:
+        made = await client.create(PODS, with_metadata(pod(name), namespace="default"))
+        return key_of(made), fill(dirs.pod_dir(uid_of(made)))
+    owner = await client.create(PVCS, claim(name))
+    body = with_metadata(provisioned_volume(owner, class_of(owner, ()), []), finalizers=None)
+    body["spec"]["persistentVolumeReclaimPolicy"] = policy
+    made = await client.update(PVS, {**await client.create(PVS, body), "status": {"phase": phase}}, "status")
+    await client.delete(PVCS, key_of(owner))
+    return key_of(made), fill(dirs.pvc_dir(owner))
 
 
-@pytest.mark.parametrize("resource", [PVCS, PODS], ids=["claim", "pod"])
+@pytest.mark.parametrize(
+    ("phase", "policy"), [("Released", "Retain"), ("Bound", "Delete"), ("Available", "Delete")]
+)
+async def test_a_volume_that_goes_without_being_reclaimed_leaves_its_data(tmp_path, phase, policy):
+    async with started(tmp_path) as client:
+        key, data = await create(client, tmp_path, PVS, "kept", phase, policy)
+        await client.delete(PVS, key)
+        assert not client.store.caches[_RECORDS].objects
+    async with started(tmp_path):
+        assert data.name in ClusterDirectory(tmp_path).unowned_data_warning()
+    assert is_whole(data)
+
+
+@pytest.mark.parametrize("resource", [PVS, PODS], ids=["volume", "pod"])
 async def test_a_deletion_waits_for_users_and_finishes_after_a_restart(tmp_path, resource):
     async with started(tmp_path, busy := Busy()) as client:
         key, data = await create(client, tmp_path, resource, "doomed")
@@ -55,7 +77,7 @@ async def test_a_deletion_waits_for_users_and_finishes_after_a_restart(tmp_path,
     assert not data.exists()
 
 
-@pytest.mark.parametrize("resource", [PVCS, PODS], ids=["claim", "pod"])
+@pytest.mark.parametrize("resource", [PVS, PODS], ids=["volume", "pod"])
 async def test_what_an_older_store_does_not_name_is_kept_and_reported(tmp_path, resource):
     async with started(tmp_path) as client:
         key, older = await create(client, tmp_path, resource, "older")

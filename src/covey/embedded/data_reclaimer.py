@@ -1,4 +1,4 @@
-"""Removes the directories of deleted claims and pods, and no others.
+"""Removes the directories of reclaimed volumes and deleted pods, and no others.
 
 The commit that removes such an object from the store also adds a *deletion record*. The record stays until
 the directory is gone, so a removal that is cut short goes on at the next start. A directory with neither an
@@ -15,9 +15,11 @@ from typing import Protocol, runtime_checkable
 
 from covey.api.errors import ApiError
 from covey.api.objects import Obj, key_of, name_of, namespace_of, uid_of
-from covey.api.resources import PODS, PVCS, Resource
+from covey.api.resources import PODS, PVCS, PVS, Resource
 from covey.api.selectors import EVERYTHING
 from covey.api.verbs import EventType
+from covey.api.volumes import directory_identity, is_reclaimed
+from covey.embedded.claim_migration import migrate_claims
 from covey.embedded.directory import ClusterDirectory
 from covey.kubelet.directories import KubeletDirectories
 from covey.linux.namespaces import remove_tree
@@ -29,7 +31,7 @@ log = logging.getLogger(__name__)
 
 #: The records' resource id in the store. The API does not serve it.
 _RECORDS = "covey/deletions"
-#: The kinds that own a directory. Each function may read only an object's namespace, name and UID.
+#: The kinds that name a directory. Each function may read only an object's namespace, name and UID.
 _DIRECTORY_OF: dict[Resource, Callable[[KubeletDirectories, Obj], Path]] = {
     PVCS: KubeletDirectories.pvc_dir,
     PODS: lambda dirs, pod: dirs.pod_dir(uid_of(pod)),
@@ -52,16 +54,16 @@ class DataReclaimer:
         self._dirs = KubeletDirectories(directory.path)
         self._found_at_start = set(self._dirs.data_dirs())
         self._committed: asyncio.Queue[Obj] = asyncio.Queue()
-        for resource in _DIRECTORY_OF:
-            store.after_remove[resource.id] = partial(self._add_record, resource)
+        migrate_claims(store, self._dirs, self._found_at_start)
+        store.after_remove[PODS.id] = partial(self._add_record, PODS)
+        store.after_remove[PVS.id] = self._on_volume_removed
 
     def report_unowned(self) -> None:
         """List the unowned directories in the file that `up` and `status` read."""
         owned = {self._path(record) for record in self._store.latest_in(_RECORDS, EVERYTHING)}
-        for resource, directory_of in _DIRECTORY_OF.items():
-            owned.update(
-                directory_of(self._dirs, o) for o in self._store.caches[resource.id].objects.values()
-            )
+        owned.update(self._dirs.pod_dir(uid_of(pod)) for pod in self._store.latest_in(PODS.id, EVERYTHING))
+        identities = map(directory_identity, self._store.latest_in(PVS.id, EVERYTHING))
+        owned.update(map(self._dirs.pvc_dir, filter(None, identities)))
         if unowned := sorted(self._found_at_start - owned):
             lines = "".join(f"{path.relative_to(self._dirs.directory)}\n" for path in unowned)
             self._directory.write_atomically(self._directory.unowned_list, lines)
@@ -85,6 +87,11 @@ class DataReclaimer:
 
     def end(self) -> None:
         pass
+
+    def _on_volume_removed(self, volume: Obj) -> None:
+        """The record names the claim that the volume was provisioned for, as the directory does."""
+        if is_reclaimed(volume) and (claim := directory_identity(volume)):
+            self._add_record(PVCS, claim)
 
     def _add_record(self, resource: Resource, obj: Obj) -> None:
         identity = {"namespace": namespace_of(obj), "name": name_of(obj), "uid": uid_of(obj)}

@@ -12,8 +12,8 @@ from covey.scheduler.plugins import (
     node_resources,
     pod_topology_spread,
     taint_toleration,
-    volumes,
 )
+from covey.scheduler.plugins.volume_binding import VolumeBinding
 from covey.scheduler.pod_info import PodInfo
 
 # In upstream's order, since a node is reported under the first filter that rejects it.
@@ -29,13 +29,13 @@ _FILTERS = (
 
 
 def run_filters(
-    pod: PodInfo, cache: SchedulerCache, node_matches: NodeMatches, claim_zones: set[str]
+    pod: PodInfo, cache: SchedulerCache, node_matches: NodeMatches, volumes: VolumeBinding | None
 ) -> tuple[list[NodeInfo], list[str]]:
     """Returns the nodes that pass every filter, and the reasons why the others do not."""
     nodes, reasons = node_matches.feasible, list[str]()
-    if claim_zones:
-        nodes = [node for node in nodes if {node.zone} == claim_zones]
-        reasons += [volumes.ZONE_CONFLICT] * (len(node_matches.feasible) - len(nodes))
+    if volumes and (rejected := dict(volumes.filter_nodes(nodes))):
+        reasons += rejected.values()
+        nodes = [node for node in nodes if node.name not in rejected]
     for filter_nodes in _FILTERS:
         if nodes and (rejections := list(filter_nodes(pod, nodes, cache, node_matches))):
             rejected = dict(rejections)

@@ -8,6 +8,7 @@ from covey.scheduler.framework import run_filters, top_scoring
 from covey.scheduler.node_constraints import NodeConstraints
 from covey.scheduler.node_info import NodeInfo
 from covey.scheduler.plugins import selector_spread, volumes
+from covey.scheduler.plugins.volume_binding import VolumeBinding
 from covey.scheduler.pod_info import PodInfo
 
 
@@ -25,24 +26,19 @@ def schedule_pod(
     constraints: NodeConstraints,
     claims: volumes.Claims,
     cache: SchedulerCache,
-    zonal_claims: bool = False,
+    binding: VolumeBinding | None = None,
 ) -> str | FitError:
-    """Returns the name of the best node that fits, preferring the node where a claim was last used.
-
-    With `zonal_claims`, only nodes in that node's zone fit.
-    """
+    """Returns the name of the best node that fits, preferring the node where a claim was last used."""
     if not cache.nodes:
         return FitError("no nodes available to schedule pods")
     none_of = f"0/{len(cache.nodes)} nodes are available"
-    if problem := volumes.unusable_claim(claims):
+    if problem := (binding.problem if binding else volumes.unusable_claim(claims)):
         return FitError(f"{none_of}: {problem}.")
     node_matches = cache.node_matches(constraints)
     if volumes.has_claim_in_use(pod, claims, cache):
         nodes, reasons = list[NodeInfo](), [volumes.CLAIM_IN_USE] * len(node_matches.feasible)
     else:
-        nodes, reasons = run_filters(
-            pod, cache, node_matches, volumes.zones_of(claims, cache) if zonal_claims else set()
-        )
+        nodes, reasons = run_filters(pod, cache, node_matches, binding)
     if not nodes:
         counts = Counter(node_matches.rejections + reasons)
         summary = ", ".join(sorted(f"{count} {reason}" for reason, count in counts.items()))

@@ -4,33 +4,45 @@ from collections.abc import Iterable
 
 from covey.api.objects import Key, Obj, is_terminating, key_of, labels_of, name_of, uid_of
 from covey.api.pods import is_finished, node_of
-from covey.api.resources import NAMESPACES, NODES, PODS, PVCS
-from covey.reconcile.actions import Plan
+from covey.api.resources import NAMESPACES, NODES, PODS, PVCS, PVS, STORAGE_CLASSES
+from covey.api.volume_binding import pods_by_claim
+from covey.api.volumes import claim_key_of
+from covey.reconcile.actions import Plan, Update
 from covey.reconcile.context import Context
 from covey.reconcile.controller import Controller
 from covey.scheduler.binding import SCHEDULER_NAME, bind, mark_unschedulable, needs_scheduling
 from covey.scheduler.cache import SchedulerCache
 from covey.scheduler.node_constraints import NodeConstraints
 from covey.scheduler.node_info import NodeInfo
+from covey.scheduler.plugins.volume_binding import VolumeBinding
+from covey.scheduler.plugins.volumes import Claims
 from covey.scheduler.pod_info import PodInfo, counted_labels
 from covey.scheduler.schedule_one import FitError, schedule_pod
 from covey.scheduler.unschedulable_queue import UnschedulableQueue
 
 
 class Scheduler:
-    """Assumes a pod in the cache as soon as its node is chosen, so that bindings can run concurrently."""
+    """Assumes a pod in the cache as soon as its node is chosen, so that bindings can run concurrently.
 
-    def __init__(self, context: Context, zonal_claims: bool = False) -> None:
-        self._zonal_claims = zonal_claims
+    A pod with unbound claims stays assumed, and is bound once they are.
+    """
+
+    def __init__(self, context: Context) -> None:
         self._now = context.now
         self._cache = SchedulerCache()
         self._unschedulable = UnschedulableQueue(self._cache.namespaces)
         self._controller: Controller[Key] = Controller(context, SCHEDULER_NAME, self._plan, workers=64)
         self._pods = context.informers.of(PODS)
         self._claims = context.informers.of(PVCS)
+        self._volumes, self._classes = context.informers.of(PVS), context.informers.of(STORAGE_CLASSES)
+        #: The pod for which each free volume has been chosen, until the volume shows it.
+        self._assumed_volumes: dict[str, Key] = {}
+        self._awaiting_claims: set[Key] = set()
         context.informers.of(NODES).on_change(self._on_node)
         context.informers.of(NAMESPACES).on_change(self._on_namespace)
         self._claims.on_change(self._on_claim)
+        self._volumes.on_change(self._on_volume)
+        self._classes.on_change(lambda _old, _new: self._retry_for_storage())
         self._pods.on_change(self._on_pod)
 
     async def run(self) -> None:
@@ -38,22 +50,44 @@ class Scheduler:
 
     def _plan(self, key: Key) -> Plan:
         obj = self._pods.get(key)
+        self._stop_awaiting(key)
         if obj is None or not needs_scheduling(obj):
             return Plan()
+        claims = {each.name: self._claims.get(each) for each in pods_by_claim(obj)}
+        volumes = self._volume_binding(obj, claims)
         if assumed := self._cache.assigned_pods.get(uid_of(obj)):
             # The binding failed, or the watch has yet to show it. Only the same node is safe to ask for.
-            if assumed[1] in self._cache.nodes:
-                return bind(obj, assumed[1])
+            node = self._cache.nodes.get(assumed[1])
+            if node and not (volumes and (volumes.problem or any(volumes.filter_nodes([node])))):
+                return self._bind(obj, node, volumes)
             self._remove_pod(uid_of(obj))
         pod, constraints = PodInfo.of(obj), NodeConstraints.of(obj["spec"])
-        claims = {name: self._claims.get(Key(key.namespace, name)) for name in pod.claims}
-        outcome = schedule_pod(pod, constraints, claims, self._cache, self._zonal_claims)
+        outcome = schedule_pod(pod, constraints, claims, self._cache, volumes)
         if isinstance(outcome, FitError):
             self._retry(self._unschedulable.add(key, pod, constraints, outcome))
             return mark_unschedulable(obj, outcome.message, self._now())
         self._retry(self._unschedulable.remove(key))
         self._add_pod(uid_of(obj), pod, outcome)
-        return bind(obj, outcome)
+        return self._bind(obj, self._cache.nodes[outcome], volumes)
+
+    def _volume_binding(self, pod: Obj, claims: Claims) -> VolumeBinding | None:
+        if not claims:
+            return None
+        return VolumeBinding(pod, claims, self._volumes, self._classes.all(), self._assumed_volumes)
+
+    def _bind(self, pod: Obj, node: NodeInfo, volumes: VolumeBinding | None) -> Plan:
+        if volumes is None or volumes.all_bound:
+            return bind(pod, node.name)
+        self._awaiting_claims.add(key_of(pod))
+        actions = volumes.pre_bind(node)
+        self._assumed_volumes |= {name_of(a.obj): key_of(pod) for a in actions if isinstance(a, Update)}
+        return Plan(actions)
+
+    def _stop_awaiting(self, pod: Key) -> None:
+        if pod in self._awaiting_claims:
+            self._awaiting_claims.remove(pod)
+            for name in [name for name, holder in self._assumed_volumes.items() if holder == pod]:
+                del self._assumed_volumes[name]
 
     def _on_pod(self, old: Obj | None, new: Obj | None) -> None:
         obj = new or old
@@ -63,6 +97,7 @@ class Scheduler:
             if changed:
                 self._controller.enqueue(key_of(new))
             return
+        self._stop_awaiting(key_of(obj))
         self._retry(self._unschedulable.remove(key_of(obj)))
         node = "" if new is None or is_finished(new) else node_of(new)
         assigned = self._cache.assigned_pods.get(uid)
@@ -88,7 +123,23 @@ class Scheduler:
 
     def _on_claim(self, old: Obj | None, new: Obj | None) -> None:
         if claim := new or old:
-            self._retry(self._unschedulable.on_claim(key_of(claim)))
+            self._retry_users(key_of(claim))
+
+    def _on_volume(self, old: Obj | None, new: Obj | None) -> None:
+        volume = new or old or {}
+        self._assumed_volumes.pop(name_of(volume), None)
+        if claim := claim_key_of(volume):
+            self._retry_users(claim)
+            if old and not claim_key_of(old):  # another pod may have counted on it
+                self._retry(self._awaiting_claims)
+        else:
+            self._retry_for_storage()
+
+    def _retry_users(self, claim: Key) -> None:
+        self._retry(key_of(pod) for pod in self._pods.find(pods_by_claim, claim) if needs_scheduling(pod))
+
+    def _retry_for_storage(self) -> None:
+        self._retry([*self._unschedulable.all_pods(), *self._awaiting_claims])
 
     def _add_pod(self, uid: str, pod: PodInfo, node: str) -> None:
         self._cache.add(uid, pod, node)

@@ -8,11 +8,20 @@ from covey.scheduler.indexes import TermIndex
 from covey.scheduler.node_constraints import NodeConstraints
 from covey.scheduler.plugins.inter_pod_affinity import AFFINITY, ANTI_AFFINITY, EXISTING_ANTI_AFFINITY
 from covey.scheduler.plugins.pod_topology_spread import SPREAD
-from covey.scheduler.plugins.volumes import CLAIM_IN_USE, ZONE_CONFLICT
+from covey.scheduler.plugins.volume_binding import BIND_CONFLICT, NODE_CONFLICT
+from covey.scheduler.plugins.volumes import CLAIM_IN_USE
 from covey.scheduler.pod_info import AffinityTerm, NamespaceLabels, PodInfo
 from covey.scheduler.schedule_one import FitError
 
-_NOT_ABOUT_CAPACITY = {AFFINITY, ANTI_AFFINITY, EXISTING_ANTI_AFFINITY, SPREAD, CLAIM_IN_USE, ZONE_CONFLICT}
+_NOT_ABOUT_CAPACITY = {
+    AFFINITY,
+    ANTI_AFFINITY,
+    EXISTING_ANTI_AFFINITY,
+    SPREAD,
+    CLAIM_IN_USE,
+    NODE_CONFLICT,
+    BIND_CONFLICT,
+}
 
 
 class _Entry(NamedTuple):

@@ -1,5 +1,5 @@
 from covey.api.objects import is_terminating
-from covey.api.resources import PODS, PVCS, Resource
+from covey.api.resources import PODS, PVCS, PVS
 from tests.support.objects import claim_spec, mounts
 
 
@@ -10,10 +10,12 @@ async def test_a_claim_binds_and_is_kept_while_in_use(control_plane):
     await control_plane.node_of("p")
     claim = await control_plane.until(PVCS, "data", lambda claim: claim["status"]["phase"] == "Bound")
     assert claim["status"]["capacity"] == {"storage": "1Gi"}
-    assert await control_plane.list(Resource("", "v1", "PersistentVolume", "persistentvolumes", False)) == []
+    volume = await control_plane.get(PVS, claim["spec"]["volumeName"])
+    assert volume["spec"]["claimRef"]["uid"] == claim["metadata"]["uid"]
     await control_plane.delete(PVCS, "data")
     await control_plane.make_pod("late", volumes=mounts("data"))
     await control_plane.refused("late", "is being deleted")
     assert is_terminating(await control_plane.get(PVCS, "data"))
     await control_plane.delete(PODS, "p")
     await control_plane.gone(PVCS, "data")
+    await control_plane.gone(PVS, claim["spec"]["volumeName"])

@@ -1,8 +1,9 @@
-"""A pod's PersistentVolumeClaims: upstream's VolumeBinding and VolumeRestrictions plugins."""
+"""A pod's PersistentVolumeClaims: upstream's VolumeRestrictions plugin, and the node that last used each."""
 
 from collections.abc import Mapping
 
 from covey.api.objects import Key, Obj, annotations_of, dig, is_terminating
+from covey.api.volumes import is_for_one_node
 from covey.api.well_known import SELECTED_NODE
 from covey.scheduler.cache import SchedulerCache
 from covey.scheduler.node_info import NodeInfo
@@ -12,8 +13,6 @@ CLAIM_IN_USE = (
     "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode "
     "already in-use by another pod"
 )
-
-ZONE_CONFLICT = "node(s) didn't match PersistentVolume's node affinity"
 
 #: A pod's claims by name. One that does not exist is None.
 Claims = Mapping[str, Obj | None]
@@ -37,13 +36,6 @@ def has_claim_in_use(pod: PodInfo, claims: Claims, cache: SchedulerCache) -> boo
     )
 
 
-def zones_of(claims: Claims, cache: SchedulerCache) -> set[str]:
-    """The zones of the nodes where the claims were last used."""
-    return {
-        zone for name in _selected_nodes(claims) if name in cache.nodes and (zone := cache.nodes[name].zone)
-    }
-
-
 def prefer_selected_nodes(claims: Claims, nodes: list[NodeInfo]) -> list[NodeInfo]:
     """Narrows the nodes to those where a claim was last used, if there are any among them."""
     if selected := _selected_nodes(claims):
@@ -52,4 +44,8 @@ def prefer_selected_nodes(claims: Claims, nodes: list[NodeInfo]) -> list[NodeInf
 
 
 def _selected_nodes(claims: Claims) -> set[str]:
-    return {annotations_of(claim).get(SELECTED_NODE, "") for claim in claims.values() if claim}
+    return {
+        annotations_of(claim).get(SELECTED_NODE, "")
+        for claim in claims.values()
+        if claim and is_for_one_node(claim)
+    }

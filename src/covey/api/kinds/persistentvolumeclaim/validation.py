@@ -15,14 +15,18 @@ from covey.api.validation.unsupported_fields import warn_about_claim
 _ACCESS_MODES = ("ReadOnlyMany", "ReadWriteMany", "ReadWriteOnce", "ReadWriteOncePod")
 
 
-def validate_claim_spec(spec: Obj, path: str, report: Report) -> None:
+def validate_access_modes(spec: Obj, path: str, report: Report) -> None:
     modes = spec.get("accessModes", ())
-    if not modes:
-        report.required(f"{path}.accessModes", "at least 1 access mode is required")
     for mode in modes:
         report.check_enum({"accessModes": mode}, "accessModes", path, _ACCESS_MODES)
     if "ReadWriteOncePod" in modes and len(set(modes)) > 1:
         report.forbidden(f"{path}.accessModes", "may not use ReadWriteOncePod with other access modes")
+
+
+def validate_claim_spec(spec: Obj, path: str, report: Report) -> None:
+    if not spec.get("accessModes"):
+        report.required(f"{path}.accessModes", "at least 1 access mode is required")
+    validate_access_modes(spec, path, report)
     size = dig(spec, "resources", "requests", "storage")
     if size is None:
         report.required(f"{path}.resources[storage]")
@@ -51,8 +55,6 @@ def validate_claim(claim: Obj, old: Obj | None, report: Report) -> None:
     spec = claim["spec"]
     validate_claim_spec(spec, "spec", report)
     warn_about_claim(spec, "spec", report)
-    if old is None and "volumeName" in spec:
-        report.warn("spec.volumeName", "covey binds no PersistentVolume; a claim is an empty directory")
     if old is None or report.errors or spec == old["spec"]:
         return
     before, is_bound = old["spec"], dig(old, "status", "phase") == "Bound"
@@ -62,8 +64,8 @@ def validate_claim(claim: Obj, old: Obj | None, report: Report) -> None:
         detail = "spec is immutable after creation except resources.requests and volumeAttributesClassName"
         report.forbidden("spec", f"{detail} for bound claims")
     size, previous = (parse_quantity(s["resources"]["requests"]["storage"]) for s in (spec, before))
-    if size < previous:
-        report.forbidden("spec.resources.requests.storage", "field can not be less than previous value")
+    if size < previous and size <= parse_quantity(dig(old, "status", "capacity", "storage", default=0)):
+        report.forbidden("spec.resources.requests.storage", "field can not be less than status.capacity")
 
 
 VALIDATION = Validation(validate_claim)
