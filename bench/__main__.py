@@ -29,6 +29,7 @@ from bench import (
     scheduling,
     snapshots,
     stalls,
+    timeline,
     watches,
 )
 from bench.results import Check, Comparison, Measurements, line, table
@@ -46,6 +47,8 @@ _ALONE: dict[str, Callable[[], Awaitable[list[Check]]]] = {
     "links": links.links,
     "disks": disks.serial_puts,
     "snapshots": snapshots.start_from_snapshot,
+    "timeline": timeline.timeline,
+    "page": timeline.page,
     "churn": churn.churn,
     "kills": kills.kills,
 }

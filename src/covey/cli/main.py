@@ -9,6 +9,7 @@ import typer
 from covey.api.errors import CoveyError, root_cause
 from covey.cli import (
     apply,
+    debug,
     doctor,
     down,
     exec,
@@ -66,6 +67,7 @@ app.command()(apply.apply)
 app.command()(status.status)
 app.command()(logs.logs)
 app.command("exec")(exec.execute)
+app.command()(debug.debug)
 app.command()(forward.forward)
 app.command()(why.why)
 app.command()(timeline.timeline)

@@ -16,6 +16,7 @@ from covey.apiserver.http.handler import PostRoutes
 from covey.apiserver.http.server import serve
 from covey.apiserver.local_client import LocalClient, open_local_client
 from covey.controllers.endpoints.controller import EndpointsController
+from covey.embedded import debug_request
 from covey.embedded.controllers import create_controllers
 from covey.embedded.data_reclaimer import DataReclaimer
 from covey.embedded.directory import ClusterDirectory
@@ -77,6 +78,7 @@ async def run_cluster(
         admission.resuming = False
         routes: PostRoutes = {
             snapshots.ROUTE: partial(snapshots.serve_snapshot, directory),
+            debug_request.ROUTE: partial(debug_request.serve_pid, node.streams),
             **timeline.routes,
         }
         async with serve(client, [listener, *node.api_sockets], node.streams, node.network_settled, routes):
