@@ -65,5 +65,9 @@ def is_sidecar(init_container: Obj) -> bool:
 
 
 def claim_names(pod: Obj) -> list[str]:
-    sources = (volume.get("persistentVolumeClaim") for volume in pod["spec"].get("volumes") or ())
-    return [source.get("claimName", "") for source in sources if source]
+    """Those of generic ephemeral volumes too."""
+    return [
+        source.get("claimName", "") if source else f"{pod['metadata']['name']}-{volume['name']}"
+        for volume in pod["spec"].get("volumes") or ()
+        if (source := volume.get("persistentVolumeClaim")) or "ephemeral" in volume
+    ]

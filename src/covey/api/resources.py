@@ -132,6 +132,8 @@ SECRETS = _built_in("v1", "Secret", "secrets", select="type")
 SERVICE_ACCOUNTS = _built_in("v1", "ServiceAccount", "serviceaccounts", "sa", "token")
 EVENTS = _built_in("v1", "Event", "events", "ev", select=_EVENT_FIELDS, create_on_update=True)
 PVCS = _built_in("v1", "PersistentVolumeClaim", "persistentvolumeclaims", "pvc", "status")
+PVS = _built_in("v1", "PersistentVolume", "persistentvolumes", "pv", "status", namespaced=False)
+STORAGE_CLASSES = _built_in("storage.k8s.io/v1", "StorageClass", "storageclasses", "sc", namespaced=False)
 STATEFUL_SETS = _built_in(
     "apps/v1", "StatefulSet", "statefulsets", "sts", "status scale", in_all=True, generation=True
 )
@@ -179,7 +181,6 @@ ADMISSION_POLICY_BINDINGS = _admission(
 
 # covey stores and serves these kinds, but no controller acts on them.
 _stored = partial(_built_in, acted_on=False)
-PVS = _stored("v1", "PersistentVolume", "persistentvolumes", "pv", "status", namespaced=False)
 _stored("v1", "LimitRange", "limitranges", "limits", create_on_update=True)
 _stored("v1", "ResourceQuota", "resourcequotas", "quota", "status")
 _stored("v1", "ReplicationController", "replicationcontrollers", "rc", "status", in_all=True, generation=True)
@@ -191,7 +192,6 @@ _stored("networking.k8s.io/v1", "Ingress", "ingresses", "ing", "status", generat
 _stored("networking.k8s.io/v1", "IngressClass", "ingressclasses", namespaced=False, generation=True)
 _stored("node.k8s.io/v1", "RuntimeClass", "runtimeclasses", namespaced=False)
 _stored("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", "pc", namespaced=False, generation=True)
-STORAGE_CLASSES = _stored("storage.k8s.io/v1", "StorageClass", "storageclasses", "sc", namespaced=False)
 _stored("storage.k8s.io/v1", "CSIDriver", "csidrivers", namespaced=False)
 _stored("storage.k8s.io/v1", "VolumeAttributesClass", "volumeattributesclasses", "vac", namespaced=False)
 _stored("resource.k8s.io/v1", "DeviceClass", "deviceclasses", namespaced=False, generation=True)

@@ -10,6 +10,7 @@ from subprocess import CompletedProcess
 from covey.api.errors import CoveyError, NotFound
 from covey.api.objects import Key, name_of
 from covey.api.resources import CONFIG_MAPS, PODS, PVCS
+from covey.api.well_known import SELECTED_NODE
 from covey.client.http import HttpClient
 from covey.client.kubeconfig import load_kubeconfig
 from covey.embedded.directory import ClusterDirectory
@@ -149,7 +150,9 @@ class Delete(WithCluster):
     ways = _CLUSTER_WAYS
 
     def prepare(self):
-        self.api(lambda client: client.create(PVCS, claim("doomed")))
+        wanted = claim("doomed")
+        wanted["metadata"]["annotations"] = {SELECTED_NODE: "node-0"}  # so it needs no pod to get a volume
+        self.api(lambda client: client.create(PVCS, wanted))
         until(
             lambda: self.api(lambda client: client.get(PVCS, Key("default", "doomed")))["spec"].get(
                 "volumeName"

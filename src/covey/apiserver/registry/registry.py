@@ -14,6 +14,7 @@ from typing import Any
 from covey.api import errors
 from covey.api.crds import conversion_webhook, storage_version
 from covey.api.errors import BadRequest, FieldError, MethodNotAllowed, forbidden
+from covey.api.kinds.persistentvolumeclaim.resize import resize_problem
 from covey.api.objects import (
     Key,
     Obj,
@@ -32,6 +33,7 @@ from covey.api.resources import (
     LEADER_WORKER_SETS,
     NAMESPACES,
     PODS,
+    PVCS,
     SERVICE_ACCOUNTS,
     SERVICES,
     Resource,
@@ -311,6 +313,8 @@ class Registry:
         else:
             validate(resource, new, old, write.subresource, write.warn)
         if problem := pod_limit_problem(resource, old, new, self.store.latest_count):
+            raise forbidden(resource.id, name_of(new), problem)
+        if resource is PVCS and old and (problem := resize_problem(old, new, self.find)):
             raise forbidden(resource.id, name_of(new), problem)
         if resource is CRDS:
             new = crd_status.with_status(new, self.served_resources.served(), time.time())
