@@ -69,9 +69,7 @@ _MOUNTABLE = (
 )
 _DIRECTORY = "a claim is an empty directory in covey"
 _CLAIM = {
-    **dict.fromkeys(
-        ("selector", "dataSource", "dataSourceRef", "volumeAttributesClassName"), _Rule(_DIRECTORY)
-    ),
+    **dict.fromkeys(("dataSource", "dataSourceRef", "volumeAttributesClassName"), _Rule(_DIRECTORY)),
     "volumeMode": _Rule(_DIRECTORY, _unless("Filesystem")),
 }
 _SERVICE = {
@@ -146,7 +144,8 @@ def _warn_about_volume(volume: Obj, path: str, report: Report) -> None:
             for projection, projection_path in items_with_paths(source, "sources", f"{path}.{kind}"):
                 _warn(_PROJECTION, projection, projection_path, report)
         elif kind == "ephemeral":
-            report.warn(f"{path}.{kind}", "covey mounts an empty directory and makes no claim")
+            claim = source.get("volumeClaimTemplate", {}).get("spec", {})
+            warn_about_claim(claim, f"{path}.{kind}.volumeClaimTemplate.spec", report)
         elif kind not in _MOUNTABLE:
             report.warn(f"{path}.{kind}", "covey cannot mount this type of volume, so the pod will not start")
 

@@ -10,7 +10,7 @@ import orjson
 
 from covey.api.errors import CoveyError
 from covey.api.objects import Obj, dig, name_of, namespace_of
-from covey.api.pods import all_containers
+from covey.api.pods import all_containers, claim_names
 from covey.api.quantities import parse_quantity
 from covey.api.resources import CONFIG_MAPS, PVCS, SECRETS, SERVICE_ACCOUNTS, Resource
 from covey.api.well_known import ROUTER_IP
@@ -101,9 +101,8 @@ def reference_to(resource: Resource, obj: Obj) -> tuple[str, str, str]:
 
 def _referenced_objects(pod: Obj) -> Iterator[tuple[Resource, str]]:
     yield SERVICE_ACCOUNTS, service_account_of(pod)
+    yield from ((PVCS, name) for name in claim_names(pod))
     for volume in pod["spec"].get("volumes", ()):
-        if claim := volume.get("persistentVolumeClaim"):
-            yield PVCS, claim["claimName"]
         for source in dig(volume, "projected", "sources", default=[volume]):
             if "configMap" in source:
                 yield CONFIG_MAPS, source["configMap"].get("name", "")

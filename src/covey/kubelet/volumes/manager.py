@@ -10,8 +10,9 @@ from pathlib import Path
 from covey.api.errors import ApiError
 from covey.api.objects import Key, Obj, name_of, namespace_of, parse_time, uid_of
 from covey.api.pods import all_containers
-from covey.api.resources import PVCS, SERVICE_ACCOUNTS
+from covey.api.resources import PVS, SERVICE_ACCOUNTS
 from covey.api.well_known import HOST_IMAGE
+from covey.kubelet.claim_sources import claim_source
 from covey.kubelet.container.environment import expand, referenced_names
 from covey.kubelet.container.host_image import mapped_image
 from covey.kubelet.container.security_context import effective_security_context
@@ -131,21 +132,26 @@ class VolumeManager:
         in_memory = volume.get("emptyDir", {}).get("medium") == "Memory"
         if "hostPath" in volume:
             return Bind(await _SET_UP.run(self._host_path, volume["hostPath"]))
-        if wanted := volume.get("persistentVolumeClaim"):
-            claim = inputs.lookup(PVCS, wanted["claimName"])
-            if claim is None:
-                raise ConfigError(f'persistentvolumeclaim "{wanted["claimName"]}" not found')
-            directory = self._deps.dirs.pvc_dir(claim)
+        claim, read_only = None, bool(volume.get("persistentVolumeClaim", {}).get("readOnly"))
+        # A pod from before ephemeral volumes had claims keeps the directory that it had.
+        if "persistentVolumeClaim" in volume or (
+            "ephemeral" in volume
+            and not await _SET_UP.run((self._pod_dir / "volumes" / volume["name"]).exists)
+        ):
+            source = claim_source(inputs, volume, self._deps.context.informers.of(PVS).get)
+            if source.identity is None:
+                path = await _SET_UP.run(self._host_path, source.host_path)
+                return Bind(path, read_only=read_only, sealed=read_only)
+            claim, directory = source.claim, self._deps.dirs.pvc_dir(source.identity)
         elif unknown := volume.keys() - {"name", "emptyDir", "ephemeral"}:
             raise ConfigError(f"covey cannot mount volumes of type {min(unknown)}")
         else:
             directory = (self._tmpfs_dir if in_memory else self._pod_dir) / "volumes" / volume["name"]
-        read_only = bool(wanted and wanted.get("readOnly"))
         await _SET_UP.run(make_shared_directory, directory, 0o1777 if in_memory else 0o777)
         if self._group is not None and not read_only:
             lazy = self._security.get("fsGroupChangePolicy") == "OnRootMismatch"
             await _OWNERSHIP.run(set_volume_ownership, directory, self._group, only_on_root_mismatch=lazy)
-        if wanted and claim and self._deps.claim_filesystems:
+        if claim and self._deps.claim_filesystems:
             await self._deps.claim_filesystems.mount(claim, directory, inputs.pod)
         return Bind(str(directory), read_only)
 
