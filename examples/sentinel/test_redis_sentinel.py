@@ -27,8 +27,12 @@ def orders_lost_to_a_partition(cluster, wait_for_a_replica):
             return added == "1" and int(replicas) >= 1
         return redis(pod, f"SADD orders {order}") == ["1"]
 
+    def replication(pod):
+        # Unchecked, since Sentinel disconnects a server's clients when it changes its role.
+        return cluster.exec(pod, "redis-cli", "INFO", "replication", check=False).stdout
+
     def new_primary():
-        return next((pod for pod in ("redis-1", "redis-2") if redis(pod, "ROLE")[0] == "master"), None)
+        return next((pod for pod in ("redis-1", "redis-2") if "role:master" in replication(pod)), None)
 
     cluster.apply(Path(__file__).with_name("redis.yaml"))
     cluster.wait()
@@ -39,7 +43,7 @@ def orders_lost_to_a_partition(cluster, wait_for_a_replica):
     assert acknowledged
 
     # Sentinel makes the old primary a replica, which throws its own data away.
-    until(lambda: "master_link_status:up" in redis("redis-0", "INFO replication"))
+    until(lambda: "master_link_status:up" in replication("redis-0"))
     return acknowledged - set(redis("redis-0", "SMEMBERS orders")) - set(redis(primary, "SMEMBERS orders"))
 
 
