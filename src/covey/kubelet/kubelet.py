@@ -105,8 +105,9 @@ class Kubelet:
             if running := self._worker_tasks.get(uid_of(deleted)):
                 await asyncio.wait([running])
             return
-        for worker in list(self._workers_by_reference.get(reference_to(resource, deleted), ())):
-            if worker.state.volumes.uses(self._deps.dirs.pvc_dir(deleted)):
+        directory = self._deps.dirs.pvc_dir(deleted)  # a claim of another name may have used it since
+        for worker in list(self._workers_by_uid.values()):
+            if worker.state.volumes.uses(directory):
                 await worker.wait_terminated()
 
     def _find_worker(self, key: Key) -> PodWorker:
