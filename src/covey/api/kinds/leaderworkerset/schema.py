@@ -9,15 +9,10 @@ from typing import Any
 from covey.api.objects import Obj
 
 _INT32_MAX = 2**31 - 1
-_NOT_NEGATIVE = "must be greater than or equal to 0"
 
 
 def _object(description: str, properties: Obj, *rules: tuple[str, str], **keywords: Any) -> Obj:
     schema = {"type": "object", "description": description, "properties": properties, **keywords}
-    return _with_rules(schema, *rules)
-
-
-def _with_rules(schema: Obj, *rules: tuple[str, str]) -> Obj:
     validations = [{"rule": rule, "message": message} for rule, message in rules]
     return {**schema, "x-kubernetes-validations": validations} if rules else schema
 
@@ -26,34 +21,20 @@ def _count(description: str, **keywords: Any) -> Obj:
     return {"type": "integer", "format": "int32", "description": description, "minimum": 0, **keywords}
 
 
-def _at_least(minimum: int, message: str, description: str, **keywords: Any) -> Obj:
-    """A count whose bound upstream checks in its webhook. A rule gives the same message."""
-    schema = {"type": "integer", "format": "int32", "description": description, **keywords}
-    return _with_rules(schema, (f"self >= {minimum}", message))
-
-
 def _choice(description: str, default: str, *others: str) -> Obj:
     return {"type": "string", "description": description, "default": default, "enum": [default, *others]}
 
 
 def _count_or_percent(description: str, default: int) -> Obj:
-    schema = {
+    return {
         "description": description,
         "x-kubernetes-int-or-string": True,
         "anyOf": [{"type": "integer"}, {"type": "string"}],
-        "maxLength": 10,
+        "pattern": "^(100|[0-9]{1,2})%$",
+        "minimum": 0,
         "maximum": _INT32_MAX,
         "default": default,
     }
-    return _with_rules(
-        schema,
-        ("type(self) != int || self >= 0", _NOT_NEGATIVE),
-        ("type(self) == int || self.matches('^[0-9]+%$')", "must be a count or a percentage"),
-        (
-            "type(self) == int || !self.matches('^[0-9]+%$') || self.matches('^0*(100|[0-9]{1,2})%$')",
-            "must not be greater than 100%",
-        ),
-    )
 
 
 def _template(description: str) -> Obj:
@@ -67,9 +48,7 @@ _GROUP = _object(
             "The leader's pod template. Without one, the leader uses workerTemplate."
         ),
         "workerTemplate": _template("The workers' pod template."),
-        "size": _at_least(
-            1, "size must be equal or greater than 1", "Pods in each group, the leader included.", default=1
-        ),
+        "size": _count("Pods in each group, the leader included.", minimum=1, default=1),
         "restartPolicy": _choice(
             "What a failed pod or restarted container does to its group. RecreateGroupOnPodRestart replaces "
             "the whole group, RecreateGroupAfterStart does so once none of its pods is pending, and None "
@@ -84,11 +63,7 @@ _GROUP = _object(
                     "LeaderWorker",
                     "LeaderExcluded",
                 ),
-                "subGroupSize": _at_least(
-                    1,
-                    "subGroupSize must be equal or greater than 1",
-                    "Pods in each subgroup. It divides size or size - 1.",
-                ),
+                "subGroupSize": _count("Pods in each subgroup. It divides size or size - 1.", minimum=1),
             },
             ("self.subGroupSize == oldSelf.subGroupSize", "subGroupSize is immutable"),
             required=["subGroupSize"],
@@ -126,9 +101,7 @@ _ROLLOUT = _object(
             {
                 "maxUnavailable": _count_or_percent("Groups that may be down. A percentage rounds down.", 1),
                 "maxSurge": _count_or_percent("Extra groups that may run. A percentage rounds up.", 0),
-                "partition": _at_least(
-                    0, _NOT_NEGATIVE, "Groups below this index keep the old revision.", default=0
-                ),
+                "partition": _count("Groups below this index keep the old revision.", default=0),
             },
             default={},
         ),
