@@ -36,12 +36,9 @@ def leader_worker_set_crd() -> Obj:
         "labelSelectorPath": ".status.hpaPodSelector",
     }
     columns = [
-        {"name": name, "type": "integer", "jsonPath": path, "description": description}
-        for name, path, description in (
-            ("Ready", ".status.readyReplicas", "Groups whose pods are all Ready"),
-            ("Desired", ".spec.replicas", "Groups that should run"),
-            ("Up-to-date", ".status.updatedReplicas", "Groups at the current revision"),
-        )
+        {"name": "Ready", "type": "integer", "jsonPath": ".status.readyReplicas"},
+        {"name": "Desired", "type": "integer", "jsonPath": ".spec.replicas"},
+        {"name": "Up-to-date", "type": "integer", "jsonPath": ".status.updatedReplicas"},
     ]
     return _definition(LEADER_WORKER_SETS, LEADER_WORKER_SET_SCHEMA, {"status": {}, "scale": scale}, columns)
 
