@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import assert_never
 
-from covey.api.errors import BadRequest, Forbidden, Invalid, NotFound, TooLarge
+from covey.api.errors import AlreadyExists, ApiError, Conflict, NotFound, TooManyRequests, Unavailable
 from covey.api.objects import Obj, is_terminating, key_of, resource_version_of, uid_of
 from covey.reconcile.actions import (
     Action,
@@ -22,6 +22,9 @@ from covey.reconcile.context import Context
 
 # Enough writes to share one commit, and few enough that DNS and probes are not delayed.
 _CONCURRENT_ACTIONS = 64
+
+#: These come from a stale read or a server that is away, and a retry mends them.
+_PASSING = (AlreadyExists, Conflict, NotFound, TooManyRequests, Unavailable)
 
 
 class Executor:
@@ -68,8 +71,8 @@ class Executor:
     async def _create(self, action: Create) -> Obj:
         try:
             return await self._context.client.create(action.resource, action.obj)
-        except (Invalid, Forbidden, BadRequest, TooLarge) as error:
-            if action.on_behalf_of is not None:
+        except ApiError as error:
+            if action.on_behalf_of is not None and not isinstance(error, _PASSING):
                 failure = RecordEvent(
                     action.on_behalf_of, "FailedCreate", f"Error creating: {error}", warning=True
                 )

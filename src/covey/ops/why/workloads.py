@@ -19,6 +19,7 @@ from covey.ops.why.pods import explain_fault, explain_pod_readiness
 from covey.ops.why.reason import Reason, display_name, held_by_finalizers, warnings_about
 
 _PODS_SHOWN = 3
+_DEAD_WEBHOOK_ADVICE = "get that webhook's server running, or start the cluster with --no-webhooks"
 
 
 def explain_workload(obj: Obj, state: ClusterState) -> Reason:
@@ -102,4 +103,5 @@ def _workload_problems(obj: Obj, state: ClusterState) -> Iterator[Reason]:
     refused = (e for c in creators for e in warnings_about(c, state) if e.get("reason") == "FailedCreate")
     if event := next(refused, None):
         message = event.get("message", "")
-        yield Reason(message, missing_object_advice(message) or "correct the template")
+        advice = missing_object_advice(message) or "correct the template"
+        yield Reason(message, _DEAD_WEBHOOK_ADVICE if "failed calling webhook" in message else advice)
