@@ -43,9 +43,17 @@ def run_pytest(*arguments, cwd, programs):
 
 
 def test_redis_cluster(tmp_path):
-    report = run_pytest(cwd=ROOT / "examples/redis-cluster", programs=("redis-server", "redis-cli"))
+    report = run_pytest(
+        "--covey-artifacts",
+        tmp_path,
+        cwd=ROOT / "examples/redis-cluster",
+        programs=("redis-server", "redis-cli"),
+    )
     assert "1 failed, 2 passed" in report, report
     assert "assert None == 'paid'" in report
+    (page,) = tmp_path.rglob("*.html")
+    assert str(page) in report
+    assert any("Reconfiguring myself as a replica" in log.read_text() for log in page.parent.rglob("*.log"))
 
 
 def test_psycopg(tmp_path):
