@@ -26,6 +26,7 @@ from bench import (
     links,
     load,
     network,
+    operators,
     policies,
     scheduling,
     snapshots,
@@ -35,7 +36,7 @@ from bench import (
 )
 from bench.results import Check, Comparison, Measurements, line, table
 
-_SIDE_BY_SIDE = {"start": cold_start, "scheduling": scheduling, "watches": watches}
+_SIDE_BY_SIDE = {"start": cold_start, "scheduling": scheduling, "watches": watches, "operators": operators}
 _ALONE: dict[str, Callable[[], Awaitable[list[Check]]]] = {
     "pods": scheduling.grow_pods,
     "groups": scheduling.grow_groups,

@@ -11,7 +11,7 @@ from covey.api import resources as r
 from covey.api.errors import ApiError
 from covey.api.verbs import PatchType
 from tests.apiserver.admission import test_pod_security as pod_security
-from tests.apiserver.admission import test_rules as rules
+from tests.apiserver.admission import test_policies as policies
 from tests.apiserver.admission.test_conversion import *  # noqa: F403
 from tests.apiserver.admission.test_pod_security import *  # noqa: F403
 from tests.apiserver.admission.test_policies import *  # noqa: F403
@@ -36,12 +36,16 @@ async def both(served, sandbox):
 
 
 async def test_the_libraries(sandbox):
-    expressions = [*TRUE, *FAILING]
-    checks = {f"f{n}": rules.checked(rules.INTEGER, each) for n, each in enumerate(expressions)}
-    (widgets,) = await sandbox.define(rules.version(rules.fields(**checks)))
-    for name, expression in zip(checks, expressions, strict=True):
-        found = await rules.refusal(sandbox.create(widgets, options=DRY, spec={name: 1}))
-        assert found is None if expression in TRUE else "evaluating rule" in found, (expression, found)
+    """In a policy, since a definition's rules must also pass an estimate of their cost."""
+
+    async def warnings():
+        await sandbox.create(r.SECRETS, options=DRY)
+        return sandbox.warnings
+
+    checks = ({"expression": each} for each in (*TRUE, *FAILING))
+    await policies.bind(sandbox, *checks, binding={"validationActions": ["Warn"]})
+    failures = [each.partition("': ")[2].partition(" resulted in")[0] for each in await eventually(warnings)]
+    assert failures == [f"expression '{each}'" for each in FAILING]
 
 
 async def record(sandbox):
@@ -71,7 +75,7 @@ async def record(sandbox):
         spec=pod_security.spec() | {"serviceAccountName": "default", "automountServiceAccountToken": False},
     )
     with suppress(ApiError):  # it has no node
-        await client.get_raw(r.PODS.path(*key, "exec") + "?command=ls&stdout=1&container=c")
+        await client.exec(key, "c", ["ls"])
     await client.post(
         r.PODS, key, "eviction", {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": key._asdict()}
     )
@@ -104,7 +108,7 @@ CONTAINER_CONTEXTS = CONTEXTS | {
     "capabilities": [{"drop": ["ALL"]}, {"add": ["CHOWN", "NET_RAW"]}, {"drop": ["ALL"], "add": ["KILL"]}],
 }
 POD_CONTEXTS = CONTEXTS | {
-    "sysctls": [[{"name": "net.ipv4.tcp_rmem", "value": "1"}, {"name": "kernel.sem", "value": "1"}]]
+    "sysctls": [[{"name": "net.ipv4.tcp_rmem", "value": "1"}, {"name": "net.core.somaxconn", "value": "1"}]]
 }
 
 

@@ -12,13 +12,16 @@ from tests.apiserver.admission.test_rules import INTEGER, checked, fields, refus
 from tests.apiserver.objects import config_map
 from tests.support.webhooks import rule
 
-GROWS = "'aaaaaaaaaa'" + ".replace('a', 'aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa')" * 7 + ".size() > self"
-SPINS = "[lists.range(300000)].all(l, lists.range(5000).all(n, l.isSorted()))"
-LOOPS = "lists.range(200).all(a, lists.range(200).all(b, true))"
+TIMES_32 = f".replace('a', '{'a' * 32}')"
+GROWS = f"'aaaaaaaaaa'{TIMES_32 * 7}.size() > self"
+SPINS = f"['aaaaaaaaaa'{TIMES_32 * 3}.split('')].all(l, {[1] * 2000}.all(n, l.isSorted()))"
+LOOPS = f"{[1] * 200}.all(a, {[1] * 200}.all(b, true))"
 
 
 @pytest.mark.parametrize(
-    ("expression", "message"), [(GROWS, "was stopped"), (SPINS, "2 s of CPU"), (LOOPS, "budget")]
+    ("expression", "message"),
+    [(GROWS, "was stopped"), (SPINS, "2 s of CPU"), (LOOPS, "budget")],
+    ids=("memory", "time", "loops"),
 )
 async def test_no_rule_stalls_the_cluster_or_takes_its_memory(sandbox, expression, message):
     (widgets,) = await sandbox.define(

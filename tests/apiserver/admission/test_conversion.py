@@ -28,7 +28,9 @@ def convert(request):
         {
             **obj,
             "apiVersion": wanted,
-            "spec": dict.fromkeys([FIELDS[wanted[-2:]], "extra"], *obj["spec"].values()),
+            "spec": dict.fromkeys(
+                [FIELDS[wanted[-2:]], "extra"], obj["spec"][FIELDS[obj["apiVersion"][-2:]]]
+            ),
         }
         for obj in request["objects"]
     ]

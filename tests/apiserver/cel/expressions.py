@@ -37,7 +37,6 @@ sets.contains([1, 2], [2]) && sets.equivalent([1, 2], [2, 1]) && !sets.intersect
 '%s is %d'.format(['a', 1]) == 'a is 1'
 {'a': 1}.?b.orValue(2) == 2 && [1][?0].hasValue() && optional.of(1).value() == 1
 {'a': 1}.all(key, value, key == 'a' && value == 1) && [5].exists(index, item, index == 0)
-[2, 1, 2].distinct().sort() == [1, 2] && [[1], [2]].flatten() == [1, 2] && lists.range(2) == [0, 1]
 1 < 1.5 && 2.0 >= 1u
 timestamp('2020-01-01T00:00:00Z') + duration('1h') > timestamp('2020-01-01T00:30:00Z')
 'abc'.matches('^(?i)A')

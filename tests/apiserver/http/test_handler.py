@@ -282,3 +282,38 @@ async def test_metrics(http):
     assert samples["apiserver_request_total", "201", "CREATE", "configmaps"] == 1
     assert samples["apiserver_request_duration_seconds_count", "CREATE"] == 1
     assert samples["apiserver_storage_objects", "configmaps"] == 1
+
+
+async def test_openapi_v2_has_the_schemas(http):
+    _, swagger = await http("GET", "/openapi/v2")
+    assert "replicas" in swagger["definitions"]["io.k8s.api.apps.v1.StatefulSetSpec"]["properties"]
+
+
+async def test_kubectl_reads_openapi_v2_as_protobuf(served):
+    explained = await served.kubectl("explain", "lws.spec.replicas", "--output=plaintext-openapiv2")
+    assert "replicas <integer>" in explained.stdout
+
+
+async def test_a_status_has_its_fields_in_kubernetes_order(http):
+    _, status = await http("GET", f"{MAPS}/missing")
+    assert list(status) == [
+        "kind",
+        "apiVersion",
+        "metadata",
+        "status",
+        "message",
+        "reason",
+        "details",
+        "code",
+    ]
+
+
+async def test_a_binding_binds_its_pod(http):
+    pods = "/api/v1/namespaces/default/pods"
+    await http(
+        "POST", pods, {"metadata": {"name": "a"}, "spec": {"containers": [{"name": "c", "image": "i"}]}}
+    )
+    await http(
+        "POST", "/api/v1/namespaces/default/bindings", {"metadata": {"name": "a"}, "target": {"name": "n"}}
+    )
+    assert (await http("GET", f"{pods}/a"))[1]["spec"]["nodeName"] == "n"

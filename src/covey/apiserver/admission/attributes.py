@@ -119,7 +119,8 @@ def _options(attributes: Attributes) -> Obj | None:
     if attributes.operation == "CONNECT":
         return None
     options = attributes.write.options
-    given = {"fieldManager": options.field_manager} if attributes.options is None else attributes.options
+    of_write = {"fieldManager": options.field_manager, "fieldValidation": options.validation}
+    given = of_write if attributes.options is None else attributes.options
     given = given | {"dryRun": ["All"] if options.dry_run else None}
     kind = {"kind": f"{attributes.operation.title()}Options", "apiVersion": "meta.k8s.io/v1"}
     return kind | {name: value for name, value in given.items() if value not in (None, "")}

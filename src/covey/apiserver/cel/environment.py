@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from cel_expr_python import cel
-from cel_expr_python.ext import ext_lists, ext_optional, ext_strings
+from cel_expr_python.ext import ext_optional, ext_strings
 
 from covey.apiserver.cel import authorizer, libraries
 from covey.apiserver.cel.tokens import with_optional_results
@@ -57,7 +57,7 @@ def _compile(expression: str, variables: tuple[str, ...]) -> cel.Expression:
 
 @cache
 def _environment(variables: tuple[str, ...]) -> cel.Env:
-    extensions = [ext_strings.ExtStrings(), ext_lists.ExtLists(), ext_optional.ExtOptional(), _kubernetes()]
+    extensions = [ext_strings.ExtStrings(), ext_optional.ExtOptional(), _kubernetes()]
     return cel.NewEnv(
         config=cel.NewEnvConfigFromYaml(_CONFIG),
         variables=dict.fromkeys(variables, cel.Type.DYN),

@@ -1,0 +1,56 @@
+"""Installs twelve operators' CustomResourceDefinitions, which are in ../shared/operators where that exists.
+
+covey's own LeaderWorkerSet definition cannot be replaced, so upstream's is moved to another group. Conversion
+webhooks are left out, as their pods do not run.
+"""
+
+import gzip
+import time
+from pathlib import Path
+
+from bench.api_steps import until
+from bench.clusters import Parts, Starter
+from bench.results import Comparison, Measurements
+from covey.api.manifest.parse import parse_manifests
+from covey.api.objects import Obj, has_condition, name_of
+from covey.api.resources import CRDS, LEADER_WORKER_SETS
+
+
+def operators() -> list[Path]:
+    return sorted((Path(__file__).resolve().parents[2] / "shared/operators").glob("*.yaml.gz"))
+
+
+ROUNDS = 2 if operators() else 0
+COMPARISONS = (
+    Comparison("Installing twelve operators' definitions", "time", "s", 2),
+    Comparison("Memory then (PSS)", "memory", "MiB", 4),
+)[: 2 * bool(ROUNDS)]
+
+
+def definitions_of(operator: Path) -> list[Obj]:
+    crds = [obj for obj in _objects(gzip.decompress(operator.read_bytes())) if obj["kind"] == CRDS.kind]
+    return [crd | {"spec": crd["spec"] | {"conversion": {"strategy": "None"}}} for crd in crds]
+
+
+def samples_of(operator: Path) -> list[Obj]:
+    return _objects(operator.with_name(operator.name.replace(".yaml.gz", ".samples.yaml")).read_bytes())
+
+
+def _objects(data: bytes) -> list[Obj]:
+    moved = data.replace(LEADER_WORKER_SETS.group.encode(), b"leaderworkerset.example.com")
+    return [document.obj for document in parse_manifests(moved, "an operator")]
+
+
+async def measure(start: Starter, into: Measurements) -> None:
+    crds = {name_of(crd): crd for operator in operators() for crd in definitions_of(operator)}
+    with start(Parts.API) as cluster:
+        async with cluster.client() as client:
+            began = time.monotonic()
+            for crd in crds.values():
+                await client.create(CRDS, crd)
+            await until(
+                client, CRDS, lambda stored: all(has_condition(each, "Established") for each in stored)
+            )
+            into["time"].append(time.monotonic() - began)
+            await cluster.processes.cpu_seconds_when_idle()
+            into["memory"].append(cluster.processes.memory_mib())
