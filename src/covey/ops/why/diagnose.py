@@ -11,6 +11,7 @@ from covey.ops.why.objects import explain_node, explain_other, explain_pvc
 from covey.ops.why.pods import explain_pod, explain_pod_readiness
 from covey.ops.why.reason import Reason
 from covey.ops.why.services import explain_service
+from covey.ops.why.volumes import explain_volume
 from covey.ops.why.workloads import explain_workload
 
 RESOURCES_TO_READ = (
@@ -36,6 +37,7 @@ _EXPLAINERS = {
     kinds.NODES: explain_node,
     kinds.NETWORK_POLICIES: explain_network_policy,
     kinds.PVCS: explain_pvc,
+    kinds.PVS: explain_volume,
 }
 
 

@@ -8,6 +8,7 @@ from covey.faults.planner import active_faults
 from covey.faults.target import OnNode
 from covey.ops.why.pods import explain_fault, scheduling_blockers
 from covey.ops.why.reason import Reason, display_name, held_by_finalizers, warnings_about
+from covey.ops.why.volumes import why_unbound
 from covey.ops.why.workloads import explain_pods
 
 
@@ -29,7 +30,8 @@ def explain_pvc(pvc: Obj, state: ClusterState) -> Reason:
         return Reason(f"{display_name(pvc)} is being deleted", causes=list(causes))
     phase = dig(pvc, "status", "phase", default="Pending")
     return Reason(
-        f"{display_name(pvc)} is {phase}, and {f'in use by {users}' if users else 'no pod uses it'}"
+        f"{display_name(pvc)} is {phase}, and {f'in use by {users}' if users else 'no pod uses it'}",
+        causes=list(why_unbound(pvc, state)),
     )
 
 

@@ -27,8 +27,14 @@ from covey.ops.status import published_endpoints
 from covey.ops.why.containers import explain_container
 from covey.ops.why.network_policies import denied_to_pod
 from covey.ops.why.reason import Reason, display_name, held_by_finalizers, name_arguments, warnings_about
+from covey.ops.why.volumes import unbound_claims
 
 _SCHEDULING_ADVICE = (  # (a phrase in the scheduler's message, advice); the first match wins
+    ("unbound immediate", ""),
+    ("non-existent persistentvolume", ""),
+    ("pod is not owner", "delete that claim, or rename the pod's volume"),
+    ("available persistent volumes", "apply a PersistentVolume that suits the claim, on a node that fits"),
+    ("PersistentVolume's node affinity", "make room on a node that its volume reaches; see `kubectl get pv`"),
     ("persistentvolumeclaim", "create the claim, or correct its name"),
     ("Insufficient", "apply a Node whose status.capacity has that resource, or ask for less"),
     ("node affinity/selector", "label a node to match (`kubectl label node`), or relax the pod's selector"),
@@ -124,7 +130,7 @@ def _explain_unscheduled(pod: Obj, state: ClusterState) -> Reason:
         if "taint" in message
         else []
     )
-    return Reason(f"it fits on no node: {message}", advice, blockers[:5])
+    return Reason(f"it fits on no node: {message}", advice, [*blockers[:5], *unbound_claims(pod, state)])
 
 
 def _unknown_topology_key(pod: Obj, state: ClusterState) -> str | None:
