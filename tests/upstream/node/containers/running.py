@@ -16,8 +16,8 @@ from tests.support.programs import program
 from tests.upstream.node.containers.generated import CLAIM_SPEC, HOST
 from tests.upstream.node.containers.scenarios import STUCK
 
-#: More at once would make a kubelet on two cores time out.
-_AT_ONCE = 16
+#: More at once would take a machine with two cores past a load of 8.
+_AT_ONCE = 5
 _TIMEOUT_SECONDS = 120
 #: A busy kubelet reports these, and then goes on.
 _TRANSIENT = re.compile(r"failed to sync \w+ cache|not registered|PVC is not bound|failed to fetch")

@@ -26,7 +26,7 @@ def test_the_docs_list_exactly_the_known_differences():
     assert set(re.findall(r"^\| (.*?) \|", listed, re.MULTILINE)) - {"Subject", "---"} == set(KNOWN)
 
 
-@pytest.mark.timeout(600)
+@pytest.mark.timeout(900)
 async def test_a_container_sees_what_it_does_under_containerd(node_kubeconfig, embedded, tmp_path, capsys):
     for archive in archives():
         load_into_containerd(node_kubeconfig, archive)
