@@ -127,7 +127,9 @@ def test_an_api_service(ns):
         "covey-admin",
         False,
     )
-    published = ns.cluster.get("configmap/extension-apiserver-authentication", namespace="kube-system")
+    published = until(
+        lambda: ns.cluster.get("configmap/extension-apiserver-authentication", namespace="kube-system")
+    )
     assert "BEGIN CERTIFICATE" in published["data"]["requestheader-client-ca-file"]
     spec["service"]["name"] = "missing"
     ns.apply(api_service)

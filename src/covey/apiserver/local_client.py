@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from covey.api.crds import conversion_webhook
-from covey.api.errors import ApiError, BadRequest, Conflict, Expired, MethodNotAllowed, not_found
+from covey.api.errors import ApiError, BadRequest, Expired, MethodNotAllowed, not_found
 from covey.api.objects import Key, Obj, dig, key_of, name_of
 from covey.api.resources import CRDS, Resource
 from covey.api.selectors import EVERYTHING, Scope
@@ -30,7 +30,7 @@ from covey.store.watch_cache import WatchCache
 MAX_SELECTOR_TERMS = 100  # each is tested against every object and every event
 DELETES_PER_COMMIT = 100  # other requests, DNS and probes run between commits
 
-_MOST_ANSWERS = 200
+ADMISSION_SECONDS = 34  # kube-apiserver's limit on one write
 _POSTED = {
     "binding": ("v1", "Binding"),
     "eviction": ("policy/v1", "Eviction"),
@@ -187,7 +187,8 @@ class LocalClient:
     async def commit(self, verb: Callable[..., _T], *args: Any) -> _T:
         """Call `verb`, which stages a write, and wait for the commit. An error or a no-op waits too, because
         it may depend on another write that is not yet on disk."""
-        for _ in range(_MOST_ANSWERS):
+        deadline = None
+        while True:
             try:
                 result = verb(*args)
             except AnswerNeeded as needed:
@@ -198,8 +199,13 @@ class LocalClient:
             else:
                 await self.store.committed()
                 return result
-            await get_answer()
-        raise Conflict("the object kept changing while admission was checking this write; try again")
+            deadline = deadline or asyncio.get_running_loop().time() + ADMISSION_SECONDS
+            try:
+                async with asyncio.timeout_at(deadline):
+                    await get_answer()
+            except TimeoutError:
+                message = "Timeout: request did not complete within requested timeout"
+                raise ApiError.from_status({"code": 504, "reason": "Timeout", "message": message}) from None
 
     async def converted(self, resource: Resource, stored: Sequence[Obj]) -> Sequence[Obj]:
         """The objects, after their conversion webhook if they have one. `list` and `watch` leave that out,

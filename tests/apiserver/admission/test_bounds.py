@@ -7,6 +7,7 @@ import pytest
 from covey.api.errors import ApiError, NotFound
 from covey.api.objects import key_of
 from covey.api.resources import CONFIG_MAPS, FAULTS, SECRETS, VALIDATING_WEBHOOKS
+from covey.apiserver import local_client
 from tests.apiserver.admission.test_conversion import define
 from tests.apiserver.admission.test_rules import INTEGER, checked, fields, refusal, version
 from tests.apiserver.objects import config_map
@@ -74,6 +75,20 @@ async def test_an_object_stored_in_the_version_that_was_written_is_converted_fro
         await sandbox.patch(v1, {"metadata": {"labels": {"a": "b"}}})
     client.registry.outbound.calls_webhooks = True
     assert (await sandbox.client.get(v1, sandbox.key()))["spec"] == {"size": 1}
+    await sandbox.install(VALIDATING_WEBHOOKS, sandbox.hook("unrelated"))
+    client.registry.outbound.calls_webhooks = False
     await sandbox.client.delete(v1, sandbox.key())
     with pytest.raises(NotFound):
         await sandbox.client.get(v2, sandbox.key())
+
+
+async def test_a_write_that_keeps_losing_to_others_times_out(sandbox, client, monkeypatch):
+    async def interfere(_):
+        client.store.put(CONFIG_MAPS.id, client.store.latest(CONFIG_MAPS.id, sandbox.key()))
+        return {}
+
+    await sandbox.create(CONFIG_MAPS)
+    await sandbox.install(VALIDATING_WEBHOOKS, sandbox.hook("interfere", interfere))
+    monkeypatch.setattr(local_client, "ADMISSION_SECONDS", 0.2)
+    with pytest.raises(ApiError, match="did not complete"):
+        await sandbox.patch(CONFIG_MAPS, {"data": {"a": "b"}})

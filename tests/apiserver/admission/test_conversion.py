@@ -10,7 +10,7 @@ from covey.api.resources import MUTATING_WEBHOOKS
 from covey.api.selectors import Scope
 from covey.api.verbs import PatchType
 from tests.support.waiting import eventually
-from tests.support.webhooks import add, rule
+from tests.support.webhooks import DRY, add, rule
 
 FIELDS = {"v1": "size", "v2": "count"}
 
@@ -112,3 +112,9 @@ async def test_an_admission_hook_sees_the_version_that_it_asked_for(sandbox):
     assert (await sandbox.create(v2, spec={"count": 2}))["spec"] == {"count": 4}
     (review,) = [request for name, request in sandbox.reviews if name != "convert"]
     assert (review["kind"]["version"], review["requestKind"]["version"]) == ("v1", "v2")
+
+
+async def test_a_dry_run(sandbox):
+    for resource in await define(sandbox):
+        spec = {FIELDS[resource.version]: 1}
+        assert (await sandbox.create(resource, options=DRY, spec=spec))["spec"] == spec

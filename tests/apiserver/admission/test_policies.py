@@ -1,7 +1,13 @@
 import pytest
 
 from covey.api.errors import ApiError, Invalid
-from covey.api.resources import ADMISSION_POLICIES, ADMISSION_POLICY_BINDINGS, CONFIG_MAPS, SECRETS
+from covey.api.resources import (
+    ADMISSION_POLICIES,
+    ADMISSION_POLICY_BINDINGS,
+    CONFIG_MAPS,
+    MUTATING_WEBHOOKS,
+    SECRETS,
+)
 from tests.support.waiting import eventually
 from tests.support.webhooks import DRY, rule
 
@@ -109,3 +115,17 @@ async def test_parameters(sandbox):
 async def test_an_invalid_policy_or_binding(sandbox, validation, binding, message):
     with pytest.raises(Invalid, match=message):
         await bind(sandbox, validation, binding=binding)
+
+
+async def test_a_policy_sees_webhook_configurations(sandbox):
+    async def is_refused():
+        try:
+            await sandbox.create(MUTATING_WEBHOOKS, sandbox.namespace, options=DRY)
+        except Invalid as error:
+            return "denied request" in str(error)
+
+    only_this = rule(MUTATING_WEBHOOKS.plural, "CREATE", MUTATING_WEBHOOKS.group) | {
+        "resourceNames": [sandbox.namespace]
+    }
+    await bind(sandbox, {"expression": "false"}, matchConstraints={"resourceRules": [only_this]})
+    await eventually(is_refused)

@@ -317,3 +317,10 @@ async def test_a_binding_binds_its_pod(http):
         "POST", "/api/v1/namespaces/default/bindings", {"metadata": {"name": "a"}, "target": {"name": "n"}}
     )
     assert (await http("GET", f"{pods}/a"))[1]["spec"]["nodeName"] == "n"
+
+
+async def test_deleting_a_collection_stops_at_its_limit(http):
+    for name in "ab":
+        await http("POST", MAPS, {"metadata": {"name": name}})
+    await http("DELETE", f"{MAPS}?limit=1")
+    assert [each["metadata"]["name"] for each in (await http("GET", MAPS))[1]["items"]] == ["b"]

@@ -207,11 +207,11 @@ def test_a_simulated_pod_says_why_it_has_no_log(user):
 @pytest.mark.parametrize(
     ("line", "answer"),
     [
-        ("get --raw /api/v1/namespaces/default/pods/p:80/proxy", "only simulates its pods"),
-        ("top pods", "etrics not available"),
+        ("get --raw /api/v1/namespaces/NAMESPACE/pods/p:80/proxy", "only simulates its pods"),
+        ("top pods", "metrics not available yet"),
     ],
 )
 def test_what_is_not_served_fails_cleanly(user, line, answer):
     user.kubectl("run p --image=i")
     user.kubectl("wait --for=condition=Ready pod/p")
-    assert answer in user.fails(line).stderr
+    assert answer in user.fails(line.replace("NAMESPACE", user.namespace)).stderr

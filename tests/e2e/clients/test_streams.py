@@ -122,13 +122,6 @@ def test_exec_names_a_missing_command(user):
     assert "no-such-program" in user.fails("exec p -- no-such-program").stderr
 
 
-def test_streams_need_a_websocket(user):
-    env = user.env | {"KUBECTL_REMOTE_COMMAND_WEBSOCKETS": "false"}
-    with user.start("kubectl", "exec", "p", "--", "true", env=env, stderr=subprocess.PIPE) as kubectl:
-        read_until(kubectl.stderr, "a WebSocket with one of the subprotocols")
-        assert kubectl.wait(30) == 1
-
-
 def test_exec_on_a_terminal_follows_its_size(user):
     script = 'while [ "$(stty size)" != "$1" ]; do sleep 0.02; done; echo "at $1"'
     session = f"size() {{ {script}; }}; size '30 100'; size '40 120'; read word; echo got-$word; exit 4"

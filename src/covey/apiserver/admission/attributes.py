@@ -86,7 +86,9 @@ def admission_request(attributes: Attributes, version: Resource, obj: Obj | None
     write = attributes.write
     request: Obj = {"kind": _kind_of(obj or old), "resource": _resource_of(version)}
     request |= {
-        "requestKind": _kind_of(attributes.obj or attributes.old),
+        "requestKind": _kind_of(
+            attributes.obj or {"apiVersion": write.resource.api_version, "kind": write.resource.kind}
+        ),
         "requestResource": _resource_of(write.resource),
     }
     optional = {

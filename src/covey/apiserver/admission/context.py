@@ -36,7 +36,7 @@ class AdmissionContext:
 
     async def convert(self, obj: Obj | None, source: Resource, target: Resource) -> Obj | None:
         """A subresource's own kind, such as Scale, has one version."""
-        if obj is None or source == target or obj["kind"] != source.kind:
+        if obj is None or obj["apiVersion"] == target.api_version or obj["kind"] != source.kind:
             return obj
         if conversion_webhook(source) is not None:
             return (

@@ -29,8 +29,9 @@ if TYPE_CHECKING:
     from covey.apiserver.registry.registry import Registry
 
 _CONFIGURATIONS = (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS, ADMISSION_POLICIES, ADMISSION_POLICY_BINDINGS)
-#: No webhook or policy sees these, so a broken one can always be removed, and a fault always healed.
-_EXEMPT = {resource.id for resource in (*_CONFIGURATIONS, FAULTS)}
+#: So that a broken policy or webhook can always be removed, and a fault always healed.
+_NO_POLICY_SEES = {resource.id for resource in (ADMISSION_POLICIES, ADMISSION_POLICY_BINDINGS, FAULTS)}
+_NO_WEBHOOK_SEES = _NO_POLICY_SEES | {MUTATING_WEBHOOKS.id, VALIDATING_WEBHOOKS.id}
 _HOLD_EXPRESSIONS = {resource.id for resource in (CRDS, *_CONFIGURATIONS[:3])}
 
 
@@ -63,7 +64,7 @@ class DynamicAdmission:
     ) -> Obj:
         """Returns the request's own object unless a webhook has changed it."""
         obj = attributes.obj
-        if self._mutating and not self._is_exempt(attributes):
+        if self._mutating and not self._is_exempt(attributes, _NO_WEBHOOK_SEES):
             from covey.apiserver.admission import webhooks
 
             if webhooks.any_match(self._context, self._mutating, attributes):
@@ -75,7 +76,7 @@ class DynamicAdmission:
         write = attributes.write
         if not write.subresource or write.subresource == "ephemeralcontainers":
             self._check_pod_security(attributes)
-        if not (self._bindings or self._validating) or self._is_exempt(attributes):
+        if not (self._bindings or self._validating) or self._is_exempt(attributes, _NO_POLICY_SEES):
             return
         from covey.apiserver.admission import policies, webhooks
 
@@ -83,7 +84,9 @@ class DynamicAdmission:
             write.answer(
                 "policies", attributes.old, partial(policies.validate, self._context, matches, attributes)
             )
-        if webhooks.any_match(self._context, self._validating, attributes):
+        if write.resource.id not in _NO_WEBHOOK_SEES and webhooks.any_match(
+            self._context, self._validating, attributes
+        ):
             write.answer(
                 "validate",
                 attributes.old,
@@ -137,10 +140,10 @@ class DynamicAdmission:
 
             plugin.admit(attributes, namespace, self._registry.store)
 
-    def _is_exempt(self, attributes: Attributes) -> bool:
+    def _is_exempt(self, attributes: Attributes, resources: set[str]) -> bool:
         write = attributes.write
         resumes = write.resource is NODES or (write.resource is PODS and write.subresource == "status")
-        return write.resource.id in _EXEMPT or (self.resuming and resumes and write.user is CONTROLLERS)
+        return write.resource.id in resources or (self.resuming and resumes and write.user is CONTROLLERS)
 
     def _on_configuration(self, resource: Resource, old: Obj | None, new: Obj | None) -> None:
         objects = self._by_name[resource]

@@ -67,12 +67,9 @@ class Aggregator:
             self._changed.clear()
             pause = _RETRY_SECONDS
             with suppress(ApiError):
-                await self._publish_authority(ca_pem)
-                pause = (
-                    _RECHECK_SECONDS
-                    if all(await asyncio.gather(*map(self._check, self._remote())))
-                    else pause
-                )
+                available = await asyncio.gather(*map(self._check, self._remote()))
+                await self._publish_authority(ca_pem)  # last, since a webhook may refuse it
+                pause = _RECHECK_SECONDS if all(available) else pause
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._changed.wait(), pause)
 

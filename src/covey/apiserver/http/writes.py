@@ -103,7 +103,7 @@ class WriteHandler:
 
         resource = write.resource
         listed, revision = await self._client.list(resource, scope_of(info, request.query))
-        selected = await self._client.converted(resource, listed)
+        selected = await self._client.converted(resource, listed[: query_int(request.query, "limit") or None])
         for start in range(0, len(selected), DELETES_PER_COMMIT):
             deletions = map(delete, selected[start : start + DELETES_PER_COMMIT])
             for failure in filter(None, await asyncio.gather(*deletions, return_exceptions=True)):

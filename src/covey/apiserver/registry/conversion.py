@@ -52,7 +52,9 @@ def to_served_version(resource: Resource, stored: Obj) -> Obj:
 
 def with_current_schema(resource: Resource, stored: Obj) -> Obj:
     """Prunes and defaults a custom object that was written before its definition last changed."""
-    if resource.definition is None or resource_version_of(stored) > resource_version_of(resource.definition):
+    if resource.definition is None or "resourceVersion" not in stored["metadata"]:  # as in a dry run
+        return stored
+    if resource_version_of(stored) > resource_version_of(resource.definition):
         return stored
     return pruned(in_version(resource, stored["apiVersion"]), stored, with_defaults=True)
 

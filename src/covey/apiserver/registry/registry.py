@@ -153,7 +153,7 @@ class Registry:
         return self._replace(write, old, patched)
 
     def admit_and_delete(self, write: WriteRequest, options: DeleteOptions) -> tuple[Obj, bool]:
-        old = self.current(write) if self.admission.has_hooks else self.require(write.resource, write.key)
+        old = self.require(write.resource, write.key)  # admission converts it, for a hook that matches
         deletion.check_preconditions(write.resource, old, options)
         self.admission.admit(Attributes(write, "DELETE", None, old, options.to_json()))
         return self.delete(write.resource, write.key, options)

@@ -8,6 +8,7 @@ import errno
 import hashlib
 import os
 import re
+import signal
 import sqlite3
 import stat
 import sys
@@ -122,6 +123,7 @@ def _write_back_mapped_pages(directory: Path) -> None:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("the snapshot was stopped"))  # and the cluster thawed
     try:
         take_snapshot(ClusterDirectory.at(sys.argv[1]), Path(sys.argv[2]))
     except CoveyError as failure:
