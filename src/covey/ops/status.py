@@ -20,13 +20,13 @@ from covey.api.objects import (
     uid_of,
 )
 from covey.api.pods import container_statuses, ip_of, is_finished, is_ready, node_of, phase_of
-from covey.api.resources import ENDPOINT_SLICES, FAULTS, NODES, SERVICES
+from covey.api.resources import ENDPOINT_SLICES, FAULTS, NETWORK_POLICIES, NODES, PVCS, SERVICES
 from covey.api.well_known import AFFINITY, LWS_GROUP_INDEX, ZONE
 from covey.faults.planner import active_faults
 from covey.faults.view import FaultView, fault_view
 from covey.ops.readiness import WORKLOADS, readiness, top_level_workloads
 
-OVERVIEW_RESOURCES = (*WORKLOADS, NODES, SERVICES, ENDPOINT_SLICES, FAULTS)
+OVERVIEW_RESOURCES = (*WORKLOADS, NODES, SERVICES, ENDPOINT_SLICES, FAULTS, PVCS, NETWORK_POLICIES)
 #: Only this many restart loops have their last lines read.
 LOOPS_WITH_LINES = 5
 
@@ -86,6 +86,9 @@ class Overview(TypedDict):
     faults: list[str]
     faultDetails: list[FaultView]
     restartLoops: list[RestartLoopView]
+    #: Both as NAMESPACE/NAME.
+    unboundClaims: list[str]
+    networkPolicies: list[str]
 
 
 def overview(state: ClusterState, loops: Sequence[RestartLoopView] = ()) -> Overview:
@@ -106,6 +109,8 @@ def overview(state: ClusterState, loops: Sequence[RestartLoopView] = ()) -> Over
         "faults": list(map(str, active_faults(state))),
         "faultDetails": list(map(fault_view, active_faults(state))),
         "restartLoops": list(loops),
+        "unboundClaims": [str(key_of(c)) for c in state.all(PVCS) if dig(c, "status", "phase") != "Bound"],
+        "networkPolicies": [str(key_of(policy)) for policy in state.all(NETWORK_POLICIES)],
     }
 
 

@@ -22,6 +22,7 @@ from covey.ops.status import (
 
 _MAX_PODS_PER_CELL = 8
 _MAX_ROWS = 30
+_MAX_NAMES = 8
 _QUOTED_LINES = 3
 _NO_NODE = "(no node)"
 _TRANSIENT_STATES = ("Pending", "Starting", "ContainerCreating", "NotReady", "SchedulingGated", "Terminating")
@@ -37,11 +38,21 @@ def render_overview(overview: Overview) -> RenderableType:
     parts: list[RenderableType] = [_workloads(overview)]
     if overview["services"]:
         parts += [Text(), _services(overview["services"])]
+    if overview["networkPolicies"]:
+        parts += [Text(), _names("network policies", overview["networkPolicies"], "")]
+    if overview["unboundClaims"]:
+        parts += [Text(), _names("claims with no volume yet", overview["unboundClaims"], "yellow")]
     if overview["restartLoops"]:
         parts += [Text(), *_restart_loops(overview["restartLoops"])]
     if overview["faultDetails"]:
         parts += [Text(), *map(_fault, overview["faultDetails"])]
     return Group(*parts)
+
+
+def _names(title: str, keys: Sequence[str], style: str) -> Text:
+    shown = ", ".join(key.removeprefix("default/") for key in keys[:_MAX_NAMES])
+    more = f" and {len(keys) - _MAX_NAMES} more" if len(keys) > _MAX_NAMES else ""
+    return _text(f"{title}: {shown}{more}", style)
 
 
 def _restart_loops(loops: Sequence[RestartLoopView]) -> Iterator[Text]:
