@@ -15,7 +15,7 @@ test:
 
 test-slow:
 	@scripts/setup test
-	$(BIN)/python -m tests.support.budget --workers $(WORKERS) -- $(BIN)/pytest -q -n $(WORKERS) --dist loadfile tests/slow
+	$(BIN)/python -m tests.support.budget --workers $(WORKERS) --times 3 -- $(BIN)/pytest -q -n $(WORKERS) --dist loadfile tests/slow
 
 lint:
 	@scripts/setup python

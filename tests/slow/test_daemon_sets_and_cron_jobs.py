@@ -21,7 +21,7 @@ def test_wait_and_why_know_both_and_simulated_jobs_succeed():
         assert cluster.why("daemonset/agent") == "daemonset/agent is ready: 3/3 pods ready"
         assert "-02-28T23:00:00Z" in cluster.why("cronjob/backup")
         cluster.apply(scenarios.daemon_set("agent", nodeSelector={"disk": "ssd"}))
-        assert "no node suits it" in cluster.why("daemonset/agent")
+        assert "leaves out node-0, node-1, node-2" in cluster.why("daemonset/agent")
         job = scenarios.cron_job("hook", "")["spec"]["jobTemplate"]["spec"] | {"completions": 3}
         cluster.apply({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "hook"}, "spec": job})
         cluster.wait("job/hook")

@@ -44,8 +44,7 @@ def run_pytest(*arguments, cwd, programs):
 
 def test_redis_cluster(tmp_path):
     report = run_pytest(
-        "--covey-artifacts",
-        tmp_path,
+        f"--covey-artifacts={tmp_path}",
         cwd=ROOT / "examples/redis-cluster",
         programs=("redis-server", "redis-cli"),
     )

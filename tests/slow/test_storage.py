@@ -35,6 +35,10 @@ def test_only_reclaiming_a_provisioned_volume_deletes_data(tmp_path):
             volume("local", {"local": {"path": str(users)}}, nodeAffinity=only_on("node-1"), **deleting),
             volume("remote", {"nfs": {"server": "nfs.example.com", "path": "/"}}, **deleting),
             *(claim(name, volumeName=name) for name in ("own", "local", "remote")),
+        )
+        # A claim with no class would take any of those volumes that is still free.
+        until(lambda: {each["status"]["phase"] for each in cluster.list("pv")} == {"Bound"})
+        cluster.apply(
             claim("retained", storageClassName="keep"),
             claim("plain"),
             *(pod(name, "host", name) for name in ("own", "local", "remote", "retained", "plain")),

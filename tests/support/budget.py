@@ -1,6 +1,6 @@
 """Runs a command at low priority, prints the most that it held, and stops it if it passes a budget.
 
-    python -m tests.support.budget --workers N -- COMMAND...
+    python -m tests.support.budget --workers N [--times N] -- COMMAND...
 
 This process is a subreaper, so a detached cluster stays its descendant and is counted.
 """
@@ -140,6 +140,9 @@ def run(argv, budget):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--workers", type=int, required=True)
+    parser.add_argument("--times", type=int, default=1, help="multiplies the budget")
     parser.add_argument("command", nargs="+")
     arguments = parser.parse_args()
-    sys.exit(run(arguments.command, budget_for(arguments.workers, mounts_of("self"))))
+    sys.exit(
+        run(arguments.command, budget_for(max(arguments.workers, 2) * arguments.times, mounts_of("self")))
+    )

@@ -14,6 +14,7 @@ Allowed:
 - start-up, until the API is served, and the last steps of shutting down;
 - first-use imports, and reading covey's own code and data. Each happens once, so their sum is bounded, and
   importing everything at the start would slow every start;
+- reading a CronJob's time zone, which likewise happens once;
 - pausing a container, which lists its own /proc: the pause must hold when the call returns;
 - SQLite statements. They touch its page cache, and the commit has a thread.
 
@@ -41,7 +42,11 @@ _COMPONENTS = tuple(
     f"{_COVEY}{package}/"
     for package in ("apiserver", "controllers", "scheduler", "kubelet", "proxy", "dns", "faults", "store")
 )
-_ALLOWED_CALLERS = {("embedded/run_cluster.py", "run_cluster"), ("linux/sandbox/sandbox.py", "set_paused")}
+_ALLOWED_CALLERS = {
+    ("embedded/run_cluster.py", "run_cluster"),
+    ("linux/sandbox/sandbox.py", "set_paused"),
+    ("api/kinds/cronjob/schedule.py", "load_zone"),
+}
 
 _AUDITED = frozenset(
     """open os.chmod os.chown os.link os.listdir os.mkdir os.remove os.rename os.rmdir os.scandir os.symlink

@@ -21,6 +21,7 @@ from covey.embedded.snapshot.freeze import frozen_cluster
 from covey.embedded.snapshot.manifest import FILES, MANIFEST, STORE, VOLUME_DEPTH, Entry, Manifest
 from covey.linux import file_tree
 from covey.linux.file_copy import copy_file
+from covey.linux.files import explain_full_disk
 from covey.linux.syscalls import sync_filesystem
 
 _KINDS = {stat.S_IFDIR: "directory", stat.S_IFREG: "file", stat.S_IFLNK: "symlink", stat.S_IFIFO: "fifo"}
@@ -129,4 +130,5 @@ if __name__ == "__main__":
     except CoveyError as failure:
         sys.exit(str(failure))
     except (OSError, sqlite3.Error) as failure:
-        sys.exit(f"cannot write the snapshot {sys.argv[2]}: {getattr(failure, 'strerror', failure)}")
+        cause = explain_full_disk(Path(sys.argv[2])) or getattr(failure, "strerror", failure)
+        sys.exit(f"cannot write the snapshot {sys.argv[2]}: {cause}")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -20,7 +20,8 @@ _DESCRIPTORS = {
     "@hourly": "0 * * * *",
 }
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
-_DURATION_PART = r"([0-9]{1,12}(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h)"
+_DURATION_PART = re.compile(r"([0-9]{1,12}(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h)")
+_DURATION = re.compile(f"(?:{_DURATION_PART.pattern})+")
 
 
 class _Field(NamedTuple):
@@ -100,7 +101,9 @@ def parse_schedule(text: str, time_zone: str = "") -> Schedule:
     return Calendar(minutes, expressions, load_zone(time_zone) if time_zone else UTC)
 
 
+@cache
 def load_zone(name: str) -> ZoneInfo:
+    """Reads each zone's small file once."""
     try:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):
@@ -109,9 +112,9 @@ def load_zone(name: str) -> ZoneInfo:
 
 def _duration(schedule: str) -> float:
     text = schedule.removeprefix("@every ")
-    if text != "0" and not re.fullmatch(f"(?:{_DURATION_PART})+", text):
+    if text != "0" and not _DURATION.fullmatch(text):
         raise ValueError(f'failed to parse duration {schedule}: time: invalid duration "{text}"')
-    return sum(float(count) * _SECONDS[unit] for count, unit in re.findall(_DURATION_PART, text))
+    return sum(float(count) * _SECONDS[unit] for count, unit in _DURATION_PART.findall(text))
 
 
 def _is_any(word: str) -> bool:
