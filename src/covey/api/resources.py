@@ -198,7 +198,6 @@ _stored("resource.k8s.io/v1", "DeviceClass", "deviceclasses", namespaced=False, 
 _stored("resource.k8s.io/v1", "ResourceClaim", "resourceclaims", "", "status")
 _stored("resource.k8s.io/v1", "ResourceClaimTemplate", "resourceclaimtemplates")
 _stored("resource.k8s.io/v1", "ResourceSlice", "resourceslices", namespaced=False, generation=True)
-_stored("v1", "ComponentStatus", "componentstatuses", "cs", namespaced=False)
 _stored(
     "certificates.k8s.io/v1",
     "CertificateSigningRequest",
