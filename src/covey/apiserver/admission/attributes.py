@@ -121,7 +121,7 @@ def _options(attributes: Attributes) -> Obj | None:
     if attributes.operation == "CONNECT":
         return None
     options = attributes.write.options
-    of_write = {"fieldManager": options.field_manager, "fieldValidation": options.validation}
+    of_write = {"fieldManager": options.field_manager, "fieldValidation": attributes.write.field_validation}
     given = of_write if attributes.options is None else attributes.options
     given = given | {"dryRun": ["All"] if options.dry_run else None}
     kind = {"kind": f"{attributes.operation.title()}Options", "apiVersion": "meta.k8s.io/v1"}

@@ -53,6 +53,7 @@ class WriteHandler:
                     return await self._delete_collection(request, info, write, options)
                 return codec.respond(await self._delete(write, options), 200, warnings)
             write.options = _write_options(request, warnings.append)
+            write.field_validation = request.query.get("fieldValidation", "")
             if MASTERS not in user.groups:
                 write.guard = partial(self._authorize_write, user, info, resource)
             if info.verb == "patch":

@@ -35,6 +35,8 @@ class WriteRequest:
     options: WriteOptions = PLAIN_WRITE
     user: UserInfo = CONTROLLERS
     guard: Guard | None = None
+    #: The `fieldValidation` parameter as it was given, for admission to see.
+    field_validation: str = ""
     created: bool = False  # set by the registry
     _answers: dict[Hashable, Any] = field(default_factory=dict)
     _warnings: set[str] = field(default_factory=set)
