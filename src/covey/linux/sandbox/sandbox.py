@@ -59,8 +59,7 @@ class Command:
     def signal_group(self, number: int) -> None:
         """Signals its process group, which crun is not in."""
         if self.monitor.returncode is None:
-            with suppress(OSError):
-                os.killpg(os.getpgid(self.pid), number)
+            signal_group_of(self.pid, number)
 
 
 class Sandbox:
@@ -205,6 +204,16 @@ def check_command(root: RootFs, command: Sequence[str], spec: ContainerSpec) -> 
         raise NotRunnableError(problem)
 
 
+def signal_group_of(pid: int, number: int) -> None:
+    """A process that has no group of its own yet is signalled alone."""
+    with suppress(OSError):
+        # To the kernel, group 0 is the caller's and group 1 is every process.
+        if (group := os.getpgid(pid)) in (0, 1, os.getpgrp()):
+            os.kill(pid, number)
+        else:
+            os.killpg(group, number)
+
+
 def _kill_all_in(mount_namespace: int) -> None:
     """Kills what a command leaves behind in a PID namespace that goes on without it."""
     wanted, killed = os.fstat(mount_namespace), set[str]()
@@ -224,8 +233,7 @@ def _discard(job: Future[Launched]) -> None:
         return
     launched = job.result()
     if launched.pidfd is not None:
-        with suppress(OSError):
-            os.killpg(os.getpgid(launched.pid), signal.SIGKILL)
+        signal_group_of(launched.pid, signal.SIGKILL)
         os.close(launched.pidfd)
     launched.streams.close()
     launched.monitor.wait()
