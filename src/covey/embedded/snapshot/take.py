@@ -130,5 +130,5 @@ if __name__ == "__main__":
     except CoveyError as failure:
         sys.exit(str(failure))
     except (OSError, sqlite3.Error) as failure:
-        cause = explain_full_disk(Path(sys.argv[2])) or getattr(failure, "strerror", failure)
+        cause = explain_full_disk(Path(sys.argv[2])) or getattr(failure, "strerror", None) or failure
         sys.exit(f"cannot write the snapshot {sys.argv[2]}: {cause}")
