@@ -39,6 +39,7 @@ def count_received(udp):
 @isolated
 async def test_a_query_neither_waits_behind_a_flood_nor_is_lost_in_it(tmp_path, monkeypatch):
     monkeypatch.setattr("covey.dns.udp_queues._MAX_TURN", 16)  # sending the flood holds up this loop
+    monkeypatch.setattr("covey.dns.udp_queues._REST_SECONDS", 0)  # turns are counted here, not timed
     query = dns.message.make_query(API, "A").to_wire()
     async with two_pods(tmp_path) as network:
         client, flooders = await network.udp("client"), [await network.udp("flooder") for _ in range(2)]
@@ -57,6 +58,47 @@ async def test_a_query_neither_waits_behind_a_flood_nor_is_lost_in_it(tmp_path, 
 
         await eventually(lambda: overtakes(flooders[0]), 10)
         assert await overtakes(flooders[1])
+
+
+@isolated
+async def test_only_a_queue_that_overflows_rests(tmp_path, monkeypatch):
+    monkeypatch.setattr("covey.dns.udp_queues._MAX_TURN", 16)
+    monkeypatch.setattr("covey.dns.udp_queues._REST_SECONDS", 3600)
+    query = dns.message.make_query(API, "A").to_wire()
+    async with two_pods(tmp_path) as network:
+        client, flooder = await network.udp("client"), await network.udp("flooder")
+
+        async def answers(sender, queries):
+            for _ in range(queries):
+                sender.sendto(query, (DNS_IP, 53))
+            received = 0
+            for _ in range(queries):  # a turn for each, which is more than enough
+                await asyncio.sleep(0)
+                received += count_received(sender)
+            return received
+
+        async def flooder_rests():
+            return await answers(flooder, 4000) == 0
+
+        await eventually(flooder_rests, 10)
+        assert [await answers(client, 100) for _ in range(20)] == [100] * 20
+
+
+@isolated
+async def test_a_pod_that_stops_flooding_is_answered_again(tmp_path):
+    query = dns.message.make_query(API, "A").to_wire()
+    async with two_pods(tmp_path) as network:
+        flooder, later = await network.udp("flooder"), await network.udp("flooder")
+        for _ in range(10):
+            for _ in range(4000):
+                flooder.sendto(query, (DNS_IP, 53))
+            await resolve(network, API)
+
+        def is_answered():
+            later.sendto(query, (DNS_IP, 53))
+            return count_received(later)
+
+        await eventually(is_answered, 10)
 
 
 @isolated

@@ -1,11 +1,13 @@
 """Reads UDP queries fairly: a busy source gets a socket, and so a queue in the kernel, of its own.
 
 A flood then overflows only the flooder's queue, and each queue has a short turn on the event loop.
+A queue that overflows rests between turns: a loop that never sleeps is scheduled late on a busy machine.
 """
 
 import asyncio
 import logging
 import socket
+import struct
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from time import monotonic
@@ -23,6 +25,10 @@ _MAX_QUERY = 4096
 _MAX_OWN_QUEUES = 32
 _IDLE_SECONDS = 10
 _RECEIVE_BUFFER = 1 << 20
+_REST_SECONDS = 0.005
+_SO_MEMINFO = 55
+#: Its ninth field counts the datagrams that a socket has dropped.
+_MEMINFO_DROPS = struct.Struct("32xI")
 
 #: Answers a query that is not in the cache, and returns how much of the turn that took.
 Answer = Callable[[socket.socket, bytes, Any], int]
@@ -34,6 +40,8 @@ class _Queue:
     last_turn: float
     #: The time that all turns had taken by the end of this queue's last one.
     time_in_turns: float
+    drops: int = 0
+    rest: asyncio.TimerHandle | None = None
 
 
 class UdpQueues:
@@ -76,8 +84,21 @@ class UdpQueues:
             udp.close()
             raise
         queue = _Queue(udp, monotonic(), self._time_in_turns)
-        asyncio.get_running_loop().add_reader(udp.fileno(), self._take_turn, queue)
+        self._listen(queue)
         return queue
+
+    def _listen(self, queue: _Queue) -> None:
+        asyncio.get_running_loop().add_reader(queue.socket.fileno(), self._take_turn, queue)
+
+    def _rest_if_overflowing(self, queue: _Queue) -> None:
+        """A client that waits for its answers never overflows, however fast it asks."""
+        meminfo = queue.socket.getsockopt(socket.SOL_SOCKET, _SO_MEMINFO, _MEMINFO_DROPS.size)
+        before, (queue.drops,) = queue.drops, _MEMINFO_DROPS.unpack(meminfo)
+        if queue.drops != before:
+            loop = asyncio.get_running_loop()
+            loop.remove_reader(queue.socket.fileno())
+            queue.rest = loop.call_later(_REST_SECONDS, self._listen, queue)
+            queue.last_turn += _REST_SECONDS  # resting earns no longer turn
 
     def _take_turn(self, queue: _Queue) -> None:
         """The hot path: a query seen before costs two system calls and one dictionary lookup.
@@ -107,8 +128,12 @@ class UdpQueues:
             self._found_busy_source.set()
         queue.last_turn = monotonic()
         queue.time_in_turns = self._time_in_turns = self._time_in_turns + queue.last_turn - start
+        if queue is not self._shared and used >= turn:
+            self._rest_if_overflowing(queue)
 
 
 def _close(queue: _Queue) -> None:
+    if queue.rest:
+        queue.rest.cancel()
     asyncio.get_running_loop().remove_reader(queue.socket.fileno())
     queue.socket.close()
