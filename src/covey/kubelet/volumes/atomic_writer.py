@@ -2,8 +2,8 @@
 
 import os
 import time
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from covey.kubelet.volumes.files import FileProjection
@@ -13,6 +13,8 @@ Payload = Mapping[str, FileProjection]
 
 #: Up to this many, every file is rewritten at each change, as upstream. A file watcher can tell.
 MAX_FILES_REWRITTEN = 100
+#: The update of a larger volume takes about this much of a core, so that it keeps no request waiting.
+_LARGE_UPDATE_SHARE = 0.2
 
 
 def write_payload(directory: Path, files: Payload, group: int | None, current: Payload | None = None) -> None:
@@ -37,15 +39,27 @@ def write_payload(directory: Path, files: Payload, group: int | None, current: P
     if current is None or current.keys() != files.keys():
         _update_visible_links(directory, {path.partition("/")[0] for path in files})
     if previous:
+        for path in _paced(reusable):
+            with suppress(OSError):  # the next step reports it
+                os.unlink(f"{previous}/{path}")
         file_tree.remove(previous)
+
+
+def _paced(paths: Iterable[str]) -> Iterator[str]:
+    began = time.thread_time()
+    for count, path in enumerate(paths, 1):
+        yield path
+        if count % MAX_FILES_REWRITTEN == 0:
+            time.sleep((time.thread_time() - began) * (1 / _LARGE_UPDATE_SHARE - 1))
+            began = time.thread_time()
 
 
 def _write(version: Path, files: Payload, group: int | None, previous: Path, reusable: Payload) -> None:
     with ExitStack() as stack:
         new, old = (_open_directory(path, stack) for path in (version, previous))
         directories: set[str] = set()
-        for path, file in files.items():
-            end = 0
+        for path in _paced(files) if reusable else files:
+            file, end = files[path], 0
             while end := path.find("/", end) + 1:
                 if (parent := path[:end]) not in directories:
                     os.mkdir(parent, dir_fd=new)

@@ -12,13 +12,15 @@ import orjson
 from covey.api.objects import Obj, dig
 from covey.api.resources import CONFIG_MAPS, SECRETS, Resource
 from covey.kubelet.pod.inputs import PodInputs
-from covey.kubelet.volumes.atomic_writer import write_payload
+from covey.kubelet.volumes.atomic_writer import MAX_FILES_REWRITTEN, write_payload
 from covey.kubelet.volumes.files import FileProjection, projected_files
 from covey.linux.threads import ThreadPool
 
 #: A change that many pods mount must not hold up a pod that is starting.
 _FIRST_WRITES = ThreadPool("new-volumes", 2)
 _UPDATES = ThreadPool("volume-updates")
+#: These are paced, and a small volume must not wait for them.
+_LARGE_UPDATES = ThreadPool("large-volume-updates")
 
 _Sources = dict[tuple[Resource, str], Obj | None]
 
@@ -48,7 +50,8 @@ class ProjectedVolume:
             return
         # Informers belong to the event loop, so the thread gets the objects themselves.
         snapshot = replace(inputs, lookup=lambda resource, name: sources[resource, name])
-        await (_UPDATES if self._exists else _FIRST_WRITES).run(self._write, snapshot, token, key)
+        updates = _LARGE_UPDATES if len(self._written or ()) > MAX_FILES_REWRITTEN else _UPDATES
+        await (updates if self._exists else _FIRST_WRITES).run(self._write, snapshot, token, key)
 
     def _look_up_sources(self, inputs: PodInputs) -> _Sources:
         names = [
