@@ -19,7 +19,13 @@ MINUTES = 10
 _WARM_MINUTES = 5
 _CYCLE_PODS = 5 + 2 * 3 + 1
 #: (title, unit, the growth that counts as none)
-_GAUGES = (("Memory (PSS)", "MiB", 1.05), ("Descriptors", "", 1), ("Processes", "", 1), ("Disk", "MiB", 1.05))
+_GAUGES = (
+    ("Memory (PSS)", "MiB", 1.05),
+    ("Descriptors", "", 1),
+    ("Processes", "", 1),
+    ("Disk", "MiB", 1.05),
+    ("Disk apart from `history/`", "MiB", 1.05),
+)
 
 
 async def churn() -> list[Check]:
@@ -67,6 +73,11 @@ async def _cycle(client: HttpClient, namespace: str) -> None:
 
 def _gauges(cluster: RunningCluster) -> tuple[float, ...]:
     processes = cluster.processes
+    disk = _disk_mib(cluster), _disk_mib(cluster, "--exclude=history")
+    return processes.memory_mib(), processes.descriptors(), len(processes.pids()), *disk
+
+
+def _disk_mib(cluster: RunningCluster, *flags: str) -> float:
     # du fails, yet prints its total, if a file goes while it counts.
-    disk_kib = int(subprocess.run(["du", "-sk", cluster.directory], capture_output=True).stdout.split()[0])
-    return processes.memory_mib(), processes.descriptors(), len(processes.pids()), disk_kib / 1024
+    done = subprocess.run(["du", "-sk", *flags, cluster.directory], capture_output=True)
+    return int(done.stdout.split()[0]) / 1024
