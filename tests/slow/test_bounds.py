@@ -3,7 +3,7 @@
 import asyncio
 import resource
 import socket
-from contextlib import AsyncExitStack, ExitStack
+from contextlib import AsyncExitStack, ExitStack, suppress
 from urllib.parse import urlsplit
 
 import pytest
@@ -34,7 +34,8 @@ def ns():
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))  # the tests hold the other ends
     with Cluster(offline=True, fast_probes=True) as cluster:
         for pid, _ in process_tree(int((cluster.dir / "covey.pid").read_text())):
-            resource.prlimit(pid, resource.RLIMIT_NOFILE, (LIMIT, LIMIT))
+            with suppress(ProcessLookupError):  # a short-lived child, such as nft
+                resource.prlimit(pid, resource.RLIMIT_NOFILE, (LIMIT, LIMIT))
         ns, probe = PodNamespace(cluster), {"tcpSocket": {"port": 8080}, "failureThreshold": 1}
         ns.start(pod(sh(command=["python3", "-c", SERVER], readinessProbe=probe)))
         yield ns
