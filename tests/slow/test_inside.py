@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from tests.e2e.test_new_user import from_wheel, install, shelf, shell_of_ordinary_user  # noqa: F401
+from tests.slow.test_new_user import from_wheel, install, shelf, shell_of_ordinary_user  # noqa: F401
 from tests.support.programs import ROOT
 
 

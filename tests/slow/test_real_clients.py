@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from tests.e2e.test_manual import environment
+from tests.slow.test_manual import environment
 from tests.support.programs import ROOT
 
 PSYCOPG = """
