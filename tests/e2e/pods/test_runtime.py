@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from covey.api.pods import container_statuses
 from tests.e2e.pods.namespace import core_object, mounts, pod, sh
 from tests.support.waiting import until
 
@@ -74,6 +75,14 @@ def test_containers_share_their_processes_and_one_that_ends_leaves_none(ns):
     ns.sh("touch /dev/shm/end")
     until(lambda: ns.sh(count) == "0")
     assert "pause" in ns.sh("cat /proc/1/cmdline")
+
+
+def test_containers_that_end_at_once_leave_no_process_among_the_shared_ones(ns):
+    quick = [sh("sleep 601 & exit", f"quick-{number}") for number in range(24)]
+    ns.apply(pod(sh(), *quick, shareProcessNamespace=True, restartPolicy="Never"))
+    until(lambda: sum("terminated" in each["state"] for each in container_statuses(ns.get())) == len(quick))
+    until(lambda: ns.status("state", "running"))
+    assert "sleep601" not in ns.sh("cat /proc/[0-9]*/cmdline | tr -d '\\0'")
 
 
 def test_a_mount_point_cannot_be_made_in_a_read_only_volume(ns):

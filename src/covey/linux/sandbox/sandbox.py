@@ -12,6 +12,7 @@ from pathlib import Path
 from covey.linux.process import Process
 from covey.linux.sandbox.crun import Crun, Launched, Placer, SandboxError
 from covey.linux.sandbox.executable import why_not_runnable
+from covey.linux.sandbox.leftovers import Leftovers
 from covey.linux.sandbox.oci import ContainerSpec, Filesystem, container_config, process_config
 from covey.linux.sandbox.pid1_signals import pid1_would_ignore
 from covey.linux.sandbox.rootfs import Bind, RootFs
@@ -81,7 +82,7 @@ class Sandbox:
         self._place = place
         self._resources = ExitStack()
         self._root = ""
-        self._mount_namespace: int | None = None
+        self._leftovers: Leftovers | None = None
         self._killed_for: int | None = None
 
     @property
@@ -102,14 +103,17 @@ class Sandbox:
     ) -> None:
         """Blocks until the command is running or has run. After an error, no process is left."""
         config = container_config(self._spec, filesystem, command, self._crun.host, terminal=tty)
-        self._launched = self._crun.run(self.id, bundle, config, stdin=stdin, place=self._place)
+        with ExitStack() as unless_launched:
+            if self._shares_pids:
+                self._leftovers = Leftovers(filesystem.root, unless_launched.enter_context(self._resources))
+            self._launched = self._crun.run(self.id, bundle, config, stdin=stdin, place=self._place)
+            unless_launched.pop_all()
+        if self._leftovers:
+            self._leftovers.started(self.pid)
         with suppress(OSError):  # it has ended already
             descriptor = os.open(f"/proc/{self.pid}/root", os.O_PATH | os.O_CLOEXEC)
             self._resources.callback(os.close, descriptor)
             self._root = f"/proc/{os.getpid()}/fd/{descriptor}/."
-            if self._shares_pids:
-                self._mount_namespace = os.open(f"/proc/{self.pid}/ns/mnt", os.O_RDONLY | os.O_CLOEXEC)
-                self._resources.callback(os.close, self._mount_namespace)
 
     def connect(self, on_output: LogWriter) -> None:
         self._command = Command(self._launched)
@@ -121,8 +125,8 @@ class Sandbox:
         # The kernel lets a PID namespace's first process end only after all the others.
         code = await self._command.wait()
         self._root = ""
-        if self._mount_namespace is not None:
-            await RUNTIME_THREADS.run(_kill_all_in, self._mount_namespace)
+        if self._leftovers:
+            await RUNTIME_THREADS.run(self._leftovers.kill)
         self._resources.close()
         return 128 + self._killed_for if self._killed_for and code == 128 + signal.SIGKILL else code
 
@@ -212,20 +216,6 @@ def signal_group_of(pid: int, number: int) -> None:
             os.kill(pid, number)
         else:
             os.killpg(group, number)
-
-
-def _kill_all_in(mount_namespace: int) -> None:
-    """Kills what a command leaves behind in a PID namespace that goes on without it."""
-    wanted, killed = os.fstat(mount_namespace), set[str]()
-    while True:  # one may fork meanwhile
-        before = len(killed)
-        for pid in set(filter(str.isdecimal, os.listdir("/proc"))) - killed:
-            with suppress(OSError):
-                if os.path.samestat(os.stat(f"/proc/{pid}/ns/mnt"), wanted):
-                    os.kill(int(pid), signal.SIGKILL)
-                    killed.add(pid)
-        if len(killed) == before:
-            return
 
 
 def _discard(job: Future[Launched]) -> None:
