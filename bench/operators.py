@@ -1,6 +1,6 @@
 """Installs twelve operators' CustomResourceDefinitions, which are in ../shared/operators where that exists.
 
-covey's own LeaderWorkerSet definition cannot be replaced, so upstream's is moved to another group. Conversion
+covey's definitions of upstream LWS's kinds cannot be replaced, so those are moved to other groups. Conversion
 webhooks are left out, as their pods do not run.
 """
 
@@ -13,7 +13,7 @@ from bench.clusters import Parts, Starter
 from bench.results import Comparison, Measurements
 from covey.api.manifest.parse import parse_manifests
 from covey.api.objects import Obj, has_condition, name_of
-from covey.api.resources import CRDS, LEADER_WORKER_SETS
+from covey.api.resources import CRDS, LWS_KINDS
 
 
 def operators() -> list[Path]:
@@ -37,8 +37,9 @@ def samples_of(operator: Path) -> list[Obj]:
 
 
 def _objects(data: bytes) -> list[Obj]:
-    moved = data.replace(LEADER_WORKER_SETS.group.encode(), b"leaderworkerset.example.com")
-    return [document.obj for document in parse_manifests(moved, "an operator")]
+    for group in {resource.group for resource in LWS_KINDS}:
+        data = data.replace(group.encode(), group.replace("x-k8s.io", "example.com").encode())
+    return [document.obj for document in parse_manifests(data, "an operator")]
 
 
 async def measure(start: Starter, into: Measurements) -> None:

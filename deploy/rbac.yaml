@@ -78,6 +78,28 @@ metadata: {name: covey-leaderworkerset}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: covey-leaderworkerset}
 subjects: [{kind: ServiceAccount, name: covey-operator, namespace: covey-system}]
 ---
+# Without this, the operator says so and leaves DisaggregatedSets alone.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: covey-disaggregatedset}
+rules:
+  - {apiGroups: [disaggregatedset.x-k8s.io], resources: [disaggregatedsets], verbs: [list, watch]}
+  - {apiGroups: [disaggregatedset.x-k8s.io], resources: [disaggregatedsetrolescalers], verbs: [list, watch, create, delete]}
+  - apiGroups: [disaggregatedset.x-k8s.io]
+    resources: [disaggregatedsets/status, disaggregatedsets/finalizers, disaggregatedsetrolescalers/status]
+    verbs: [update]
+  - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [create, patch, delete]}
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [disaggregatedsets.disaggregatedset.x-k8s.io, disaggregatedsetrolescalers.disaggregatedset.x-k8s.io]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: covey-disaggregatedset}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: covey-disaggregatedset}
+subjects: [{kind: ServiceAccount, name: covey-operator, namespace: covey-system}]
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: covey-proxy}

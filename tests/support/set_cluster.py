@@ -17,7 +17,7 @@ from covey.api.resources import (
     BUILT_IN,
     CONTROLLER_REVISIONS,
     EVENTS,
-    LEADER_WORKER_SETS,
+    LWS_KINDS,
     NODES,
     PODS,
     PVCS,
@@ -36,7 +36,7 @@ from covey.reconcile.controller import Controller
 from covey.scheduler.scheduler import Scheduler
 from tests.support.waiting import eventually, running
 
-_RESOURCES = {resource.kind: resource for resource in (*BUILT_IN, LEADER_WORKER_SETS)}
+_RESOURCES = {resource.kind: resource for resource in (*BUILT_IN, *LWS_KINDS)}
 
 
 class SetCluster:

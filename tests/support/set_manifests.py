@@ -56,3 +56,20 @@ def _metadata(name, burst, annotations):
         "namespace": "default",
         "annotations": annotations | ({BURST: burst} if burst else {}),
     }
+
+
+def role(name, replicas=2, version="1", size=1, external=False, metadata=None, **options):
+    """Takes the options of `lws`."""
+    made = lws(replicas=replicas, size=size, workerTemplate=template(version), **options)
+    given = metadata or {"annotations": made["metadata"]["annotations"]}
+    scaling = {"scaling": {"mode": "External"}} if external else {}
+    return {"name": name, "metadata": given, "spec": made["spec"], **scaling}
+
+
+def disaggregated_set(*roles, name="d", **spec):
+    return {
+        "apiVersion": "disaggregatedset.x-k8s.io/v1",
+        "kind": "DisaggregatedSet",
+        "metadata": {"name": name, "namespace": "default"},
+        "spec": {"roles": list(roles or (role("prefill"), role("decode"))), **spec},
+    }

@@ -4,7 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from covey.api.objects import Key, Obj, controller_of, key_of, uid_of
-from covey.api.resources import JOBS, PODS, REPLICA_SETS, Resource
+from covey.api.resources import JOBS, LEADER_WORKER_SETS, PODS, REPLICA_SETS, Resource
+
+#: What `pods_of` needs in a state.
+OWNED = (PODS, REPLICA_SETS, JOBS, LEADER_WORKER_SETS)
 
 
 class ClusterState:
@@ -20,11 +23,11 @@ class ClusterState:
         return [found[key] for key in sorted(found, key=natural_order) if namespace in ("", key.namespace)]
 
     def children(self, owner: Obj) -> Sequence[Obj]:
-        """The pods and ReplicaSets that `owner` controls."""
+        """The pods and workloads that `owner` controls."""
         return self._by_controller.get(uid_of(owner), ())
 
     def pods_of(self, owner: Obj) -> list[Obj]:
-        """Returns the pods that `owner` controls, directly or through ReplicaSets or leader pods."""
+        """Returns the pods that `owner` controls, directly or through other workloads or leader pods."""
         found: dict[str, Obj] = {}
         pending = list(self.children(owner))
         for child in pending:
@@ -38,7 +41,7 @@ class ClusterState:
     @cached_property
     def _by_controller(self) -> dict[str, list[Obj]]:
         children: dict[str, list[Obj]] = {}
-        for resource in (PODS, REPLICA_SETS, JOBS):
+        for resource in OWNED:
             for obj in self._objects.get(resource, {}).values():
                 if controller := controller_of(obj):
                     children.setdefault(controller["uid"], []).append(obj)

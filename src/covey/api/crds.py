@@ -3,11 +3,21 @@
 from dataclasses import replace
 from functools import cache
 
+from covey.api.kinds.disaggregatedset.schema import DISAGGREGATED_SET_SCHEMA, ROLE_SCALER_SCHEMA
 from covey.api.kinds.leaderworkerset.schema import LEADER_WORKER_SET_SCHEMA
 from covey.api.objects import Obj, clone, dig, name_of
-from covey.api.resources import CRDS, FAULTS, LEADER_WORKER_SETS, Resource
+from covey.api.resources import (
+    CRDS,
+    DISAGGREGATED_SETS,
+    FAULTS,
+    LEADER_WORKER_SETS,
+    PREINSTALLED_IDS,
+    ROLE_SCALERS,
+    Resource,
+)
 
 _AGE = {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}
+_SCALE = {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}
 
 
 def _definition(resource: Resource, schema: Obj, subresources: Obj, columns: list[Obj]) -> Obj:
@@ -30,17 +40,25 @@ def _definition(resource: Resource, schema: Obj, subresources: Obj, columns: lis
 
 def leader_worker_set_crd() -> Obj:
     """Returns the definition that both embedded covey and real Kubernetes use."""
-    scale = {
-        "specReplicasPath": ".spec.replicas",
-        "statusReplicasPath": ".status.replicas",
-        "labelSelectorPath": ".status.hpaPodSelector",
-    }
+    scale = {**_SCALE, "labelSelectorPath": ".status.hpaPodSelector"}
     columns = [
         {"name": "Ready", "type": "integer", "jsonPath": ".status.readyReplicas"},
         {"name": "Desired", "type": "integer", "jsonPath": ".spec.replicas"},
         {"name": "Up-to-date", "type": "integer", "jsonPath": ".status.updatedReplicas"},
     ]
     return _definition(LEADER_WORKER_SETS, LEADER_WORKER_SET_SCHEMA, {"status": {}, "scale": scale}, columns)
+
+
+def disaggregated_set_crds() -> list[Obj]:
+    scale = {**_SCALE, "labelSelectorPath": ".status.selector"}
+    columns = [
+        {"name": "Desired", "type": "integer", "jsonPath": ".spec.replicas"},
+        {"name": "Current", "type": "integer", "jsonPath": ".status.replicas"},
+    ]
+    return [
+        _definition(DISAGGREGATED_SETS, DISAGGREGATED_SET_SCHEMA, {"status": {}}, []),
+        _definition(ROLE_SCALERS, ROLE_SCALER_SCHEMA, {"status": {}, "scale": scale}, columns),
+    ]
 
 
 def fault_crd() -> Obj:
@@ -54,7 +72,7 @@ def fault_crd() -> Obj:
 
 
 def preinstalled_crds() -> list[Obj]:
-    return [leader_worker_set_crd(), fault_crd()]
+    return [leader_worker_set_crd(), *disaggregated_set_crds(), fault_crd()]
 
 
 def resources_of(crd: Obj) -> list[Resource]:
@@ -75,7 +93,7 @@ def resources_of(crd: Obj) -> list[Resource]:
             selectable=tuple(field["jsonPath"][1:] for field in version.get("selectableFields", ())),
             custom=version,
             names=names,
-            definition=None if name_of(crd) in (LEADER_WORKER_SETS.id, FAULTS.id) else crd,
+            definition=None if name_of(crd) in PREINSTALLED_IDS else crd,
         )
         for version in sorted(spec["versions"], key=lambda version: not version["storage"])
         if version["served"]
@@ -112,7 +130,7 @@ def deprecation_warning(resource: Resource) -> str | None:
 
 
 def served_version(resource: Resource) -> Obj | None:
-    """Returns a custom resource's entry in `spec.versions`. LEADER_WORKER_SETS and FAULTS work too."""
+    """Returns a custom resource's entry in `spec.versions`. Those in `resources` work too."""
     return resource.custom or _preinstalled_versions().get(resource)
 
 

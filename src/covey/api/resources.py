@@ -234,4 +234,18 @@ LEADER_WORKER_SETS = Resource(
     short_names=("lws",),
     subresources=("status", "scale"),
 )
+DISAGGREGATED_SETS = Resource(
+    "disaggregatedset.x-k8s.io", "v1", "DisaggregatedSet", "disaggregatedsets", subresources=("status",)
+)
+ROLE_SCALERS = Resource(
+    DISAGGREGATED_SETS.group,
+    "v1",
+    "DisaggregatedSetRoleScaler",
+    "disaggregatedsetrolescalers",
+    short_names=("dsrs",),
+    subresources=("status", "scale"),
+)
 FAULTS = Resource("covey.internal", "v1", "Fault", "faults", namespaced=False, subresources=("status",))
+#: The kinds of kubernetes-sigs/lws, which exist on real Kubernetes too.
+LWS_KINDS = (LEADER_WORKER_SETS, DISAGGREGATED_SETS, ROLE_SCALERS)
+PREINSTALLED_IDS = frozenset(resource.id for resource in (*LWS_KINDS, FAULTS))

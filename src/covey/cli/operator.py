@@ -21,7 +21,7 @@ def operator(
     ] = None,
     listen: Listen = None,
 ) -> None:
-    """Run LeaderWorkerSets and burst on real Kubernetes.
+    """Run LeaderWorkerSets, DisaggregatedSets and burst on real Kubernetes.
 
     \b
     Examples:

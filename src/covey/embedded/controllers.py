@@ -2,7 +2,7 @@
 
 from pkgutil import resolve_name
 
-from covey.api.resources import CRON_JOBS, DAEMON_SETS, Resource
+from covey.api.resources import CRON_JOBS, DAEMON_SETS, DISAGGREGATED_SETS, Resource
 from covey.embedded.on_demand import OnDemand
 from covey.reconcile.context import Component, Context
 
@@ -18,6 +18,7 @@ CONTROLLERS: dict[str, tuple[str, ...] | Resource] = {
     "covey.controllers.job.controller.JobController": (),
     "covey.controllers.daemonset.controller.DaemonSetController": DAEMON_SETS,
     "covey.controllers.cronjob.controller.CronJobController": CRON_JOBS,
+    "covey.controllers.disaggregatedset.controller.DisaggregatedSetController": DISAGGREGATED_SETS,
     "covey.scheduler.scheduler.Scheduler": (),
     "covey.controllers.persistentvolumeclaim.controller.PersistentVolumeClaimController": ("zonal_claims",),
     "covey.controllers.disruption.controller.DisruptionController": (),

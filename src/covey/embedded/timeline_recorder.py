@@ -12,6 +12,7 @@ from covey.api.pods import node_of
 from covey.api.resources import (
     DAEMON_SETS,
     DEPLOYMENTS,
+    DISAGGREGATED_SETS,
     EVENTS,
     FAULTS,
     LEADER_WORKER_SETS,
@@ -31,7 +32,7 @@ from covey.ops.timeline.journal import Journal, encode
 from covey.ops.timeline.restart_loops import RestartLoops
 from covey.reconcile.context import Context
 
-_WORKLOADS = (STATEFUL_SETS, LEADER_WORKER_SETS, DEPLOYMENTS, DAEMON_SETS)
+_WORKLOADS = (STATEFUL_SETS, LEADER_WORKER_SETS, DISAGGREGATED_SETS, DEPLOYMENTS, DAEMON_SETS)
 #: Entries gather for this long, which is what a crash of covey can lose.
 _BATCH_SECONDS = 0.25
 #: Pods' changes cost less in a batch than one by one amid other work. This many take about a millisecond.

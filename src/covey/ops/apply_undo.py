@@ -7,8 +7,9 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from covey.api.errors import ApiError, CoveyError, NotFound, Unavailable
+from covey.api.kinds.disaggregatedset.roles import revision_of
 from covey.api.objects import Key, Obj, dig, is_same, key_of, uid_of, with_metadata
-from covey.api.resources import CRDS, NAMESPACES, PVCS, Resource
+from covey.api.resources import CRDS, DISAGGREGATED_SETS, NAMESPACES, PVCS, Resource
 from covey.api.verbs import PatchType
 from covey.client.interface import Client
 from covey.ops.cluster_reader import watch_cluster
@@ -50,7 +51,9 @@ class Journal:
 
     async def note_claims(self, workloads: Sequence[Obj]) -> None:
         """Call this before writing workloads. Undoing them must not cost a claim that is already there."""
-        if any(dig(_claim_settings(each.get("spec")), "volumeClaimTemplates") for each in workloads):
+        if any(
+            dig(settings, "volumeClaimTemplates") for each in workloads for settings in _claim_settings(each)
+        ):
             self._older_claims = [key_of(claim) for claim in (await self._client.list(PVCS)).items]
 
     def begin_batch(self) -> None:
@@ -108,15 +111,26 @@ class Journal:
                 await watcher.until(lambda state: state.get(resource, key) is None)
 
 
-def _claim_settings(spec: Any) -> Any:
-    return dig(spec, "leaderWorkerTemplate") or spec
+def _claim_settings(workload: Obj) -> list[Any]:
+    """The parts of a workload that may hold claim templates and their retention policy."""
+    roles = dig(workload, "spec", "roles") if workload.get("kind") == DISAGGREGATED_SETS.kind else None
+    specs = (dig(each, "spec") for each in (roles if isinstance(roles, list) else [workload]))
+    return [dig(spec, "leaderWorkerTemplate") or spec for spec in specs]
+
+
+def _deletes_claims(workload: Obj, when: str) -> bool:
+    policies = (dig(each, "persistentVolumeClaimRetentionPolicy", when) for each in _claim_settings(workload))
+    return "Delete" in policies
 
 
 def _claim_lost_by_undoing(applied: Applied, older_claims: Collection[Key]) -> Key | None:
     """A set adopts claims by name, so deleting it again, or shrinking it again, may take older ones along."""
+    if applied.resource == DISAGGREGATED_SETS:
+        return _claim_lost_with_revision(applied, older_claims)
     spec = (applied.before or applied.after).get("spec")
-    when = "whenScaled" if applied.before else "whenDeleted"
-    if dig(_claim_settings(spec), "persistentVolumeClaimRetentionPolicy", when) != "Delete":
+    if not _deletes_claims(
+        applied.before or applied.after, "whenScaled" if applied.before else "whenDeleted"
+    ):
         return None
     kept = (dig(spec, "replicas") or 0) if applied.before else 0
     if applied.before and (dig(applied.after, "spec", "replicas") or 0) <= kept:
@@ -127,6 +141,15 @@ def _claim_lost_by_undoing(applied: Applied, older_claims: Collection[Key]) -> K
         if found and claim.namespace == namespace and int(found[1]) >= kept:
             return claim
     return None
+
+
+def _claim_lost_with_revision(applied: Applied, older_claims: Collection[Key]) -> Key | None:
+    """Undoing a DisaggregatedSet shrinks or deletes the LeaderWorkerSets of the revision that was applied."""
+    if not any(_deletes_claims(applied.after, when) for when in ("whenScaled", "whenDeleted")):
+        return None
+    namespace, name = key_of(applied.after)
+    pattern = re.compile(rf"-{re.escape(name)}-\d+-{revision_of(applied.after['spec'])}-")
+    return next((c for c in older_claims if c.namespace == namespace and pattern.search(c.name)), None)
 
 
 def _without_volatile_fields(obj: Obj) -> Obj:

@@ -6,9 +6,10 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 
 from covey.api.cluster_state import ClusterState
-from covey.api.errors import CoveyError
+from covey.api.errors import CoveyError, NotFound
 from covey.api.name_syntax import dns_label_problem
-from covey.api.resources import NETWORK_POLICIES, Resource
+from covey.api.objects import Obj
+from covey.api.resources import DISAGGREGATED_SETS, NETWORK_POLICIES, Resource
 from covey.api.selectors import Scope
 from covey.client.interface import Client
 from covey.reconcile.informers import SharedInformerFactory
@@ -20,10 +21,18 @@ def _scope(resource: Resource, namespace: str) -> Scope:
 
 
 async def read_cluster(client: Client, resources: Sequence[Resource], namespace: str = "") -> ClusterState:
-    listings = await asyncio.gather(*(client.list(r, _scope(r, namespace)) for r in resources))
-    return ClusterState(
-        {r: listing.items for r, listing in zip(resources, listings, strict=True)}, time.time()
-    )
+    listings = await asyncio.gather(*(_list(client, resource, namespace) for resource in resources))
+    return ClusterState({r: items or () for r, items in zip(resources, listings, strict=True)}, time.time())
+
+
+async def _list(client: Client, resource: Resource, namespace: str) -> Sequence[Obj] | None:
+    """Returns None for a kind that the cluster lacks, because an earlier release of covey started it."""
+    try:
+        return (await client.list(resource, _scope(resource, namespace))).items
+    except NotFound:
+        if resource.group == DISAGGREGATED_SETS.group:
+            return None
+        raise
 
 
 class ClusterWatcher:
@@ -63,6 +72,8 @@ async def watch_cluster(
     """Run informers for these resources during the block, which is entered once they have synced."""
     if namespace and dns_label_problem(namespace):  # an informer would retry the refusal for ever
         raise CoveyError(f"{namespace!r} is not the name of a namespace")
+    if DISAGGREGATED_SETS in resources and await _list(client, DISAGGREGATED_SETS, namespace) is None:
+        resources = [resource for resource in resources if resource != DISAGGREGATED_SETS]
     informers = SharedInformerFactory(client)
     watcher = ClusterWatcher(informers, resources, namespace)
     task = asyncio.create_task(informers.run())

@@ -8,9 +8,11 @@ from covey.api.manifest.parse import Document
 from covey.api.objects import Obj, annotations_of, clone, dig, labels_of, with_metadata
 from covey.api.resources import (
     BUILT_IN,
+    DISAGGREGATED_SETS,
     FAULTS,
     JOBS,
     LEADER_WORKER_SETS,
+    LWS_KINDS,
     NODES,
     SERVICES,
     STATEFUL_SETS,
@@ -24,7 +26,7 @@ from covey.api.well_known import AFFINITY, BURST, HOST_IMAGE, PROXY_NAME, TOLERA
 from covey.controllers.leaderworkerset.template import SubdomainPolicy
 from covey.proxy.service_ports import COVEY_PROXY_NAME, is_proxied_by_covey
 
-_KNOWN = {(resource.api_version, resource.kind): resource for resource in (*BUILT_IN, LEADER_WORKER_SETS)}
+_KNOWN = {(resource.api_version, resource.kind): resource for resource in (*BUILT_IN, *LWS_KINDS)}
 _POD_SPECS = (
     "spec",
     "spec.template.spec",
@@ -148,6 +150,13 @@ def _check_leader_worker_set(_: Obj, stored: Obj) -> Iterator[str]:
         yield f"metadata.annotations: {BURST} {needs} ignores it"
 
 
+def _check_disaggregated_set(_: Obj, stored: Obj) -> Iterator[str]:
+    for role, path in items_with_paths(stored["spec"], "roles", "spec"):
+        lws = {"metadata": {}, **role}
+        for warning in (*_check_leader_worker_set(lws, lws), *_host_dependency_warnings(lws)):
+            yield f"{path}.{warning}"
+
+
 def _check_node(_: Obj, __: Obj) -> Iterator[str]:
     yield "on Kubernetes a Node needs a machine and a kubelet behind it; leave virtual nodes out"
 
@@ -156,6 +165,7 @@ _REWRITES: dict[Resource, Callable[[Obj, Obj], Iterator[str]]] = {
     STATEFUL_SETS: _rewrite_stateful_set,
     SERVICES: _rewrite_service,
     LEADER_WORKER_SETS: _check_leader_worker_set,
+    DISAGGREGATED_SETS: _check_disaggregated_set,
     NODES: _check_node,
 }
 

@@ -6,11 +6,11 @@ from difflib import SequenceMatcher, get_close_matches
 from covey.api.errors import CoveyError, NotFound
 from covey.api.objects import Key, Obj, name_of, namespace_of
 from covey.api.pods import default_container
-from covey.api.resources import BUILT_IN, LEADER_WORKER_SETS, PODS, Resource
+from covey.api.resources import BUILT_IN, LWS_KINDS, PODS, Resource
 from covey.client.interface import Client
 
 #: The resources that are known without a discovery request.
-STATIC_RESOURCES = (*BUILT_IN, LEADER_WORKER_SETS)
+STATIC_RESOURCES = (*BUILT_IN, *LWS_KINDS)
 
 
 def suggest_names(word: str, known: Iterable[str]) -> str:

@@ -22,6 +22,7 @@ from covey.api.resources import (
     CRON_JOBS,
     DAEMON_SETS,
     DEPLOYMENTS,
+    DISAGGREGATED_SETS,
     JOBS,
     LEADER_WORKER_SETS,
     PODS,
@@ -32,7 +33,17 @@ from covey.api.resources import (
 from covey.api.well_known import LWS_GROUP_INDEX
 from covey.controllers.leaderworkerset.template import size_of
 
-WORKLOADS = (STATEFUL_SETS, LEADER_WORKER_SETS, DEPLOYMENTS, REPLICA_SETS, DAEMON_SETS, CRON_JOBS, JOBS, PODS)
+WORKLOADS = (
+    STATEFUL_SETS,
+    LEADER_WORKER_SETS,
+    DISAGGREGATED_SETS,
+    DEPLOYMENTS,
+    REPLICA_SETS,
+    DAEMON_SETS,
+    CRON_JOBS,
+    JOBS,
+    PODS,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +76,8 @@ def readiness(obj: Obj, state: ClusterState) -> Readiness:
             return _job(obj)
         case "DaemonSet":
             return _daemon_set(obj, state)
+        case "DisaggregatedSet":
+            return _disaggregated_set(obj, state)
         case "CronJob":
             return Readiness(True, "suspended" if obj["spec"].get("suspend") else obj["spec"]["schedule"])
         case _:
@@ -138,6 +151,27 @@ def _daemon_set(obj: Obj, state: ClusterState) -> Readiness:
     return Readiness(
         min(ready, status.get("numberAvailable", 0)) >= wanted and len(pods) <= expected, summary
     )
+
+
+def _disaggregated_set(obj: Obj, state: ClusterState) -> Readiness:
+    """Its own status lags behind its LeaderWorkerSets, so each of those must be ready too."""
+    spec, sets = obj["spec"], [lws for lws in state.children(obj) if not is_terminating(lws)]
+    wanted = sum(
+        dig(each, "spec", "replicas", default=1)
+        * dig(each, "spec", "leaderWorkerTemplate", "size", default=1)
+        for each in sets or spec["roles"] * spec.get("slices", 1)
+    )
+    ready = sum(is_ready(pod) and not is_terminating(pod) for pod in state.pods_of(obj))
+    summary = f"{ready}/{wanted} pods ready"
+    if dig(obj, "status", "observedGeneration", default=0) < obj["metadata"]["generation"]:
+        return Readiness(False, summary)
+    roles = dig(obj, "status", "roleStatuses", default=())
+    groups, updated = (sum(role.get(field, 0) for role in roles) for field in ("replicas", "updatedReplicas"))
+    if updated < groups:
+        summary += f", {updated}/{groups} groups updated"
+    is_whole = len(sets) == len(spec["roles"]) * spec.get("slices", 1)
+    settled = has_condition(obj, "Available") and is_whole
+    return Readiness(settled and all(_replicated(lws, state).ready for lws in sets), summary)
 
 
 def _replicated(obj: Obj, state: ClusterState) -> Readiness:

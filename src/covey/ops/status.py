@@ -20,8 +20,16 @@ from covey.api.objects import (
     uid_of,
 )
 from covey.api.pods import container_statuses, ip_of, is_finished, is_ready, node_of, phase_of
-from covey.api.resources import ENDPOINT_SLICES, FAULTS, NETWORK_POLICIES, NODES, PVCS, SERVICES
-from covey.api.well_known import AFFINITY, LWS_GROUP_INDEX, ZONE
+from covey.api.resources import (
+    DISAGGREGATED_SETS,
+    ENDPOINT_SLICES,
+    FAULTS,
+    NETWORK_POLICIES,
+    NODES,
+    PVCS,
+    SERVICES,
+)
+from covey.api.well_known import AFFINITY, LWS_GROUP_INDEX, LWS_NAME, ZONE
 from covey.faults.planner import active_faults
 from covey.faults.view import FaultView, fault_view
 from covey.ops.readiness import WORKLOADS, readiness, top_level_workloads
@@ -165,14 +173,24 @@ def _workload(
         "name": name_of(obj),
         "ready": result.ready,
         "summary": result.summary,
-        "pods": [_pod(pod, nodes.get(node_of(pod)), names.get(uid_of(pod))) for pod in pods],
+        "pods": [
+            _pod(pod, _group(pod, obj), nodes.get(node_of(pod)), names.get(uid_of(pod))) for pod in pods
+        ],
     }
 
 
-def _pod(pod: Obj, node: NodeView | None, dns_name: str | None) -> PodView:
+def _group(pod: Obj, workload: Obj) -> str | None:
+    """The group's index. In a DisaggregatedSet, its slice, revision and role come first."""
+    labels = labels_of(pod)
+    if workload["kind"] == DISAGGREGATED_SETS.kind and LWS_NAME in labels:
+        return f"{labels[LWS_NAME]}-{labels.get(LWS_GROUP_INDEX)}".removeprefix(f"{name_of(workload)}-")
+    return labels.get(LWS_GROUP_INDEX)
+
+
+def _pod(pod: Obj, group: str | None, node: NodeView | None, dns_name: str | None) -> PodView:
     return {
         "name": name_of(pod),
-        "group": labels_of(pod).get(LWS_GROUP_INDEX),
+        "group": group,
         "state": pod_state(pod),
         "ready": is_ready(pod) and not is_terminating(pod),
         "restarts": sum(status.get("restartCount", 0) for status in container_statuses(pod)),

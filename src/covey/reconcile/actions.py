@@ -37,6 +37,8 @@ class Patch:
     patch: Any
     kind: PatchType = PatchType.MERGE
     subresource: str = ""
+    #: The owner, which gets a FailedUpdate event if the server refuses the patch.
+    on_behalf_of: Obj | None = None
 
 
 @dataclass(frozen=True, slots=True)

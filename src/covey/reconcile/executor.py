@@ -1,8 +1,8 @@
 """Carries out a plan's actions through the client, and gives the results to the informers."""
 
 import asyncio
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import assert_never
 
 from covey.api.errors import AlreadyExists, ApiError, Conflict, NotFound, TooManyRequests, Unavailable
@@ -47,12 +47,14 @@ class Executor:
     async def _execute(self, action: Action) -> None:
         client, record_write = self._context.client, self._context.informers.record_write
         match action:
-            case Create():
-                record_write(action.resource, await self._create(action))
+            case Create(resource, obj, owner):
+                with self._reporting_refusal(owner, "FailedCreate", "creating"):
+                    record_write(resource, await client.create(resource, obj))
             case Update(resource, obj, subresource):
                 record_write(resource, await client.update(resource, obj, subresource))
-            case Patch(resource, key, patch, kind, subresource):
-                record_write(resource, await client.patch(resource, key, patch, kind, subresource))
+            case Patch(resource, key, patch, kind, subresource, owner):
+                with self._reporting_refusal(owner, "FailedUpdate", "updating"):
+                    record_write(resource, await client.patch(resource, key, patch, kind, subresource))
             case Delete():
                 with suppress(NotFound):
                     await self._delete(action)
@@ -68,14 +70,13 @@ class Executor:
             case _:
                 assert_never(action)
 
-    async def _create(self, action: Create) -> Obj:
+    @contextmanager
+    def _reporting_refusal(self, owner: Obj | None, reason: str, doing: str) -> Iterator[None]:
         try:
-            return await self._context.client.create(action.resource, action.obj)
+            yield
         except ApiError as error:
-            if action.on_behalf_of is not None and not isinstance(error, _PASSING):
-                failure = RecordEvent(
-                    action.on_behalf_of, "FailedCreate", f"Error creating: {error}", warning=True
-                )
+            if owner is not None and not isinstance(error, _PASSING):
+                failure = RecordEvent(owner, reason, f"Error {doing}: {error}", warning=True)
                 self._context.events.record(self._component, failure)
             raise
 

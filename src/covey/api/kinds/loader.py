@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any
 from covey.api.decoding.field_path import Path
 from covey.api.name_syntax import dns_subdomain_problem
 from covey.api.objects import Obj
-from covey.api.resources import BUILT_IN, LEADER_WORKER_SETS, Resource
+from covey.api.resources import BUILT_IN, PREINSTALLED_IDS, Resource
 
 if TYPE_CHECKING:
     from covey.api.columns import Column
@@ -89,7 +89,7 @@ def _group_defaults(group: str) -> dict[str, Callable[[Obj], None]]:
 
 def _rules_of(resource: Resource, module: str) -> Any:
     # A user's custom kind may have the same name as a built-in one.
-    if resource.custom is not None and resource.id != LEADER_WORKER_SETS.id:
+    if resource.custom is not None and resource.id not in PREINSTALLED_IDS:
         return None
     return _load(resource.kind, module)
 

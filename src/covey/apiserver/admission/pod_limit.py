@@ -5,6 +5,7 @@ from collections.abc import Callable
 from covey.api.objects import Obj, dig
 from covey.api.resources import (
     DEPLOYMENTS,
+    DISAGGREGATED_SETS,
     JOBS,
     LEADER_WORKER_SETS,
     PODS,
@@ -36,6 +37,9 @@ def _pods_wanted(resource: Resource, obj: Obj | None) -> int:
     if obj is not None and resource is JOBS:
         parallelism = obj["spec"].get("parallelism", 1)
         return int(min(parallelism, obj["spec"].get("completions", parallelism)))
+    if obj is not None and resource.id == DISAGGREGATED_SETS.id:
+        one_slice = sum(_pods_wanted(LEADER_WORKER_SETS, role) for role in obj["spec"]["roles"])
+        return int(obj["spec"].get("slices", 1) * one_slice)
     if obj is not None and resource.id in _REPLICATED:
         size = dig(obj, "spec", "leaderWorkerTemplate", "size", default=1)
         return int(obj["spec"].get("replicas", 1) * size)

@@ -29,10 +29,9 @@ from covey.api.objects import (
 )
 from covey.api.resources import (
     CRDS,
-    FAULTS,
-    LEADER_WORKER_SETS,
     NAMESPACES,
     PODS,
+    PREINSTALLED_IDS,
     PVCS,
     SERVICE_ACCOUNTS,
     SERVICES,
@@ -65,7 +64,7 @@ _NAME_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
 _MODIFIED = "the object has been modified; please apply your changes to the latest version and try again"
 _UNDELETABLE = {
     NAMESPACES.id: ("default", "kube-system", "kube-public"),
-    CRDS.id: (LEADER_WORKER_SETS.id, FAULTS.id),
+    CRDS.id: PREINSTALLED_IDS,
 }
 
 

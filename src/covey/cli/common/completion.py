@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import typer
 
-_WORKLOADS = ("statefulset", "leaderworkerset", "deployment", "job")
+_WORKLOADS = ("statefulset", "leaderworkerset", "disaggregatedset", "deployment", "job")
 
 
 def complete_pods(ctx: typer.Context, incomplete: str) -> list[str]:

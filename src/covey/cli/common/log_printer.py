@@ -4,11 +4,11 @@ import asyncio
 import sys
 from contextlib import aclosing
 
-from covey.api.cluster_state import ClusterState
+from covey.api.cluster_state import OWNED, ClusterState
 from covey.api.errors import CoveyError
 from covey.api.objects import Obj, key_of
 from covey.api.pods import all_containers, default_container
-from covey.api.resources import PODS, REPLICA_SETS
+from covey.api.resources import PODS
 from covey.cli.common.output import print_note, print_result
 from covey.client.http import HttpClient
 from covey.client.pod_streams import LogOptions
@@ -53,7 +53,7 @@ async def _print_pods(
         print_result(f"{source} | {line}")
 
     async with (
-        watch_cluster(client, (PODS, REPLICA_SETS), namespace) as watcher,
+        watch_cluster(client, OWNED, namespace) as watcher,
         asyncio.TaskGroup() as group,
     ):
         if options.follow:

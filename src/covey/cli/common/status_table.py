@@ -98,7 +98,7 @@ def _workloads(overview: Overview) -> Table:
     for workload in overview["workloads"]:
         groups: dict[str | None, list[PodView]] = {None: []}
         for pod in workload["pods"]:
-            groups.setdefault(pod["group"], []).append(pod)
+            groups.setdefault(pod["group"], []).append(_shortened(pod, workload))
         table.add_row(_title(workload), *_cells(groups.pop(None), zones))
         for group in list(groups)[:_MAX_ROWS]:
             table.add_row(_text(f"  group {group}"), *_cells(groups[group], zones))
@@ -107,6 +107,14 @@ def _workloads(overview: Overview) -> Table:
     if not overview["workloads"]:
         table.add_row(_text("no workloads", "dim"))
     return table
+
+
+def _shortened(pod: PodView, workload: WorkloadView) -> PodView:
+    """A DisaggregatedSet's names would fill the screen. The row gives the slice and the revision."""
+    if workload["kind"] != "DisaggregatedSet":
+        return pod
+    name = pod["name"].removeprefix(f"{workload['name']}-").split("-", 2)[-1]
+    return {**pod, "name": name, "dnsName": None}
 
 
 def _column(pod: PodView) -> str:

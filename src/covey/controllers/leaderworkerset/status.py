@@ -6,7 +6,8 @@ from covey.api.objects import Obj, condition_of, dig, has_condition, set_conditi
 from covey.api.resources import LEADER_WORKER_SETS
 from covey.controllers.common.sets.members import MemberStates
 from covey.controllers.common.sets.ordinals import Ordinals
-from covey.controllers.common.sets.steps import Step, Wait, WaitReason
+from covey.controllers.common.sets.problem_conditions import problem_conditions
+from covey.controllers.common.sets.steps import Step, Wait
 from covey.controllers.common.sets.sync import SetView
 from covey.controllers.leaderworkerset.spec import LeaderWorkerSet
 from covey.reconcile.actions import InOrder, RecordEvent, set_status
@@ -16,7 +17,6 @@ _CONDITIONS = {  # condition: reason, message
     "Progressing": ("GroupsProgressing", "Replicas are progressing"),
     "UpdateInProgress": ("GroupsUpdating", "Rolling Upgrade is in progress"),
 }
-_PROBLEMS = (WaitReason.NAME_CONFLICT, WaitReason.INVALID_SPEC)
 
 
 def sync_status(view: SetView[LeaderWorkerSet], waits: Sequence[Wait]) -> Iterator[Step]:
@@ -55,8 +55,4 @@ def _conditions(lws: Obj, true_conditions: Sequence[str], waits: Sequence[Wait])
     for kind, (reason, message) in _CONDITIONS.items():
         if kind in true_conditions or condition_of(lws, kind):
             yield {"type": kind, "status": str(kind in true_conditions), "reason": reason, "message": message}
-    for problem in _PROBLEMS:
-        if wait := next((wait for wait in waits if wait.reason is problem), None):
-            yield {"type": problem.value, "status": "True", "reason": problem.value, "message": str(wait)}
-        elif condition_of(lws, problem):
-            yield {"type": problem.value, "status": "False", "reason": "Resolved", "message": "Resolved"}
+    yield from problem_conditions(lws, waits)

@@ -7,7 +7,7 @@ to all but a pod's.
 from collections.abc import Iterator
 from typing import Any
 
-from covey.api.objects import Obj, controller_of, dig, is_terminating, labels_of, name_of
+from covey.api.objects import Obj, controller_of, dig, has_condition, is_terminating, labels_of, name_of
 from covey.api.pods import container_statuses, is_finished, is_ready, is_sidecar, node_of, phase_of
 from covey.api.well_known import LWS_NAME
 
@@ -132,16 +132,23 @@ def workload_entries(old: Obj | None, new: Obj | None, *, rolling: bool) -> Iter
         before, after = old["spec"], new["spec"]
         if before.get("replicas") != after.get("replicas"):
             yield entry("Scaled", new, f"scaled from {before.get('replicas')} to {after.get('replicas')}")
-        if any(before.get(field) != after.get(field) for field in _ROLLED_FIELDS):
+        if _rolled_fields(before) != _rolled_fields(after):
             yield entry("RolloutStarted", new, "rollout started")
     elif rolling and _is_rolled_out(new):
         yield entry("RolloutFinished", new, "rollout finished")
+
+
+def _rolled_fields(spec: Obj) -> list[Any]:
+    roles = [(role["name"], role["spec"]["leaderWorkerTemplate"]) for role in spec.get("roles", ())]
+    return [*map(spec.get, _ROLLED_FIELDS), *roles]
 
 
 def _is_rolled_out(workload: Obj) -> bool:
     status = workload.get("status") or {}
     if status.get("observedGeneration", 0) < workload["metadata"].get("generation", 0):
         return False
+    if workload["kind"] == "DisaggregatedSet":
+        return has_condition(workload, "Available")
     if workload["kind"] == "DaemonSet":
         wanted, counts = status.get("desiredNumberScheduled", 0), ("updatedNumberScheduled", "numberReady")
         return all(status.get(count, 0) == wanted for count in counts)

@@ -6,6 +6,7 @@ from covey.api.objects import Obj
 from covey.ops.readiness import WORKLOADS
 from covey.ops.why.cron_jobs import explain_cron_job
 from covey.ops.why.daemon_sets import explain_daemon_set
+from covey.ops.why.disaggregated_sets import explain_disaggregated_set
 from covey.ops.why.network_policies import explain_network_policy
 from covey.ops.why.objects import explain_node, explain_other, explain_pvc
 from covey.ops.why.pods import explain_pod, explain_pod_readiness
@@ -16,6 +17,7 @@ from covey.ops.why.workloads import explain_workload
 
 RESOURCES_TO_READ = (
     *WORKLOADS,
+    kinds.ROLE_SCALERS,
     kinds.NODES,
     kinds.SERVICES,
     kinds.ENDPOINT_SLICES,
@@ -31,6 +33,7 @@ RESOURCES_TO_READ = (
 _EXPLAINERS = {
     **dict.fromkeys(WORKLOADS, explain_workload),
     kinds.DAEMON_SETS: explain_daemon_set,
+    kinds.DISAGGREGATED_SETS: explain_disaggregated_set,
     kinds.CRON_JOBS: explain_cron_job,
     kinds.PODS: explain_pod,
     kinds.SERVICES: explain_service,
@@ -49,4 +52,5 @@ def diagnose(resource: kinds.Resource, obj: Obj, state: ClusterState) -> Reason:
 
 def diagnose_readiness(workload: Obj, state: ClusterState) -> Reason:
     """Explain only what keeps a workload from being ready."""
-    return (explain_pod_readiness if workload["kind"] == "Pod" else explain_workload)(workload, state)
+    explainers = {"Pod": explain_pod_readiness, kinds.DISAGGREGATED_SETS.kind: explain_disaggregated_set}
+    return explainers.get(workload["kind"], explain_workload)(workload, state)

@@ -21,7 +21,10 @@ def loops_of(obj: Obj, state: ClusterState, loops: Sequence[RestartLoop]) -> lis
     if not loops:
         return []
     pods, labels = [obj] if obj["kind"] == "Pod" else state.pods_of(obj), labels_of(obj)
-    names, workload = set(map(name_of, pods)), f"{obj['kind'].lower()}/{name_of(obj)}"
+    names = set(map(name_of, pods))
+    sets = {
+        f"leaderworkerset/{name_of(o)}" for o in (obj, *state.children(obj)) if o["kind"] == "LeaderWorkerSet"
+    }
     in_group = obj["kind"] == "Pod" and LWS_NAME in labels
     leader = f"{labels[LWS_NAME]}-{labels.get(LWS_GROUP_INDEX)}" if in_group else ""
 
@@ -31,7 +34,7 @@ def loops_of(obj: Obj, state: ClusterState, loops: Sequence[RestartLoop]) -> lis
         if loop.workload == f"leaderworkerset/{labels.get(LWS_NAME)}" and leader:
             return loop.pod == leader or loop.pod.startswith(f"{leader}-")
         # A group's workers are missing while it is recreated.
-        return obj["kind"] == "LeaderWorkerSet" and loop.workload == workload
+        return loop.workload in sets
 
     return sorted(filter(matters, loops), key=RestartLoop.culprit_first)
 

@@ -4,25 +4,10 @@ On real Kubernetes covey runs no webhook, so the schema holds every default, and
 the controller cannot handle. It leaves the templates open, which keeps it to a few kilobytes.
 """
 
-from typing import Any
-
 from covey.api.objects import Obj
+from covey.api.schema_builders import CONDITIONS, OBSERVED_GENERATION, choice, count, struct
 
 _INT32_MAX = 2**31 - 1
-
-
-def _object(description: str, properties: Obj, *rules: tuple[str, str], **keywords: Any) -> Obj:
-    schema = {"type": "object", "description": description, "properties": properties, **keywords}
-    validations = [{"rule": rule, "message": message} for rule, message in rules]
-    return {**schema, "x-kubernetes-validations": validations} if rules else schema
-
-
-def _count(description: str, **keywords: Any) -> Obj:
-    return {"type": "integer", "format": "int32", "description": description, "minimum": 0, **keywords}
-
-
-def _choice(description: str, default: str, *others: str) -> Obj:
-    return {"type": "string", "description": description, "default": default, "enum": [default, *others]}
 
 
 def _count_or_percent(description: str, default: int) -> Obj:
@@ -41,29 +26,29 @@ def _template(description: str) -> Obj:
     return {"type": "object", "description": description, "x-kubernetes-preserve-unknown-fields": True}
 
 
-_GROUP = _object(
+_GROUP = struct(
     "The pods of one group: a leader and its workers.",
     {
         "leaderTemplate": _template(
             "The leader's pod template. Without one, the leader uses workerTemplate."
         ),
         "workerTemplate": _template("The workers' pod template."),
-        "size": _count("Pods in each group, the leader included.", minimum=1, default=1),
-        "restartPolicy": _choice(
+        "size": count("Pods in each group, the leader included.", minimum=1, default=1),
+        "restartPolicy": choice(
             "What a failed pod or restarted container does to its group. RecreateGroupOnPodRestart replaces "
             "the whole group, RecreateGroupAfterStart does so once none of its pods is pending, and None "
             "leaves the others alone. Default is an old name for None.",
             *("RecreateGroupOnPodRestart", "RecreateGroupAfterStart", "None", "Default"),
         ),
-        "subGroupPolicy": _object(
+        "subGroupPolicy": struct(
             "Splits each group into subgroups.",
             {
-                "subGroupPolicyType": _choice(
+                "subGroupPolicyType": choice(
                     "Whether the leader is in the first subgroup, or in none.",
                     "LeaderWorker",
                     "LeaderExcluded",
                 ),
-                "subGroupSize": _count("Pods in each subgroup. It divides size or size - 1.", minimum=1),
+                "subGroupSize": count("Pods in each subgroup. It divides size or size - 1.", minimum=1),
             },
             ("self.subGroupSize == oldSelf.subGroupSize", "subGroupSize is immutable"),
             required=["subGroupSize"],
@@ -73,11 +58,11 @@ _GROUP = _object(
             "description": "Claims to make for each pod. They outlive a restart of the group.",
             "items": _template("A PersistentVolumeClaim."),
         },
-        "persistentVolumeClaimRetentionPolicy": _object(
+        "persistentVolumeClaimRetentionPolicy": struct(
             "When the claims are deleted.",
             {
-                "whenDeleted": _choice("When the LeaderWorkerSet is deleted.", "Retain", "Delete"),
-                "whenScaled": _choice("When their pod is scaled away.", "Retain", "Delete"),
+                "whenDeleted": choice("When the LeaderWorkerSet is deleted.", "Retain", "Delete"),
+                "whenScaled": choice("When their pod is scaled away.", "Retain", "Delete"),
             },
         ),
     },
@@ -92,16 +77,16 @@ _GROUP = _object(
     required=["workerTemplate"],
 )
 
-_ROLLOUT = _object(
+_ROLLOUT = struct(
     "How groups are replaced when the templates change.",
     {
-        "type": _choice("The only strategy is RollingUpdate.", "RollingUpdate"),
-        "rollingUpdateConfiguration": _object(
+        "type": choice("The only strategy is RollingUpdate.", "RollingUpdate"),
+        "rollingUpdateConfiguration": struct(
             "The pace of a rolling update.",
             {
                 "maxUnavailable": _count_or_percent("Groups that may be down. A percentage rounds down.", 1),
                 "maxSurge": _count_or_percent("Extra groups that may run. A percentage rounds up.", 0),
-                "partition": _count("Groups below this index keep the old revision.", default=0),
+                "partition": count("Groups below this index keep the old revision.", default=0),
             },
             default={},
         ),
@@ -109,21 +94,21 @@ _ROLLOUT = _object(
     default={},
 )
 
-_SPEC = _object(
+_SPEC = struct(
     "The groups that should run.",
     {
-        "replicas": _count("The number of groups.", default=1, maximum=1_000_000),
+        "replicas": count("The number of groups.", default=1, maximum=1_000_000),
         "leaderWorkerTemplate": _GROUP,
         "rolloutStrategy": _ROLLOUT,
-        "startupPolicy": _choice(
+        "startupPolicy": choice(
             "Whether workers start once their leader exists, or once it is Ready.",
             "LeaderCreated",
             "LeaderReady",
         ),
-        "networkConfig": _object(
+        "networkConfig": struct(
             "The DNS names of the pods.",
             {
-                "subdomainPolicy": _choice(
+                "subdomainPolicy": choice(
                     "Shared makes one headless Service for all pods, and UniquePerReplica one for each "
                     "group. LeadersSharedWorkersDedicated makes one for all leaders and one for each "
                     "group's workers.",
@@ -136,35 +121,19 @@ _SPEC = _object(
     required=["leaderWorkerTemplate"],
 )
 
-_CONDITION = _object(
-    "One aspect of the current state.",
-    {
-        **{name: {"type": "string"} for name in ("type", "reason", "message")},
-        "status": {"type": "string", "enum": ["True", "False", "Unknown"]},
-        "lastTransitionTime": {"type": "string", "format": "date-time"},
-        "observedGeneration": {"type": "integer", "format": "int64"},
-    },
-    required=["type", "status"],
-)
-
-_STATUS = _object(
+_STATUS = struct(
     "What the controller last saw.",
     {
-        "replicas": _count("Groups that exist."),
-        "readyReplicas": _count("Groups whose pods are all Ready."),
-        "updatedReplicas": _count("Groups at the current revision."),
-        "observedGeneration": _count("The generation that this status describes.", format="int64"),
+        "replicas": count("Groups that exist."),
+        "readyReplicas": count("Groups whose pods are all Ready."),
+        "updatedReplicas": count("Groups at the current revision."),
+        "observedGeneration": OBSERVED_GENERATION,
         "hpaPodSelector": {"type": "string", "description": "Selects the leaders, for autoscalers."},
-        "conditions": {
-            "type": "array",
-            "items": _CONDITION,
-            "x-kubernetes-list-type": "map",
-            "x-kubernetes-list-map-keys": ["type"],
-        },
+        "conditions": CONDITIONS,
     },
 )
 
-LEADER_WORKER_SET_SCHEMA = _object(
+LEADER_WORKER_SET_SCHEMA = struct(
     "Replicated groups of pods, each a leader and its workers, that start, restart and roll out together.",
     {"spec": _SPEC, "status": _STATUS},
     required=["spec"],

@@ -20,7 +20,7 @@ def by_parent(obj: Obj) -> Iterable[Hashable]:
 
 
 @dataclass(frozen=True, slots=True)
-class _InformerLister:
+class InformerLister:
     """A `Lister` for one namespace, backed by informers."""
 
     namespace: str
@@ -92,7 +92,7 @@ class SetController(Generic[Spec]):
     def _plan(self, key: Key) -> Plan:
         if (obj := self.sets.get(key)) is None:
             return Plan()
-        lister = _InformerLister(key.namespace, self._informers)
+        lister = InformerLister(key.namespace, self._informers)
         cached = self._cached.pop(key, None) or _CachedSet(  # dropped if the planner raises
             self._planner.read(obj), MemberIndex(), Backlog(pod_ordinals(obj, lister))
         )

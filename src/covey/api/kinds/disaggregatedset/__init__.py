@@ -1,0 +1,1 @@
+"""The rules of the DisaggregatedSet kind, and the schema of its scaler."""

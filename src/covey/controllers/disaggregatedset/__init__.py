@@ -1,0 +1,1 @@
+"""Runs DisaggregatedSets: several LeaderWorkerSets that roll out together."""
