@@ -8,11 +8,13 @@ from covey.api.errors import NotFound
 from covey.api.objects import dig, key_of, name_of
 from covey.api.resources import (
     CONTROLLER_REVISIONS,
+    DISAGGREGATED_SETS,
     EVENTS,
     LEADER_WORKER_SETS,
     NODES,
     PODS,
     PVCS,
+    ROLE_SCALERS,
     SERVICES,
     STATEFUL_SETS,
 )
@@ -50,8 +52,9 @@ async def sweep(client):
     """Delete what a test has made."""
 
     async def nothing_is_left():
-        left = []
+        left, served = [], await client.resources()
         for resource in (
+            *(kind for kind in (DISAGGREGATED_SETS, ROLE_SCALERS) if kind in served),
             STATEFUL_SETS,
             LEADER_WORKER_SETS,
             PODS,

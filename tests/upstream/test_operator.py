@@ -13,7 +13,7 @@ import pytest
 
 from covey.api.errors import NotFound
 from covey.api.objects import Key, controller_of, dig, key_of, name_of, uid_of
-from covey.api.resources import CONTROLLER_REVISIONS, CRDS, EVENTS, LEASES, PODS, SERVICES
+from covey.api.resources import CONTROLLER_REVISIONS, CRDS, EVENTS, LEASES, LWS_KINDS, PODS, SERVICES
 from covey.api.well_known import BURST
 from covey.client.http import HttpClient
 from covey.client.kubeconfig import load_kubeconfig
@@ -26,13 +26,12 @@ from tests.support.api import ApiServer
 from tests.support.command import COVEY
 from tests.support.kubernetes import SCRIPT
 from tests.support.set_cluster import run_set_cluster
-from tests.support.set_manifests import lws, statefulset, template
+from tests.support.set_manifests import disaggregated_set, lws, role, statefulset, template
 from tests.support.waiting import eventually
 from tests.upstream.control_plane import kubeconfig_of, sweep, with_statefulsets
 
 pytestmark = pytest.mark.timeout(400)
 PATIENCE = 120
-DEFINITION = Key("", "leaderworkersets.leaderworkerset.x-k8s.io")
 
 
 class Operator:
@@ -173,15 +172,16 @@ async def life_of_two_sets(stage, midway=None):
     assert len([name for name in await stage.all(CONTROLLER_REVISIONS) if name.startswith("x-")]) <= 2
 
 
-async def test_two_replicas_install_the_definition_and_one_leads(client, start):
-    with suppress(NotFound):
-        await client.delete(CRDS, DEFINITION)
+async def test_two_replicas_install_the_definitions_and_one_leads(client, start):
+    for resource in LWS_KINDS:
+        with suppress(NotFound):
+            await client.delete(CRDS, Key("", resource.id))
     await eventually(lambda: has_no_definition(client))
     replicas = [start(), start()]
     await eventually(lambda: any("standing by" in replica.log() for replica in replicas), PATIENCE)
     leader, standby = sorted(replicas, key=lambda replica: "standing by" in replica.log())
     await leader.says("leading")
-    assert sum("installed the CustomResourceDefinition" in replica.log() for replica in replicas) == 1
+    assert sum(replica.log().count("installed the CustomResourceDefinition") for replica in replicas) == 3
     assert "covey_leader 1.0" in await leader.page("/metrics")
     assert "covey_leader 0.0" in await standby.page("/metrics")
     assert await standby.page("/readyz") == "ok\n"
@@ -247,6 +247,26 @@ async def test_an_operator_that_dies_after_every_write_still_gets_there(stage, r
         await life_of_two_sets(stage)
         living.cancel()
     assert lives > 30
+
+
+async def test_it_rolls_out_a_disaggregated_set(stage, start):
+    operator, d = start(), await stage.create(disaggregated_set())
+    await eventually(lambda: len(stage.pods()) == 4, PATIENCE)
+    await stage.patch(d, spec={"roles": [role(name, version="2") for name in ("prefill", "decode")]})
+    await eventually(lambda: stage.versions() == "2222", PATIENCE)
+    await stage.status(d, "Available")
+    assert "forbidden" not in operator.log()
+
+
+async def test_with_the_roles_of_an_earlier_release_it_runs_all_but_disaggregated_sets(stage, start, admin):
+    kubectl = ApiServer(stage.client, "", admin).kubectl
+    await kubectl("-n=covey-system", "create", "serviceaccount", "earlier")
+    account = "--serviceaccount=covey-system:earlier"
+    for name in ("covey-burst", "covey-leaderworkerset"):
+        await kubectl("create", "clusterrolebinding", f"earlier-{name}", f"--clusterrole={name}", account)
+    await kubectl("-n=kube-system", "create", "rolebinding", "earlier", "--role=covey-election", account)
+    await start(kubeconfig=kubeconfig_of("earlier", admin)).says("DisaggregatedSets will not run")
+    await reaches(stage, await stage.create(lws()), 2)
 
 
 async def test_a_restart_of_the_api_server_in_mid_rollout(stage, start, admin):

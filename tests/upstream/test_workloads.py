@@ -6,11 +6,14 @@ burst gates run under covey's, which write with the operator's roles from deploy
 
 import re
 from copy import copy
+from functools import partial
 
 import pytest
 
-from covey.api.crds import leader_worker_set_crd
-from covey.api.resources import (
+from covey.api.crds import disaggregated_set_crds, leader_worker_set_crd
+from covey.api.errors import Invalid
+from covey.api.objects import condition_of, key_of
+from covey.api.resources import DISAGGREGATED_SETS, LWS_KINDS, (
     CRDS,
     LEADER_WORKER_SETS,
     PVCS,
@@ -19,8 +22,11 @@ from covey.api.well_known import BURST
 from covey.client.http import HttpClient
 from covey.client.kubeconfig import load_kubeconfig
 from covey.controllers.common.sets.members import is_gated
+from covey.controllers.disaggregatedset.controller import DisaggregatedSetController
 from covey.controllers.leaderworkerset.controller import LeaderWorkerSetController
 from covey.controllers.statefulset.burst_gate_controller import BurstGateController
+from tests.api.kinds.test_disaggregated_set import REFUSED as REFUSED_SETS
+from tests.controllers.disaggregatedset.test_controller import *  # noqa: F403
 from tests.controllers.leaderworkerset.test_controller import *  # noqa: F403
 from tests.controllers.statefulset.test_controller import *  # noqa: F403
 from tests.support.api import ApiServer
@@ -55,8 +61,10 @@ def operator_kubeconfig(own_kubeconfig):
 async def client(own_kubeconfig):
     async with HttpClient(load_kubeconfig(own_kubeconfig)) as client:
         if LEADER_WORKER_SETS not in await client.resources():
-            await client.create(CRDS, leader_worker_set_crd())
-            await eventually(lambda: client.list(LEADER_WORKER_SETS))
+            for crd in (leader_worker_set_crd(), *disaggregated_set_crds()):
+                await client.create(CRDS, crd)
+            for resource in LWS_KINDS:
+                await eventually(partial(client.list, resource))
         yield client
 
 
@@ -75,7 +83,7 @@ async def set_cluster(client, operator_kubeconfig, caplog):
 
         return build
 
-    controllers = map(as_operator, (LeaderWorkerSetController, BurstGateController))
+    controllers = map(as_operator, (LeaderWorkerSetController, DisaggregatedSetController, BurstGateController))
     async with (
         HttpClient(load_kubeconfig(operator_kubeconfig)) as operator,
         run_set_cluster(client, *controllers) as set_cluster,
@@ -120,3 +128,18 @@ async def test_a_late_change_to_retain_loses_the_claim_of_a_pod_that_was_scaled_
     await eventually(is_released)
     await set_cluster.delete(web)
     await set_cluster.has(PVCS, "data-web-0")
+
+
+async def test_a_disaggregated_set_that_upstream_refuses_is_refused_or_gets_a_condition(set_cluster):
+    refused = 0
+    for obj, message in REFUSED_SETS:
+        try:
+            stored = await set_cluster.create(obj)
+        except Invalid as refusal:
+            told, refused = str(refusal), refused + 1
+        else:
+            told = condition_of({"status": await set_cluster.status(stored, "InvalidSpec")}, "InvalidSpec")["message"]
+            await set_cluster.client.delete(DISAGGREGATED_SETS, key_of(stored))
+        assert message.rpartition("Forbidden: ")[2] in told
+    assert refused == 11
+    assert not await set_cluster.all(LEADER_WORKER_SETS)

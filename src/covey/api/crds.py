@@ -75,6 +75,12 @@ def preinstalled_crds() -> list[Obj]:
     return [leader_worker_set_crd(), *disaggregated_set_crds(), fault_crd()]
 
 
+def keeps_its_spec(crd: Obj) -> bool:
+    """Whether covey takes another definition of this name with a warning, and goes on with its own. A refusal
+    would break the set-ups that install upstream's, as they must on Kubernetes."""
+    return name_of(crd) in (DISAGGREGATED_SETS.id, ROLE_SCALERS.id)
+
+
 def resources_of(crd: Obj) -> list[Resource]:
     """Returns a Resource for each served version, with the storage version first."""
     spec, names = crd["spec"], crd["spec"]["names"]

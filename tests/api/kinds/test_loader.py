@@ -10,13 +10,13 @@ import pytest
 
 from covey.api import kinds
 from covey.api.kinds import loader
-from covey.api.resources import BUILT_IN, LEADER_WORKER_SETS, PODS
+from covey.api.resources import BUILT_IN, LWS_KINDS, PODS
 from covey.api.schema import definitions
 from covey.apiserver.registry.scale import SCALE
 
 ROOT = Path(kinds.__file__).parent
 FOLDERS = sorted(path.parent.name for path in ROOT.glob("*/__init__.py"))
-RESOURCES = {resource.kind.lower(): resource for resource in (*BUILT_IN, LEADER_WORKER_SETS, SCALE)}
+RESOURCES = {resource.kind.lower(): resource for resource in (*BUILT_IN, *LWS_KINDS, SCALE)}
 LOADERS = {"validation": loader.validation_of, "strategy": loader.strategy_of, "columns": loader.columns_of}
 
 

@@ -68,7 +68,7 @@ REFUSED = [
     ("{colour: blue}", 'spec.colour: Unsupported value: "blue": supported values: "red", "green"'),
     ("{when: noon}", "spec.when in body must be of type date-time"),
     ("{port: [1]}", "must be of type integer,string"),
-    ("{tags: [a, b, c]}", "must have at most 2 items"),
+    ("{tags: [a, b, c]}", "spec.tags: Too many: 3: must have at most 2 items"),
     ("{tags: [a, a]}", 'spec.tags[1]: Duplicate value: "a"'),
     ("{tags: [null]}", 'must be of type string: "null"'),
     ("{sizes: {a: x}}", "spec.sizes.a in body must be of type integer"),

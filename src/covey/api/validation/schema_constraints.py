@@ -34,9 +34,7 @@ _SIZES = (
     ("minLength", "string", operator.ge, "should be at least {} chars long"),
     ("maxLength", "string", operator.le, "may not be more than {} chars long"),
     ("minItems", "array", operator.ge, "should have at least {} items"),
-    ("maxItems", "array", operator.le, "must have at most {} items"),
     ("minProperties", "object", operator.ge, "should have at least {} properties"),
-    ("maxProperties", "object", operator.le, "must have at most {} properties"),
 )
 
 
@@ -65,6 +63,9 @@ def value_constraints(schema: Obj) -> Iterator[Constraint]:
     for keyword, kind, holds, rule in _SIZES:
         if keyword in schema:
             yield _size(kind, holds, schema[keyword], rule)
+    for keyword, kind in (("maxItems", "array"), ("maxProperties", "object")):
+        if keyword in schema:
+            yield _at_most(kind, schema[keyword])
     if pattern := schema.get("pattern"):
         yield _rule(("string",), partial(satisfies, pattern), f"should match '{pattern}'")
     if (name := schema.get("format")) in _FORMATS:
@@ -97,6 +98,16 @@ def _rule(kinds: tuple[str, ...], holds: Callable[[Any], object], rule: str) -> 
 
 def _size(kind: str, holds: Callable[[int, int], bool], limit: int, rule: str) -> Constraint:
     return _rule((kind,), lambda value: holds(len(value), limit), rule.format(limit))
+
+
+def _at_most(kind: str, limit: int) -> Constraint:
+    def constraint(value: Any, path: Path) -> FieldError | None:
+        if json_type(value) != kind or len(value) <= limit:
+            return None
+        message = f"Too many: {len(value)}: must have at most {limit} item{'' if limit == 1 else 's'}"
+        return FieldError(format_path(path), "FieldValueTooMany", message)
+
+    return constraint
 
 
 def _enum(choices: tuple[Any, ...]) -> Constraint:

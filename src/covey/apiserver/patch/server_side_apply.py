@@ -6,9 +6,10 @@ from typing import Any
 
 import orjson
 
+from covey.api.crds import keeps_its_spec
 from covey.api.errors import BadRequest, Conflict, TooLarge
 from covey.api.objects import Obj, dig, format_time, with_metadata
-from covey.api.resources import Resource
+from covey.api.resources import CRDS, Resource
 from covey.api.validation.metadata import MAX_ANNOTATION_BYTES
 from covey.api.well_known import LAST_APPLIED
 from covey.apiserver.patch.field_sets import (
@@ -64,7 +65,7 @@ def server_side_apply(
 
         before = ownable_fields(resource, live or {}, subresource)
         change = compare(before, ownable_fields(resource, merged, subresource), schema)
-        if not force:
+        if not force and not (live and resource == CRDS and keeps_its_spec(live)):
             client_side = _client_side_paths(resource, live) if manager == "kubectl" else set()
             _refuse_conflicts(owners, change.changed - client_side)
 

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from covey.api.crds import preinstalled_crds
+from covey.api.crds import keeps_its_spec, preinstalled_crds
 from covey.api.decoding.field_path import DecodeError, Path
 from covey.api.kinds.loader import Validation
 from covey.api.objects import Obj, annotations_of, dig, name_of
-from covey.api.resources import BUILT_IN, DISAGGREGATED_SETS
+from covey.api.resources import BUILT_IN
 from covey.api.validation.admission_registration import validate_client_config, validate_review_versions
 from covey.api.validation.formats import dns1035_label_problem
 from covey.api.validation.metadata import subdomain_problem
@@ -58,7 +58,7 @@ def validate_crd(crd: Obj, old: Obj | None, report: Report) -> None:
     report.check_immutable(spec["names"], old["spec"]["names"], "kind", "spec.names")
     if own and spec["versions"] != old["spec"]["versions"] and spec["versions"] != own["spec"]["versions"]:
         report.forbidden("spec.versions", "this definition is built into covey, whose controllers rely on it")
-    if own and spec["group"] == DISAGGREGATED_SETS.group:
+    if keeps_its_spec(crd):
         report.warn("spec", "this definition is built into covey, which keeps its own")
 
 
