@@ -69,10 +69,10 @@ spec:
                     - python3
                     - -c
                     - |
-                      import os, socket
+                      import contextlib, os, socket
                       server = socket.create_server(("", 8000))
                       while True:
-                          with server.accept()[0] as client:
+                          with contextlib.suppress(ConnectionError), server.accept()[0] as client:
                               client.send(os.environ["MODEL"].encode())
                   readinessProbe:
                     tcpSocket: {port: 8000}

@@ -13,9 +13,11 @@ import pytest
 from covey.api.crds import disaggregated_set_crds, leader_worker_set_crd
 from covey.api.errors import Invalid
 from covey.api.objects import condition_of, key_of
-from covey.api.resources import DISAGGREGATED_SETS, LWS_KINDS, (
+from covey.api.resources import (
     CRDS,
+    DISAGGREGATED_SETS,
     LEADER_WORKER_SETS,
+    LWS_KINDS,
     PVCS,
 )
 from covey.api.well_known import BURST
@@ -83,7 +85,9 @@ async def set_cluster(client, operator_kubeconfig, caplog):
 
         return build
 
-    controllers = map(as_operator, (LeaderWorkerSetController, DisaggregatedSetController, BurstGateController))
+    controllers = map(
+        as_operator, (LeaderWorkerSetController, DisaggregatedSetController, BurstGateController)
+    )
     async with (
         HttpClient(load_kubeconfig(operator_kubeconfig)) as operator,
         run_set_cluster(client, *controllers) as set_cluster,
@@ -138,7 +142,9 @@ async def test_a_disaggregated_set_that_upstream_refuses_is_refused_or_gets_a_co
         except Invalid as refusal:
             told, refused = str(refusal), refused + 1
         else:
-            told = condition_of({"status": await set_cluster.status(stored, "InvalidSpec")}, "InvalidSpec")["message"]
+            told = condition_of({"status": await set_cluster.status(stored, "InvalidSpec")}, "InvalidSpec")[
+                "message"
+            ]
             await set_cluster.client.delete(DISAGGREGATED_SETS, key_of(stored))
         assert message.rpartition("Forbidden: ")[2] in told
     assert refused == 11

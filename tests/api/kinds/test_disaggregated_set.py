@@ -1,4 +1,4 @@
-"""What a DisaggregatedSet is refused for, and warned of. Where upstream refuses too, the words are its own."""
+"""What a DisaggregatedSet is refused for, and warned of. Where upstream refuses too, it is in its words."""
 
 import json
 import random
