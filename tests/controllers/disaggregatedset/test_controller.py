@@ -25,6 +25,7 @@ from covey.api.resources import DISAGGREGATED_SETS, LEADER_WORKER_SETS, PODS, PV
 from covey.api.validation import decode_and_default
 from covey.api.verbs import FieldValidation
 from covey.api.well_known import HOSTNAME, LWS_WORKER_INDEX
+from tests.support.objects import new_object
 from tests.support.set_manifests import CLAIM, disaggregated_set, lws, role
 from tests.support.waiting import eventually
 
@@ -230,7 +231,7 @@ async def test_a_fresh_scaler_asks_for_one_group_and_goes_with_its_set(set_clust
 async def test_it_takes_over_nothing_and_goes_on_once_the_name_is_free(set_cluster):
     roles = [role("prefill"), role("decode", 1, external=True)]
     revision = revision_for(roles)
-    scaler = await set_cluster.client.create(ROLE_SCALERS, {"metadata": SCALER._asdict(), "spec": {}})
+    scaler = await set_cluster.create(new_object(ROLE_SCALERS, SCALER.name, "default", spec={}))
     other = await set_cluster.create(lws(f"d-0-{revision}-prefill", replicas=0))
     d = await set_cluster.create(disaggregated_set(*roles))
     await set_cluster.event("ScalerConflict")
