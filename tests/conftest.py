@@ -20,9 +20,10 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def isolated_environment(tmp_path_factory):
-    """No test may touch the user's image cache or cluster."""
+    """No test may touch the user's image cache, cluster or GPUs."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("COVEY_CACHE", os.fspath(tmp_path_factory.mktemp("cache")))
+        patch.setenv("COVEY_CDI_DIRS", "")
         patch.delenv("COVEY_DIR", raising=False)
         patch.delenv("KUBECONFIG", raising=False)
         yield

@@ -5,6 +5,7 @@ import math
 from covey.api.objects import Obj, dig
 from covey.api.pods import is_sidecar
 from covey.api.quantities import parse_quantity
+from covey.api.well_known import GPU
 
 #: The resources that decide a pod's QoS class, and that can be resized.
 COMPUTE_RESOURCES = ("cpu", "memory")
@@ -49,6 +50,10 @@ def status_fields(allocated: Obj | None, running_with: Obj | None) -> Obj:
 def has_resources(spec: Obj) -> bool:
     """Whether the pod or one of its containers has a request or a limit."""
     return any(each.get("resources") for each in (spec, *spec.get("initContainers", ()), *spec["containers"]))
+
+
+def asks_for_gpus(spec: Obj) -> bool:
+    return any(amount_of(c, "limits", GPU) for c in (*spec.get("initContainers", ()), *spec["containers"]))
 
 
 def limits_storage(spec: Obj) -> bool:

@@ -9,6 +9,9 @@ ROUTER_IP = "169.254.1.1"
 #: The address of the command that `covey run` runs.
 COMMAND_IP = "10.244.255.1"
 HOST_IMAGE = "host"
+GPU = "nvidia.com/gpu"
+#: The condition of a node whose GPUs are the host's, which all nodes share.
+HOST_GPUS = "HostGPUs"
 
 BURST = "covey/burst"  # an annotation, and the scheduling gate on real Kubernetes
 BURST_ALPHA = "statefulset.alpha.kubernetes.io/burst"

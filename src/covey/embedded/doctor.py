@@ -63,6 +63,7 @@ def run_checks() -> Iterator[CheckResult]:
     yield CheckResult("clocks, for --clock-faults", *(clock_problem() or ("", "")), required=False)
     yield CheckResult(*check_limits(), required=False)
     yield _check_descriptors()
+    yield from _check_gpus()
     if subordinate_ranges():
         yield CheckResult("subordinate ids")
     else:
@@ -133,6 +134,20 @@ def _check_descriptors() -> CheckResult:
         return CheckResult("file descriptors")
     problem = f"`ulimit -Hn` is {limit}, which has room for {pods} pods of one container"
     return CheckResult("file descriptors", problem, RAISE_THE_LIMIT, required=False)
+
+
+def _check_gpus() -> Iterator[CheckResult]:
+    """Says nothing on a host with neither a specification nor NVIDIA's driver."""
+    from covey.kubelet.gpus.host import read_inventory
+    from covey.kubelet.gpus.planner import count_gpus
+
+    inventory, generate = read_inventory(), "`sudo nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml`"
+    if inventory.gpus:
+        yield CheckResult(f"{count_gpus(len(inventory.gpus))}, from {inventory.files}")
+    for problem in inventory.problems:
+        yield CheckResult("GPUs", problem, f"Mend or remove that file; {generate} writes one", required=False)
+    if not inventory.summary() and os.path.exists("/dev/nvidiactl"):
+        yield CheckResult("GPUs", "no CDI specification lists them", f"Run {generate}", required=False)
 
 
 def _namespace_fix() -> str:

@@ -39,6 +39,8 @@ class NodeComponents:
     command_namespaces: list[int] = field(default_factory=list)
     #: Makes a socket from which the API server reaches pods, and to which faults on `@api` apply.
     new_api_socket: Callable[[], Awaitable[socket.socket]] | None = None
+    #: Returns once the nodes show the host's GPUs.
+    find_gpus: Barrier | None = None
 
 
 def simulated_node_components(context: Context) -> NodeComponents:
@@ -140,6 +142,7 @@ async def real_node_components(
         api_sockets,
         command_namespaces,
         partial(router.thread.call, _socket_at_api_ip),
+        kubelet.find_gpus,
     )
 
 

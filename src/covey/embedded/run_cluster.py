@@ -27,6 +27,7 @@ from covey.embedded.timeline_recorder import TimelineRecorder
 from covey.embedded.virtual_nodes import register_nodes, registered_count
 from covey.kubelet.directories import KubeletDirectories
 from covey.reconcile.context import Context
+from covey.scheduler.scheduler import Scheduler
 from covey.store.sqlite_log import StoreDamaged, require_store
 from covey.store.store import Store
 
@@ -70,6 +71,7 @@ async def run_cluster(
                 context, directory, settings, endpoints.settled, with_command=with_command
             )
         outbound.new_socket = node.new_api_socket
+        next(each for each in controllers if isinstance(each, Scheduler)).find_gpus = node.find_gpus
         timeline = TimelineRecorder(context, KubeletDirectories(directory.path))
         running = group.create_task(context.run([timeline, *controllers, *node.components]))
         await context.informers.synced()

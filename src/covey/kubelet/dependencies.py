@@ -25,6 +25,7 @@ from covey.reconcile.informers import by_namespace
 
 if TYPE_CHECKING:
     from covey.kubelet.claim_filesystems import ClaimFilesystems
+    from covey.kubelet.gpus.manager import GpuManager
     from covey.kubelet.resources.manager import ResourceManager
     from covey.linux.clock.pod_clocks import PodClocks
 
@@ -69,6 +70,12 @@ class KubeletDependencies:
         from covey.kubelet.resources.manager import ResourceManager
 
         return ResourceManager(self.dirs.directory)
+
+    @cached_property
+    def gpus(self) -> "GpuManager":
+        from covey.kubelet.gpus.manager import GpuManager
+
+        return GpuManager(self.nodes)
 
     def crun_for(self, pod: Obj) -> Crun:
         return self.clocks.crun_for(uid_of(pod), self.crun) if self.clocks else self.crun

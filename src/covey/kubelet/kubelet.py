@@ -80,6 +80,10 @@ class Kubelet:
             deps.nodes.informer.on_change(self._on_node)
             self._informer.on_change(self._on_pod)
 
+    async def find_gpus(self) -> None:
+        """Returns once the nodes show the host's GPUs. Nothing looks for them until a pod asks for one."""
+        await self._deps.gpus.refresh()
+
     async def resumed(self) -> None:
         """Waits until every pod that was still marked Ready from before covey restarted is marked unready."""
         await self._notifier.wait_until(lambda: self._stale_ready == set())

@@ -1,8 +1,10 @@
 """Decides a virtual node's labels and status, like the setters in upstream's pkg/kubelet/nodestatus."""
 
+from typing import NamedTuple
+
 from covey.api.objects import Obj, condition_of, labels_of, name_of, set_condition, with_metadata
 from covey.api.resources import NODES
-from covey.api.well_known import HOSTNAME, NODE_READY_CONDITION, ROUTER_IP
+from covey.api.well_known import GPU, HOST_GPUS, HOSTNAME, NODE_READY_CONDITION, ROUTER_IP
 from covey.reconcile.actions import Plan, Update, set_status
 
 # Requests are not enforced, so a node that states no size never runs out.
@@ -16,7 +18,12 @@ _INFO = {
 }
 
 
-def plan_node(node: Obj, architecture: str, now: float) -> Plan:
+class HostGpus(NamedTuple):
+    usable: int
+    message: str
+
+
+def plan_node(node: Obj, architecture: str, now: float, gpus: HostGpus | None = None) -> Plan:
     """Adds the standard labels, or else fills in the status. An existing Ready condition is left alone.
 
     Labels come first so that no pod is scheduled to a node that lacks them.
@@ -36,4 +43,19 @@ def plan_node(node: Obj, architecture: str, now: float) -> Plan:
         status["nodeInfo"] = {**_INFO, "architecture": architecture}
     if condition_of(node, "Ready") is None:
         status["conditions"] = set_condition(status.get("conditions"), NODE_READY_CONDITION, now)
+    if condition_of(node, HOST_GPUS) or (gpus and GPU not in capacity):
+        status = _with_gpus(status, gpus, now)
     return Plan(set_status(NODES, node, status))
+
+
+def _with_gpus(status: Obj, gpus: HostGpus | None, now: float) -> Obj:
+    """Every node offers all of the host's GPUs. The condition marks the amount as covey's, not the user's."""
+    capacity = {name: amount for name, amount in status["capacity"].items() if name != GPU}
+    if gpus is None:
+        conditions = [each for each in status["conditions"] if each["type"] != HOST_GPUS]
+    else:
+        capacity[GPU] = str(gpus.usable)
+        truth, reason = ("True", "Shared") if gpus.usable else ("False", "BrokenSpecification")
+        condition = {"type": HOST_GPUS, "status": truth, "reason": reason, "message": gpus.message}
+        conditions = set_condition(status["conditions"], condition, now)
+    return {**status, "capacity": capacity, "allocatable": capacity, "conditions": conditions}

@@ -39,6 +39,10 @@ class SchedulerCache:
         self._node_matches.clear()
         return True
 
+    def node_with_host_gpus(self) -> NodeInfo | None:
+        """Any node that offers the host's GPUs. Each offers them all."""
+        return next((node for node in self.nodes.values() if node.host_gpus), None)
+
     def node_matches(self, constraints: NodeConstraints) -> NodeMatches:
         node_matches = self._node_matches.get(constraints)
         if node_matches is None:

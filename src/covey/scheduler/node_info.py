@@ -9,7 +9,7 @@ from math import ceil
 from covey.api.objects import Obj, condition_of, dig, labels_of, name_of
 from covey.api.quantities import parse_quantity
 from covey.api.taints import Taint
-from covey.api.well_known import ZONE
+from covey.api.well_known import HOST_GPUS, ZONE
 
 #: What a filter plugin yields: a node's name, and why the pod does not fit there.
 Rejections = Iterator[tuple[str, str]]
@@ -33,6 +33,8 @@ class NodeInfo:
     hard_taints: tuple[Taint, ...]
     soft_taints: tuple[Taint, ...]  # PreferNoSchedule
     allocatable: Mapping[str, int]  # in thousandths
+    #: If its GPUs are the host's, which all nodes share, what its condition says of them.
+    host_gpus: str = ""
 
     @classmethod
     def of(cls, node: Obj) -> "NodeInfo":
@@ -49,6 +51,7 @@ class NodeInfo:
             tuple(taint for taint in taints if taint.effect != "PreferNoSchedule"),
             tuple(taint for taint in taints if taint.effect == "PreferNoSchedule"),
             {name: milli_value(amount) for name, amount in amounts.items()},
+            dig(condition_of(node, HOST_GPUS), "message", default=""),
         )
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from covey.api.well_known import GPU
 from covey.scheduler.cache import SchedulerCache
 from covey.scheduler.framework import run_filters, top_scoring
 from covey.scheduler.node_constraints import NodeConstraints
@@ -42,6 +43,8 @@ def schedule_pod(
     if not nodes:
         counts = Counter(node_matches.rejections + reasons)
         summary = ", ".join(sorted(f"{count} {reason}" for reason, count in counts.items()))
+        if f"Insufficient {GPU}" in counts and (host := cache.node_with_host_gpus()):
+            summary += f". {host.host_gpus}"  # or each node would seem to have GPUs to spare
         return FitError(f"{none_of}: {summary}.", frozenset(reasons))
     nodes = top_scoring(pod, volumes.prefer_selected_nodes(claims, nodes), cache, node_matches)
     return selector_spread.least_crowded(pod, nodes, cache).name

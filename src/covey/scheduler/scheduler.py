@@ -1,12 +1,15 @@
 """The scheduler's shell, which watches pods and nodes and binds one to the other."""
 
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import replace
 
 from covey.api.objects import Key, Obj, is_terminating, key_of, labels_of, name_of, uid_of
+from covey.api.pod_resources import asks_for_gpus
 from covey.api.pods import is_finished, node_of
 from covey.api.resources import NAMESPACES, NODES, PODS, PVCS, PVS, STORAGE_CLASSES
 from covey.api.volume_binding import pods_by_claim
 from covey.api.volumes import claim_key_of
+from covey.api.well_known import GPU
 from covey.reconcile.actions import Plan, Update
 from covey.reconcile.context import Context
 from covey.reconcile.controller import Controller
@@ -20,6 +23,8 @@ from covey.scheduler.pod_info import PodInfo, counted_labels
 from covey.scheduler.schedule_one import FitError, schedule_pod
 from covey.scheduler.unschedulable_queue import UnschedulableQueue
 
+_BROKEN_GPUS_RETRY_SECONDS = 2
+
 
 class Scheduler:
     """Assumes a pod in the cache as soon as its node is chosen, so that bindings can run concurrently.
@@ -28,6 +33,8 @@ class Scheduler:
     """
 
     def __init__(self, context: Context) -> None:
+        #: Returns once the nodes show the host's GPUs. None where no pod gets real ones.
+        self.find_gpus: Callable[[], Awaitable[None]] | None = None
         self._now = context.now
         self._cache = SchedulerCache()
         self._unschedulable = UnschedulableQueue(self._cache.namespaces)
@@ -48,7 +55,20 @@ class Scheduler:
     async def run(self) -> None:
         await self._controller.run()
 
-    def _plan(self, key: Key) -> Plan:
+    def _plan(self, key: Key) -> Plan | Awaitable[Plan]:
+        pod = self._pods.get(key)
+        if self.find_gpus and pod and asks_for_gpus(pod["spec"]) and needs_scheduling(pod):
+            return self._schedule_after(self.find_gpus(), key)
+        return self._schedule(key)
+
+    async def _schedule_after(self, gpus_found: Awaitable[None], key: Key) -> Plan:
+        await gpus_found
+        plan, host = self._schedule(key), self._cache.node_with_host_gpus()
+        if host and not host.allocatable.get(GPU):  # nothing tells when the specification is mended
+            return replace(plan, wake_at=self._now() + _BROKEN_GPUS_RETRY_SECONDS)
+        return plan
+
+    def _schedule(self, key: Key) -> Plan:
         obj = self._pods.get(key)
         self._stop_awaiting(key)
         if obj is None or not needs_scheduling(obj):

@@ -35,6 +35,7 @@ from covey.linux.sandbox.stdio import LogWriter
 from covey.linux.sandbox.user import SandboxUser
 
 if TYPE_CHECKING:
+    from covey.kubelet.gpus.cdi import Edits
     from covey.kubelet.resources.container import ContainerLimits
 
 _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -67,12 +68,14 @@ class ContainerStarter:
         volumes: VolumeManager,
         container: Obj,
         image: Image,
+        gpus: "Edits | None",
     ) -> None:
         self._deps = deps
         self._inputs = inputs
         self._volumes = volumes
         self._container = container
         self._image = image
+        self._gpus = gpus
         self._on_host = not image.layers
         self._mapped_to_host = self._on_host and container["image"] != HOST_IMAGE
         self._security = effective_security_context(inputs.pod, container)
@@ -143,6 +146,10 @@ class ContainerStarter:
                 binds["/dev/shm"] = Bind(str(self._bundle / "shm"))
             root = self._root(mounts)
             user = self._user(root)
+            if self._gpus:
+                from covey.kubelet.gpus.container import gpu_binds, with_gpus
+
+                binds = gpu_binds(self._gpus, root) | binds
             self._mount(root, self._accounts(root, user) | binds, mounts)
             if self._mapped_to_host and command[0].startswith("/") and root.locate(command[0]) is None:
                 command[0] = os.path.basename(command[0])
@@ -157,6 +164,8 @@ class ContainerStarter:
                 default_seccomp=uses_default_seccomp(self._security),
                 oom_score_adj=self._oom_score_adj(),
             )
+            if self._gpus:
+                spec = with_gpus(spec, self._gpus, on_host=self._on_host)
             own = str(self._deps.dirs.directory)
             root.hide(own)
             check_command(root, command, spec)

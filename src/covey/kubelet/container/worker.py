@@ -177,7 +177,8 @@ class ContainerWorker:
                         break
                     if not state.node_up or self._hold:
                         continue
-                    starter = ContainerStarter(state.deps, state.inputs(), state.volumes, spec, image)
+                    gpus = state.gpus.get(self.name) if state.gpus else None
+                    starter = ContainerStarter(state.deps, state.inputs(), state.volumes, spec, image, gpus)
                     self._starting = True
                     try:
                         await self._start(starter, spec, image)

@@ -17,6 +17,7 @@ from covey.linux.sandbox.sandbox import Sandbox, SandboxError
 from covey.reconcile.actions import RecordEvent
 
 if TYPE_CHECKING:
+    from covey.kubelet.gpus.cdi import Edits
     from covey.kubelet.resources.pod import PodResources
 
 _CONTAINER_FIELDS = ("initContainers", "ephemeralContainers")
@@ -36,6 +37,8 @@ class PodState:
         #: The containers that are running, by name.
         self.sandboxes: dict[str, Sandbox] = {}
         self.ip = ""
+        #: What gives each container its GPUs, by name. None until they are allocated; then it never changes.
+        self.gpus: dict[str, Edits] | None = None
         #: No container may start any more.
         self.stopping = False
         self.paused = False

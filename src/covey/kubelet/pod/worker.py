@@ -8,6 +8,7 @@ from functools import partial
 
 from covey.api.errors import CoveyError
 from covey.api.objects import Obj, dig, is_terminating, parse_time, uid_of
+from covey.api.pod_resources import asks_for_gpus
 from covey.api.pods import ip_of, is_finished
 from covey.kubelet.container.instance import ContainerInstance
 from covey.kubelet.container.logs import archive_logs
@@ -27,6 +28,8 @@ log = logging.getLogger(__name__)
 #: The grace period of a force-deleted pod, as upstream.
 _FORCED_GRACE_SECONDS = 2
 _RETRY_SECONDS = 5
+#: Nothing tells when another cluster lets go of a GPU.
+_GPU_RETRY_SECONDS = 1
 _EVICTION_GRACE_SECONDS = 1
 _DEADLINE_EXCEEDED = ("DeadlineExceeded", "Pod was active on the node longer than the specified deadline")
 
@@ -62,6 +65,7 @@ class PodWorker:
         self._deadline: asyncio.TimerHandle | None = None
         self._failure: tuple[str, str] | None = None
         self._removed = False
+        self._asks_for_gpus = asks_for_gpus(pod["spec"])
         #: Runs the containers, once the pod is set up.
         self._group: asyncio.TaskGroup | None = None
         if not is_finished(pod) and (rejected := rejection(pod)):
@@ -223,22 +227,36 @@ class PodWorker:
             container.cancel_restart()
         state.deps.ipam.release(self.uid)
         POD_DESCRIPTORS.release(self.uid)
+        if self._asks_for_gpus:
+            state.deps.gpus.release(self.uid)
         state.status_changed()
 
     async def _set_up(self) -> bool:
-        """Sets up the network and volumes, retrying on failure. Returns False if the pod is halted first."""
+        """Sets up GPUs, network and volumes, retrying on failure. Returns False if the pod halts first."""
         state = self.state
         problems: list[str] = []
         while await state.notifier.wait_until(lambda: state.node_up or state.halted) and not state.halted:
             seen, before = state.notifier.count, problems
-            problems = await self._set_up_network() or await self._sync_volumes()
+            no_gpus = await self._allocate_gpus()
+            problems = no_gpus or await self._set_up_network() or await self._sync_volumes()
             problems = problems or await self._wait_for_network()
             if problems or before:
                 self._set_waiting_message("; ".join(problems))
             if not problems:
                 return not state.halted
-            await state.notifier.wait_since(seen, _RETRY_SECONDS)
+            await state.notifier.wait_since(seen, _GPU_RETRY_SECONDS if no_gpus else _RETRY_SECONDS)
         return False
+
+    async def _allocate_gpus(self) -> list[str]:
+        """Returns the error messages."""
+        state = self.state
+        if self._asks_for_gpus and state.gpus is None:
+            try:
+                state.gpus = await state.deps.gpus.allocate(state.pod, state.notifier.notify)
+            except CoveyError as error:
+                state.record("FailedAllocateGPU", str(error), warning=True, once=True)
+                return [str(error)]
+        return []
 
     async def _set_up_network(self) -> list[str]:
         """Gives the pod its IP and namespaces, like RunPodSandbox. Returns the error messages."""

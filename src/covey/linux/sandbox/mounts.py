@@ -48,7 +48,8 @@ def _mount(target: str, bind: Bind, read_only_root: bool) -> Obj:
     if bind.source is None:
         access = "ro" if read_only_root or bind.read_only else "rw"
         return mount_entry(target, "tmpfs", "tmpfs", "nosuid", "nodev", "mode=1777", access)
-    options = ["ro" if _is_read_only(bind) else "rw", *(() if bind.source in DEVICES else ("nodev",))]
+    is_device = bind.device or bind.source in DEVICES
+    options = ["ro" if _is_read_only(bind) else "rw", *(() if is_device else ("nodev",))]
     if target == "/dev/shm":
         options += ["nosuid", "noexec"]
     return mount_entry(target, "bind", bind.source, "rbind", *options)

@@ -1,7 +1,7 @@
 """Builds a container's OCI runtime configuration, with the defaults of containerd's CRI plugin."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from covey.api.objects import Obj
 from covey.linux.ids import IdRange
@@ -49,6 +49,8 @@ class ContainerSpec:
     default_seccomp: bool = False
     #: None keeps covey's own.
     oom_score_adj: int | None = None
+    #: OCI hooks, by stage.
+    hooks: Mapping[str, Sequence[Obj]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,12 +81,19 @@ def container_config(
         linux |= {"uidMappings": _mappings(user.uid_map), "gidMappings": _mappings(user.gid_map)}
     if rules := _seccomp_rules(spec, host):
         linux["seccomp"] = seccomp_profile(rules, host.machine)
+    hooks, read_only = dict(spec.hooks), spec.read_only
+    if read_only and "createContainer" in hooks and user.hooks_can_mount:
+        from covey.linux.sandbox.read_only_hook import read_only_hook
+
+        hooks["createContainer"] = [*hooks["createContainer"], read_only_hook(filesystem.root)]
+        read_only = False
     return {
         "ociVersion": "1.0.2",
         **({} if "uts" in spec.namespaces else {"hostname": spec.hostname}),
         "process": process_config(spec, command, terminal=terminal),
-        "root": {"path": filesystem.root, "readonly": spec.read_only},
+        "root": {"path": filesystem.root, "readonly": read_only},
         "mounts": [*_kernel_mounts(user, filesystem, host), *filesystem.mounts],
+        **({"hooks": hooks} if hooks else {}),
         "linux": linux,
     }
 

@@ -19,6 +19,8 @@ class Bind:
     read_only: bool = False
     #: True for the host's own files. A mount point that they lack is made in a copy of its directory.
     sealed: bool = False
+    #: True for a device node that the container may open.
+    device: bool = False
 
 
 #: Stands for one of KERNEL_DIRECTORIES.

@@ -21,6 +21,11 @@ class SandboxUser:
         return (uid != 0 and self.owns_files) or uid >= self.ids.uids or self._renames_gid
 
     @property
+    def hooks_can_mount(self) -> bool:
+        """In a nested namespace, an OCI hook runs as the container's user, and only root has capabilities."""
+        return not self.nested or self.identity.uid == 0
+
+    @property
     def lost_groups(self) -> list[int]:
         """Supplementary groups that the cluster has no ids for."""
         return [group for group in self.identity.groups if not self.has_gid(group)]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from covey.api.objects import Obj, dig
 from covey.api.pods import all_containers
+from covey.api.well_known import GPU
 from covey.ops.why.reason import LogSource, Reason, name_arguments
 
 _IMAGE_PULL_ADVICE = (
@@ -65,6 +66,8 @@ def out_of_memory(pod: Obj, name: str) -> Reason:
 def _advice(reason: str, message: str) -> str:
     if advice := missing_object_advice(message):
         return advice
+    if f"{GPU}: the host has" in message:
+        return "it starts when enough GPUs are free: end a pod that has some, or ask for fewer"
     if "`covey image load`" in message:  # the message already gives advice
         return ""
     return _ADVICE.get(reason, "correct the pod's template" if reason.endswith("Error") else "")
@@ -114,9 +117,9 @@ def _explain_exited(pod: Obj, status: Obj, warnings: Sequence[Obj]) -> Reason:
     terminated = dig(status, "state", "terminated") or dig(status, "lastState", "terminated", default={})
     code = terminated.get("exitCode")
     if terminated.get("reason") == "StartError":
-        return Reason(
-            f"container {name} cannot be started: {terminated.get('message', '')}", "correct its command"
-        )
+        cause = terminated.get("message", "")
+        advice = "mend the CDI specification's hook" if "executing hook" in cause else "correct its command"
+        return Reason(f"container {name} cannot be started: {cause}", advice)
     how_often = f", and has restarted {restarts} time{'s' if restarts > 1 else ''}" if restarts else ""
     previous = "running" in status["state"]
     flag = " --previous" if previous else ""

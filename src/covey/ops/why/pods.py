@@ -16,10 +16,11 @@ from covey.api.objects import (
     name_of,
     namespace_of,
 )
+from covey.api.pod_resources import asks_for_gpus, pod_amount
 from covey.api.pods import all_containers, container_statuses, ip_of, is_finished, is_ready, node_of, phase_of
-from covey.api.resources import NODES, SERVICES
+from covey.api.resources import NODES, PODS, SERVICES
 from covey.api.services import publishes_unready, selector_of
-from covey.api.well_known import BURST, CLUSTER_DOMAIN
+from covey.api.well_known import BURST, CLUSTER_DOMAIN, GPU, HOST_GPUS
 from covey.faults.fault import Fault
 from covey.faults.planner import faults_on
 from covey.faults.view import fault_view, remarks
@@ -119,6 +120,8 @@ def _explain_unscheduled(pod: Obj, state: ClusterState) -> Reason:
         scheduler = pod["spec"].get("schedulerName", "default-scheduler")
         advice = "" if scheduler == "default-scheduler" else "run that scheduler, or remove schedulerName"
         return Reason(f"it waits for {scheduler} to place it", advice)
+    if f"Insufficient {GPU}" in message and (reason := _explain_host_gpus(pod, message, state)):
+        return reason
     advice = next(advice for phrase, advice in _SCHEDULING_ADVICE if phrase in message)
     if ("pod affinity" in message or "topology spread" in message) and (
         key := _unknown_topology_key(pod, state)
@@ -131,6 +134,24 @@ def _explain_unscheduled(pod: Obj, state: ClusterState) -> Reason:
         else []
     )
     return Reason(f"it fits on no node: {message}", advice, [*blockers[:5], *unbound_claims(pod, state)])
+
+
+def _explain_host_gpus(pod: Obj, message: str, state: ClusterState) -> Reason | None:
+    """Return None unless the nodes' GPUs are the host's. Then another node would not help."""
+    node = next((node for node in state.all(NODES) if condition_of(node, HOST_GPUS)), None)
+    if node is None:
+        return None
+    text, total = f"it fits on no node: {message}", int(dig(node, "status", "capacity", GPU, default=0))
+    if not total:
+        return Reason(text, "mend the CDI specification; `covey doctor` checks it")
+    if pod_amount(pod["spec"], "limits", GPU) > total:
+        return Reason(text, f"ask for at most {total}, or try placement alone with --simulate")
+    holders = [
+        Reason(f"{display_name(other)} has {pod_amount(other['spec'], 'limits', GPU)}")
+        for other in state.all(PODS)
+        if node_of(other) and not is_finished(other) and asks_for_gpus(other["spec"])
+    ]
+    return Reason(text, "it starts when enough GPUs are free: end a pod that has some", holders)
 
 
 def _unknown_topology_key(pod: Obj, state: ClusterState) -> str | None:

@@ -2,6 +2,7 @@
 
 from math import inf
 
+from covey.api.well_known import GPU
 from covey.scheduler.cache import SchedulerCache
 from covey.scheduler.node_constraints import NodeMatches
 from covey.scheduler.node_info import NodeInfo, Rejections
@@ -20,6 +21,8 @@ def filter_nodes(pod: PodInfo, nodes: list[NodeInfo], cache: SchedulerCache, _: 
             yield node.name, "Too many pods"
     for resource, amount in pod.requests:
         requested, default = cache.requested.get(resource, {}), inf if resource in _UNLIMITED else 0
+        host = cache.node_with_host_gpus() if resource == GPU else None
+        host_lacks = host is not None and sum(requested.values()) + amount > host.allocatable.get(GPU, 0)
         for node in nodes:
-            if requested.get(node.name, 0) + amount > node.allocatable.get(resource, default):
+            if host_lacks or requested.get(node.name, 0) + amount > node.allocatable.get(resource, default):
                 yield node.name, f"Insufficient {resource}"
