@@ -179,6 +179,22 @@ def test_a_broken_specification_is_named_and_the_pod_starts_once_it_is_mended(ns
     ns.ready("placed")
 
 
+def test_a_hook_that_fails_is_named_with_what_it_said(ns, host):
+    hooks = host.spec["containerEdits"]["hooks"]
+    hooks.append(
+        {"hookName": "createContainer", "path": "/bin/sh", "args": ["sh", "-c", "echo no >&2; false"]}
+    )
+    try:
+        host.save()
+        ns.apply(wanting(1, restartPolicy="Never"))
+        assert ns.finished()["phase"] == "Failed"
+    finally:
+        hooks.pop()
+        host.save()
+    why = ns.cluster.why("p", namespace=ns.namespace)
+    assert "error executing hook /bin/sh: no\n    -> mend the CDI specification's hook" in why
+
+
 def test_gpus_are_looked_for_on_demand_and_forgotten_with_the_specification(host, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     with Cluster(tmp_path, offline=True, nodes=1) as cluster:

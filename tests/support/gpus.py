@@ -41,6 +41,7 @@ class StandInHost:
         ]
         names = [(name, [node]) for n, node in enumerate(nodes) for name in (str(n), f"GPU-{n}a2b")]
         linking = ["nvidia-cdi-hook", "create-symlinks", "--link", f"{LIBRARY}::/usr/lib/stand-in/libcuda.so"]
+        # It ends without reading its input, as a hook may.
         logging = ["sh", "-c", f'echo "$WORD" >> {self._write("hook.log", "", 0o666)}']
         program = self._write("nvidia-cdi-hook", _LINKING_HOOK, 0o755)
         library = self._write("libcuda", "the driver\n", 0o644)

@@ -30,7 +30,7 @@ from covey.linux.sandbox.mounts import prepare_filesystem
 from covey.linux.sandbox.oci import ContainerSpec
 from covey.linux.sandbox.pod_namespaces import PodNamespaces
 from covey.linux.sandbox.rootfs import Bind, RootFs
-from covey.linux.sandbox.sandbox import RUNTIME_THREADS, Sandbox, check_command
+from covey.linux.sandbox.sandbox import RUNTIME_THREADS, Sandbox, SandboxError, check_command
 from covey.linux.sandbox.stdio import LogWriter
 from covey.linux.sandbox.user import SandboxUser
 
@@ -166,6 +166,7 @@ class ContainerStarter:
             )
             if self._gpus:
                 spec = with_gpus(spec, self._gpus, on_host=self._on_host)
+                spec = replace(spec, hook_log=str(self._bundle / "hook.log"))
             own = str(self._deps.dirs.directory)
             root.hide(own)
             check_command(root, command, spec)
@@ -176,7 +177,14 @@ class ContainerStarter:
             place = limits.cgroup.add_process if limits and limits.cgroup.directories else None
             sandbox = Sandbox(self._deps.crun_for(self._inputs.pod), spec, place)
             stdin, tty = bool(self._container.get("stdin")), bool(self._container.get("tty"))
-            sandbox.launch(self._bundle, filesystem, command, stdin=stdin, tty=tty)
+            try:
+                sandbox.launch(self._bundle, filesystem, command, stdin=stdin, tty=tty)
+            except SandboxError as error:
+                if not spec.hooks:
+                    raise
+                from covey.linux.sandbox.hooks import explain_hook_failure
+
+                raise SandboxError(explain_hook_failure(str(error), spec.hook_log)) from None
         return sandbox
 
     def _environment(self, user: SandboxUser, variables: dict[str, str]) -> dict[str, str]:

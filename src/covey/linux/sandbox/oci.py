@@ -51,6 +51,8 @@ class ContainerSpec:
     oom_score_adj: int | None = None
     #: OCI hooks, by stage.
     hooks: Mapping[str, Sequence[Obj]] = field(default_factory=dict)
+    #: The file that gets the error output of the latest hook.
+    hook_log: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,12 +83,13 @@ def container_config(
         linux |= {"uidMappings": _mappings(user.uid_map), "gidMappings": _mappings(user.gid_map)}
     if rules := _seccomp_rules(spec, host):
         linux["seccomp"] = seccomp_profile(rules, host.machine)
-    hooks, read_only = dict(spec.hooks), spec.read_only
-    if read_only and "createContainer" in hooks and user.hooks_can_mount:
-        from covey.linux.sandbox.read_only_hook import read_only_hook
+    hooks, read_only = spec.hooks, spec.read_only
+    if hooks:
+        from covey.linux.sandbox.hooks import hooks_for_crun
 
-        hooks["createContainer"] = [*hooks["createContainer"], read_only_hook(filesystem.root)]
-        read_only = False
+        by_hook = read_only and "createContainer" in hooks and user.hooks_can_mount
+        hooks = hooks_for_crun(hooks, spec.hook_log, filesystem.root if by_hook else None)
+        read_only = read_only and not by_hook
     return {
         "ociVersion": "1.0.2",
         **({} if "uts" in spec.namespaces else {"hostname": spec.hostname}),
