@@ -69,6 +69,17 @@ WARNED = [
     ("Deployment", "annotations.covey/burst: all", "only in the metadata of a StatefulSet or Leader"),
     ("LeaderWorkerSet", "worker.hostPID: true", "spec.leaderWorkerTemplate.workerTemplate.spec.hostPID: "),
     ("LeaderWorkerSet", f"name: {'a' * 53}", "too long for upstream's controller"),
+    (
+        "LeaderWorkerSet",
+        f"group.volumeClaimTemplates: [{{metadata: {{name: d, labels: {{a: b}}}}, spec: {CLAIM_SPEC}}}]",
+        "volumeClaimTemplates[0].metadata.labels: upstream's controller leaves this field out",
+    ),
+    (
+        "LeaderWorkerSet",
+        f"group.volumeClaimTemplates: [{{metadata: {{name: d}}, spec: {CLAIM_SPEC}}}], "
+        "group.volumeClaimTemplates.0.spec.volumeName: v",
+        "volumeClaimTemplates[0].spec.volumeName: upstream's controller leaves this field out",
+    ),
     ("Service", f"annotations: {{{_UNREADY}: 'true'}}", "Kubernetes no longer reads this annotation"),
     ("Service", "annotations.covey/affinity: a, spec.trafficDistribution: PreferClose", "ignored, because"),
     ("Service", "annotations.covey/affinity-min-endpoints: '2'", "ignored without covey/affinity"),

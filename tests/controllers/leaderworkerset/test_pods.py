@@ -16,7 +16,7 @@ def pods_of(manifest):
     """Those of group 1, the leader first."""
     untouched = clone(manifest)
     spec = LeaderWorkerSet.read(manifest)
-    assert spec.valid, spec.complaints
+    assert spec.valid, spec.errors
     group = GroupIdentity("default", "x", 1, spec.revision, spec.template, spec.storage)
     pods = [build_pod(group, i, with_metadata(manifest, uid="u"), {}) for i in range(spec.template.size)]
     assert manifest == untouched
@@ -91,6 +91,31 @@ def test_variables_come_first_in_every_container():
             ("LWS_WORKER_INDEX", "2"),
             ("URL", "http://$(LWS_LEADER_ADDRESS)"),
         ]
+
+
+def test_the_first_of_two_variables_with_one_name_is_kept():
+    worker = with_tpus(TPU_NAME="mine", TPU_PROCESS_PORT="1")
+    worker["spec"]["containers"][0]["env"].append({"name": "TPU_PROCESS_PORT", "value": "2"})
+    [pod] = pods_of(lws(size=1, workerTemplate=worker))
+    assert len(pod["spec"]["containers"][0]["env"]) == len(variables(pod))
+    assert variables(pod).items() >= {
+        ("TPU_NAME", "mine"),
+        ("TPU_PROCESS_PORT", "1"),
+        ("TPU_PROCESS_ADDRESSES", "x-1.x:1"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("on_the_set", "topologies"),
+    [({}, [["zone", "rack"], ["rack"]]), ({lws_labels.EXCLUSIVE: "pool"}, [["pool", "rack"], ["rack"]])],
+)
+def test_a_pod_template_may_ask_for_an_exclusive_topology(on_the_set, topologies):
+    asked = {lws_labels.EXCLUSIVE: "zone", lws_labels.SUBGROUP_EXCLUSIVE: "rack"}
+    group = {"workerTemplate": with_metadata(template(), annotations=asked)}
+    pods = pods_of(lws(size=2, subGroupPolicy={"subGroupSize": 2}, annotations=on_the_set, **group))
+    required = "requiredDuringSchedulingIgnoredDuringExecution"
+    terms = [pod["spec"]["affinity"]["podAntiAffinity"][required] for pod in pods]
+    assert [[term["topologyKey"] for term in each] for each in terms] == topologies
 
 
 def test_a_claim_replaces_the_volume_of_its_name():

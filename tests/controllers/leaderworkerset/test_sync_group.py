@@ -15,7 +15,10 @@ def test_a_crash_recreates_the_group_but_not_in_a_hot_loop(fake_cluster):
     assert not fake_cluster.stopping()
     fake_cluster.now += MIN_GROUP_AGE_SECONDS + 0.1
     assert fake_cluster.stopping() == ["x-0", "x-0-1"]
-    expected = "Recreating group x-0: container main of pod x-0-1 restarted after exit code 3"
+    expected = (
+        "Worker pod x-0-1 failed, deleted leader pod x-0 to recreate group 0: "
+        "container main of pod x-0-1 restarted after exit code 3"
+    )
     assert expected in [event["message"] for event in fake_cluster.process.client.events]
 
 

@@ -15,6 +15,12 @@ from covey.controllers.leaderworkerset.template import size_of
 
 
 @dataclass(frozen=True, slots=True)
+class Failure:
+    pod: str
+    cause: str
+
+
+@dataclass(frozen=True, slots=True)
 class Group:
     #: By worker index; the leader's is 0.
     pods: Mapping[int, Obj]
@@ -58,20 +64,23 @@ class Group:
             return not self.missing and all(phase_of(pod) != "Pending" for pod in self.pods.values())
         return restart is not RestartPolicy.NEVER
 
-    def pod_deletions(self) -> Iterator[str]:
+    def pod_deletions(self) -> Iterator[Failure]:
         if self.was_assembled:
-            yield from (f"pod {name_of(self.leader)}-{index} is gone" for index in self.missing)
-        yield from (f"pod {name_of(pod)} was deleted" for pod in self.workers if is_terminating(pod))
+            names = (f"{name_of(self.leader)}-{index}" for index in self.missing)
+            yield from (Failure(name, f"pod {name} is gone") for name in names)
+        for pod in filter(is_terminating, self.workers):
+            yield Failure(name_of(pod), f"pod {name_of(pod)} was deleted")
 
-    def crashes(self) -> Iterator[str]:
+    def crashes(self) -> Iterator[Failure]:
         for pod in self.pods.values():
             if is_finished(pod):
-                yield f"pod {name_of(pod)} has finished"
+                yield Failure(name_of(pod), f"pod {name_of(pod)} has finished")
             for status in container_statuses(pod):
                 if status.get("restartCount"):
                     code = dig(status, "lastState", "terminated", "exitCode")
                     ending = "" if code is None else f" after exit code {code}"
-                    yield f"container {status['name']} of pod {name_of(pod)} restarted{ending}"
+                    cause = f"container {status['name']} of pod {name_of(pod)} restarted{ending}"
+                    yield Failure(name_of(pod), cause)
 
     def as_member(self, restart: RestartPolicy) -> Member:
         """Summarizes the group as one member of the set, which is ready when all its pods are.

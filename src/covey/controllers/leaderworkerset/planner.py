@@ -8,7 +8,7 @@ from functools import reduce
 from itertools import chain
 from operator import sub
 
-from covey.api.objects import Obj, is_terminating, name_of
+from covey.api.objects import Obj, is_terminating
 from covey.api.resources import CONTROLLER_REVISIONS, LEADER_WORKER_SETS, PODS, SERVICES, Resource
 from covey.controllers.common.controller_ref import is_orphan
 from covey.controllers.common.sets.burst import turn_to_start
@@ -148,15 +148,23 @@ def _start_leader(view: SetView[LeaderWorkerSet], group: GroupIdentity) -> Itera
 def _stop_groups(view: SetView[LeaderWorkerSet], indexes: Ordinals, next_size: int) -> Iterator[Action]:
     """Stops the highest groups, up to a batch of pods. The retention policy is first applied to their pods
     from `next_size` up."""
-    reason, verb = ("GroupsUpdating", "Updating") if next_size else ("GroupsProgressing", "Removing")
     pods = 0
     for index in sorted(indexes.highest(BATCH_SIZE), reverse=True):
         group = Group.led_by(view.members.pod(index), view.lister)
-        event = RecordEvent(view.obj, reason, f"{verb} group {name_of(group.leader)}")
+        event = _stop_event(view, index, replaced=next_size > 0)
         claims = sync_condemned_group_claims(view, index, group, next_size)
         yield InOrder([*claims, *stop_group(group), event])
         if (pods := pods + len(group.pods)) >= BATCH_SIZE:
             return
+
+
+def _stop_event(view: SetView[LeaderWorkerSet], index: int, *, replaced: bool) -> Action:
+    spec = view.spec
+    if replaced:
+        return RecordEvent(view.obj, "GroupsUpdating", f"Updating replica {index}")
+    is_surge = index < spec.replicas + spec.max_surge and is_rolling_out(view, revisions_of(view))
+    what = "deleting surge replica" if is_surge else "Removing group"
+    return RecordEvent(view.obj, "GroupsProgressing", f"{what} {spec.name}-{index}")
 
 
 PLANNER = SetPlanner(

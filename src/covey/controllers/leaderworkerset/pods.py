@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from covey.api import lws_labels
-from covey.api.objects import Obj, clone
+from covey.api.objects import Obj, clone, dig
 from covey.api.well_known import LWS_WORKER_INDEX, SUBDOMAIN
 from covey.controllers.common.sets.pod_identity import pod_with_identity
 from covey.controllers.leaderworkerset.exclusive_topology import add_exclusive_affinity
@@ -19,12 +19,13 @@ def build_pod(group: GroupIdentity, worker_index: int, owner: Obj, node_selector
     _add_env_vars(spec, group, worker_index)
     if node_selector:
         spec.setdefault("nodeSelector", {}).update(node_selector)
-    if template.exclusive and worker_index == 0:
-        add_exclusive_affinity(spec, template.exclusive, lws_labels.GROUP_KEY, labels[lws_labels.GROUP_KEY])
-    if template.subgroup_exclusive and lws_labels.SUBGROUP_KEY in labels:
-        add_exclusive_affinity(
-            spec, template.subgroup_exclusive, lws_labels.SUBGROUP_KEY, labels[lws_labels.SUBGROUP_KEY]
-        )
+    # Upstream's webhook reads the pod's annotations, so a pod template may ask for a topology too.
+    asked = dig(pod_template, "metadata", "annotations", default={})
+    if worker_index == 0 and (topology := template.exclusive or asked.get(lws_labels.EXCLUSIVE)):
+        add_exclusive_affinity(spec, topology, lws_labels.GROUP_KEY, labels[lws_labels.GROUP_KEY])
+    topology = template.subgroup_exclusive or asked.get(lws_labels.SUBGROUP_EXCLUSIVE)
+    if topology and lws_labels.SUBGROUP_KEY in labels:
+        add_exclusive_affinity(spec, topology, lws_labels.SUBGROUP_KEY, labels[lws_labels.SUBGROUP_KEY])
     return pod_with_identity(
         group.pod_name(worker_index),
         pod_template,
@@ -70,7 +71,10 @@ def _annotations(group: GroupIdentity, worker_index: int) -> dict[str, str]:
 
 
 def _add_env_vars(spec: Obj, group: GroupIdentity, worker_index: int) -> None:
-    """The LWS_* variables come first, so that the user's own can refer to them."""
+    """The LWS_* variables come first, so that the user's own can refer to them.
+
+    Of two variables with one name, upstream's webhook keeps the first, where a kubelet would use the last.
+    """
     first = {
         "LWS_LEADER_ADDRESS": f"{group.host(0)}.{group.namespace}",
         "LWS_GROUP_SIZE": str(group.template.size),
@@ -78,8 +82,11 @@ def _add_env_vars(spec: Obj, group: GroupIdentity, worker_index: int) -> None:
     }
     last = tpu_env_vars(group, worker_index, spec)
     for container in (*spec.get("initContainers", ()), *spec.get("containers", ())):
-        given = [variable for variable in container.get("env", ()) if variable["name"] not in first]
-        container["env"] = [*_env_vars(first), *given, *_env_vars(last.get(container["name"], {}))]
+        variables: dict[str, Obj] = {}
+        added = _env_vars(last.get(container["name"], {}))
+        for variable in (*_env_vars(first), *container.get("env", ()), *added):
+            variables.setdefault(variable["name"], variable)
+        container["env"] = list(variables.values())
 
 
 def _env_vars(values: Mapping[str, str]) -> list[Obj]:

@@ -58,9 +58,7 @@ def sync_revisions(
         if existing := states.outdated & spec.desired:
             metadata["annotations"] = {lws_labels.REACHED: str(existing.last + 1)}
         step = store_revision(view.obj, metadata, revision_data(view.obj), next_number(history), view.lister)
-        whose = "updated LWS" if history or states.present else "a newly created LeaderWorkerSet"
-        message = f"Creating revision with key {spec.revision} for {whose}"
-        event = RecordEvent(view.obj, "CreatingRevision", message)
+        event = RecordEvent(view.obj, "CreatingRevision", _creation_message(spec.revision, states, history))
         yield step if isinstance(step, Wait) else InOrder([step, event])
     elif not is_rolling_out(view, history):
         if states.outdated:
@@ -71,3 +69,10 @@ def sync_revisions(
             yield InOrder([Delete(CONTROLLER_REVISIONS, revision) for revision in reversed(older)])
         else:
             yield _annotate(history[spec.revision], lws_labels.ROLLING_OUT, None)
+
+
+def _creation_message(revision: str, states: MemberStates, history: Mapping[str, Obj]) -> str:
+    if states.updated:
+        return f"Creating missing revision with key {revision} for existing LeaderWorkerSet"
+    whose = "updated LWS" if history or states.present else "a newly created LeaderWorkerSet"
+    return f"Creating revision with key {revision} for {whose}"

@@ -9,6 +9,7 @@ from covey.api.resources import NODES, PODS
 from covey.api.well_known import LWS_WORKER_INDEX, SUBDOMAIN
 from covey.controllers.common.controller_ref import is_orphan
 from covey.controllers.common.patches import guarded_patch
+from covey.controllers.common.sets.ordinals import ordinal_of
 from covey.controllers.common.sets.ownership import name_conflict_wait
 from covey.controllers.common.sets.steps import BATCH_SIZE, Step, Wait, WaitReason
 from covey.controllers.common.sets.sync import SetView
@@ -17,7 +18,7 @@ from covey.controllers.common.sets.volume_claims import (
     sync_claims,
     sync_condemned_claims,
 )
-from covey.controllers.leaderworkerset.group import Group
+from covey.controllers.leaderworkerset.group import Failure, Group
 from covey.controllers.leaderworkerset.group_identity import (
     GroupIdentity,
     group_labels,
@@ -56,7 +57,8 @@ def sync_member(view: SetView[LeaderWorkerSet], index: int, leader: Obj) -> Iter
     elif template:
         yield from _sync_workers(view, group, identity_of(view, index, group.revision, template))
     elif group.missing:
-        yield _recreate(view, group, "it lacks a worker, and its revision is gone")
+        worker = f"{name_of(leader)}-{group.missing.last}"
+        yield _recreate(view, group, Failure(worker, "it is missing, and the group's revision is gone"))
 
 
 def sync_condemned_group_claims(
@@ -101,20 +103,25 @@ def _is_scaled_away(view: SetView[LeaderWorkerSet], index: int) -> bool:
 def _recreate_if_failed(view: SetView[LeaderWorkerSet], group: Group) -> Step | None:
     """Applies the restart policy. The leader is deleted by UID, so many failures cause one restart."""
     if not group.recreates_on_failure(view.spec.restart):
-        return _recreate(view, group, "its leader has finished") if is_finished(group.leader) else None
+        failure = Failure(name_of(group.leader), "the leader has finished")
+        return _recreate(view, group, failure) if is_finished(group.leader) else None
     if deletion := next(group.pod_deletions(), None):
         return _recreate(view, group, deletion)
     if crash := next(group.crashes(), None):
         due = parse_time(group.leader["metadata"]["creationTimestamp"]) + MIN_GROUP_AGE_SECONDS
         if view.now < due <= view.now + MIN_GROUP_AGE_SECONDS:  # unless the server's clock is ahead of ours
-            message = f"group {name_of(group.leader)} is about to be recreated: {crash}"
+            message = f"group {name_of(group.leader)} is about to be recreated: {crash.cause}"
             return Wait(WaitReason.RESTART_DELAY, message, (name_of(group.leader),), until=due)
         return _recreate(view, group, crash)
     return None
 
 
-def _recreate(view: SetView[LeaderWorkerSet], group: Group, cause: str) -> Action:
-    event = RecordEvent(view.obj, "RecreateGroup", f"Recreating group {name_of(group.leader)}: {cause}")
+def _recreate(view: SetView[LeaderWorkerSet], group: Group, failure: Failure) -> Action:
+    """The event has upstream's message, followed by the cause."""
+    leader = name_of(group.leader)
+    outcome = f"deleted leader pod {leader} to recreate group {ordinal_of(leader)}"
+    message = f"Worker pod {failure.pod} failed, {outcome}: {failure.cause}"
+    event = RecordEvent(view.obj, "RecreateGroup", message)
     return InOrder([*stop_group(group), event])
 
 

@@ -56,4 +56,5 @@ def _slice(
 
 
 def _env_of(container: Obj) -> dict[str, str]:
-    return {variable["name"]: variable.get("value", "") for variable in container.get("env", ())}
+    """Of two variables with one name, the first counts."""
+    return {variable["name"]: variable.get("value", "") for variable in reversed(container.get("env", ()))}

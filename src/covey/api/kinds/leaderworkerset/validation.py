@@ -24,6 +24,10 @@ _GROUP = "spec.leaderWorkerTemplate"
 MAX_GROUP_SIZE = 10_000
 #: Each pod of a TPU slice lists all the others, so a slice costs the square of its size.
 MAX_TPU_SLICE = 4096
+#: Other spellings of a restart policy, which upstream's webhook replaces.
+_RESTART_POLICY_ALIASES = {"": "RecreateGroupOnPodRestart", "Default": "None"}
+#: All that upstream's controller copies from a claim template, besides its name.
+_UPSTREAM_CLAIM_FIELDS = ("accessModes", "resources", "storageClassName", "volumeMode")
 
 
 def _decode_templates(group: Obj, unknown: list[Path]) -> Obj:
@@ -53,9 +57,9 @@ def _prune_templates(lws: Obj, unknown: list[Path]) -> Obj:
             parent = parent[step]
         del parent[last]
     unknown += found
-    if group["restartPolicy"] == "Default":
-        group["restartPolicy"] = "None"
-    return {**lws, "spec": {**lws["spec"], "leaderWorkerTemplate": group}}
+    group["restartPolicy"] = _RESTART_POLICY_ALIASES.get(group["restartPolicy"], group["restartPolicy"])
+    rollout = {**lws["spec"]["rolloutStrategy"], "type": "RollingUpdate"}  # a Go client sends "" for unset
+    return {**lws, "spec": {**lws["spec"], "leaderWorkerTemplate": group, "rolloutStrategy": rollout}}
 
 
 def validate_leader_worker_set(lws: Obj, old: Obj | None, report: Report) -> None:
@@ -159,10 +163,19 @@ def _validate_templates(group: Obj, report: Report) -> None:
         report.add(FieldError(error.field, "FieldValueTypeInvalid", error.cause))
         return
     claims = validate_claim_templates(templates, _GROUP, report)
+    for index, claim in enumerate(templates["volumeClaimTemplates"]):
+        _warn_about_dropped_fields(claim, f"{_GROUP}.volumeClaimTemplates[{index}]", report)
     for field in _POD_TEMPLATES:
         if field in templates:
             validate_pod_template(templates[field], f"{_GROUP}.{field}", report, claims=claims)
             _validate_tpu_slice(group, templates[field], report)
+
+
+def _warn_about_dropped_fields(claim: Obj, path: str, report: Report) -> None:
+    dropped = [f"metadata.{field}" for field in ("labels", "annotations") if dig(claim, "metadata", field)]
+    dropped += [f"spec.{field}" for field in claim.get("spec", ()) if field not in _UPSTREAM_CLAIM_FIELDS]
+    for field in dropped:
+        report.warn(f"{path}.{field}", "upstream's controller leaves this field out of the claims")
 
 
 def _validate_tpu_slice(group: Obj, template: Obj, report: Report) -> None:
