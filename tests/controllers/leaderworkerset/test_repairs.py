@@ -14,7 +14,8 @@ from covey.api.objects import (
 )
 from covey.api.resources import PODS, SERVICES
 from covey.api.verbs import Propagation
-from covey.api.well_known import SUBDOMAIN
+from covey.api.well_known import LWS_NAME, POD_INDEX, POD_NAME, SUBDOMAIN
+from tests.controllers.common.sets.scenario import READY
 from tests.support.set_manifests import lws, template
 from tests.support.waiting import eventually
 
@@ -47,6 +48,8 @@ def test_a_rollout_keeps_its_surge_and_finishes_after_the_old_revision_is_delete
         ("Pod", "x-0-1", {"metadata": {"labels": {SUBDOMAIN: None}}}),
         ("Pod", "x-0", {"metadata": {"labels": {"leaderworkerset.sigs.k8s.io/worker-index": "7"}}}),
         ("Pod", "x-0", {"metadata": {"annotations": {lws_labels.SIZE: "99999"}}}),
+        ("Pod", "x-0", {"metadata": {"annotations": {lws_labels.SIZE: None}}}),
+        ("Pod", "x-0-1", {"metadata": {"labels": {POD_NAME: None, POD_INDEX: "7"}}}),
         ("Service", "x", {"spec": {"selector": {SUBDOMAIN: "other", "more": "keys"}}}),
         ("Service", "x", {"metadata": {"ownerReferences": None}}),
         ("Service", "x-0", {"spec": {"publishNotReadyAddresses": None}}),
@@ -63,6 +66,41 @@ def test_an_edit_is_undone_and_restarts_nothing(fake_cluster, kind, name, edit):
     before = state()
     fake_cluster.patch(fake_cluster.objects[kind, name], edit)
     assert (state(), fake_cluster.warnings()) == (before, {})
+
+
+@pytest.mark.parametrize("value", [None, "other"])
+def test_a_relabelled_revision_is_repaired_and_the_set_still_scales(fake_cluster, value):
+    x = fake_cluster.create(lws(size=1))
+    fake_cluster.make_all_ready()
+    [revision] = fake_cluster.all("ControllerRevision")
+    fake_cluster.patch(revision, {"metadata": {"labels": dict.fromkeys(labels_of(revision), value)}})
+    fake_cluster.patch(x, {"spec": {"replicas": 3}})
+    assert list(fake_cluster.pods()) == ["x-0", "x-1", "x-2"]
+    assert list(map(labels_of, fake_cluster.all("ControllerRevision"))) == [labels_of(revision)]
+
+
+def test_an_edited_size_does_not_let_a_rollout_stop_another_group(fake_cluster):
+    x = fake_cluster.create(lws(size=2, rollout={"maxSurge": 1, "maxUnavailable": 0}))
+    fake_cluster.make_all_ready()
+    fake_cluster.patch(x, VERSION_2)
+    fake_cluster.report(READY, "x-2")
+    fake_cluster.remove(fake_cluster.pods()["x-2-1"])
+    fake_cluster.patch(
+        fake_cluster.objects["Pod", "x-2"], {"metadata": {"annotations": {lws_labels.SIZE: "1"}}}
+    )
+    assert "x-1" not in fake_cluster.stopping()
+
+
+def test_a_revision_that_upstreams_statefulset_left_behind_is_not_adopted(fake_cluster):
+    metadata = {"name": "x-5d9c", "namespace": "default", "labels": {LWS_NAME: "x"}}
+    data = {"spec": {"template": template()}}
+    theirs = fake_cluster.create(
+        {"kind": "ControllerRevision", "metadata": metadata, "data": data, "revision": 1}
+    )
+    fake_cluster.create(lws(size=1))
+    fake_cluster.make_all_ready()
+    assert list(fake_cluster.pods()) == ["x-0", "x-1"]
+    assert theirs in fake_cluster.all("ControllerRevision")
 
 
 async def test_a_group_is_recreated_when_its_leader_is_deleted_with_cascade_orphan(set_cluster):

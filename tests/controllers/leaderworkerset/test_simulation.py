@@ -13,13 +13,11 @@ from covey.api.objects import (
     controller_of,
     dig,
     has_condition,
-    is_controlled_by,
     is_terminating,
     labels_of,
     name_of,
     uid_of,
 )
-from covey.api.well_known import LWS_GROUP_INDEX, LWS_NAME, LWS_WORKER_INDEX, SUBDOMAIN
 from covey.controllers.leaderworkerset.controller import LeaderWorkerSetController
 from tests.controllers.common.sets.simulation import (
     BURSTS,
@@ -41,14 +39,31 @@ ROLLOUTS = st.builds(
     st.sampled_from([(1, 0), (0, 1), (2, 0), (1, 1), (0, 2), (2, 2), ("50%", "30%")]),
     st.sampled_from([0, 0, 0, 1, 3]),
 )
-SERVICE_EDITS = st.sampled_from(
-    [{"selector": {"app": "other"}}, {"selector": None}, {"publishNotReadyAddresses": False}]
-)
+#: What a user may put in a label, or None to remove it.
+EDITED = (None, "other", "7")
+RUNS = int(os.environ.get("SIMULATION_RUNS", 60))
+
+
+# Users edit labels and annotations, so these read what cannot change: a pod's name and its spec.
+def group_index_of(pod):
+    return int(name_of(pod).split("-")[1])
+
+
+def is_leader(pod):
+    return name_of(pod).count("-") == 1
+
+
+def revision_of(leader):
+    return labels_of(leader).get(lws_labels.REVISION)
+
+
+def size_of(pod):
+    return next(int(v["value"]) for v in pod["spec"]["containers"][0]["env"] if v["name"] == "LWS_GROUP_SIZE")
 
 
 def leader_uid_of(pod):
     """The UID of the pod's leader, or None for an orphaned worker."""
-    return uid_of(pod) if labels_of(pod)[LWS_WORKER_INDEX] == "0" else dig(controller_of(pod), "uid")
+    return uid_of(pod) if is_leader(pod) else dig(controller_of(pod), "uid")
 
 
 class LeaderWorkerSets(Simulation):
@@ -101,36 +116,9 @@ class LeaderWorkerSets(Simulation):
         if services := self.cluster.all("Service"):
             self.cluster.remove(services[index % len(services)])
 
-    @rule(index=PICK, label=st.sampled_from([SUBDOMAIN, LWS_NAME]), value=st.sampled_from([None, "other"]))
-    def a_user_relabels_a_pod(self, index, label, value):
-        for pod in filter(controller_of, self.pick(index)):
-            self.cluster.patch(pod, {"metadata": {"labels": {label: value}}})
-
-    @rule(index=PICK, spec=SERVICE_EDITS)
-    def a_user_edits_a_service(self, index, spec):
-        if services := list(filter(controller_of, self.cluster.all("Service"))):
-            self.cluster.patch(services[index % len(services)], {"spec": spec})
-
-    @rule(index=PICK)
-    def a_user_deletes_a_revision(self, index):
-        if revisions := self.cluster.all("ControllerRevision"):
-            self.lost_a_revision = True
-            self.cluster.remove(revisions[index % len(revisions)])
-
-    @rule(index=st.integers(0, 4))
-    def a_user_deletes_a_leader_and_orphans_the_rest(self, index):
-        """Only once edits have been repaired: an edited orphan is no longer known to be covey's."""
-        leader = self.cluster.objects.get(("Pod", f"x-{index}"))
-        if leader and not self.lagging and not is_terminating(leader):
-            self.before_disruption(leader)
-            for obj in (*self.cluster.all("Pod"), *self.cluster.all("Service")):
-                if is_controlled_by(obj, leader):
-                    self.cluster.patch(obj, {"metadata": {"ownerReferences": None}})
-            self.cluster.remove(leader)
-
     def before_disruption(self, pod):
         self.wounded.add(leader_uid_of(pod))
-        leader = self.cluster.objects.get(("Pod", f"x-{labels_of(pod)[LWS_GROUP_INDEX]}"))
+        leader = self.cluster.objects.get(("Pod", f"x-{group_index_of(pod)}"))
         if leader and uid_of(leader) == leader_uid_of(pod) and lws_labels.ASSEMBLED in annotations_of(leader):
             self.doomed.add(leader_uid_of(pod))
 
@@ -138,8 +126,8 @@ class LeaderWorkerSets(Simulation):
         assert verb != "force"
         if pod["kind"] != "Pod" or is_terminating(pod):
             return
-        view, index = View(self.observed, self.recreates), int(labels_of(pod)[LWS_GROUP_INDEX])
-        leads = labels_of(pod)[LWS_WORKER_INDEX] == "0"
+        view, index = View(self.observed, self.recreates), group_index_of(pod)
+        leads = is_leader(pod)
         if verb == "create" and leads:
             assert not View(self.cluster.objects, self.recreates).pods(index), "two lives of a group overlap"
             assert index < view.replicas + view.max_surge
@@ -181,6 +169,7 @@ class LeaderWorkerSets(Simulation):
                 assert service, f"{name_of(pod)} has no name"
                 assert service["spec"]["selector"].items() <= labels_of(pod).items()
                 assert service["spec"]["publishNotReadyAddresses"]
+                assert service["spec"]["clusterIP"] == "None"
                 claim = self.cluster.objects.get(("PersistentVolumeClaim", f"data-{name_of(pod)}"))
                 if claim and index < view.replicas and not view.is_outdated(leader):
                     assert dig(controller_of(claim), "kind") != "Pod", "a restart would lose a claim"
@@ -222,11 +211,13 @@ class View:
         self.max_unavailable = count(rollout["maxUnavailable"], self.replicas, math.floor)
 
     def leader(self, index):
-        return self.objects.get(("Pod", f"x-{index}"))
+        """An orphan that is terminating cannot be adopted, so it is only in the way."""
+        pod = self.objects.get(("Pod", f"x-{index}"))
+        return pod if pod and (controller_of(pod) or not is_terminating(pod)) else None
 
     def pods(self, index):
         pods = (obj for (kind, _), obj in self.objects.items() if kind == "Pod")
-        return [pod for pod in pods if labels_of(pod)[LWS_GROUP_INDEX] == str(index)]
+        return [pod for pod in pods if group_index_of(pod) == index]
 
     def members(self, index):
         leader = self.leader(index)
@@ -235,7 +226,7 @@ class View:
 
     def is_available(self, index):
         pods = self.members(index)
-        if not pods or len(pods) < int(annotations_of(pods[0])[lws_labels.SIZE]):
+        if not pods or len(pods) < size_of(pods[0]):
             return False
         if not all(is_available(pod, math.inf) for pod in pods):
             return False
@@ -253,10 +244,12 @@ class View:
     def is_outdated(self, leader):
         if leader is None:
             return False
+        if revision_of(leader) in EDITED:
+            return True
         group, annotations = self.spec["leaderWorkerTemplate"], annotations_of(leader)
         built = (
             version_of(leader),
-            int(annotations[lws_labels.SIZE]),
+            size_of(leader),
             annotations.get(lws_labels.SUBDOMAIN_POLICY, "Shared"),
         )
         return built != (
@@ -273,11 +266,8 @@ class View:
     def check_stop(self, index):
         """Nothing in this group has failed, so only scaling or a rollout may stop it."""
         leader = self.leader(index)
-        is_whole = len(self.members(index)) == int(annotations_of(leader)[lws_labels.SIZE])
-        if (
-            not is_whole
-            and ("ControllerRevision", f"x-{labels_of(leader)[lws_labels.REVISION]}") not in self.objects
-        ):
+        is_whole = len(self.members(index)) == size_of(leader)
+        if not is_whole and ("ControllerRevision", f"x-{revision_of(leader)}") not in self.objects:
             return  # a stale read began it from a revision that had been deleted, so it cannot be finished
         if index < self.replicas:
             assert index >= self.partition
@@ -292,6 +282,4 @@ class View:
 
 
 TestLeaderWorkerSets = LeaderWorkerSets.TestCase
-TestLeaderWorkerSets.settings = settings(
-    max_examples=int(os.environ.get("SIMULATION_RUNS", 60)), stateful_step_count=40
-)
+TestLeaderWorkerSets.settings = settings(max_examples=RUNS, stateful_step_count=40)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from covey.api import lws_labels
-from covey.api.objects import Obj, annotations_of, labels_of
+from covey.api.objects import Obj, annotations_of, dig, labels_of
 from covey.api.quantities import parse_count
 from covey.api.resources import CONTROLLER_REVISIONS
 from covey.api.selectors import Selector
@@ -19,10 +19,16 @@ from covey.reconcile.actions import Action, Delete, InOrder, RecordEvent
 
 
 def revisions_of(view: SetView[LeaderWorkerSet]) -> dict[str, Obj]:
-    """Returns the revisions by hash, oldest first. The oldest is that of the last finished rollout."""
+    """Returns the revisions by hash, oldest first. The oldest is that of the last finished rollout.
+
+    The hash is read from the name, which cannot be edited. An orphan that holds no group's template, such as
+    a revision of the StatefulSet that upstream's controller makes, is not the set's.
+    """
     history = history_of(view.obj, Selector.from_map({LWS_NAME: view.spec.name}), view.lister)
     return {
-        labels_of(revision).get(lws_labels.REVISION, name): revision for name, revision in history.items()
+        name.rpartition("-")[2]: revision
+        for name, revision in history.items()
+        if dig(revision, "data", "spec", "leaderWorkerTemplate")
     }
 
 
@@ -52,8 +58,12 @@ def sync_revisions(
     view: SetView[LeaderWorkerSet], states: MemberStates, history: Mapping[str, Obj]
 ) -> Iterator[Step]:
     spec = view.spec
+    for key, revision in history.items():
+        if not (labels := _labels(spec.name, key)).items() <= labels_of(revision).items():
+            patch = {"metadata": {"labels": labels}}
+            yield guarded_patch(CONTROLLER_REVISIONS, revision, patch, if_unchanged=False)
     if spec.revision not in history:
-        labels = {LWS_NAME: spec.name, lws_labels.REVISION: spec.revision}
+        labels = _labels(spec.name, spec.revision)
         metadata: Obj = {"name": f"{spec.name}-{spec.revision}", "labels": labels}
         if existing := states.outdated & spec.desired:
             metadata["annotations"] = {lws_labels.REACHED: str(existing.last + 1)}
@@ -69,6 +79,10 @@ def sync_revisions(
             yield InOrder([Delete(CONTROLLER_REVISIONS, revision) for revision in reversed(older)])
         else:
             yield _annotate(history[spec.revision], lws_labels.ROLLING_OUT, None)
+
+
+def _labels(set_name: str, revision: str) -> dict[str, str]:
+    return {LWS_NAME: set_name, lws_labels.REVISION: revision}
 
 
 def _creation_message(revision: str, states: MemberStates, history: Mapping[str, Obj]) -> str:

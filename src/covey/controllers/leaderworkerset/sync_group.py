@@ -3,7 +3,15 @@
 from collections.abc import Iterator, Mapping
 
 from covey.api import lws_labels
-from covey.api.objects import Obj, is_terminating, labels_of, name_of, namespace_of, parse_time
+from covey.api.objects import (
+    Obj,
+    annotations_of,
+    is_terminating,
+    labels_of,
+    name_of,
+    namespace_of,
+    parse_time,
+)
 from covey.api.pods import is_finished, is_ready, node_of
 from covey.api.resources import NODES, PODS
 from covey.api.well_known import LWS_WORKER_INDEX, SUBDOMAIN
@@ -11,6 +19,7 @@ from covey.controllers.common.controller_ref import is_orphan
 from covey.controllers.common.patches import guarded_patch
 from covey.controllers.common.sets.ordinals import ordinal_of
 from covey.controllers.common.sets.ownership import name_conflict_wait
+from covey.controllers.common.sets.pod_identity import identity_labels
 from covey.controllers.common.sets.steps import BATCH_SIZE, Step, Wait, WaitReason
 from covey.controllers.common.sets.sync import SetView
 from covey.controllers.common.sets.volume_claims import (
@@ -41,9 +50,8 @@ def sync_member(view: SetView[LeaderWorkerSet], index: int, leader: Obj) -> Iter
     group = Group.led_by(leader, view.lister)
     template = template_at(view, group.revision)
     if not is_terminating(leader):
-        if template and group.size != template.size:  # the annotation was edited
-            yield _annotate(leader, lws_labels.SIZE, str(template.size))
-            return
+        if annotations_of(leader).get(lws_labels.SIZE) != str(group.size):
+            yield _annotate(leader, lws_labels.SIZE, str(group.size))
         if template.needs_group_service if template else group.uses_own_service:
             yield from sync_service(leader, group_selector(view.spec.name, index), view.lister)
         yield from _repair_labels(view, index, group)
@@ -84,6 +92,7 @@ def _repair_labels(view: SetView[LeaderWorkerSet], index: int, group: Group) -> 
     shared = group_labels(namespace_of(view.obj), view.spec.name, index)
     for worker_index, pod in group.pods.items():
         wanted = {**shared, LWS_WORKER_INDEX: str(worker_index), SUBDOMAIN: pod["spec"].get("subdomain", "")}
+        wanted |= identity_labels(name_of(pod))
         if not wanted.items() <= labels_of(pod).items() and not is_terminating(pod):
             yield guarded_patch(PODS, pod, {"metadata": {"labels": wanted}}, if_unchanged=False)
 

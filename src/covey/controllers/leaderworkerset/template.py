@@ -38,8 +38,10 @@ def revision_data(lws: Obj) -> Obj:
 
 
 def size_of(leader: Obj) -> int:
-    """The size that a leader's group was built with."""
-    return parse_count(annotations_of(leader).get(lws_labels.SIZE, "")) or 1
+    """The size that a leader's group was built with. Its annotation can be edited, but its spec cannot."""
+    variables = (v for c in dig(leader, "spec", "containers", default=()) for v in c.get("env", ()))
+    built = next((v.get("value", "") for v in variables if v["name"] == "LWS_GROUP_SIZE"), "")
+    return parse_count(built) or parse_count(annotations_of(leader).get(lws_labels.SIZE, "")) or 1
 
 
 @dataclass(frozen=True, slots=True)

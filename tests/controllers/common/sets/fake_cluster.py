@@ -116,7 +116,9 @@ class FakeClient:
 
     async def update(self, resource, obj, subresource=""):
         live = await self._get_for_write(resource, name_of(obj), obj["metadata"])
-        return self._observe(self.cluster.replace({**live, "status": obj["status"]} if subresource else obj))
+        if subresource:
+            obj = {**live, "status": obj["status"]} if "status" in obj else live
+        return self._observe(self.cluster.replace(obj))
 
     async def patch(self, resource, key, patch, *_):
         if resource.kind == "Event":
