@@ -22,7 +22,7 @@ _PROBLEMS = (WaitReason.NAME_CONFLICT, WaitReason.INVALID_SPEC)
 def sync_status(view: SetView[LeaderWorkerSet], waits: Sequence[Wait]) -> Iterator[Step]:
     lws, spec = view.obj, view.spec
     states = view.members.states(spec.revision, view.now)
-    true_conditions = _true_conditions(spec, states)
+    true_conditions = _true_conditions(lws, spec, states)
     conditions = dig(lws, "status", "conditions", default=[])
     for condition in _conditions(lws, true_conditions, waits):
         condition["observedGeneration"] = lws["metadata"]["generation"]
@@ -44,10 +44,13 @@ def sync_status(view: SetView[LeaderWorkerSet], waits: Sequence[Wait]) -> Iterat
         yield InOrder([*write, *(RecordEvent(lws, reason, f"{text}, {progress}") for reason, text in began)])
 
 
-def _true_conditions(spec: LeaderWorkerSet, states: MemberStates) -> tuple[str, ...]:
-    if states.outdated & Ordinals.span(spec.partition, spec.replicas):
-        return ("UpdateInProgress", "Progressing")
-    return ("Progressing",) if spec.desired - states.ready or not spec.valid else ("Available",)
+def _true_conditions(lws: Obj, spec: LeaderWorkerSet, states: MemberStates) -> tuple[str, ...]:
+    """As upstream, an update is in progress from the first outdated group until the set is available."""
+    outdated = states.outdated & Ordinals.span(spec.partition, spec.replicas)
+    if spec.valid and not outdated and not spec.desired - states.ready:
+        return ("Available",)
+    updating = outdated or has_condition(lws, "UpdateInProgress")
+    return ("UpdateInProgress", "Progressing") if updating else ("Progressing",)
 
 
 def _conditions(lws: Obj, true_conditions: Sequence[str], waits: Sequence[Wait]) -> Iterator[Obj]:
