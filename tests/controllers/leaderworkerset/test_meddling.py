@@ -22,7 +22,7 @@ from covey.api.well_known import (
     POD_NAME,
     SUBDOMAIN,
 )
-from tests.controllers.common.sets.simulation import PICK
+from tests.controllers.common.sets.simulation import PICK, VERSIONS
 from tests.controllers.leaderworkerset.test_simulation import (
     EDITED,
     RUNS,
@@ -97,6 +97,14 @@ class MeddledLeaderWorkerSets(LeaderWorkerSets):
             self.lost_a_revision = True
             self.cluster.remove(revision)
 
+    @rule(version=VERSIONS)
+    def a_user_starts_a_rollout_and_deletes_the_older_revisions(self, version):
+        older = self.cluster.all("ControllerRevision")
+        self.change_template(version)
+        self.lost_a_revision = True
+        for revision in older:
+            self.cluster.remove(revision)
+
     @rule(index=PICK, label=st.sampled_from([LWS_NAME, lws_labels.REVISION]), value=VALUES)
     def a_user_relabels_a_revision(self, index, label, value):
         for revision in self.owned("ControllerRevision", index):
@@ -115,7 +123,11 @@ class MeddledLeaderWorkerSets(LeaderWorkerSets):
     @once_repaired
     @rule(index=PICK, kind=st.sampled_from(["Pod", "Service", "ControllerRevision"]))
     def a_user_removes_an_owner(self, index, kind):
+        """Only a live owner's: edits to what is about to be collected are not repaired."""
+        live = [owner for owner in (self.set, *self.cluster.all("Pod")) if not is_terminating(owner)]
         for obj in self.owned(kind, index):
+            if not any(is_controlled_by(obj, owner) for owner in live):
+                continue
             if kind == "Pod" and not is_leader(obj):  # its group has lost it
                 self.before_disruption(obj)
             self.cluster.patch(obj, NO_OWNER)

@@ -79,6 +79,17 @@ def test_a_relabelled_revision_is_repaired_and_the_set_still_scales(fake_cluster
     assert list(map(labels_of, fake_cluster.all("ControllerRevision"))) == [labels_of(revision)]
 
 
+def test_the_shared_service_is_repaired_even_when_no_pod_uses_it(fake_cluster):
+    x = fake_cluster.create(lws(size=1))
+    fake_cluster.make_all_ready()
+    fake_cluster.patch(x, {"spec": {"networkConfig": {"subdomainPolicy": "UniquePerReplica"}}})
+    fake_cluster.make_all_ready()
+    service = fake_cluster.objects["Service", "x"]
+    fake_cluster.patch(service, {"spec": {"selector": None}})
+    fake_cluster.settle()
+    assert fake_cluster.objects["Service", "x"]["spec"] == service["spec"]
+
+
 def test_an_edited_size_does_not_let_a_rollout_stop_another_group(fake_cluster):
     x = fake_cluster.create(lws(size=2, rollout={"maxSurge": 1, "maxUnavailable": 0}))
     fake_cluster.make_all_ready()

@@ -175,6 +175,18 @@ class LeaderWorkerSets(Simulation):
                     assert dig(controller_of(claim), "kind") != "Pod", "a restart would lose a claim"
             if index < view.replicas and not any(f"x-{index}" in name for _, name in self.cluster.objects):
                 assert not view.may_start(index), f"group {index} is overdue"
+        self.check_not_stalled(view)
+
+    def check_not_stalled(self, view):
+        """With every group available and nothing left over, a rollout has nothing to wait for."""
+        indexes = {*range(view.replicas), *map(group_index_of, self.cluster.all("Pod"))}
+        live = {uid_of(obj) for obj in self.cluster.objects.values()}
+        owners = (
+            dig(controller_of(obj), "uid") for obj in self.cluster.objects.values() if obj is not self.set
+        )
+        if all(map(view.is_available, indexes)) and live >= set(filter(None, owners)):
+            due = (view.leader(index) for index in range(view.partition, view.replicas))
+            assert not any(map(view.is_outdated, due)), "the rollout has stalled"
 
     def check_converged(self):
         view = View(self.cluster.objects, self.recreates)

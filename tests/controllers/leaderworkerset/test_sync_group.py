@@ -63,14 +63,18 @@ def test_a_worker_lost_while_the_controller_was_down_restarts_its_group(fake_clu
     assert fake_cluster.stopping() == ["x-1"]
 
 
-def test_a_group_whose_revision_was_deleted_is_rebuilt_when_it_needs_a_worker(fake_cluster):
+@pytest.mark.parametrize("failed", [False, True])
+def test_a_group_whose_revision_was_deleted_is_rebuilt_when_it_needs_a_worker(fake_cluster, failed):
     x = fake_cluster.create(lws(replicas=1, size=2, restartPolicy="None", rollout={"partition": 1}))
     fake_cluster.report(READY)
     [revision] = fake_cluster.all("ControllerRevision")
     fake_cluster.patch(x, {"spec": {"leaderWorkerTemplate": {"workerTemplate": template("2")}}})
     fake_cluster.remove(revision)
     assert not fake_cluster.stopping()
-    fake_cluster.remove(fake_cluster.pods()["x-0-1"])
+    if failed:
+        fake_cluster.report({"phase": "Failed"}, "x-0-1")
+    else:
+        fake_cluster.remove(fake_cluster.pods()["x-0-1"])
     assert fake_cluster.stopping() == ["x-0"]
 
 

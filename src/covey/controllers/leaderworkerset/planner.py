@@ -8,7 +8,7 @@ from functools import reduce
 from itertools import chain
 from operator import sub
 
-from covey.api.objects import Obj, is_terminating
+from covey.api.objects import Obj, is_controlled_by, is_terminating
 from covey.api.resources import CONTROLLER_REVISIONS, LEADER_WORKER_SETS, PODS, SERVICES, Resource
 from covey.controllers.common.controller_ref import is_orphan
 from covey.controllers.common.sets.burst import turn_to_start
@@ -94,11 +94,13 @@ def _orphans(view: SetView[LeaderWorkerSet], history: Mapping[str, Obj]) -> Iter
 def _sync_shared_service(
     view: SetView[LeaderWorkerSet], states: MemberStates, history: Mapping[str, Obj]
 ) -> Iterator[Step]:
-    """Keeps the Service if a revision needs it, or a leader whose revision was deleted."""
+    """Keeps the Service once it is made, and makes it for any revision that needs it, even a deleted one."""
+    service = view.lister.get(SERVICES, view.spec.name)
     unknown = reduce(sub, map(view.members.built_from, history), states.outdated)
     subdomains = (view.members.pod(index)["spec"].get("subdomain") for index in unknown.lowest(BATCH_SIZE))
     templates = (view.spec.template, *(Template.read(revision["data"]) for revision in history.values()))
-    if any(template.needs_shared_service for template in templates) or view.spec.name in subdomains:
+    needed = any(template.needs_shared_service for template in templates) or view.spec.name in subdomains
+    if needed or (service and is_controlled_by(service, view.obj)):
         yield from sync_service(view.obj, shared_selector(view.spec.name), view.lister)
 
 

@@ -17,7 +17,7 @@ from covey.api.resources import NODES, PODS
 from covey.api.well_known import LWS_WORKER_INDEX, SUBDOMAIN
 from covey.controllers.common.controller_ref import is_orphan
 from covey.controllers.common.patches import guarded_patch
-from covey.controllers.common.sets.ordinals import ordinal_of
+from covey.controllers.common.sets.ordinals import Ordinals, ordinal_of
 from covey.controllers.common.sets.ownership import name_conflict_wait
 from covey.controllers.common.sets.pod_identity import identity_labels
 from covey.controllers.common.sets.steps import BATCH_SIZE, Step, Wait, WaitReason
@@ -64,9 +64,9 @@ def sync_member(view: SetView[LeaderWorkerSet], index: int, leader: Obj) -> Iter
         yield restart
     elif template:
         yield from _sync_workers(view, group, identity_of(view, index, group.revision, template))
-    elif group.missing:
-        worker = f"{name_of(leader)}-{group.missing.last}"
-        yield _recreate(view, group, Failure(worker, "it is missing, and the group's revision is gone"))
+    elif lost := group.missing | Ordinals.of(i for i, pod in group.pods.items() if is_finished(pod)):
+        cause = "it cannot be replaced alone, since the group's revision is gone"
+        yield _recreate(view, group, Failure(f"{name_of(leader)}-{lost.last}", cause))
 
 
 def sync_condemned_group_claims(
