@@ -90,6 +90,17 @@ def test_the_shared_service_is_repaired_even_when_no_pod_uses_it(fake_cluster):
     assert fake_cluster.objects["Service", "x"]["spec"] == service["spec"]
 
 
+def test_a_surge_leader_that_turns_ready_as_the_old_revision_is_deleted_gets_workers(fake_cluster):
+    rollout = {"maxSurge": 1, "maxUnavailable": 0}
+    x = fake_cluster.create(lws(replicas=1, size=2, rollout=rollout, spec={"startupPolicy": "LeaderReady"}))
+    fake_cluster.make_all_ready()
+    [old] = fake_cluster.all("ControllerRevision")
+    fake_cluster.patch(x, VERSION_2)
+    fake_cluster.report(READY, "x-1")
+    fake_cluster.remove(old)
+    assert "x-1-1" in fake_cluster.pods()
+
+
 def test_an_edited_size_does_not_let_a_rollout_stop_another_group(fake_cluster):
     x = fake_cluster.create(lws(size=2, rollout={"maxSurge": 1, "maxUnavailable": 0}))
     fake_cluster.make_all_ready()

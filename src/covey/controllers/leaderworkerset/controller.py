@@ -1,6 +1,6 @@
 """The LeaderWorkerSet controller."""
 
-from covey.api.lws_labels import EXCLUSIVE
+from covey.api.lws_labels import EXCLUSIVE, ROLLING_OUT
 from covey.api.objects import Key, Obj, annotations_of, key_of, labels_of
 from covey.api.resources import CONTROLLER_REVISIONS, NODES, PODS, PVCS, SERVICES
 from covey.controllers.common.sets.controller import SetController, parent_of, pods_for_claim
@@ -36,9 +36,12 @@ class LeaderWorkerSetController:
             self._on_pod(pod)
 
     def _on_revision(self, old: Obj | None, new: Obj | None) -> None:
-        """Each step of a rollout marks its revision, which changes nothing for the groups that exist."""
-        same_template = old and new and old.get("data") == new.get("data")
-        enqueue = self._sets.enqueue_set if same_template else self._sets.enqueue_all_members
+        """Each step of a rollout marks its revision, which changes nothing for the groups that exist.
+
+        Whether a rollout is under way does: only then does a surge group get workers.
+        """
+        same = old and new and _read_by_groups(old) == _read_by_groups(new)
+        enqueue = self._sets.enqueue_set if same else self._sets.enqueue_all_members
         enqueue(parent_of(key_of(new or old or {})))
 
     def _on_node(self, old: Obj | None, new: Obj | None) -> None:
@@ -46,3 +49,7 @@ class LeaderWorkerSetController:
             for lws in self._sets.sets.all():
                 if EXCLUSIVE in annotations_of(lws):
                     self._sets.enqueue_all_members(key_of(lws))
+
+
+def _read_by_groups(revision: Obj) -> tuple[object, bool]:
+    return revision.get("data"), ROLLING_OUT in annotations_of(revision)
