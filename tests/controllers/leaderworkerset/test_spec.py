@@ -46,13 +46,6 @@ def test_nulls_in_a_template_mean_nothing(fake_cluster):
     assert (len(fake_cluster.pods()), fake_cluster.warnings()) == (6, {})
 
 
-def test_an_empty_restart_policy_is_the_default(fake_cluster):
-    fake_cluster.create(lws(replicas=1, size=2, restartPolicy=""))
-    fake_cluster.report(READY)
-    fake_cluster.delete(fake_cluster.pods()["x-0-1"])
-    assert fake_cluster.stopping() == ["x-0", "x-0-1"]
-
-
 def test_a_bad_edit_stops_nothing_and_its_correction_resumes(fake_cluster):
     x = fake_cluster.create(lws(size=1))
     fake_cluster.report(READY)

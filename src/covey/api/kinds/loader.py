@@ -39,6 +39,8 @@ class Validation:
     status: "Callable[[Obj, Report], None] | None" = None
     #: For a kind that a CustomResourceDefinition serves: prunes what its schema leaves open.
     normalize: Callable[[Obj, list[Path]], Obj] | None = None
+    #: For such a kind: defaults that a schema cannot express. It runs before the schema is checked.
+    default: Callable[[Obj], Obj] = lambda obj: obj
 
 
 @dataclass(frozen=True, slots=True)

@@ -73,9 +73,10 @@ def _decode(resource: Resource, obj: Obj, unknown: list[Path], errors: list[Fiel
     result: Obj = compiled.normalize(obj, None, unknown)
     if resource.definition is not None:  # a webhook may yet mend it, so it is validated later
         return result
+    rules = validation_of(resource)
+    result = rules.default(result)
     errors += compiled.errors(result)
-    normalize = validation_of(resource).normalize
-    return normalize(result, unknown) if normalize and not errors else result
+    return rules.normalize(result, unknown) if rules.normalize and not errors else result
 
 
 def pruned(resource: Resource, obj: Obj, *, with_defaults: bool = False) -> Obj:

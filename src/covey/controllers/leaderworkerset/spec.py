@@ -31,7 +31,6 @@ class RestartPolicy(Enum):
 _RESTART_POLICIES = {
     "None": RestartPolicy.NEVER,
     "Default": RestartPolicy.NEVER,
-    "": RestartPolicy.ALWAYS,
     "RecreateGroupOnPodRestart": RestartPolicy.ALWAYS,
     "RecreateGroupAfterStart": RestartPolicy.AFTER_START,
 }
@@ -87,7 +86,9 @@ class LeaderWorkerSet:
 
 
 def _restart_policy(obj: Obj) -> RestartPolicy:
-    restart = _RESTART_POLICIES[obj["spec"]["leaderWorkerTemplate"].get("restartPolicy", "")]
+    restart = _RESTART_POLICIES[
+        obj["spec"]["leaderWorkerTemplate"].get("restartPolicy", "RecreateGroupOnPodRestart")
+    ]
     deferred = restart is RestartPolicy.ALWAYS and lws_labels.RECREATE_AFTER_START in annotations_of(obj)
     return RestartPolicy.AFTER_START if deferred else restart
 

@@ -52,8 +52,8 @@ _GROUP = _object(
         "restartPolicy": _choice(
             "What a failed pod or restarted container does to its group. RecreateGroupOnPodRestart replaces "
             "the whole group, RecreateGroupAfterStart does so once none of its pods is pending, and None "
-            "leaves the others alone. Default is an old name for None. Empty means the default.",
-            *("RecreateGroupOnPodRestart", "RecreateGroupAfterStart", "None", "Default", ""),
+            "leaves the others alone. Default is an old name for None.",
+            *("RecreateGroupOnPodRestart", "RecreateGroupAfterStart", "None", "Default"),
         ),
         "subGroupPolicy": _object(
             "Splits each group into subgroups.",
@@ -95,7 +95,7 @@ _GROUP = _object(
 _ROLLOUT = _object(
     "How groups are replaced when the templates change.",
     {
-        "type": _choice("The only strategy is RollingUpdate. Empty means the same.", "RollingUpdate", ""),
+        "type": _choice("The only strategy is RollingUpdate.", "RollingUpdate"),
         "rollingUpdateConfiguration": _object(
             "The pace of a rolling update.",
             {

@@ -24,8 +24,10 @@ _GROUP = "spec.leaderWorkerTemplate"
 MAX_GROUP_SIZE = 10_000
 #: Each pod of a TPU slice lists all the others, so a slice costs the square of its size.
 MAX_TPU_SLICE = 4096
-#: Other spellings of a restart policy, which upstream's webhook replaces.
-_RESTART_POLICY_ALIASES = {"": "RecreateGroupOnPodRestart", "Default": "None"}
+_EMPTY_MEANS = (
+    ("rolloutStrategy", "type", "RollingUpdate"),
+    ("leaderWorkerTemplate", "restartPolicy", "RecreateGroupOnPodRestart"),
+)
 #: All that upstream's controller copies from a claim template, besides its name.
 _UPSTREAM_CLAIM_FIELDS = ("accessModes", "resources", "storageClassName", "volumeMode")
 
@@ -57,9 +59,17 @@ def _prune_templates(lws: Obj, unknown: list[Path]) -> Obj:
             parent = parent[step]
         del parent[last]
     unknown += found
-    group["restartPolicy"] = _RESTART_POLICY_ALIASES.get(group["restartPolicy"], group["restartPolicy"])
-    rollout = {**lws["spec"]["rolloutStrategy"], "type": "RollingUpdate"}  # a Go client sends "" for unset
-    return {**lws, "spec": {**lws["spec"], "leaderWorkerTemplate": group, "rolloutStrategy": rollout}}
+    if group["restartPolicy"] == "Default":
+        group["restartPolicy"] = "None"
+    return {**lws, "spec": {**lws["spec"], "leaderWorkerTemplate": group}}
+
+
+def _default_empty_strings(lws: Obj) -> Obj:
+    """Upstream's webhook reads these as unset, which is how a Go client sends the rollout type."""
+    for parent, field, default in _EMPTY_MEANS:
+        if dig(lws, "spec", parent, field) == "":
+            lws = {**lws, "spec": {**lws["spec"], parent: {**lws["spec"][parent], field: default}}}
+    return lws
 
 
 def validate_leader_worker_set(lws: Obj, old: Obj | None, report: Report) -> None:
@@ -186,4 +196,9 @@ def _validate_tpu_slice(group: Obj, template: Obj, report: Report) -> None:
         report.invalid(f"{_GROUP}.size", group["size"], detail)
 
 
-VALIDATION = Validation(validate_leader_worker_set, name=dns1035_label_problem, normalize=_prune_templates)
+VALIDATION = Validation(
+    validate_leader_worker_set,
+    name=dns1035_label_problem,
+    normalize=_prune_templates,
+    default=_default_empty_strings,
+)
