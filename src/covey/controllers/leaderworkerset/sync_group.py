@@ -3,13 +3,23 @@
 from collections.abc import Iterator, Mapping
 
 from covey.api import lws_labels
-from covey.api.objects import Obj, is_terminating, labels_of, name_of, namespace_of, parse_time
+from covey.api.objects import (
+    Obj,
+    annotations_of,
+    is_terminating,
+    labels_of,
+    name_of,
+    namespace_of,
+    parse_time,
+)
 from covey.api.pods import is_finished, is_ready, node_of
 from covey.api.resources import NODES, PODS
 from covey.api.well_known import LWS_WORKER_INDEX, SUBDOMAIN
 from covey.controllers.common.controller_ref import is_orphan
 from covey.controllers.common.patches import guarded_patch
+from covey.controllers.common.sets.ordinals import Ordinals, ordinal_of
 from covey.controllers.common.sets.ownership import name_conflict_wait
+from covey.controllers.common.sets.pod_identity import identity_labels
 from covey.controllers.common.sets.steps import BATCH_SIZE, Step, Wait, WaitReason
 from covey.controllers.common.sets.sync import SetView
 from covey.controllers.common.sets.volume_claims import (
@@ -17,7 +27,7 @@ from covey.controllers.common.sets.volume_claims import (
     sync_claims,
     sync_condemned_claims,
 )
-from covey.controllers.leaderworkerset.group import Group
+from covey.controllers.leaderworkerset.group import Failure, Group
 from covey.controllers.leaderworkerset.group_identity import (
     GroupIdentity,
     group_labels,
@@ -40,9 +50,8 @@ def sync_member(view: SetView[LeaderWorkerSet], index: int, leader: Obj) -> Iter
     group = Group.led_by(leader, view.lister)
     template = template_at(view, group.revision)
     if not is_terminating(leader):
-        if template and group.size != template.size:  # the annotation was edited
-            yield _annotate(leader, lws_labels.SIZE, str(template.size))
-            return
+        if annotations_of(leader).get(lws_labels.SIZE) != str(group.size):
+            yield _annotate(leader, lws_labels.SIZE, str(group.size))
         if template.needs_group_service if template else group.uses_own_service:
             yield from sync_service(leader, group_selector(view.spec.name, index), view.lister)
         yield from _repair_labels(view, index, group)
@@ -55,8 +64,9 @@ def sync_member(view: SetView[LeaderWorkerSet], index: int, leader: Obj) -> Iter
         yield restart
     elif template:
         yield from _sync_workers(view, group, identity_of(view, index, group.revision, template))
-    elif group.missing:
-        yield _recreate(view, group, "it lacks a worker, and its revision is gone")
+    elif lost := group.missing | Ordinals.of(i for i, pod in group.pods.items() if is_finished(pod)):
+        cause = "it cannot be replaced alone, since the group's revision is gone"
+        yield _recreate(view, group, Failure(f"{name_of(leader)}-{lost.last}", cause))
 
 
 def sync_condemned_group_claims(
@@ -82,6 +92,7 @@ def _repair_labels(view: SetView[LeaderWorkerSet], index: int, group: Group) -> 
     shared = group_labels(namespace_of(view.obj), view.spec.name, index)
     for worker_index, pod in group.pods.items():
         wanted = {**shared, LWS_WORKER_INDEX: str(worker_index), SUBDOMAIN: pod["spec"].get("subdomain", "")}
+        wanted |= identity_labels(name_of(pod))
         if not wanted.items() <= labels_of(pod).items() and not is_terminating(pod):
             yield guarded_patch(PODS, pod, {"metadata": {"labels": wanted}}, if_unchanged=False)
 
@@ -101,20 +112,25 @@ def _is_scaled_away(view: SetView[LeaderWorkerSet], index: int) -> bool:
 def _recreate_if_failed(view: SetView[LeaderWorkerSet], group: Group) -> Step | None:
     """Applies the restart policy. The leader is deleted by UID, so many failures cause one restart."""
     if not group.recreates_on_failure(view.spec.restart):
-        return _recreate(view, group, "its leader has finished") if is_finished(group.leader) else None
+        failure = Failure(name_of(group.leader), "the leader has finished")
+        return _recreate(view, group, failure) if is_finished(group.leader) else None
     if deletion := next(group.pod_deletions(), None):
         return _recreate(view, group, deletion)
     if crash := next(group.crashes(), None):
         due = parse_time(group.leader["metadata"]["creationTimestamp"]) + MIN_GROUP_AGE_SECONDS
         if view.now < due <= view.now + MIN_GROUP_AGE_SECONDS:  # unless the server's clock is ahead of ours
-            message = f"group {name_of(group.leader)} is about to be recreated: {crash}"
+            message = f"group {name_of(group.leader)} is about to be recreated: {crash.cause}"
             return Wait(WaitReason.RESTART_DELAY, message, (name_of(group.leader),), until=due)
         return _recreate(view, group, crash)
     return None
 
 
-def _recreate(view: SetView[LeaderWorkerSet], group: Group, cause: str) -> Action:
-    event = RecordEvent(view.obj, "RecreateGroup", f"Recreating group {name_of(group.leader)}: {cause}")
+def _recreate(view: SetView[LeaderWorkerSet], group: Group, failure: Failure) -> Action:
+    """The event has upstream's message, followed by the cause."""
+    leader = name_of(group.leader)
+    outcome = f"deleted leader pod {leader} to recreate group {ordinal_of(leader)}"
+    message = f"Worker pod {failure.pod} failed, {outcome}: {failure.cause}"
+    event = RecordEvent(view.obj, "RecreateGroup", message)
     return InOrder([*stop_group(group), event])
 
 
