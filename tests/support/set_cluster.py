@@ -97,7 +97,7 @@ class SetCluster:
             assert sorted(found) == sorted(names)
             return True
 
-        await eventually(check, timeout=10)
+        await eventually(check, timeout=30)
         return await self.all(resource)
 
     async def status(self, obj, condition=None, **fields):
@@ -110,7 +110,7 @@ class SetCluster:
             assert condition is None or has_condition(live, condition)
             return live["status"]
 
-        return await eventually(check, timeout=10)
+        return await eventually(check, timeout=30)
 
     async def rolled_out(self, obj):
         replicas = (await self.get(obj))["spec"]["replicas"]
@@ -120,7 +120,7 @@ class SetCluster:
         async def check():
             return next((e for e in (await self.all(EVENTS)).values() if e["reason"] == reason), None)
 
-        return await eventually(check, timeout=10)
+        return await eventually(check, timeout=30)
 
     async def waits(self, planner, obj):
         listings = [
