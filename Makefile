@@ -3,11 +3,22 @@ export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH)
 BIN := $(CURDIR)/.venv/bin
 WORKERS ?= 2
 
-.PHONY: demo test test-slow lint test-upstream test-vm bench lock
+.PHONY: demo inference test test-slow lint test-upstream test-vm bench lock
 
 demo:
 	@scripts/setup run
 	@cd examples/demo && $(BIN)/covey run --offline --fast-probes -f demo.yaml -- python3 show.py
+
+# PROMPT and SIZE reach show.py through the environment, so that neither make nor the shell expands them.
+# Only the command line counts, since some shells export a PROMPT of their own.
+given = $(if $(filter command line,$(origin $1)),$(value $1))
+unexport PROMPT SIZE
+inference: export INFERENCE_PROMPT := $(call given,PROMPT)
+inference: export INFERENCE_SIZE := $(call given,SIZE)
+inference:
+	@scripts/setup inference
+	@PATH="$$PWD/.inference/venv/bin:$$PATH" $(BIN)/covey run --offline -- $(BIN)/python -u examples/inference/show.py \
+		$${INFERENCE_PROMPT:+"--prompt=$$INFERENCE_PROMPT"} $${INFERENCE_SIZE:+"--size=$$INFERENCE_SIZE"}
 
 test:
 	@scripts/setup test
