@@ -13,6 +13,7 @@ spec:
       metadata:
         labels: {role: leader}
       spec:
+        terminationGracePeriodSeconds: 1  # a pod has nothing to save, and the new group waits for the old
         containers:
           - name: leader
             image: host
@@ -28,6 +29,7 @@ spec:
               periodSeconds: 2
     workerTemplate:
       spec:
+        terminationGracePeriodSeconds: 1
         containers:
           - name: worker
             image: host

@@ -36,7 +36,7 @@ def ask(prompt):
 
 def run_unsplit(prompt):
     command = ["python3", HERE / "unsplit.py"]  # the Python on PATH, which has torch, as in the pods
-    return json.loads(subprocess.check_output(command, input=prompt.encode()))
+    return json.loads(subprocess.check_output(command, input=json.dumps(prompt), text=True))
 
 
 def compare(tokens, unsplit):
@@ -56,19 +56,22 @@ def start(cluster, size):
     cluster.wait(timeout=180)
 
 
-def kill_and_wait(cluster, pod):
+def kill_and_wait(cluster, pod, leader):
     print(f"\nKilling {pod}")
     before = len(cluster.timeline())
     cluster.faults.kill(pod)
     # The old group still looks ready for a moment, so first wait for its leader to go.
     deadline = time.monotonic() + 60
-    while not any((e["name"], e["type"]) == ("llm-0", "Deleted") for e in cluster.timeline()[before:]):
+    while (leader, "Deleted") not in [
+        (entry["name"], entry["type"]) for entry in cluster.timeline()[before:]
+    ]:
         if time.monotonic() > deadline:
             sys.exit("error: the group was not recreated")
         time.sleep(0.2)
     cluster.wait(timeout=180)
     for entry in cluster.timeline()[before:]:
-        if entry["type"] in ("Exited", "Event", "Deleted", "Created", "Ready"):
+        what = entry.get("reason", entry["type"])
+        if what in ("RecreateGroup", "Deleted", "Created") or (entry["name"], what) == (leader, "Ready"):
             print(f"  {entry['time'][11:23]}  {entry['name']:8} {entry['message']}")
 
 
@@ -86,5 +89,5 @@ with covey.Cluster.attach() as cluster:
     tokens = ask(arguments.prompt)
     unsplit = run_unsplit(arguments.prompt)
     compare(tokens, unsplit)
-    kill_and_wait(cluster, shares[-1]["pod"])
+    kill_and_wait(cluster, shares[-1]["pod"], leader=shares[0]["pod"])
     compare(ask(arguments.prompt), unsplit)
