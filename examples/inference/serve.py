@@ -68,8 +68,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         try:
             prompt = self.read_prompt()
-        except (ValueError, TypeError, KeyError) as error:
-            return self.reply(400, {"error": f'expected {{"prompt": TEXT}}: {error}'})
+        except (ValueError, TypeError) as error:
+            return self.reply(400, {"error": f"bad request: {error}"})
         with self.one_at_a_time:
             try:
                 answer = generate(prompt)
@@ -80,6 +80,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def read_prompt(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if not isinstance(body, dict) or not isinstance(body.get("prompt"), str):
+            raise ValueError('expected {"prompt": "TEXT"}')
         chat = [{"role": "user", "content": body["prompt"]}]
         tokens = tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"]
         if len(tokens) > MAX_PROMPT_TOKENS:
