@@ -16,6 +16,7 @@ class ChainPool:
     def __init__(self, *, embedded: bool) -> None:
         self._scripts = [layout.base_table(embedded=embedded)]
         self._new_maps = [*layout.BASE_MAPS, layout.SERVICES, layout.fallback_name(layout.SERVICES)]
+        self._new_maps += () if embedded else layout.NODE_SETS
         self._free_round_robins: dict[tuple[str, int], list[RoundRobinChain]] = {}
         self._blocks: Counter[tuple[str, int]] = Counter()
         self._free_classes: list[int] = []

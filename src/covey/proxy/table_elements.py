@@ -59,6 +59,7 @@ class TableElements:
     """
 
     def __init__(self, *, embedded: bool) -> None:
+        self.embedded = embedded
         self._chain_pool = ChainPool(embedded=embedded)
         self._default_client: TopologyLabels = {}
         self._services: dict[Key, _Service] = {}
@@ -242,6 +243,8 @@ class TableElements:
                     service.policy.sticky_seconds
                 )
             new.elements[layout.CLUSTER_IPS, pack_ip(frontend.ip)] = b""
+            if service and service.policy.affinity and not self.embedded:
+                new.elements[layout.AFFINITY_IPS, pack_ip(frontend.ip)] = b""
         for round_robin in old.round_robins.values():
             self._chain_pool.release_round_robin(round_robin)
         return new

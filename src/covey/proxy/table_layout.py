@@ -2,6 +2,7 @@
 
 A new connection to a cluster IP passes through these chains:
 
+    wait        On a real node, holds back a client of `covey/affinity` that is not yet known.
     route       Uses the client's entry in the map `sticky`, if it has one (sessionAffinity: ClientIP).
                 Otherwise it looks the client up in the map `clients`, to find its class.
     class_N     Maps the frontend to the round-robin chain of this class's tier.
@@ -28,7 +29,10 @@ TABLE = "covey"
 STICKY = "sticky"
 SERVICES = "services"
 CLIENTS, TIMEOUTS, CLUSTER_IPS, HAIRPINS = BASE_MAPS = ("clients", "timeouts", "cluster_ips", "hairpins")
+AFFINITY_IPS, CLAIMED = NODE_SETS = ("affinity_ips", "claimed")
 MIN_SLOTS = 8
+#: How long a client that is no known pod is held back, before its node's labels serve it.
+WAIT_SECONDS = 5
 
 _T = TypeVar("_T")
 _FRONTEND = "ip daddr . meta l4proto . th dport"
@@ -110,10 +114,11 @@ def base_table(*, embedded: bool) -> str:
         ),
     ]
     for hook in ("prerouting", "output"):
+        # A nat chain sees only a connection's first packet, and the host's own do not pass prerouting.
+        wait = [f"ip daddr @{AFFINITY_IPS} jump wait"] if hook == "prerouting" and not embedded else []
+        route = f"ip daddr @{CLUSTER_IPS} goto route"
         chains += [
-            _chain(
-                f"nat_{hook}", f"ip daddr @{CLUSTER_IPS} goto route", hook=f"nat hook {hook} priority -101"
-            ),
+            _chain(f"nat_{hook}", *wait, route, hook=f"nat hook {hook} priority -101"),
             _chain(f"filter_{hook}", f"{unserved} goto refuse", hook=f"filter hook {hook} priority -90"),
         ]
     if embedded:  # each lookup would leave a tracked flow behind, in a table of limited size
@@ -121,7 +126,38 @@ def base_table(*, embedded: bool) -> str:
             _chain(f"raw_{hook}", f"ip {side} {DNS_IP} notrack", hook=f"filter hook {hook} priority -300")
             for hook, side in (("prerouting", "daddr"), ("output", "saddr"))
         ]
-    return maps + "".join(chains)
+    return maps + ("" if embedded else _wait_chain()) + "".join(chains)
+
+
+def _wait_chain() -> str:
+    """Renders the chain that drops an unknown client's first packets, for their sender to repeat.
+
+    A pod can connect before its kubelet reports its address. The kernel times the wait, so it ends even while
+    the proxy is down. A client is an address on a link, which tells a new pod from the last at that address:
+
+        owners    The first client to use a known pod's address. It never waits.
+        claimed   The addresses that have an owner. The proxy takes one out when its pod goes.
+        seen      Every other client, so that it waits only once.
+        waiting   Those first seen in the last `WAIT_SECONDS`.
+
+    Each set is written before the one that guards it, as another CPU may be between the two. If a set is
+    full, its rule ends there and nothing is dropped.
+    """
+    client, known = "ip saddr . iif . ether saddr", f"ip saddr . ip saddr @{HAIRPINS}"
+    dynamic = "flags dynamic, timeout; size 65535;"
+    sets = {
+        AFFINITY_IPS: "ipv4_addr;",
+        CLAIMED: f"ipv4_addr; {dynamic}",
+        **dict.fromkeys(("owners", "seen", "waiting"), f"ipv4_addr . iface_index . ether_addr; {dynamic}"),
+    }
+    own = f"update @owners {{ {client} timeout 2h }}"
+    return "".join(f"add set ip {TABLE} {name} {{ type {kind} }}\n" for name, kind in sets.items()) + _chain(
+        "wait",
+        f"{known} ip saddr != @{CLAIMED} {own}",
+        f"{known} {client} @owners {own} update @{CLAIMED} {{ ip saddr timeout 1h }} return",
+        f"{client} != @seen update @waiting {{ {client} timeout {WAIT_SECONDS}s }}",
+        f"update @seen {{ {client} timeout 1d }} {client} @waiting drop",
+    )
 
 
 def round_robin_block(round_robins: Sequence[RoundRobinChain]) -> str:

@@ -11,7 +11,7 @@ from covey.linux.threads import ThreadPool
 from covey.proxy.endpoint_choice import BackendAddress
 from covey.proxy.service_ports import PROTOCOL_NAMES, Frontend
 from covey.proxy.table_elements import TableElements, TableUpdate
-from covey.proxy.table_layout import STICKY, TABLE, rules_by_chain, unpack_sticky
+from covey.proxy.table_layout import CLAIMED, STICKY, TABLE, rules_by_chain, unpack_ip, unpack_sticky
 
 
 class TableWriter:
@@ -48,7 +48,7 @@ class TableWriter:
     async def apply(self, elements: TableElements, released_ips: Set[str]) -> None:
         """`released_ips` are the addresses of pods that have gone, which new pods may be given."""
         update = elements.update()
-        released_ips = released_ips if elements.has_services else frozenset()
+        released_ips = released_ips if elements.has_services or not elements.embedded else frozenset()
         for script in update.scripts:
             await run_nft(self._thread, script)
             self._rules += rules_by_chain(script)
@@ -65,6 +65,9 @@ class TableWriter:
         self._maps.apply(update.maps_to_empty, update.changes)
         for name, _, old, new in update.changes:
             self._sizes[name] += (new is not None) - (old is not None)
+        if released_ips and not elements.embedded:
+            claimed = self._maps.element_keys(CLAIMED)
+            self._maps.discard(CLAIMED, [key for key in claimed if unpack_ip(key) in released_ips])
         if update.check_sticky or (released_ips and elements.has_sticky_services):
             stale = []
             for key, value in self._maps.items(STICKY):
@@ -76,7 +79,7 @@ class TableWriter:
                 ):
                     stale.append(key)
             self._maps.discard(STICKY, stale)
-        if update.check_conntrack or released_ips:
+        if update.check_conntrack or (released_ips and elements.has_services):
             ips = {*released_ips, *(frontend.ip for frontend in update.check_conntrack)}
             self._conntrack.clear_entries(
                 ips,

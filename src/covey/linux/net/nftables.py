@@ -92,6 +92,9 @@ class NftMaps:
     def size(self, name: str) -> int:
         return sum(1 for _ in self._elements(name))
 
+    def element_keys(self, name: str) -> list[bytes]:
+        return [dict(attributes(dict(attributes(element))[_KEY]))[_VALUE] for element in self._elements(name)]
+
     def items(self, name: str) -> Iterator[tuple[bytes, bytes]]:
         """Yields the keys and values of a map that holds data, not verdicts."""
         for element in self._elements(name):
