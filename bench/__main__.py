@@ -23,6 +23,7 @@ from bench import (
     cold_start,
     disks,
     kills,
+    large_cluster,
     links,
     load,
     network,
@@ -52,6 +53,7 @@ _ALONE: dict[str, Callable[[], Awaitable[list[Check]]]] = {
     "snapshots": snapshots.start_from_snapshot,
     "timeline": timeline.timeline,
     "page": timeline.page,
+    "large-cluster": large_cluster.memory,
     "churn": churn.churn,
     "kills": kills.kills,
 }

@@ -16,6 +16,7 @@ from covey.api.errors import ApiError, Expired, NotFound, TooManyRequests, Unaut
 from covey.api.objects import Key
 from covey.api.resources import PODS
 from covey.api.selectors import EVERYTHING
+from covey.client.auth import CredentialProvider
 from covey.client.http import HttpClient
 from covey.client.kubeconfig import ExecPlugin, RestConfig
 from covey.client.pod_streams import Channel, LogOptions
@@ -118,6 +119,21 @@ async def test_a_list_whose_snapshot_expires_starts_over_whole(connect):
     assert "limit" not in handler.requests[-1].query
 
 
+async def test_a_transformed_list_is_trimmed_page_by_page_and_never_fetched_whole(connect):
+    def name_and_requests(obj):
+        return obj["metadata"]["name"], len(handler.requests)
+
+    def first():
+        return listing(5, pod("a", 1), **{"continue": "more"})
+
+    handler = scripted(first(), listing(5, pod("b", 2)), first(), refusal(Expired("old")))
+    client = await connect(handler)
+    assert await client.list(PODS, EVERYTHING, name_and_requests) == ([("a", 1), ("b", 2)], 5)
+    with pytest.raises(Expired):
+        await client.list(PODS, EVERYTHING, name_and_requests)
+    assert [request.query["limit"] for request in handler.requests] == ["100"] * 4
+
+
 def events(*pairs, then):
     async def handler(request):
         await (response := web.StreamResponse()).prepare(request)
@@ -182,6 +198,24 @@ async def test_a_rotated_token_is_picked_up(connect, tmp_path):
     assert await client.get(PODS, KEY) == {}
 
 
+@pytest.mark.parametrize("meanwhile", [None, "", "\n", "\0\0\0"], ids=repr)
+async def test_the_last_token_is_kept_while_its_file_is_rewritten(connect, tmp_path, monkeypatch, meanwhile):
+    async def echo(request):
+        return web.json_response({"sent": request.headers.get("Authorization")})
+
+    monkeypatch.setattr("covey.client.auth.REREAD_SECONDS", 0)
+    (path := tmp_path / "token").write_text("one")
+    client = await connect(echo, token=path)
+    assert await client.get(PODS, KEY) == {"sent": "Bearer one"}
+    monkeypatch.setattr("covey.client.auth.REREAD_SECONDS", 3600)
+    path.unlink() if meanwhile is None else path.write_text(meanwhile)
+    assert await client.get(PODS, KEY) == {"sent": "Bearer one"}
+    with pytest.raises(Unauthorized, match=r"No such file|token is empty|control character"):
+        await (await connect(echo, token=path)).get(PODS, KEY)
+    path.write_text("two")
+    assert await client.get(PODS, KEY) == {"sent": "Bearer two"}
+
+
 def plugin(tmp_path, script):
     env = (("RUNS", str(tmp_path / "runs")),)
     return ExecPlugin(("sh", "-c", f'echo "$KUBERNETES_EXEC_INFO" >>"$RUNS"; {script}'), "test/v1", env)
@@ -207,6 +241,7 @@ async def test_a_plugins_failure_is_named(connect, tmp_path):
     for failing, cause in (
         (plugin(tmp_path, "exit 3"), "failed with exit code 3"),
         (plugin(tmp_path, "echo {}"), "printed no ExecCredential"),
+        (plugin(tmp_path, """echo '{"status": {"token": ""}}'"""), "printed no ExecCredential"),
         (
             ExecPlugin((str(tmp_path / "absent"),), "v", install_hint="Install it."),
             "absent: No such.*Install it.",
@@ -246,6 +281,18 @@ async def test_certificates_both_ways(connect, tmp_path):
             await (await connect(whoami, tls, **(trust | mine | wrong))).get(PODS, KEY)
     with pytest.raises(Unauthorized, match="its key is not usable"):
         await (await connect(whoami, tls, **(trust | mine | {"key": server[1]}))).get(PODS, KEY)
+
+
+async def test_the_last_certificate_is_kept_until_its_successor_has_a_key(tmp_path, monkeypatch):
+    monkeypatch.setattr("covey.client.auth.REREAD_SECONDS", 0)
+    (certificate, key), (next_certificate, next_key) = key_pair(tmp_path, "old"), key_pair(tmp_path, "new")
+    provider = CredentialProvider(RestConfig("https://api.test", certificate=certificate, key=key))
+    first, whole = await provider.current(), next_certificate.read_bytes()
+    for written in (b"", whole[:100], whole):
+        certificate.write_bytes(written)
+        assert await provider.current() == first
+    next_key.replace(key)
+    assert (await provider.current()).certificate.startswith(whole)
 
 
 async def test_a_broken_extension_does_not_hide_other_resources(connect):

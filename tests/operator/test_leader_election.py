@@ -2,12 +2,16 @@
 
 import asyncio
 
-from covey.api.errors import Unavailable
+import pytest
+
+from covey.api.errors import Conflict, NotFound, Unavailable
+from covey.api.objects import with_metadata
 from covey.api.resources import LEASES
 from covey.operator.leader_election import ElectionTiming, LeaderElector
-from covey.operator.lease import holder_of
+from covey.operator.lease import acquired, holder_of, released
 from covey.operator.manager import LEASE
 from tests.operator.background import in_background
+from tests.reconcile.lagging_client import LaggingClient
 from tests.support.waiting import eventually
 
 #: The Lease never expires under this timing, so a takeover proves that it was released.
@@ -71,3 +75,70 @@ async def test_a_leader_restores_a_deleted_lease_and_yields_one_that_is_taken(cl
         await client.patch(LEASES, LEASE, {"spec": {"holderIdentity": "other"}})
         await eventually(lambda: terms == ["+a", "-a"])
     assert holder_of(await client.get(LEASES, LEASE)) == "other"
+
+
+@pytest.mark.parametrize("end", ["released", "deleted"])
+async def test_a_standby_whose_watch_has_stalled_still_takes_over(client, caplog, end):
+    caplog.set_level("INFO")
+    terms, stalled = [], LaggingClient(client)
+    stalled.hold()
+    lease = await client.create(LEASES, acquired(None, LEASE, "a", 3600 if end == "released" else 1, 0))
+    async with in_background(Candidate(stalled, "b", terms, NEVER_EXPIRES).run()):
+        await eventually(lambda: "a holds the Lease" in caplog.text)
+        if end == "released":
+            await client.update(LEASES, released(lease))
+        else:
+            await client.delete(LEASES, LEASE)
+        await eventually(lambda: terms == ["+b"])
+
+
+async def test_a_leader_whose_watch_has_stalled_renews_after_a_conflict_and_yields_when_it_must(client):
+    async def holder():
+        return holder_of(await client.get(LEASES, LEASE))
+
+    terms, stalled = [], LaggingClient(client)
+    stalled.hold()
+    async with in_background(Candidate(stalled, "a", terms, NEVER_EXPIRES).run()):
+        await eventually(lambda: terms)
+        edited = await client.patch(LEASES, LEASE, {"metadata": {"labels": {"edited": "yes"}}})
+
+        async def renewed():
+            return (await client.get(LEASES, LEASE))["spec"]["renewTime"] != edited["spec"]["renewTime"]
+
+        await eventually(renewed)
+        assert terms == ["+a"]
+        await client.patch(LEASES, LEASE, {"spec": {"holderIdentity": "other"}})
+        await eventually(lambda: terms == ["+a", "-a"])
+        assert await holder() == "other"
+
+
+async def test_a_leader_goes_on_when_a_restore_brings_back_an_older_lease():
+    class RestoredServer:
+        """Its watch says nothing, and its revisions start again from the backup's."""
+
+        lease, revision = None, 1000
+
+        async def get(self, *_):
+            if self.lease is None:
+                raise NotFound("no Lease")
+            return self.lease
+
+        async def create(self, _, lease):
+            self.revision += 1
+            self.lease = with_metadata(lease, resourceVersion=str(self.revision))
+            return self.lease
+
+        async def update(self, _, lease):
+            if lease["metadata"] != self.lease["metadata"]:
+                raise Conflict("it has changed")
+            return await self.create(_, lease)
+
+        async def list(self, *_):
+            await asyncio.Future()
+
+    terms, server = [], RestoredServer()
+    async with in_background(Candidate(server, "a", terms, NEVER_EXPIRES).run()):
+        await eventually(lambda: terms)
+        server.lease, server.revision = with_metadata(server.lease, resourceVersion="5"), 5
+        await eventually(lambda: server.revision > 6)
+        assert terms == ["+a"]

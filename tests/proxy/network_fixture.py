@@ -4,13 +4,14 @@ import asyncio
 import os
 import socket
 from collections import Counter
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 from covey.api.resources import EVENTS, PODS
 from covey.apiserver.local_client import open_local_client
 from covey.controllers.endpoints.controller import EndpointsController
 from covey.linux.net.router import Router
 from covey.proxy import tcp_relay
+from covey.proxy.cached_fields import TRANSFORMS
 from covey.proxy.proxier import Proxier
 from covey.reconcile.context import Context
 from tests.support import network_objects
@@ -30,10 +31,14 @@ class Network:
     async def running(self, *extras, node=None, **options):
         """`extras` each make a component from a context."""
         context = Context(self.client)
-        self.proxy = Proxier(context, self.router.thread, node=node, **options)
+        own = Context(self.client, transforms=TRANSFORMS) if node else context
+        self.proxy = Proxier(own, self.router.thread, node=node, **options)
         components = [EndpointsController(context), self.proxy, *(extra(context) for extra in extras)]
         self._settling = [component for component in components if hasattr(component, "settled")]
-        async with running(context, *components):
+        async with AsyncExitStack() as stack:
+            if node:
+                await stack.enter_async_context(running(own, components.pop(1)))
+            await stack.enter_async_context(running(context, *components))
             await self.settled()
             yield self
 

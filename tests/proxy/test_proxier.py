@@ -242,10 +242,10 @@ class Server:
     def __getattr__(self, name):
         return getattr(self._client, name)
 
-    async def list(self, resource, scope):
+    async def list(self, resource, scope, transform=None):
         if resource == SERVICES and scope.fields and self._old:
             raise BadRequest('"spec.clusterIP" is not a known field selector')
-        listing = await self._client.list(resource, scope)
+        listing = await self._client.list(resource, scope, transform)
         self.handed_out.update(name_of(obj) for obj in listing.items if resource == SERVICES)
         if resource == ENDPOINT_SLICES:
             self.slices_handed_out.update(service_of(obj).name for obj in listing.items)

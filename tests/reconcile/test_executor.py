@@ -8,7 +8,9 @@ from covey.api.errors import AlreadyExists, Conflict, Invalid, TooLarge
 from covey.api.objects import key_of
 from covey.api.resources import CONFIG_MAPS, EVENTS
 from covey.reconcile.actions import Create, Delete, InOrder, Patch, Update
+from covey.reconcile.context import Context
 from covey.reconcile.executor import Executor
+from covey.reconcile.trimming import fields, whole
 from tests.reconcile.config_maps import create, names
 from tests.support.objects import new_object
 from tests.support.waiting import eventually
@@ -30,6 +32,13 @@ async def test_writes_from_a_stale_read_change_nothing(context, subject):
     with pytest.raises(Conflict):
         await run([Delete(CONFIG_MAPS, subject)])
     assert await names(context.client) == ["subject"]
+
+
+async def test_an_object_that_is_cached_in_part_is_never_written_back(client, subject):
+    context = Context(client, transforms={CONFIG_MAPS: fields(metadata=whole)})
+    with pytest.raises(ValueError, match="configmaps are cached in part"):
+        await Executor(context, "test").run([Update(CONFIG_MAPS, {**subject, "data": {"k": "v"}})])
+    assert await client.get(CONFIG_MAPS, key_of(subject)) == subject
 
 
 async def test_the_loop_runs_between_batches_even_if_no_write_waits(context, monkeypatch):

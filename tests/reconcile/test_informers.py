@@ -4,12 +4,13 @@ import random
 import pytest
 
 from covey.api.errors import Expired, Unavailable
-from covey.api.objects import Key, labels_of, name_of, resource_version_of, uid_of
+from covey.api.objects import Key, key_of, labels_of, name_of, resource_version_of, uid_of
 from covey.api.resources import CONFIG_MAPS
 from covey.api.selectors import Scope, Selector
 from covey.api.verbs import Listing
 from covey.reconcile.context import Context
 from covey.reconcile.informers import Informer, by_label
+from covey.reconcile.trimming import IDENTITY, fields
 from tests.reconcile.lagging_client import LaggingClient
 from tests.support.objects import new_object
 from tests.support.waiting import eventually, running
@@ -125,6 +126,33 @@ async def test_lag_and_absorption_never_move_an_object_backwards(watched):
             scanned = {name_of(obj) for obj in watched.informer.all() if selector.matches(labels_of(obj))}
             assert set(map(name_of, watched.informer.select("default", selector))) == scanned
     assert all(seen == sorted(set(seen)) for seen in revisions.values())
+
+
+async def test_a_transform_applies_to_lists_events_and_writes_and_a_relist_copies_nothing(client):
+    async def put(name):
+        return await client.create(CONFIG_MAPS, new_object(CONFIG_MAPS, name, data={"k": "v"}))
+
+    link = LaggingClient(client)
+    context = Context(link, transforms={CONFIG_MAPS: fields(metadata=fields(**IDENTITY))})
+    informer = context.informers.of(CONFIG_MAPS, Scope("default"))
+    await put("listed")
+    async with running(context):
+        await put("watched")
+        await eventually(lambda: informer.get(Key("default", "watched")))
+        link.hold()
+        informer.record_write(await put("written"))
+        before = list(informer.all())
+        await put("missed")
+        link.cut()
+        await eventually(lambda: informer.get(Key("default", "missed")))
+    assert list(map(name_of, informer.all())) == ["listed", "watched", "written", "missed"]
+    assert all(obj.keys() == {"metadata"} for obj in informer.all())
+    assert all(informer.get(key_of(obj)) is obj for obj in before)
+
+
+async def test_without_a_transform_the_stores_own_objects_are_cached(watched, client):
+    await watched.put("a", "1")
+    assert watched.informer.get(Key("default", "a")) is await client.get(CONFIG_MAPS, Key("default", "a"))
 
 
 def at(name, revision):

@@ -22,7 +22,7 @@ from covey.apiserver.registry.deletion import DeleteOptions
 from covey.apiserver.registry.registry import Registry
 from covey.apiserver.registry.served_resources import method_not_allowed, unknown_resource
 from covey.apiserver.registry.write_request import AnswerNeeded, WriteRequest
-from covey.client.interface import OnEvent
+from covey.client.interface import OnEvent, Transform
 from covey.store.changes import WatchEvent
 from covey.store.store import Store
 from covey.store.watch_cache import WatchCache
@@ -111,10 +111,13 @@ class LocalClient:
         obj = to_served_version(target.resource, obj)
         return scale.scale_of(target.resource, obj) if subresource == "scale" else obj
 
-    async def list(self, resource: Resource, scope: Scope = EVERYTHING) -> Listing:
+    async def list(
+        self, resource: Resource, scope: Scope = EVERYTHING, transform: Transform | None = None
+    ) -> Listing:
         resource = self.served_resources.resolve(resource)
         cache, scope = self.watch_cache_for(resource, scope)
-        return Listing([to_served_version(resource, obj) for obj in cache.select(scope)], self.store.revision)
+        items = [to_served_version(resource, obj) for obj in cache.select(scope)]
+        return Listing([transform(obj) for obj in items] if transform else items, self.store.revision)
 
     async def watch(self, resource: Resource, scope: Scope, since: int, on_event: OnEvent) -> None:
         resource = self.served_resources.resolve(resource)

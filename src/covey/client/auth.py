@@ -50,21 +50,41 @@ class CredentialProvider:
         if config.plugin and not any(sources):
             return await _run_exec_plugin(config.plugin)
         try:
-            token, certificate, key = map(_read_source, sources)
-        except OSError as error:
+            return _read_credential(config)
+        except Unauthorized:
             if self._current is None:
-                raise Unauthorized(f"cannot read the credentials: {error}") from None
-            return self._current  # a rotation may be half done
-        rotates = any(isinstance(source, Path) for source in sources)
-        return Credential(
-            token.decode(errors="replace").strip(),
-            certificate + b"\n" + key if certificate else b"",
-            time.time() + REREAD_SECONDS if rotates else math.inf,
-        )
+                raise
+            return self._current  # a rotation is half done, and the next request looks again
+
+
+def _read_credential(config: RestConfig) -> Credential:
+    """Raises `Unauthorized` for what a rotation can leave for a moment: a file that is missing, empty or
+    padded with zeros, or a certificate beside another's key."""
+    sources = (config.token, config.certificate, config.key)
+    token, certificate, key = map(_read_source, sources)
+    rotates = any(isinstance(source, Path) for source in sources)
+    credential = Credential(
+        token.decode(errors="replace").strip(),
+        certificate + b"\n" + key if certificate else b"",
+        time.time() + REREAD_SECONDS if rotates else math.inf,
+    )
+    if not credential.token.isprintable():
+        raise Unauthorized("the bearer token holds a control character")
+    if rotates and certificate and config.server.startswith("https:"):
+        _load_certificate(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), credential.certificate)
+    return credential
 
 
 def _read_source(source: DataOrFile | None) -> bytes:
-    return source.read_bytes() if isinstance(source, Path) else source or b""
+    if not isinstance(source, Path):
+        return source or b""
+    try:
+        content = source.read_bytes()
+    except OSError as error:
+        raise Unauthorized(f"cannot read the credentials: {error}") from None
+    if not content.strip():
+        raise Unauthorized(f"cannot read the credentials: {source} is empty")
+    return content
 
 
 async def _run_exec_plugin(plugin: ExecPlugin) -> Credential:
@@ -99,8 +119,11 @@ def _parse_exec_credential(output: bytes) -> Credential:
     status = orjson.loads(output)["status"]
     certificate = status.get("clientCertificateData")
     expiry = status.get("expirationTimestamp")
+    token = (status.get("token") or "").strip()
+    if not token and not certificate:
+        raise ValueError("no credential")
     return Credential(
-        (status.get("token") or "" if certificate else status["token"]).strip(),
+        token,
         f"{certificate}\n{status['clientKeyData']}".encode() if certificate else b"",
         parse_time(expiry) if expiry else math.inf,
     )
@@ -120,11 +143,15 @@ def tls_context(config: RestConfig, certificate: bytes) -> ssl.SSLContext:
     except (ssl.SSLError, ValueError) as error:
         raise Unauthorized(f"the certificate authority is not usable: {error}") from None
     if certificate:
-        # OpenSSL reads keys only from files, and this one must not touch a disk.
-        with open(memfd_create("client-key"), "wb", buffering=0) as file:
-            file.write(certificate)
-            try:
-                context.load_cert_chain(f"/proc/self/fd/{file.fileno()}", password="")
-            except ssl.SSLError as error:
-                raise Unauthorized(f"the client certificate or its key is not usable: {error}") from None
+        _load_certificate(context, certificate)
     return context
+
+
+def _load_certificate(context: ssl.SSLContext, certificate: bytes) -> None:
+    # OpenSSL reads keys only from files, and this one must not touch a disk.
+    with open(memfd_create("client-key"), "wb", buffering=0) as file:
+        file.write(certificate)
+        try:
+            context.load_cert_chain(f"/proc/self/fd/{file.fileno()}", password="")
+        except ssl.SSLError as error:
+            raise Unauthorized(f"the client certificate or its key is not usable: {error}") from None

@@ -13,7 +13,7 @@ from covey.api.resources import PODS, Resource
 from covey.api.selectors import EVERYTHING, Scope
 from covey.api.verbs import PLAIN_WRITE, EventType, Listing, PatchType, Propagation, WriteOptions
 from covey.client.discovery import discover
-from covey.client.interface import OnEvent
+from covey.client.interface import OnEvent, Transform
 from covey.client.kubeconfig import RestConfig
 from covey.client.pod_streams import ExecSession, LogOptions
 
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from covey.client.transport import Transport
 
 PAGE_SIZE = 500
+#: A decoded pod or node takes about 50 KiB, and a process keeps the memory of its largest page.
+_TRANSFORMED_PAGE_SIZE = 100
 #: Servers send a bookmark each minute, so a watch that is quiet for longer is taken for dead.
 WATCH_IDLE_SECONDS = 90.0
 
@@ -66,20 +68,30 @@ class HttpClient:
     async def get(self, resource: Resource, key: Key, subresource: str = "") -> Obj:
         return await self._transport.json("GET", _object_path(resource, key, subresource))
 
-    async def list(self, resource: Resource, scope: Scope = EVERYTHING) -> Listing:
-        fetch = partial(self._transport.json, "GET", _collection_path(resource, scope.namespace))
-        query = [*_selector_query(scope), ("limit", str(self._page_size))]
-        page = await fetch(query)
-        items = page.get("items") or []
-        while token := dig(page, "metadata", "continue"):
+    async def list(
+        self, resource: Resource, scope: Scope = EVERYTHING, transform: Transform | None = None
+    ) -> Listing:
+        async def fetch(query: _Query) -> tuple[Listing, str]:
+            page = await self._transport.json("GET", _collection_path(resource, scope.namespace), query)
+            items = page.get("items") or []
+            for item in items:
+                item["apiVersion"], item["kind"] = resource.api_version, resource.kind
+            kept = [transform(item) for item in items] if transform else items
+            return Listing(kept, resource_version_of(page)), dig(page, "metadata", "continue", default="")
+
+        size = min(self._page_size, _TRANSFORMED_PAGE_SIZE) if transform else self._page_size
+        query = [*_selector_query(scope), ("limit", str(size))]
+        page, token = await fetch(query)
+        items = page.items
+        while token:
             try:
-                page = await fetch([*query, ("continue", token)])
+                page, token = await fetch([*query, ("continue", token)])
             except Expired:  # the continue token is too old, and a list without pages cannot expire
-                page, items = await fetch(_selector_query(scope)), []
-            items += page.get("items") or []
-        for item in items:
-            item["apiVersion"], item["kind"] = resource.api_version, resource.kind
-        return Listing(items, resource_version_of(page))
+                if transform:
+                    raise
+                return (await fetch(_selector_query(scope)))[0]
+            items += page.items
+        return Listing(items, page.revision)
 
     async def watch(self, resource: Resource, scope: Scope, since: int, on_event: OnEvent) -> None:
         transport = self._transport

@@ -9,6 +9,8 @@ from covey.api.selectors import EVERYTHING, Scope
 from covey.api.verbs import PLAIN_WRITE, EventType, Listing, PatchType, Propagation, WriteOptions
 
 OnEvent = Callable[[EventType, Obj], None]
+#: Returns what to keep of an object, which it must not change, like client-go's `TransformFunc`.
+Transform = Callable[[Obj], Obj]
 
 
 class Client(Protocol):
@@ -20,7 +22,11 @@ class Client(Protocol):
 
     async def get(self, resource: Resource, key: Key, subresource: str = "") -> Obj: ...
 
-    async def list(self, resource: Resource, scope: Scope = EVERYTHING) -> Listing: ...
+    async def list(
+        self, resource: Resource, scope: Scope = EVERYTHING, transform: Transform | None = None
+    ) -> Listing:
+        """With a `transform`, only one page of whole objects is held at a time. Such a list raises `Expired`
+        if its next page has."""
 
     async def watch(self, resource: Resource, scope: Scope, since: int, on_event: OnEvent) -> None:
         """Report each change after revision `since`, in order. Returns when the server ends the watch,

@@ -1,6 +1,7 @@
 """Leader election on a Lease, like client-go's `leaderelection` package.
 
-Only durations are compared, so the candidates' clocks may disagree.
+Only durations are compared, so the candidates' clocks may disagree. Every decision rests on a read
+or a write of the Lease. The watch only makes a standby look sooner, since a watch can stall unnoticed.
 """
 
 import asyncio
@@ -49,40 +50,39 @@ class LeaderElector:
         self._timing = timing
         self._changed = asyncio.Event()
         self._expires_at = 0.0
+        self._lease: Obj | None = None  # as last read or written
         self._leases = Informer(client, LEASES, Scope.parse(key.namespace, "", f"metadata.name={key.name}"))
-        self._leases.on_change(self._on_lease)
+        self._leases.on_change(lambda _old, _new: self._changed.set())
 
     async def run(self, work: Work) -> None:
         """Run `work` anew each time this candidate becomes the leader, and release the Lease on exit."""
         try:
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._leases.run())
-                await self._leases.synced.wait()
                 while True:
                     await self._lead(await self._acquire(), work)
         finally:
             await self._release()
 
-    def _on_lease(self, old: Obj | None, new: Obj | None) -> None:
+    def _observe(self, lease: Obj | None) -> None:
+        old, self._lease = self._lease, lease
         # The holder of a deleted Lease is still running, so a deletion does not shorten the wait.
-        if new is not None:
-            ours = holder_of(new) == self._identity
-            self._expires_at = 0 if ours else time.monotonic() + duration_of(new)
-            if not ours and holder_of(new) not in ("", holder_of(old)):
-                log.info("%s holds the Lease %s; standing by", holder_of(new), self._key)
-        self._changed.set()
+        if lease is not None and lease != old:
+            ours = holder_of(lease) == self._identity
+            self._expires_at = 0 if ours else time.monotonic() + duration_of(lease)
+            if not ours and holder_of(lease) not in ("", holder_of(old)):
+                log.info("%s holds the Lease %s; standing by", holder_of(lease), self._key)
 
     async def _acquire(self) -> float:
-        """Wait until the Lease is ours, and return the time at which the successful write was sent."""
+        """Wait until the Lease is ours, and return a time from before the successful write was sent."""
         while True:
             self._changed.clear()
             now = time.monotonic()
-            if now >= self._expires_at and await self._try_acquire_or_renew():
+            if await self._try_acquire_or_renew():
                 return now
+            left, period = self._expires_at - time.monotonic(), self._timing.retry_period
             with suppress(TimeoutError):
-                async with asyncio.timeout(
-                    self._expires_at - now if self._expires_at > now else self._timing.retry_period
-                ):
+                async with asyncio.timeout(left if 0 < left < period else period):
                     await self._changed.wait()
 
     async def _lead(self, acquired_at: float, work: Work) -> None:
@@ -103,28 +103,40 @@ class LeaderElector:
             try:
                 async with asyncio.timeout(renewed_at + self._timing.renew_deadline - time.monotonic()):
                     await asyncio.sleep(self._timing.retry_period)
-                    if (now := time.monotonic()) < self._expires_at:
-                        return f"{holder_of(self._leases.get(self._key))} has taken the Lease"
+                    now = time.monotonic()
                     if await self._try_acquire_or_renew():
                         renewed_at = now
+                    elif time.monotonic() < self._expires_at:
+                        return f"{holder_of(self._lease)} has taken the Lease"
             except TimeoutError:
                 return f"the Lease could not be renewed for {self._timing.renew_deadline:g} s"
 
     async def _try_acquire_or_renew(self) -> bool:
-        lease = self._leases.get(self._key)
-        updated = acquired(lease, self._key, self._identity, self._timing.lease_duration, time.time())
-        write = self._client.update if lease else self._client.create
+        """A leader first tries the Lease that it last wrote. Any other attempt starts by reading it."""
         try:
             # A request that hangs must leave time for another before the deadline.
             async with asyncio.timeout(self._timing.renew_deadline / 2):
-                self._leases.record_write(await write(LEASES, updated))
-        except (AlreadyExists, Conflict, NotFound) as error:
-            log.debug("claiming the Lease %s: %s", self._key, error)
+                if self.is_leader and await self._write():
+                    return True
+                try:
+                    self._observe(await self._client.get(LEASES, self._key))
+                except NotFound:
+                    self._observe(None)
+                return time.monotonic() >= self._expires_at and await self._write()
         except (ApiError, TimeoutError) as error:
             log.warning("claiming the Lease %s: %s", self._key, str(error) or "timed out")
-        else:
-            return True
-        return False
+            return False
+
+    async def _write(self) -> bool:
+        """False if the Lease has changed since it was observed."""
+        updated = acquired(self._lease, self._key, self._identity, self._timing.lease_duration, time.time())
+        write = self._client.update if self._lease else self._client.create
+        try:
+            self._observe(await write(LEASES, updated))
+        except (AlreadyExists, Conflict, NotFound) as error:
+            log.debug("claiming the Lease %s: %s", self._key, error)
+            return False
+        return True
 
     async def _release(self) -> None:
         """Give up the Lease, so that another candidate need not wait. If this fails, it simply expires."""

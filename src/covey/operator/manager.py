@@ -15,6 +15,7 @@ from covey.client.interface import Client
 from covey.controllers.disaggregatedset.controller import DisaggregatedSetController
 from covey.controllers.leaderworkerset.controller import LeaderWorkerSetController
 from covey.controllers.statefulset.burst_gate_controller import BurstGateController
+from covey.operator.cached_fields import TRANSFORMS
 from covey.operator.health import Health
 from covey.operator.leader_election import DEFAULT_TIMING, ElectionTiming, LeaderElector
 from covey.operator.upstream_lws import check_no_upstream_controller, watch_for_upstream_controller
@@ -56,7 +57,7 @@ async def _run_controllers(
     client: Client, health: Health, controllers: Sequence[Callable[[Context], Component]]
 ) -> None:
     """Run the controllers with new informers, so that they see everything the previous leader wrote."""
-    context = Context(client)
+    context = Context(client, transforms=TRANSFORMS)
     components = [build(context) for build in controllers]
     health.context, health.ready = context, False
     try:

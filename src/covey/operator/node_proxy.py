@@ -12,6 +12,7 @@ from covey.client.interface import Client
 from covey.linux.net.network_thread import NetworkThread
 from covey.linux.net.nftables import NftError, run_nft
 from covey.operator.health import Health
+from covey.proxy.cached_fields import TRANSFORMS
 from covey.proxy.proxier import Proxier, remove_rules
 from covey.reconcile.context import Context
 
@@ -25,7 +26,7 @@ async def run_node_proxy(client: Client, health: Health, *, node: str) -> None:
     except NotFound:
         raise CoveyError(f"there is no node {node!r}; give --node a name from `kubectl get nodes`") from None
     async with _nftables_thread() as thread, asyncio.TaskGroup() as group:
-        context = health.context = Context(client)
+        context = health.context = Context(client, transforms=TRANSFORMS)
         proxy = Proxier(context, thread, node=node)
         group.create_task(context.run([proxy]))
         await proxy.settled()

@@ -27,6 +27,7 @@ from covey.proxy.service_ports import (
     is_proxied_by_covey,
     service_ports,
     traffic_policy_of,
+    unpacked,
 )
 from covey.proxy.sync_waiters import SyncWaiters
 from covey.proxy.table_elements import TableElements
@@ -171,7 +172,7 @@ class Proxier:
 
     def _watch_services(self, scope: Scope) -> Informer:
         self._services = self._context.informers.of(SERVICES, scope)
-        self._services.on_change(lambda old, new: self._mark_dirty([key_of(new or old or {})]))
+        self._services.on_change(self._on_service)
         return self._services
 
     def _mark_dirty(self, services: Iterable[Key] = (), ips: Iterable[str] = ()) -> None:
@@ -180,9 +181,16 @@ class Proxier:
         if self._dirty_services or self._dirty_ips:
             self._has_work.set()
 
+    def _on_service(self, old: Obj | None, new: Obj | None) -> None:
+        self._mark_dirty(key_of(service) for service in (old, new) if service and cluster_ip_of(service))
+
     def _on_slice(self, old: Obj | None, new: Obj | None) -> None:
         keys = (service_of(slice_) for slice_ in (old, new) if slice_)
-        self._mark_dirty(key for key in keys if self._services and self._services.get(key))
+        self._mark_dirty(key for key in keys if self._has_cluster_ip(key))
+
+    def _has_cluster_ip(self, key: Key) -> bool:
+        service = self._services.get(key) if self._services else None
+        return service is not None and service["spec"].get("clusterIP") != "None"
 
     def _on_pod(self, old: Obj | None, new: Obj | None) -> None:
         before, after = (
@@ -244,6 +252,7 @@ class Proxier:
             self._with_affinity.add(key)
         slices = self._slices.find(by_service, key)
         if self._node:
+            slices = list(map(unpacked, slices))
             listed = (address for s in slices for e in endpoints_of(s) for address in e["addresses"])
             self._conntrack_ips.update(address for address in listed if address in self._pod_uid_by_ip)
         labels = endpoint_labels_getter(key.namespace, self._pods.get, self._pod_at, self._nodes.get)

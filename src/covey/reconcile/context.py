@@ -3,10 +3,11 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Protocol
 
-from covey.client.interface import Client
+from covey.api.resources import Resource
+from covey.client.interface import Client, Transform
 from covey.reconcile.events import EventRecorder
 from covey.reconcile.informers import SharedInformerFactory
 
@@ -18,12 +19,20 @@ class Component(Protocol):
 
 
 class Context:
-    """The counterpart of kube-controller-manager's `ControllerContext`."""
+    """The counterpart of kube-controller-manager's `ControllerContext`.
 
-    def __init__(self, client: Client, now: Callable[[], float] = time.time) -> None:
+    `transforms` trim what informers cache. An embedded cluster has none: its informers share the store's
+    objects."""
+
+    def __init__(
+        self,
+        client: Client,
+        now: Callable[[], float] = time.time,
+        transforms: Mapping[Resource, Transform] | None = None,
+    ) -> None:
         self.client = client
         self.now = now
-        self.informers = SharedInformerFactory(client)
+        self.informers = SharedInformerFactory(client, transforms)
         self.events = EventRecorder(client, now)
         #: The number of reconciles by (controller, result), for metrics.
         self.reconcile_counts: Counter[tuple[str, str]] = Counter()

@@ -51,6 +51,8 @@ class Executor:
                 with self._reporting_refusal(owner, "FailedCreate", "creating"):
                     record_write(resource, await client.create(resource, obj))
             case Update(resource, obj, subresource):
+                if resource in self._context.informers.transforms:
+                    raise ValueError(f"{resource.id} are cached in part, so an update would erase the rest")
                 record_write(resource, await client.update(resource, obj, subresource))
             case Patch(resource, key, patch, kind, subresource, owner):
                 with self._reporting_refusal(owner, "FailedUpdate", "updating"):

@@ -2,14 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 
 from covey.api.errors import ApiError, Expired
 from covey.api.objects import Key, Obj, key_of, labels_of, namespace_of, resource_version_of
 from covey.api.resources import Resource
 from covey.api.selectors import EVERYTHING, Op, Scope, Selector
 from covey.api.verbs import EventType, Listing
-from covey.client.interface import Client
+from covey.client.interface import Client, Transform
 from covey.reconcile.workqueue import backoff
 
 log = logging.getLogger(__name__)
@@ -38,13 +38,22 @@ def by_label(obj: Obj) -> Iterable[Hashable]:
 
 
 class Informer:
-    """The cache of one resource and scope. It is client-go's Reflector, Indexer and Lister in one."""
+    """The cache of one resource and scope. It is client-go's Reflector, Indexer and Lister in one.
 
-    def __init__(self, client: Client, resource: Resource, scope: Scope = EVERYTHING) -> None:
+    With a `transform`, it caches what that keeps of each object."""
+
+    def __init__(
+        self,
+        client: Client,
+        resource: Resource,
+        scope: Scope = EVERYTHING,
+        transform: Transform | None = None,
+    ) -> None:
         self.resource = resource
         self.scope = scope
         self.synced = asyncio.Event()
         self._client = client
+        self._transform = transform
         self._objects: dict[Key, Obj] = {}
         self._indexes: dict[Indexer, dict[Hashable, dict[Key, None]]] = {}
         self._handlers: list[Handler] = []
@@ -94,8 +103,7 @@ class Informer:
         while True:
             try:
                 if must_list:
-                    cached = dict(self._objects)
-                    self._replace(await self._client.list(self.resource, self.scope), cached)
+                    await self._list_and_replace()
                     must_list = False
                     self.synced.set()
                 before = self._resource_version
@@ -107,6 +115,17 @@ class Informer:
                 failures += 1
                 log.warning("watching %s: %s", self.resource.id, error)
             await asyncio.sleep(backoff(failures, first=0.02, most=3))
+
+    async def _list_and_replace(self) -> None:
+        cached = dict(self._objects)
+        if (transform := self._transform) is None:
+            return self._replace(await self._client.list(self.resource, self.scope), cached)
+
+        def reuse_if_unchanged(obj: Obj) -> Obj:  # or a relist would hold the cache twice
+            new, old = transform(obj), cached.get(key_of(obj))
+            return old if old == new else new
+
+        return self._replace(await self._client.list(self.resource, self.scope, reuse_if_unchanged), cached)
 
     def _on_event(self, kind: EventType, obj: Obj) -> None:
         self._resource_version = resource_version_of(obj)
@@ -129,6 +148,8 @@ class Informer:
 
     def _store_if_newer(self, obj: Obj, *, deleted: bool) -> None:
         """Apply a change, unless `record_write` has already cached a later version of the object."""
+        if self._transform:
+            obj = self._transform(obj)
         key = key_of(obj)
         old = self._objects.get(key)
         if old is None:
@@ -184,15 +205,16 @@ def _reindex(
 class SharedInformerFactory:
     """Shares one informer for each resource and scope, like client-go's `SharedInformerFactory`."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, transforms: Mapping[Resource, Transform] | None = None) -> None:
         self._client = client
+        self.transforms = transforms or {}
         self._informers: dict[Resource, dict[Scope, Informer]] = {}
         self._group: asyncio.TaskGroup | None = None
 
     def of(self, resource: Resource, scope: Scope = EVERYTHING) -> Informer:
         scoped = self._informers.setdefault(resource, {})
         if scope not in scoped:
-            scoped[scope] = Informer(self._client, resource, scope)
+            scoped[scope] = Informer(self._client, resource, scope, self.transforms.get(resource))
             self._start(scoped[scope])
         return scoped[scope]
 

@@ -10,6 +10,8 @@ import logging
 from covey.api.errors import already_exists, conflict, not_found
 from covey.api.objects import format_time, is_terminating, name_of, resource_version_of, uid_of, with_metadata
 from covey.api.verbs import EventType, Listing
+from covey.controllers.leaderworkerset.controller import LeaderWorkerSetController
+from covey.operator.cached_fields import TRANSFORMS
 from covey.reconcile.context import Context
 
 
@@ -98,8 +100,9 @@ class FakeClient:
                         on_event(event, self._observe(obj, gone=event is EventType.DELETED))
         return delivered
 
-    async def list(self, resource, scope):
-        return Listing([self._observe(obj) for obj in self.cluster.all(resource.kind)], len(self.cluster.log))
+    async def list(self, resource, scope, transform=lambda obj: obj):
+        items = [transform(self._observe(obj)) for obj in self.cluster.all(resource.kind)]
+        return Listing(items, len(self.cluster.log))
 
     async def watch(self, resource, scope, since, on_event):
         self._watches[resource.kind] = (since, on_event)
@@ -165,7 +168,9 @@ class ControllerProcess(logging.Handler):
         self._errors = []
         self._loop = asyncio.SelectorEventLoop()
         self._loop.time = lambda: cluster.now
-        context = Context(self.client, now=lambda: cluster.now)
+        # On its own, it must manage with the fields that the operator caches.
+        transforms = TRANSFORMS if set(controllers) == {LeaderWorkerSetController} else None
+        context = Context(self.client, lambda: cluster.now, transforms)
         self._task = self._loop.create_task(context.run([make(context) for make in controllers]))
         logging.getLogger("covey").addHandler(self)
 
