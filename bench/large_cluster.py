@@ -189,9 +189,9 @@ async def _measure(directory: Path, nodes: int, pods: int) -> list[Check]:
                     daemon.process.send_signal(signal.SIGCONT)
                 await asyncio.sleep(1)
             await sample(2)
-            checks = []
+            checks, size = [], f"{nodes:,} nodes and {pods:,} pods"
             for name, daemon, most in (("A proxy's", proxy, 150), ("The operator's", operator, 500)):
-                work = f"{name} memory (RSS) at {nodes:,} nodes and {pods:,} pods: synced, after changes, relisted"
+                work = f"{name} memory (RSS) at {size}: synced, after changes, and after a relist"
                 peak = daemon.mib("VmHWM")
                 found = f"{', '.join(map(number, held[daemon]))} MiB; {number(peak)} MiB at the peak"
                 checks.append(Check(work, found, f"under {most} MiB", peak < most))

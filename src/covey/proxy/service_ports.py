@@ -1,6 +1,7 @@
 """Reads a Service and its EndpointSlices into the values that endpoints are chosen from."""
 
 import re
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -52,13 +53,15 @@ def slices_of(service: Key) -> Scope:
 
 
 def packed(slice_: Obj) -> Obj:
-    """Returns the slice with its endpoints as JSON text, which takes a tenth of the memory."""
+    """Returns the slice with its endpoints as compressed JSON, which takes far less memory."""
     rest = {field: value for field, value in slice_.items() if field != "endpoints"}
-    return {**rest, _PACKED: orjson.dumps(endpoints_of(slice_)).decode()}
+    return {**rest, _PACKED: zlib.compress(orjson.dumps(endpoints_of(slice_)), 1)}
 
 
 def unpacked(slice_: Obj) -> Obj:
-    return {**slice_, "endpoints": orjson.loads(slice_[_PACKED])} if _PACKED in slice_ else slice_
+    if _PACKED not in slice_:
+        return slice_
+    return {**slice_, "endpoints": orjson.loads(zlib.decompress(slice_[_PACKED]))}
 
 
 def is_ipv4(text: str) -> bool:

@@ -17,6 +17,8 @@ log = logging.getLogger(__name__)
 #: Called with (old, new). `old` is None for an added object, and `new` is None for a deleted one.
 Handler = Callable[[Obj | None, Obj | None], None]
 Indexer = Callable[[Obj], Iterable[Hashable]]
+#: The keys under each value. A lone key is in a tuple, which takes a fifth of a dict's memory.
+_Index = dict[Hashable, tuple[Key] | dict[Key, None]]
 
 
 def by_namespace(obj: Obj) -> Iterable[Hashable]:
@@ -55,7 +57,7 @@ class Informer:
         self._client = client
         self._transform = transform
         self._objects: dict[Key, Obj] = {}
-        self._indexes: dict[Indexer, dict[Hashable, dict[Key, None]]] = {}
+        self._indexes: dict[Indexer, _Index] = {}
         self._handlers: list[Handler] = []
         self._resource_version = 0
 
@@ -180,7 +182,7 @@ class Informer:
             except Exception:  # one faulty handler must not starve the others
                 log.exception("handling %s %s", self.resource.id, key)
 
-    def _index(self, indexer: Indexer) -> dict[Hashable, dict[Key, None]]:
+    def _index(self, indexer: Indexer) -> _Index:
         index = self._indexes.get(indexer)
         if index is None:
             index = self._indexes[indexer] = {}
@@ -189,17 +191,20 @@ class Informer:
         return index
 
 
-def _reindex(
-    index: dict[Hashable, dict[Key, None]], key: Key, before: Iterable[Hashable], after: Iterable[Hashable]
-) -> None:
+def _reindex(index: _Index, key: Key, before: Iterable[Hashable], after: Iterable[Hashable]) -> None:
     if before == after:
         return
     for value in set(before):
-        del index[value][key]
-        if not index[value]:
+        keys = index[value]
+        if isinstance(keys, dict) and len(keys) > 1:
+            del keys[key]
+        else:
             del index[value]
     for value in after:
-        index.setdefault(value, {})[key] = None
+        if isinstance(found := index.get(value), dict):
+            found[key] = None
+        else:
+            index[value] = dict.fromkeys((*found, key)) if found else (key,)
 
 
 class SharedInformerFactory:

@@ -48,4 +48,4 @@ def keys(*wanted: str) -> Trim:
 
 
 #: The metadata that an informer itself reads.
-IDENTITY: Mapping[str, Trim] = {"name": whole, "namespace": shared, "uid": whole, "resourceVersion": whole}
+IDENTITY: Mapping[str, Trim] = {"name": shared, "namespace": shared, "uid": whole, "resourceVersion": whole}
