@@ -3,6 +3,7 @@
 import asyncio
 import re
 import socket
+import time
 from contextlib import asynccontextmanager
 
 from covey.api.resources import PODS
@@ -90,8 +91,10 @@ async def test_a_client_that_stays_unknown_waits_once_even_with_no_proxy(tmp_pat
         await start_sandbox(network, "stranger")
         sock = await network.networks["stranger"].socket()
         sock.setblocking(False)
+        began = time.monotonic()
         sock.connect_ex((ip, 80))
         assert await answer_on(sock) == "a"
+        assert time.monotonic() - began > 0.9
         assert NEW in await network.nft("list set ip covey seen")
         assert await network.count_backends("stranger", ip, 3) == {"a": 3}
         assert NEW not in await network.nft("list set ip covey waiting")
