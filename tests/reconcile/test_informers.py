@@ -10,7 +10,7 @@ from covey.api.selectors import Scope, Selector
 from covey.api.verbs import Listing
 from covey.reconcile.context import Context
 from covey.reconcile.informers import Informer, by_label
-from covey.reconcile.trimming import IDENTITY, fields
+from covey.reconcile.trimming import IDENTITY, fields, whole
 from tests.reconcile.lagging_client import LaggingClient
 from tests.support.objects import new_object
 from tests.support.waiting import eventually, running
@@ -130,10 +130,12 @@ async def test_lag_and_absorption_never_move_an_object_backwards(watched):
 
 async def test_a_transform_applies_to_lists_events_and_writes_and_a_relist_copies_nothing(client):
     async def put(name):
-        return await client.create(CONFIG_MAPS, new_object(CONFIG_MAPS, name, data={"k": "v"}))
+        return await client.create(CONFIG_MAPS, new_object(CONFIG_MAPS, name, data={"k": "v", "unread": "v"}))
 
     link = LaggingClient(client)
-    context = Context(link, transforms={CONFIG_MAPS: fields(metadata=fields(**IDENTITY))})
+    context = Context(
+        link, transforms={CONFIG_MAPS: fields(metadata=fields(**IDENTITY), data=fields(k=whole))}
+    )
     informer = context.informers.of(CONFIG_MAPS, Scope("default"))
     await put("listed")
     async with running(context):
@@ -143,11 +145,13 @@ async def test_a_transform_applies_to_lists_events_and_writes_and_a_relist_copie
         informer.record_write(await put("written"))
         before = list(informer.all())
         await put("missed")
+        await client.patch(CONFIG_MAPS, key_of(before[0]), {"metadata": {"labels": {"x": "1"}}})
         link.cut()
         await eventually(lambda: informer.get(Key("default", "missed")))
     assert list(map(name_of, informer.all())) == ["listed", "watched", "written", "missed"]
-    assert all(obj.keys() == {"metadata"} for obj in informer.all())
-    assert all(informer.get(key_of(obj)) is obj for obj in before)
+    assert all(obj["data"] == {"k": "v"} for obj in informer.all())
+    assert [informer.get(key_of(obj)) is obj for obj in before] == [False, True, True]
+    assert informer.get(key_of(before[0]))["data"] is before[0]["data"]
 
 
 async def test_without_a_transform_the_stores_own_objects_are_cached(watched, client):

@@ -42,6 +42,8 @@ class Listing(NamedTuple):
 
 
 Warn = Callable[[str], None]
+#: Returns what to keep of an object, which it must not change, like client-go's `TransformFunc`.
+Transform = Callable[[Obj], Obj]
 
 
 @dataclass(frozen=True, slots=True)

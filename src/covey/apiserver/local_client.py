@@ -11,7 +11,7 @@ from covey.api.errors import ApiError, BadRequest, Expired, MethodNotAllowed, no
 from covey.api.objects import Key, Obj, dig, key_of, name_of
 from covey.api.resources import CRDS, Resource
 from covey.api.selectors import EVERYTHING, Scope
-from covey.api.verbs import PLAIN_WRITE, EventType, Listing, PatchType, Propagation, WriteOptions
+from covey.api.verbs import PLAIN_WRITE, EventType, Listing, PatchType, Propagation, Transform, WriteOptions
 from covey.apiserver.admission.attributes import Attributes
 from covey.apiserver.auth.credentials import Credentials
 from covey.apiserver.auth.tokens import Tokens
@@ -22,7 +22,7 @@ from covey.apiserver.registry.deletion import DeleteOptions
 from covey.apiserver.registry.registry import Registry
 from covey.apiserver.registry.served_resources import method_not_allowed, unknown_resource
 from covey.apiserver.registry.write_request import AnswerNeeded, WriteRequest
-from covey.client.interface import OnEvent, Transform
+from covey.client.interface import OnEvent
 from covey.store.changes import WatchEvent
 from covey.store.store import Store
 from covey.store.watch_cache import WatchCache

@@ -11,9 +11,9 @@ from covey.api.errors import ApiError, BadRequest, Expired, not_found
 from covey.api.objects import Key, Obj, dig, format_time, resource_version_of
 from covey.api.resources import PODS, Resource
 from covey.api.selectors import EVERYTHING, Scope
-from covey.api.verbs import PLAIN_WRITE, EventType, Listing, PatchType, Propagation, WriteOptions
+from covey.api.verbs import PLAIN_WRITE, EventType, Listing, PatchType, Propagation, Transform, WriteOptions
 from covey.client.discovery import discover
-from covey.client.interface import OnEvent, Transform
+from covey.client.interface import OnEvent
 from covey.client.kubeconfig import RestConfig
 from covey.client.pod_streams import ExecSession, LogOptions
 

@@ -6,11 +6,9 @@ from typing import Any, Protocol
 from covey.api.objects import Key, Obj
 from covey.api.resources import Resource
 from covey.api.selectors import EVERYTHING, Scope
-from covey.api.verbs import PLAIN_WRITE, EventType, Listing, PatchType, Propagation, WriteOptions
+from covey.api.verbs import PLAIN_WRITE, EventType, Listing, PatchType, Propagation, Transform, WriteOptions
 
 OnEvent = Callable[[EventType, Obj], None]
-#: Returns what to keep of an object, which it must not change, like client-go's `TransformFunc`.
-Transform = Callable[[Obj], Obj]
 
 
 class Client(Protocol):

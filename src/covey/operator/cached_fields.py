@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from covey.api import lws_labels
 from covey.api.objects import Obj, controller_of
 from covey.api.resources import CONTROLLER_REVISIONS, NODES, PODS, PVCS, SERVICES, STATEFUL_SETS, Resource
+from covey.api.verbs import Transform
 from covey.api.well_known import BURST, BURST_ALPHA
-from covey.client.interface import Transform
 from covey.reconcile.trimming import IDENTITY, Trim, each, fields, keys, shared, whole
 
 

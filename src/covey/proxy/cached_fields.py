@@ -6,8 +6,8 @@ from functools import lru_cache
 from covey.api.objects import Obj, labels_of
 from covey.api.pods import node_of
 from covey.api.resources import ENDPOINT_SLICES, NODES, PODS, SERVICES, Resource
+from covey.api.verbs import Transform
 from covey.api.well_known import AFFINITY, AFFINITY_MIN_ENDPOINTS, PROXY_NAME, SERVICE_NAME
-from covey.client.interface import Transform
 from covey.proxy.service_ports import COVEY_PROXY_NAME, exclusive_ip_of, packed
 from covey.reconcile.trimming import IDENTITY, each, fields, keys, shared, whole
 

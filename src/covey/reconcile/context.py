@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Protocol
 
 from covey.api.resources import Resource
-from covey.client.interface import Client, Transform
+from covey.api.verbs import Transform
+from covey.client.interface import Client
 from covey.reconcile.events import EventRecorder
 from covey.reconcile.informers import SharedInformerFactory
 

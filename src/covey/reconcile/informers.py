@@ -3,13 +3,14 @@
 import asyncio
 import logging
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from typing import TypeVar, cast
 
 from covey.api.errors import ApiError, Expired
 from covey.api.objects import Key, Obj, key_of, labels_of, namespace_of, resource_version_of
 from covey.api.resources import Resource
 from covey.api.selectors import EVERYTHING, Op, Scope, Selector
-from covey.api.verbs import EventType, Listing
-from covey.client.interface import Client, Transform
+from covey.api.verbs import EventType, Listing, Transform
+from covey.client.interface import Client
 from covey.reconcile.workqueue import backoff
 
 log = logging.getLogger(__name__)
@@ -17,6 +18,7 @@ log = logging.getLogger(__name__)
 #: Called with (old, new). `old` is None for an added object, and `new` is None for a deleted one.
 Handler = Callable[[Obj | None, Obj | None], None]
 Indexer = Callable[[Obj], Iterable[Hashable]]
+_Json = TypeVar("_Json")
 #: The keys under each value. A lone key is in a tuple, which takes a fifth of a dict's memory.
 _Index = dict[Hashable, tuple[Key] | dict[Key, None]]
 
@@ -123,11 +125,10 @@ class Informer:
         if (transform := self._transform) is None:
             return self._replace(await self._client.list(self.resource, self.scope), cached)
 
-        def reuse_if_unchanged(obj: Obj) -> Obj:  # or a relist would hold the cache twice
-            new, old = transform(obj), cached.get(key_of(obj))
-            return old if old == new else new
+        def keep(obj: Obj) -> Obj:  # without reuse, a relist would hold the cache twice
+            return _reuse_unchanged(cached.get(key_of(obj)), transform(obj))
 
-        return self._replace(await self._client.list(self.resource, self.scope, reuse_if_unchanged), cached)
+        return self._replace(await self._client.list(self.resource, self.scope, keep), cached)
 
     def _on_event(self, kind: EventType, obj: Obj) -> None:
         self._resource_version = resource_version_of(obj)
@@ -139,7 +140,8 @@ class Informer:
         later writes that were recorded while the list was on its way are kept."""
         self._resource_version = listing.revision
         listed = {key_of(obj): obj for obj in listing.items}
-        for key, obj in list(self._objects.items()):
+        for key in list(self._objects):
+            obj = self._objects[key]
             if obj is not cached_before.get(key) and resource_version_of(obj) > listing.revision:
                 listed[key] = obj
             elif key not in listed:
@@ -150,10 +152,10 @@ class Informer:
 
     def _store_if_newer(self, obj: Obj, *, deleted: bool) -> None:
         """Apply a change, unless `record_write` has already cached a later version of the object."""
-        if self._transform:
-            obj = self._transform(obj)
         key = key_of(obj)
         old = self._objects.get(key)
+        if self._transform:
+            obj = _reuse_unchanged(old, self._transform(obj))
         if old is None:
             if not deleted:
                 self._set_and_notify(key, None, obj)
@@ -189,6 +191,15 @@ class Informer:
             for key, obj in self._objects.items():
                 _reindex(index, key, (), indexer(obj))
         return index
+
+
+def _reuse_unchanged(old: _Json | None, new: _Json) -> _Json:
+    """Returns a value equal to `new`, made of the parts of `old` that have not changed."""
+    if old == new:
+        return cast(_Json, old)
+    if isinstance(old, dict) and isinstance(new, dict):
+        return cast(_Json, {name: _reuse_unchanged(old.get(name), value) for name, value in new.items()})
+    return new
 
 
 def _reindex(index: _Index, key: Key, before: Iterable[Hashable], after: Iterable[Hashable]) -> None:
