@@ -196,7 +196,7 @@ class Informer:
 def _reuse_unchanged(old: _Json | None, new: _Json) -> _Json:
     """Returns a value equal to `new`, made of the parts of `old` that have not changed."""
     if old == new:
-        return cast(_Json, old)
+        return old
     if isinstance(old, dict) and isinstance(new, dict):
         return cast(_Json, {name: _reuse_unchanged(old.get(name), value) for name, value in new.items()})
     return new
