@@ -1,8 +1,11 @@
 """Reads a Service and its EndpointSlices into the values that endpoints are chosen from."""
 
 import re
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
+
+import orjson
 
 from covey.api.affinity_annotations import affinity_of
 from covey.api.endpointslices import endpoints_of, pod_name_of
@@ -24,6 +27,7 @@ NOT_HEADLESS = Scope.parse(labels=f"!{HEADLESS}")
 PROTOCOLS = {"TCP": 6, "UDP": 17, "SCTP": 132}
 PROTOCOL_NAMES = {number: name for name, number in PROTOCOLS.items()}
 _DEFAULT_STICKY_SECONDS = 10800
+_PACKED = "packedEndpoints"
 _OCTET = r"(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
 _IPV4 = re.compile(rf"{_OCTET}(?:\.{_OCTET}){{3}}")
 
@@ -46,6 +50,18 @@ class ServicePort(NamedTuple):
 
 def slices_of(service: Key) -> Scope:
     return Scope(service.namespace, Selector.from_map({SERVICE_NAME: service.name}))
+
+
+def packed(slice_: Obj) -> Obj:
+    """Returns the slice with its endpoints as compressed JSON, which takes far less memory."""
+    rest = {field: value for field, value in slice_.items() if field != "endpoints"}
+    return {**rest, _PACKED: zlib.compress(orjson.dumps(endpoints_of(slice_)), 1)}
+
+
+def unpacked(slice_: Obj) -> Obj:
+    if _PACKED not in slice_:
+        return slice_
+    return {**slice_, "endpoints": orjson.loads(zlib.decompress(slice_[_PACKED]))}
 
 
 def is_ipv4(text: str) -> bool:
