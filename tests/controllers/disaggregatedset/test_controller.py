@@ -19,12 +19,16 @@ from covey.api.objects import (
     is_controlled_by,
     labels_of,
     name_of,
+    uid_of,
 )
 from covey.api.pods import node_of
 from covey.api.resources import DISAGGREGATED_SETS, LEADER_WORKER_SETS, PODS, PVCS, ROLE_SCALERS, SERVICES
 from covey.api.validation import decode_and_default
 from covey.api.verbs import FieldValidation
 from covey.api.well_known import HOSTNAME, LWS_WORKER_INDEX
+from covey.ops.cluster_reader import read_cluster
+from covey.ops.why.diagnose import RESOURCES_TO_READ
+from covey.ops.why.disaggregated_sets import explain_disaggregated_set
 from tests.support.objects import new_object
 from tests.support.set_manifests import CLAIM, disaggregated_set, lws, role
 from tests.support.waiting import eventually
@@ -174,6 +178,49 @@ async def test_a_broken_revision_stops_the_rollout_and_goes_first(set_cluster, m
     await settled(set_cluster, d)
     stopped = [event.split("-")[3] for event in set_cluster.history if event.startswith("-")]
     assert stopped == [broken] * 2 + [first] * (4 if mended == "3" else 0)
+
+
+async def test_a_rollback_leaves_no_initial_replicas_behind(set_cluster):
+    d, _ = await start_set(set_cluster)
+    await change(set_cluster, d, pair("broken"))
+    await replicas_are(set_cluster, **{"1": [2, 2], "broken": [1, 1]})
+    await change(set_cluster, d, pair())
+    await settled(set_cluster, d)
+
+    async def has_none():
+        sets = await set_cluster.all(LEADER_WORKER_SETS)
+        return not any(INITIAL_REPLICAS in annotations_of(each) for each in sets.values())
+
+    await eventually(has_none)
+
+
+async def test_a_service_of_an_old_revision_is_put_back_while_that_serves(set_cluster):
+    d, first = await start_set(set_cluster)
+    key = Key("default", f"d-0-{first}-decode-prv")
+    service = await eventually(lambda: set_cluster.client.get(SERVICES, key))
+    await change(set_cluster, d, pair("broken"))
+    await replicas_are(set_cluster, **{"1": [2, 2], "broken": [1, 1]})
+    await set_cluster.delete(service)
+    assert uid_of(await eventually(lambda: set_cluster.client.get(SERVICES, key))) != uid_of(service)
+
+
+async def test_limits_that_come_to_0_for_one_group_do_not_stop_a_role(set_cluster):
+    decode = role("decode", 4, external=True, rollout={"maxUnavailable": "25%"})
+    await set_cluster.create(disaggregated_set(role("prefill"), decode))
+    await replicas_are(set_cluster, **{"1": [1, 2]})
+
+
+async def test_why_names_only_the_first_few_slices_that_wait(set_cluster):
+    d, _ = await start_set(set_cluster, *pair("1", 1, 1), slices=6)
+    await change(set_cluster, d, pair("broken", 1, 1))
+
+    async def check():
+        state = await read_cluster(set_cluster.client, RESOURCES_TO_READ)
+        reason = explain_disaggregated_set(await set_cluster.get(d), state)
+        assert ["the rollout waits" in cause.text for cause in reason.causes[:5]] == [True] * 4 + [False]
+        return reason.causes[4].text == "2 more waits are not shown"
+
+    await eventually(check)
 
 
 async def test_roles_are_added_renamed_and_removed_by_rollouts(set_cluster):

@@ -64,6 +64,18 @@ def test_a_broken_revision_goes_before_a_working_one():
     assert step.old == [{"a": 0, "b": 0}, {"a": 3, "b": 3}]
 
 
+def test_a_broken_revision_goes_although_one_ahead_of_it_must_stay():
+    lame, dead = Revision({"a": 1, "b": 1}, {"a": 1}, {}), Revision({"a": 2, "b": 1}, {}, {})
+    step = Rollout({"a": Budget(5, 2), "b": Budget(2, 2)}, [lame, dead], ready({"a": 4, "b": 2})).next_step()
+    assert step.old == [{"a": 1, "b": 1}, {"a": 0, "b": 0}]
+
+
+def test_a_half_started_revision_with_no_room_is_taken_back_unless_it_is_needed():
+    budgets, half, old = {"a": Budget(2), "b": Budget(1)}, ready({"a": 1}, {}), {"a": 2, "b": 3}
+    assert Rollout(budgets, [ready(old)], half).next_step().new == {"a": 0, "b": 0}
+    assert Rollout(budgets, [Revision(old, {"b": 3}, old)], half).next_step().new["a"] >= 1
+
+
 def test_a_step_that_was_cut_short_is_finished_without_waiting():
     budgets, unready = {"a": Budget(2), "b": Budget(2)}, Revision({"a": 1}, {}, {})
     assert Rollout(budgets, [ready({"a": 2, "b": 2})], unready).next_step().new == {"a": 1, "b": 1}

@@ -7,6 +7,7 @@ from covey.api.kinds.disaggregatedset.roles import (
     SERVICE_SUFFIX,
     SET_NAME,
     SLICE,
+    allowance,
     lws_name,
     scaler_name,
 )
@@ -20,6 +21,8 @@ def build_lws(owner: Obj, slice_index: int, revision: str, role: Obj, replicas: 
     name, labels = name_of(owner), _labels(owner, slice_index, revision, role["name"])
     labels["app"] = f"{name}-{slice_index}-{role['name']}"
     spec = {**without_nulls(clone(role["spec"])), "replicas": replicas}
+    if _allows_no_step(spec):
+        del spec["rolloutStrategy"]
     group = spec["leaderWorkerTemplate"]
     for template in (group[field] for field in POD_TEMPLATES if field in group):
         template.setdefault("metadata", {}).setdefault("labels", {}).update(labels)
@@ -29,6 +32,12 @@ def build_lws(owner: Obj, slice_index: int, revision: str, role: Obj, replicas: 
     if annotations := dig(role, "metadata", "annotations"):
         lws["metadata"]["annotations"] = annotations
     return lws
+
+
+def _allows_no_step(spec: Obj) -> bool:
+    """A LeaderWorkerSet with such limits is refused at one group. It never rolls itself, so it needs none."""
+    rolling = dig(spec, "rolloutStrategy", "rollingUpdateConfiguration")
+    return rolling is not None and allowance(rolling, 1) == (0, 0)
 
 
 def build_service(owner: Obj, slice_index: int, revision: str, role: str) -> Obj:

@@ -64,11 +64,12 @@ def _sync_services(view: View) -> Iterator[Step]:
     kept = set[str]()
     for index in range(spec.slices):
         for revision, sets in view.slices.get(index, {}).items():
-            if revision == spec.revision or any(map(replicas_of, sets.values())):
-                kept.update(name_of(lws) + SERVICE_SUFFIX for lws in sets.values())
-            if revision == spec.revision and all(
-                count_in_status(sets.get(r, {}), "readyReplicas") for r in spec.roles
-            ):
-                wanted = (build_service(view.obj, index, revision, role) for role in spec.roles)
+            is_latest = revision == spec.revision
+            if not is_latest and not any(map(replicas_of, sets.values())):
+                continue
+            kept.update(name_of(lws) + SERVICE_SUFFIX for lws in sets.values())
+            roles = spec.roles if is_latest else sets
+            if all(count_in_status(sets.get(role, {}), "readyReplicas") for role in roles):
+                wanted = (build_service(view.obj, index, revision, role) for role in roles)
                 yield from (create_child(view, SERVICES, s) for s in wanted if name_of(s) not in services)
     yield from (Delete(SERVICES, services[name]) for name in services.keys() - kept)

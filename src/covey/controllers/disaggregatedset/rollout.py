@@ -39,7 +39,7 @@ class Revision:
 
 @dataclass(frozen=True, slots=True)
 class Replicas:
-    """The counts of every revision. The old ones come newest first."""
+    """The counts of every revision. The old ones keep their order."""
 
     old: Sequence[Counts]
     new: Counts
@@ -49,7 +49,7 @@ class Replicas:
 class Rollout:
     #: Has every role of every revision. One that was removed has a target of 0.
     budgets: Mapping[str, Budget]
-    #: Newest first, which is the order in which they are drained.
+    #: In the order in which they are drained.
     old: Sequence[Revision]
     new: Revision
 
@@ -106,6 +106,13 @@ class Rollout:
         )
         started = 1 if any(now.new.values()) else 0
         yield Replicas(now.old, {r: min(b.target, max(now.new[r], started)) for r, b in self.budgets.items()})
+        # With no room for its other roles, a revision that is half started is taken back.
+        is_half = any(budget.target and not now.new[role] for role, budget in self.budgets.items())
+        ready = [
+            {r: min(n, o.ready.get(r, 0)) for r, n in self._filled(o.replicas).items()} for o in self.old
+        ]
+        if is_half and all(_total(ready, role) >= floor for role, floor in self._floors.items()):
+            yield Replicas(now.old, self._filled({}))
 
     def _steps(self) -> Iterator[Replicas]:
         now, roles, batch = self._now, self.budgets, self._next_batch()
@@ -115,6 +122,9 @@ class Rollout:
         yield Replicas(self._drain(self._next_share()), now.new)
         making_room = self._drain({r: roles[r].target + roles[r].surge - batch[r] for r in roles})
         yield Replicas(making_room, batch)
+        for index, each in enumerate(self.old):  # one that must stay may be ahead of one that can go
+            if not each.is_ready:
+                yield Replicas([*now.old[:index], self._filled({}), *now.old[index + 1 :]], now.new)
         # From here on, the roles no longer keep in step.
         for old in (making_room, self._drain({})):
             room = Replicas(old, now.new)

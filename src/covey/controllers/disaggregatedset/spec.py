@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from covey.api.errors import Invalid
-from covey.api.kinds.disaggregatedset.roles import REVISION, ROLE, SLICE, is_external, revision_of
+from covey.api.kinds.disaggregatedset.roles import REVISION, ROLE, SLICE, allowance, is_external, revision_of
 from covey.api.objects import Obj, dig, is_controlled_by, is_terminating, labels_of, name_of, namespace_of
-from covey.api.quantities import parse_count, scaled_count
+from covey.api.quantities import parse_count
 from covey.api.resources import DISAGGREGATED_SETS, LEADER_WORKER_SETS, ROLE_SCALERS, Resource
 from covey.api.validation import validate
 from covey.controllers.common.sets.lister import Lister
@@ -95,8 +95,7 @@ def budget_of(role: Obj, target: int) -> Budget:
     rolling = dig(role, "spec", "rolloutStrategy", "rollingUpdateConfiguration")
     if rolling is None:
         return Budget(target)
-    surge = scaled_count(rolling.get("maxSurge", 0), target, round_up=True)
-    unavailable = scaled_count(rolling.get("maxUnavailable", 1), target, round_up=False)
+    surge, unavailable = allowance(rolling, target)
     return Budget(target, surge, unavailable) if surge or unavailable else Budget(target)
 
 

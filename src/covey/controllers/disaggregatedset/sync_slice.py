@@ -1,5 +1,6 @@
 """Reconciles the LeaderWorkerSets of one slice: scales them, or takes a step of a rollout."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -19,12 +20,14 @@ from covey.reconcile.actions import Action, InOrder, RecordEvent
 def sync_slice(view: View, index: int, targets: Counts) -> Iterator[Step]:
     revisions, spec = view.slices.get(index, {}), view.spec
     new = revisions.get(spec.revision, {})
-    old = sorted((sets for key, sets in revisions.items() if key != spec.revision), key=_age, reverse=True)
+    old = [sets for key, sets in revisions.items() if key != spec.revision]
+    old.sort(key=_drain_order, reverse=True)
     rolling = any(replicas_of(lws) for sets in old for lws in sets.values())
     if rolling and (records := list(_record_initial_replicas(old, anew=not new))):
-        yield from records
+        yield InOrder(records)
         return
-    yield from _delete_drained(view, old, rolling=rolling)
+    is_over = not rolling and all(role in new and replicas_of(new[role]) == targets[role] for role in targets)
+    yield from _delete_drained(view, old, is_over=is_over)
     if missing := [role for role in spec.roles if role not in new]:
         for role in missing:
             lws = build_lws(view.obj, index, spec.revision, spec.roles[role], 0 if rolling else targets[role])
@@ -34,14 +37,18 @@ def sync_slice(view: View, index: int, targets: Counts) -> Iterator[Step]:
             yield RecordEvent(view.obj, "RollingUpdateStarted", message, once=True)
     if not rolling:
         yield from _scale(view, new, targets, announce=False)
+        # A rollback leaves these behind, and they would mislead the next rollout.
+        yield from (_note(lws, None) for lws in new.values() if is_over and _initial_replicas(lws))
     elif not missing:
         yield from _roll(view, old, new, targets)
 
 
-def _age(sets: RoleSets) -> tuple[str, int]:
-    """Of two revisions made in the same second, the one with fewer groups counts as the newer."""
+def _drain_order(sets: RoleSets) -> tuple[bool, str, int]:
+    """The greatest goes first: a revision that cannot serve, or else the newest. Of two made in the same
+    second, the one with fewer groups counts as the newer."""
+    is_down = any(replicas_of(lws) and not count_in_status(lws, "readyReplicas") for lws in sets.values())
     created = max(lws["metadata"]["creationTimestamp"] for lws in sets.values())
-    return created, -sum(_initial_replicas(lws) or replicas_of(lws) for lws in sets.values())
+    return is_down, created, -sum(_initial_replicas(lws) or replicas_of(lws) for lws in sets.values())
 
 
 def _initial_replicas(lws: Obj) -> int:
@@ -49,22 +56,37 @@ def _initial_replicas(lws: Obj) -> int:
 
 
 def _record_initial_replicas(old: Sequence[RoleSets], *, anew: bool) -> Iterator[Action]:
-    """Notes what the old revisions had, before any is drained. A rollback leaves earlier notes in place."""
-    for lws in (lws for sets in old for lws in sets.values()):
-        count = str(replicas_of(lws) if anew else max(replicas_of(lws), _initial_replicas(lws)))
-        if annotations_of(lws).get(INITIAL_REPLICAS) != count:
-            patch = {"metadata": {"annotations": {INITIAL_REPLICAS: count}}}
-            yield guarded_patch(LEADER_WORKER_SETS, lws, patch, if_unchanged=False)
+    """Notes what the old revisions had, before any is drained.
+
+    A new revision starts the count anew, unless a role is short of what it had: then each change in
+    mid-rollout would lower its floor. For the same reason, notes are raised before any is lowered.
+    """
+    spare = Counter[str]()
+    for sets in old:
+        spare.update({role: replicas_of(lws) - _initial_replicas(lws) for role, lws in sets.items()})
+    for sets in old:
+        yield from (_note(s, replicas_of(s)) for s in sets.values() if replicas_of(s) > _initial_replicas(s))
+    for sets in old if anew else ():
+        if not _revision(sets).has_lost_a_role or not any(map(replicas_of, sets.values())):
+            stale = (
+                s for role, s in sets.items() if spare[role] >= 0 and replicas_of(s) < _initial_replicas(s)
+            )
+            yield from (_note(lws, replicas_of(lws)) for lws in stale)
 
 
-def _delete_drained(view: View, old: Sequence[RoleSets], *, rolling: bool) -> Iterator[Action]:
+def _note(lws: Obj, count: int | None) -> Action:
+    patch = {"metadata": {"annotations": {INITIAL_REPLICAS: None if count is None else str(count)}}}
+    return guarded_patch(LEADER_WORKER_SETS, lws, patch, if_unchanged=False)
+
+
+def _delete_drained(view: View, old: Sequence[RoleSets], *, is_over: bool) -> Iterator[Action]:
     """A set goes once its groups have, so that its own controller applies the claims' retention policy.
     It stays while a rollout still counts on its initial replicas."""
 
     def is_needed(lws: Obj) -> bool:
         is_seen = count_in_status(lws, "observedGeneration") >= lws["metadata"]["generation"]
         has_groups = replicas_of(lws) or count_in_status(lws, "replicas") or not is_seen
-        return bool(has_groups or (rolling and _initial_replicas(lws)))
+        return bool(has_groups or (not is_over and _initial_replicas(lws)))
 
     for sets in old:
         if not any(map(is_needed, sets.values())):

@@ -20,10 +20,14 @@ def explain_disaggregated_set(obj: Obj, state: ClusterState) -> Reason:
     kinds, result = (LEADER_WORKER_SETS, ROLE_SCALERS, SERVICES), readiness(obj, state)
     lister = StaticLister(each for kind in kinds for each in state.all(kind, namespace_of(obj)))
     steps = list(steps_of(View(obj, DisaggregatedSet.read(obj), lister)))
-    causes = [Reason(step.message, step.remedy) for step in steps if isinstance(step, Wait)]
+    # Each slice may wait. What only the user can mend comes first.
+    waits = sorted((step for step in steps if isinstance(step, Wait)), key=lambda wait: not wait.remedy)
+    causes = [Reason(wait.message, wait.remedy) for wait in waits[:_SETS_SHOWN]]
+    if len(waits) > len(causes):
+        causes.append(Reason(f"{len(waits) - len(causes)} more waits are not shown"))
     refusals = (e for e in warnings_about(obj, state) if e.get("reason") in ("FailedCreate", "FailedUpdate"))
     # A refusal matters for as long as the controller still has a write to make.
-    if len(steps) > len(causes) and (event := next(refusals, None)):
+    if len(steps) > len(waits) and (event := next(refusals, None)):
         causes.append(Reason(event.get("message", "")))
     explained = ((readiness(lws, state), explain_workload(lws, state)) for lws in state.children(obj))
     troubled = [reason for own, reason in explained if not own.ready or reason.causes]

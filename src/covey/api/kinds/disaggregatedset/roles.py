@@ -5,6 +5,7 @@ from hashlib import sha256
 import orjson
 
 from covey.api.objects import Obj, dig, without_nulls
+from covey.api.quantities import scaled_count
 from covey.api.resources import DISAGGREGATED_SETS
 
 SET_NAME = f"{DISAGGREGATED_SETS.group}/name"
@@ -37,3 +38,11 @@ def scaler_name(set_name: str, role: str) -> str:
 def is_external(role: Obj) -> bool:
     """Whether the role takes its replicas from a scaler."""
     return bool(dig(role, "scaling", "mode") == "External")
+
+
+def allowance(rolling: Obj, replicas: int) -> tuple[int, int]:
+    """The surge and the unavailable groups that a rollingUpdateConfiguration comes to."""
+    return (
+        scaled_count(rolling.get("maxSurge", 0), replicas, round_up=True),
+        scaled_count(rolling.get("maxUnavailable", 1), replicas, round_up=False),
+    )

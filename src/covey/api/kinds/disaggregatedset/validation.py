@@ -10,6 +10,7 @@ from covey.api.kinds.disaggregatedset import schema
 from covey.api.kinds.disaggregatedset.roles import (
     POD_TEMPLATES,
     SERVICE_SUFFIX,
+    allowance,
     is_external,
     lws_name,
     revision_of,
@@ -20,7 +21,6 @@ from covey.api.kinds.loader import Validation
 from covey.api.kinds.statefulset.validation import MAX_LABEL
 from covey.api.lws_labels import EXCLUSIVE, SUBGROUP_EXCLUSIVE
 from covey.api.objects import Obj, dig, name_of
-from covey.api.quantities import scaled_count
 from covey.api.resources import LEADER_WORKER_SETS
 from covey.api.validation.formats import dns1035_label_problem
 from covey.api.validation.int_or_percent import validate_count_or_percent
@@ -76,19 +76,12 @@ def _validate_rollout(role: Obj, role_path: str, report: Report) -> None:
     for field in ("maxUnavailable", "maxSurge"):
         validate_count_or_percent(rolling, field, path, report)
     replicas = role["spec"].get("replicas", 1)
-    if len(report.errors) == before and replicas and _allowance(rolling, replicas) == (0, 0):
+    if len(report.errors) == before and replicas and allowance(rolling, replicas) == (0, 0):
         report.invalid(
             f"{path}.maxUnavailable", rolling["maxUnavailable"], "must not be 0 when `maxSurge` is 0"
         )
     if rolling.get("partition"):
         report.forbidden(f"{path}.partition", schema.NO_PARTITION)
-
-
-def _allowance(rolling: Obj, replicas: int) -> tuple[int, int]:
-    return (
-        scaled_count(rolling.get("maxSurge", 0), replicas, round_up=True),
-        scaled_count(rolling.get("maxUnavailable", 1), replicas, round_up=False),
-    )
 
 
 def _validate_role(role: Obj, set_name: str, longest_lws: str, path: str, report: Report) -> None:
@@ -152,7 +145,7 @@ def _warn_of_deadlock(spec: Obj, report: Report) -> None:
     single, stays_up = [], False
     for role, path in items_with_paths(spec, "roles", "spec"):
         replicas, rolling = role["spec"].get("replicas", 1), _rolling(role)
-        surge, unavailable = (1, 0) if rolling is None else _allowance(rolling, replicas)
+        surge, unavailable = (1, 0) if rolling is None else allowance(rolling, replicas)
         stays_up |= replicas > unavailable
         if replicas == 1 and not surge and not is_external(role):
             single.append(f"{path}.spec.rolloutStrategy.rollingUpdateConfiguration.maxSurge")
