@@ -16,6 +16,7 @@ from covey.cli import (
     export,
     fault,
     forward,
+    helm,
     image,
     logs,
     operator,
@@ -77,6 +78,7 @@ app.add_typer(fault.app, name="fault")
 app.add_typer(image.app, name="image")
 app.command()(doctor.doctor)
 app.command()(export.export)
+app.command()(helm.helm_plugin)
 app.command()(operator.operator)
 app.command()(proxy.proxy)
 
@@ -90,7 +92,10 @@ def main() -> None:
     """Run a command, and print an expected error as one line instead of a traceback."""
     logging.getLogger("covey").addHandler(logging.NullHandler())
     try:
-        app(prog_name="covey")
+        if manifests := helm.piped_manifests():
+            helm.post_render(manifests)
+        else:
+            app(prog_name="covey")
     except* BrokenPipeError:
         os._exit(141)  # SIGPIPE's code; a normal exit would fail again as it flushes stdout
     except* (CoveyError, OSError) as failures:

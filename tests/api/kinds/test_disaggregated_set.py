@@ -161,7 +161,7 @@ def test_export_warns_of_each_role_and_rewrites_nothing():
     obj = with_decode(burst="1", policy="LeadersSharedWorkersDedicated")
     printed, warnings = export(obj)
     assert printed == obj
-    assert [each.partition(":")[0] for each in warnings] == [
+    assert [each.text.partition(":")[0] for each in warnings] == [
         "spec.roles[0].spec.leaderWorkerTemplate.workerTemplate.spec.containers[0].image",
         "spec.roles[1].spec.networkConfig.subdomainPolicy",
         "spec.roles[1].metadata.annotations",

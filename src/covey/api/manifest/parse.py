@@ -36,14 +36,17 @@ class _ParseError(Exception):
         super().__init__(f"line {line}: {cause}")
 
 
-def parse_manifests(data: bytes, source: str) -> list[Document]:
-    """Returns the objects in a file. Raises CoveyError, which names the document and the cause."""
+def parse_manifests(data: bytes, source: str, *, generate_name: bool = False) -> list[Document]:
+    """Returns the objects in a file. Raises CoveyError, which names the document and the cause.
+
+    With `generate_name`, metadata.generateName may stand in for the name, as it does in Helm's hooks.
+    """
     documents: list[Document] = []
     index = 1
     try:
         for value in _values(_decode(data)):
             if value is not None:
-                documents += _objects(value, source, index)
+                documents += _objects(value, source, index, generate_name)
                 index += 1
     except _ParseError as error:
         raise CoveyError(f"{source}, document {index}, {error}") from None
@@ -140,13 +143,13 @@ def _yaml(text: str, first_line: int, repeated: list[str] | None = None) -> Any:
         raise _ParseError(str(error), first_line + error.line) from None
 
 
-def _objects(value: Any, source: str, index: int) -> list[Document]:
+def _objects(value: Any, source: str, index: int, generate_name: bool) -> list[Document]:
     if _is_list(value):
         documents = [Document(obj, source, index, item) for item, obj in enumerate(_items(value), 1)]
     else:
         documents = [Document(value, source, index)]
     for document in documents:
-        if problem := _problem(document.obj):
+        if problem := _problem(document.obj, generate_name):
             raise CoveyError(f"{document.where}: {problem}")
     return documents
 
@@ -165,14 +168,15 @@ def _items(listing: Obj) -> Iterator[Any]:
         yield from _items(item) if _is_list(item) else [item]
 
 
-def _problem(obj: Any) -> str | None:
+def _problem(obj: Any, generate_name: bool) -> str | None:
     if not isinstance(obj, dict):
         found = "a list" if isinstance(obj, list) else repr(obj)[:60]
         return f"expected an object with apiVersion and kind, but found {found}"
     meta = obj.get("metadata") or {}
     if not isinstance(meta, dict):
         return "metadata must be an object"
-    fields = {"apiVersion": obj.get("apiVersion"), "kind": obj.get("kind"), "metadata.name": meta.get("name")}
+    name = meta.get("name") or meta.get("generateName") if generate_name else meta.get("name")
+    fields = {"apiVersion": obj.get("apiVersion"), "kind": obj.get("kind"), "metadata.name": name}
     for field, value in (*fields.items(), ("metadata.namespace", meta.get("namespace"))):
         if not isinstance(value, str | None):
             return f"{field} must be text, but reads as {json.dumps(value)[:60]}; quote it"

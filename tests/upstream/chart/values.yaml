@@ -1,0 +1,3 @@
+burst: majority
+# If held, a pod is ready only while /tmp/www/ready exists.
+held: false
