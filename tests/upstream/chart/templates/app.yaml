@@ -17,7 +17,7 @@ spec:
           command:
             - sh
             - -c
-            - |
+            - |-
               trap 'exit 0' TERM
               mkdir -p /tmp/www && cd /tmp/www && hostname > index.html
               httpd -f -p 0.0.0.0:8000 & wait
