@@ -1,7 +1,7 @@
 """Builds a container's OCI runtime configuration, with the defaults of containerd's CRI plugin."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from covey.api.objects import Obj
 from covey.linux.ids import IdRange
@@ -49,6 +49,10 @@ class ContainerSpec:
     default_seccomp: bool = False
     #: None keeps covey's own.
     oom_score_adj: int | None = None
+    #: OCI hooks, by stage.
+    hooks: Mapping[str, Sequence[Obj]] = field(default_factory=dict)
+    #: The file that gets the error output of the latest hook.
+    hook_log: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,12 +83,20 @@ def container_config(
         linux |= {"uidMappings": _mappings(user.uid_map), "gidMappings": _mappings(user.gid_map)}
     if rules := _seccomp_rules(spec, host):
         linux["seccomp"] = seccomp_profile(rules, host.machine)
+    hooks, read_only = spec.hooks, spec.read_only
+    if hooks:
+        from covey.linux.sandbox.hooks import hooks_for_crun
+
+        by_hook = read_only and "createContainer" in hooks and user.hooks_can_mount
+        hooks = hooks_for_crun(hooks, spec.hook_log, filesystem.root if by_hook else None)
+        read_only = read_only and not by_hook
     return {
         "ociVersion": "1.0.2",
         **({} if "uts" in spec.namespaces else {"hostname": spec.hostname}),
         "process": process_config(spec, command, terminal=terminal),
-        "root": {"path": filesystem.root, "readonly": spec.read_only},
+        "root": {"path": filesystem.root, "readonly": read_only},
         "mounts": [*_kernel_mounts(user, filesystem, host), *filesystem.mounts],
+        **({"hooks": hooks} if hooks else {}),
         "linux": linux,
     }
 
