@@ -1,9 +1,13 @@
 """The OpenAPI schema of a LeaderWorkerSet.
 
 On real Kubernetes covey runs no webhook, so the schema holds every default, and CEL rules that refuse what
-the controller cannot handle. It leaves the templates open, which keeps it to a few kilobytes.
+the controller cannot handle. Of the templates it declares only the few fields that it checks, which keeps it
+small. `validation.py` checks the same and more, and the embedded cluster runs that in place of the rules.
 """
 
+from typing import Any
+
+from covey.api.kinds.leaderworkerset.rules import MAX_GROUP_SIZE, SET_RULES
 from covey.api.objects import Obj
 from covey.api.schema_builders import CONDITIONS, OBSERVED_GENERATION, choice, count, struct
 
@@ -22,8 +26,53 @@ def _count_or_percent(description: str, default: int) -> Obj:
     }
 
 
+def _open(description: str, properties: Obj, *rules: tuple[str, str], **keywords: Any) -> Obj:
+    """An object that keeps the fields that it does not declare. Optional ones must be nullable to be kept."""
+    return struct(description, properties, *rules, **keywords) | {
+        "x-kubernetes-preserve-unknown-fields": True
+    }
+
+
+_ANY = {"x-kubernetes-preserve-unknown-fields": True}
+_LABEL = {"type": "string", "maxLength": 63, "pattern": "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"}
+_CONTAINER = _open(
+    "A Container.", {"name": _LABEL, "image": {"type": "string", "minLength": 1}}, required=["name", "image"]
+)
+_POD_SPEC = _open(
+    "A PodSpec.",
+    {
+        "containers": {"type": "array", "items": _CONTAINER},
+        "initContainers": {"type": "array", "items": _CONTAINER, "nullable": True},
+        "restartPolicy": {"type": "string", "nullable": True},
+    },
+    ("!has(self.restartPolicy) || self.restartPolicy in ['', 'Always']", "restartPolicy must be Always"),
+)
+_CLAIM_SPEC = _open(
+    "A PersistentVolumeClaimSpec.",
+    {
+        "accessModes": {"type": "array", "items": {"type": "string"}, "minItems": 1},
+        "resources": _open(
+            "What the volume needs.",
+            {"requests": _open("Its size.", {"storage": _ANY}, required=["storage"])},
+            required=["requests"],
+        ),
+    },
+    required=["accessModes", "resources"],
+)
+_CLAIM = _open(
+    "A PersistentVolumeClaim.",
+    {
+        "metadata": _open("Its name is the volume's.", {"name": _LABEL}, required=["name"]),
+        "spec": _CLAIM_SPEC,
+    },
+    ("has(self.spec)", "spec is required"),
+    required=["metadata"],
+)
+
+
 def _template(description: str) -> Obj:
-    return {"type": "object", "description": description, "x-kubernetes-preserve-unknown-fields": True}
+    has_containers = "has(self.spec) && has(self.spec.containers) && size(self.spec.containers) > 0"
+    return _open(description, {"spec": _POD_SPEC}, (has_containers, "spec.containers must not be empty"))
 
 
 _GROUP = struct(
@@ -56,7 +105,7 @@ _GROUP = struct(
         "volumeClaimTemplates": {
             "type": "array",
             "description": "Claims to make for each pod. They outlive a restart of the group.",
-            "items": _template("A PersistentVolumeClaim."),
+            "items": _CLAIM,
         },
         "persistentVolumeClaimRetentionPolicy": struct(
             "When the claims are deleted.",
@@ -73,6 +122,7 @@ _GROUP = struct(
         "self.subGroupPolicy.subGroupPolicyType == 'LeaderWorker')",
         "subGroupSize must divide size - 1, or size unless the leader is excluded, and not exceed size",
     ),
+    (f"self.size <= {MAX_GROUP_SIZE}", f"covey runs groups of at most {MAX_GROUP_SIZE} pods"),
     ("has(self.subGroupPolicy) == has(oldSelf.subGroupPolicy)", "subGroupPolicy cannot be added or removed"),
     required=["workerTemplate"],
 )
@@ -137,4 +187,4 @@ LEADER_WORKER_SET_SCHEMA = struct(
     "Replicated groups of pods, each a leader and its workers, that start, restart and roll out together.",
     {"spec": _SPEC, "status": _STATUS},
     required=["spec"],
-)
+) | {"x-kubernetes-validations": SET_RULES}

@@ -3,6 +3,7 @@
 from covey.api.decoding.field_path import DecodeError, Path, path_steps
 from covey.api.decoding.structs import decoder
 from covey.api.errors import FieldError
+from covey.api.kinds.leaderworkerset.rules import MAX_GROUP_SIZE
 from covey.api.kinds.leaderworkerset.tpu import tpu_containers
 from covey.api.kinds.loader import Validation
 from covey.api.kinds.persistentvolumeclaim.validation import validate_claim_templates
@@ -20,8 +21,6 @@ _POD_TEMPLATE = "io.k8s.api.core.v1.PodTemplateSpec"
 _CLAIM = "io.k8s.api.core.v1.PersistentVolumeClaim"
 _POD_TEMPLATES = ("leaderTemplate", "workerTemplate")
 _GROUP = "spec.leaderWorkerTemplate"
-#: The controller reads a group whole.
-MAX_GROUP_SIZE = 10_000
 #: Each pod of a TPU slice lists all the others, so a slice costs the square of its size.
 MAX_TPU_SLICE = 4096
 
