@@ -1,7 +1,7 @@
 """The CEL rules that relate a LeaderWorkerSet's name, replicas, size and rollout limits to one another.
 
 Kubernetes runs a rule on every write, those of `scale` and `status` included, which upstream's webhook never
-sees. So each rule is checked at creation, and later only if a field other than `replicas` that it reads changes.
+sees. So a rule is checked at creation, and later only when a field that it reads changes, `replicas` aside.
 """
 
 from covey.api.objects import Obj
