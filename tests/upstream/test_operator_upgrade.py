@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from covey.api.lws_labels import EXCLUSIVE
-from covey.api.objects import Key, condition_of
+from covey.api.objects import Key, condition_of, with_metadata
 from covey.api.resources import CONTROLLER_REVISIONS, CRDS, LEADER_WORKER_SETS, PODS, PVCS, SERVICES
 from covey.api.well_known import BURST, ZONE
 from covey.client.http import HttpClient
@@ -100,7 +100,8 @@ async def test_an_upgrade_restarts_no_pod(released, admin):
         lws("unique", size=2, policy="UniquePerReplica", leaderTemplate=template("leader")),
         lws("split", size=4, subGroupPolicy={"subGroupSize": 2}, spec={"startupPolicy": "LeaderReady"}),
         lws("stored", size=2, volumeClaimTemplates=[CLAIM], restartPolicy="Default"),
-        lws("placed", replicas=1, size=2, annotations={EXCLUSIVE: ZONE}),
+        # Apart, or the other sets' groups would leave it no zone.
+        with_metadata(lws("placed", 1, size=2, annotations={EXCLUSIVE: ZONE}), namespace="kube-public"),
         statefulset(replicas=2, burst="1", podManagementPolicy="Parallel", template=gated),
     ]
     half, definition = sets[0], Key("", LEADER_WORKER_SETS.id)

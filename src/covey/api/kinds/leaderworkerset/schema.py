@@ -183,7 +183,7 @@ _STATUS = struct(
     },
 )
 
-LEADER_WORKER_SET_SCHEMA = struct(
+LEADER_WORKER_SET_SCHEMA: Obj = struct(
     "Replicated groups of pods, each a leader and its workers, that start, restart and roll out together.",
     {"spec": _SPEC, "status": _STATUS},
     required=["spec"],
