@@ -2,6 +2,7 @@
 
 import os
 import pty
+import shutil
 import subprocess
 from contextlib import suppress
 
@@ -69,6 +70,15 @@ def test_the_post_renderer_is_export(helm):
     exported = covey("export", "-f", "-", input=helm("template", CHART).stdout)
     assert objects(helm("template", CHART, "--post-renderer", "covey")) == objects(exported)
     assert "schedulingGates" in exported.stdout
+
+
+def test_a_hook_with_a_generated_name_passes_through(helm, tmp_path):
+    chart = shutil.copytree(CHART, tmp_path / "chart")
+    hook = (
+        "{apiVersion: v1, kind: Secret, metadata: {generateName: once-, annotations: {helm.sh/hook: test}}}"
+    )
+    (chart / "templates/hook.yaml").write_text(f"# flow style\n{hook}\n")
+    assert "generateName: once-" in helm("template", chart, "--post-renderer=covey").stdout
 
 
 def on_a_terminal(helm, *args):

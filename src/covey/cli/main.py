@@ -98,6 +98,8 @@ def main() -> None:
             app(prog_name="covey")
     except* BrokenPipeError:
         os._exit(141)  # SIGPIPE's code; a normal exit would fail again as it flushes stdout
+    except* KeyboardInterrupt:  # in the post-renderer; Typer does the same for a command
+        os._exit(130)
     except* (CoveyError, OSError) as failures:
         print_error(_error_message(root_cause(failures)))
     else:

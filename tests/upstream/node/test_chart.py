@@ -25,6 +25,10 @@ def helm(request, tmp_path):
     return in_namespace
 
 
+def started(site):
+    return {name for name, pod in site.pods().items() if not is_gated(pod)}
+
+
 async def each_pod_reaches_only_itself(site):
     """The chart's affinity is by ordinal."""
     calls = "for n in $(seq 6); do timeout 5 wget -qO- near:8000 || break; done"
@@ -37,8 +41,7 @@ async def test_a_chart_behaves_the_same_on_both(helm, real, embedded):
         await helm(site, "install", "app", CHART, "--set=held=true", *flags)
         assert (await site.client.get(CONFIG_MAPS, site.key("hook")))["data"] == {"text": "0123"}
         await eventually_equals(lambda: site.sh("web-0", "wget -qO- web-1.web:8000"), "web-1\n")
-        started = {name for name, pod in site.pods().items() if not is_gated(pod)}
-        assert (started, site.ready()) == ({"web-0", "web-1"}, set())
+        await eventually_equals(lambda: (started(site), site.ready()), ({"web-0", "web-1"}, set()))
         for pod in ("web-1", "web-2", "web-0"):
             await site.set_ready(pod)
         await eventually_equals(site.ready, set(PODS))
