@@ -23,6 +23,12 @@ _POD_TEMPLATES = ("leaderTemplate", "workerTemplate")
 _GROUP = "spec.leaderWorkerTemplate"
 #: Each pod of a TPU slice lists all the others, so a slice costs the square of its size.
 MAX_TPU_SLICE = 4096
+_EMPTY_MEANS = (
+    ("rolloutStrategy", "type", "RollingUpdate"),
+    ("leaderWorkerTemplate", "restartPolicy", "RecreateGroupOnPodRestart"),
+)
+#: All that upstream's controller copies from a claim template, besides its name.
+_UPSTREAM_CLAIM_FIELDS = ("accessModes", "resources", "storageClassName", "volumeMode")
 
 
 def _decode_templates(group: Obj, unknown: list[Path]) -> Obj:
@@ -55,6 +61,14 @@ def _prune_templates(lws: Obj, unknown: list[Path]) -> Obj:
     if group["restartPolicy"] == "Default":
         group["restartPolicy"] = "None"
     return {**lws, "spec": {**lws["spec"], "leaderWorkerTemplate": group}}
+
+
+def _default_empty_strings(lws: Obj) -> Obj:
+    """Upstream's webhook reads these as unset, which is how a Go client sends the rollout type."""
+    for parent, field, default in _EMPTY_MEANS:
+        if dig(lws, "spec", parent, field) == "":
+            lws = {**lws, "spec": {**lws["spec"], parent: {**lws["spec"][parent], field: default}}}
+    return lws
 
 
 def validate_leader_worker_set(lws: Obj, old: Obj | None, report: Report) -> None:
@@ -158,10 +172,19 @@ def _validate_templates(group: Obj, report: Report) -> None:
         report.add(FieldError(error.field, "FieldValueTypeInvalid", error.cause))
         return
     claims = validate_claim_templates(templates, _GROUP, report)
+    for index, claim in enumerate(templates["volumeClaimTemplates"]):
+        _warn_about_dropped_fields(claim, f"{_GROUP}.volumeClaimTemplates[{index}]", report)
     for field in _POD_TEMPLATES:
         if field in templates:
             validate_pod_template(templates[field], f"{_GROUP}.{field}", report, claims=claims)
             _validate_tpu_slice(group, templates[field], report)
+
+
+def _warn_about_dropped_fields(claim: Obj, path: str, report: Report) -> None:
+    dropped = [f"metadata.{field}" for field in ("labels", "annotations") if dig(claim, "metadata", field)]
+    dropped += [f"spec.{field}" for field in claim.get("spec", ()) if field not in _UPSTREAM_CLAIM_FIELDS]
+    for field in dropped:
+        report.warn(f"{path}.{field}", "upstream's controller leaves this field out of the claims")
 
 
 def _validate_tpu_slice(group: Obj, template: Obj, report: Report) -> None:
@@ -172,4 +195,9 @@ def _validate_tpu_slice(group: Obj, template: Obj, report: Report) -> None:
         report.invalid(f"{_GROUP}.size", group["size"], detail)
 
 
-VALIDATION = Validation(validate_leader_worker_set, name=dns1035_label_problem, normalize=_prune_templates)
+VALIDATION = Validation(
+    validate_leader_worker_set,
+    name=dns1035_label_problem,
+    normalize=_prune_templates,
+    default=_default_empty_strings,
+)
