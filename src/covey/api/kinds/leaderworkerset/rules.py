@@ -48,6 +48,12 @@ SET_RULES = [
         *(_SIZE, _SURGE),
     ),
     _rule(
+        f"self.{_SIZE} <= {MAX_GROUP_SIZE}",
+        _SIZE,
+        f"covey runs groups of at most {MAX_GROUP_SIZE} pods",
+        _SIZE,
+    ),
+    _rule(
         f"self.spec.replicas * self.{_SIZE} < {2**31}",
         "spec.replicas",
         f"the product of replicas and worker replicas must not exceed {2**31 - 1}",

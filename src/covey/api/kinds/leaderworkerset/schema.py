@@ -7,7 +7,7 @@ small. `validation.py` checks the same and more, and the embedded cluster runs t
 
 from typing import Any
 
-from covey.api.kinds.leaderworkerset.rules import MAX_GROUP_SIZE, SET_RULES
+from covey.api.kinds.leaderworkerset.rules import SET_RULES
 from covey.api.objects import Obj
 from covey.api.schema_builders import CONDITIONS, OBSERVED_GENERATION, choice, count, struct
 
@@ -122,7 +122,6 @@ _GROUP = struct(
         "self.subGroupPolicy.subGroupPolicyType == 'LeaderWorker')",
         "subGroupSize must divide size - 1, or size unless the leader is excluded, and not exceed size",
     ),
-    (f"self.size <= {MAX_GROUP_SIZE}", f"covey runs groups of at most {MAX_GROUP_SIZE} pods"),
     ("has(self.subGroupPolicy) == has(oldSelf.subGroupPolicy)", "subGroupPolicy cannot be added or removed"),
     required=["workerTemplate"],
 )
