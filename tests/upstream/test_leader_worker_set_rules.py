@@ -4,16 +4,16 @@ from itertools import product
 
 import pytest
 
-from covey.api.crds import disaggregated_set_crds, leader_worker_set_crd
+from covey.api.crds import leader_worker_set_crd
 from covey.api.errors import Invalid
 from covey.api.objects import has_condition, key_of
-from covey.api.resources import CRDS, DISAGGREGATED_SETS, LEADER_WORKER_SETS
+from covey.api.resources import CRDS, LEADER_WORKER_SETS
 from covey.client.http import HttpClient
 from covey.client.kubeconfig import load_kubeconfig
 from tests.api.validation.cases import DRY
 from tests.api.validation.objects import make
 from tests.support.kubernetes import kubernetes
-from tests.support.set_manifests import CLAIM, disaggregated_set, lws, role, template
+from tests.support.set_manifests import CLAIM, lws, template
 from tests.support.waiting import eventually
 
 LWS = LEADER_WORKER_SETS
@@ -34,17 +34,15 @@ async def upstream(admin):
             return all(has_condition(crd, "Established") for crd in (await client.list(CRDS)).items)
 
         if not (await client.list(CRDS)).items:
-            for crd in (leader_worker_set_crd(), *disaggregated_set_crds()):
-                await client.create(CRDS, crd)
+            await client.create(CRDS, leader_worker_set_crd())
             await eventually(established)
-            for resource in (LWS, DISAGGREGATED_SETS):
-                await eventually(lambda resource=resource: client.list(resource))
+            await eventually(lambda: client.list(LWS))
         yield client
 
 
-async def refusal(server, obj, resource=LWS):
+async def refusal(server, obj):
     try:
-        await server.create(resource, obj, DRY)
+        await server.create(LWS, obj, DRY)
     except Invalid as error:
         return str(error)
     return None
@@ -68,7 +66,7 @@ async def refusal(server, obj, resource=LWS):
         ("worker.initContainers: [{image: i}]", "initContainers[0].name: Required value"),
         ("worker.restartPolicy: Never", "restartPolicy"),
         ("group.volumeClaimTemplates: [{metadata: {name: d}}]", "volumeClaimTemplates[0]"),
-        (f"group.volumeClaimTemplates: [{{spec: {{{MODES}, {SIZE}}}}}]", "metadata: Required value"),
+        (f"group.volumeClaimTemplates: [{{spec: {{{MODES}, {SIZE}}}}}]", "volumeClaimTemplates[0].metadata"),
         (f"group.volumeClaimTemplates: [{{metadata: {{name: d}}, spec: {{{SIZE}}}}}]", "accessModes"),
         (f"group.volumeClaimTemplates: [{{metadata: {{name: d}}, spec: {{{MODES}}}}}]", "resources"),
     ],
@@ -130,9 +128,3 @@ async def test_templates_are_stored_as_they_are_given(upstream):
     }
     stored = await upstream.create(LWS, lws(**given), DRY)
     assert {field: stored["spec"]["leaderWorkerTemplate"][field] for field in given} == given
-
-
-async def test_a_role_gets_the_rules_of_the_templates(upstream):
-    assert await refusal(upstream, disaggregated_set(), DISAGGREGATED_SETS) is None
-    empty = disaggregated_set(role("prefill"), role("decode", leaderTemplate={}))
-    assert "spec.containers must not be empty" in await refusal(upstream, empty, DISAGGREGATED_SETS)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cache
 
 from covey.api.kinds.disaggregatedset.schema import DISAGGREGATED_SET_SCHEMA, ROLE_SCALER_SCHEMA
+from covey.api.kinds.leaderworkerset.rules import with_rules
 from covey.api.kinds.leaderworkerset.schema import LEADER_WORKER_SET_SCHEMA
 from covey.api.objects import Obj, clone, dig, name_of
 from covey.api.resources import (
@@ -39,14 +40,18 @@ def _definition(resource: Resource, schema: Obj, subresources: Obj, columns: lis
 
 
 def leader_worker_set_crd() -> Obj:
-    """Returns the definition that both embedded covey and real Kubernetes use."""
+    """Returns the definition that the operator installs on real Kubernetes."""
+    return _leader_worker_set_crd(with_rules(LEADER_WORKER_SET_SCHEMA))
+
+
+def _leader_worker_set_crd(schema: Obj) -> Obj:
     scale = {**_SCALE, "labelSelectorPath": ".status.hpaPodSelector"}
     columns = [
         {"name": "Ready", "type": "integer", "jsonPath": ".status.readyReplicas"},
         {"name": "Desired", "type": "integer", "jsonPath": ".spec.replicas"},
         {"name": "Up-to-date", "type": "integer", "jsonPath": ".status.updatedReplicas"},
     ]
-    return _definition(LEADER_WORKER_SETS, LEADER_WORKER_SET_SCHEMA, {"status": {}, "scale": scale}, columns)
+    return _definition(LEADER_WORKER_SETS, schema, {"status": {}, "scale": scale}, columns)
 
 
 def disaggregated_set_crds() -> list[Obj]:
@@ -72,7 +77,7 @@ def fault_crd() -> Obj:
 
 
 def preinstalled_crds() -> list[Obj]:
-    return [leader_worker_set_crd(), *disaggregated_set_crds(), fault_crd()]
+    return [_leader_worker_set_crd(LEADER_WORKER_SET_SCHEMA), *disaggregated_set_crds(), fault_crd()]
 
 
 def keeps_its_spec(crd: Obj) -> bool:

@@ -1,10 +1,12 @@
-"""The CEL rules that relate a LeaderWorkerSet's name, replicas, size and rollout limits to one another.
+"""What the definition refuses on real Kubernetes beyond `schema.py`: as much of `validation.py` as fits.
 
-Kubernetes runs a rule on every write, those of `scale` and `status` included, which upstream's webhook never
-sees. So a rule is checked at creation, and later only when a field that it reads changes, `replicas` aside.
+The embedded cluster runs `validation.py` itself, so the definition that it stores has none of this.
 """
 
-from covey.api.objects import Obj
+from typing import Any
+
+from covey.api.objects import Obj, clone
+from covey.api.schema_builders import struct
 
 #: The controller reads a group whole.
 MAX_GROUP_SIZE = 10_000
@@ -15,6 +17,11 @@ _SURGE, _UNAVAILABLE = f"{_ROLLING}.maxSurge", f"{_ROLLING}.maxUnavailable"
 
 
 def _rule(holds: str, path: str, message: str, *unless_unchanged: str) -> Obj:
+    """A rule on the whole set, checked at creation and whenever one of the fields named last changes.
+
+    Kubernetes runs it on every write, those of `scale` and `status` included, which upstream's webhook never
+    sees. So `replicas` is never among those fields.
+    """
     same = (f"oldSelf.value().{field} == self.{field}" for field in unless_unchanged)
     rule = f"{' && '.join(('oldSelf.hasValue()', *same))} || {holds}"
     return {"rule": rule, "optionalOldSelf": True, "message": message} | (
@@ -35,7 +42,7 @@ _LONGEST_NAME = (
     f"(self.{_SIZE} > 1 ? 1 + size(string(self.{_SIZE} - 1)) : 0)"
 )
 
-SET_RULES = [
+_SET_RULES = [
     _rule(
         "self.metadata.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')",
         "",
@@ -66,3 +73,59 @@ SET_RULES = [
         *(_SURGE, _UNAVAILABLE),
     ),
 ]
+
+
+def _open(description: str, properties: Obj, *rules: tuple[str, str], **keywords: Any) -> Obj:
+    """An object that keeps the fields that it does not declare. Optional ones must be nullable to be kept."""
+    return struct(description, properties, *rules, **keywords) | {
+        "x-kubernetes-preserve-unknown-fields": True
+    }
+
+
+_ANY = {"x-kubernetes-preserve-unknown-fields": True}
+_LABEL = {"type": "string", "maxLength": 63, "pattern": "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"}
+_CONTAINER = _open(
+    "A Container.", {"name": _LABEL, "image": {"type": "string", "minLength": 1}}, required=["name", "image"]
+)
+_POD_SPEC = _open(
+    "A PodSpec.",
+    {
+        "containers": {"type": "array", "items": _CONTAINER},
+        "initContainers": {"type": "array", "items": _CONTAINER, "nullable": True},
+        "restartPolicy": {"type": "string", "nullable": True},
+    },
+    ("!has(self.restartPolicy) || self.restartPolicy in ['', 'Always']", "restartPolicy must be Always"),
+)
+_CLAIM_SPEC = _open(
+    "A PersistentVolumeClaimSpec.",
+    {
+        "accessModes": {"type": "array", "items": {"type": "string"}, "minItems": 1},
+        "resources": _open(
+            "What the volume needs.",
+            {"requests": _open("Its size.", {"storage": _ANY}, required=["storage"])},
+            required=["requests"],
+        ),
+    },
+    required=["accessModes", "resources"],
+)
+_CLAIM = _open(
+    "A PersistentVolumeClaim.",
+    {
+        "metadata": _open("Its name is the volume's.", {"name": _LABEL}, required=["name"]),
+        "spec": _CLAIM_SPEC,
+    },
+    ("has(self.spec)", "spec is required"),
+    required=["metadata"],
+)
+
+
+def with_rules(schema: Obj) -> Obj:
+    """Returns a schema that refuses more, and stores what it accepts exactly as `schema` does."""
+    stricter: Obj = clone(schema) | {"x-kubernetes-validations": _SET_RULES}
+    group = stricter["properties"]["spec"]["properties"]["leaderWorkerTemplate"]["properties"]
+    has_containers = "has(self.spec) && has(self.spec.containers) && size(self.spec.containers) > 0"
+    for field in ("leaderTemplate", "workerTemplate"):
+        rule = has_containers, "spec.containers must not be empty"
+        group[field] = _open(group[field]["description"], {"spec": _POD_SPEC}, rule)
+    group["volumeClaimTemplates"]["items"] = _CLAIM
+    return stricter

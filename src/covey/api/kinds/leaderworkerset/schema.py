@@ -1,13 +1,10 @@
 """The OpenAPI schema of a LeaderWorkerSet.
 
 On real Kubernetes covey runs no webhook, so the schema holds every default, and CEL rules that refuse what
-the controller cannot handle. Of the templates it declares only the few fields that it checks, which keeps it
-small. `validation.py` checks the same and more, and the embedded cluster runs that in place of the rules.
+the controller cannot handle. It leaves the templates open, which keeps it to a few kilobytes.
+`rules.py` adds to it for real Kubernetes.
 """
 
-from typing import Any
-
-from covey.api.kinds.leaderworkerset.rules import SET_RULES
 from covey.api.objects import Obj
 from covey.api.schema_builders import CONDITIONS, OBSERVED_GENERATION, choice, count, struct
 
@@ -26,53 +23,8 @@ def _count_or_percent(description: str, default: int) -> Obj:
     }
 
 
-def _open(description: str, properties: Obj, *rules: tuple[str, str], **keywords: Any) -> Obj:
-    """An object that keeps the fields that it does not declare. Optional ones must be nullable to be kept."""
-    return struct(description, properties, *rules, **keywords) | {
-        "x-kubernetes-preserve-unknown-fields": True
-    }
-
-
-_ANY = {"x-kubernetes-preserve-unknown-fields": True}
-_LABEL = {"type": "string", "maxLength": 63, "pattern": "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"}
-_CONTAINER = _open(
-    "A Container.", {"name": _LABEL, "image": {"type": "string", "minLength": 1}}, required=["name", "image"]
-)
-_POD_SPEC = _open(
-    "A PodSpec.",
-    {
-        "containers": {"type": "array", "items": _CONTAINER},
-        "initContainers": {"type": "array", "items": _CONTAINER, "nullable": True},
-        "restartPolicy": {"type": "string", "nullable": True},
-    },
-    ("!has(self.restartPolicy) || self.restartPolicy in ['', 'Always']", "restartPolicy must be Always"),
-)
-_CLAIM_SPEC = _open(
-    "A PersistentVolumeClaimSpec.",
-    {
-        "accessModes": {"type": "array", "items": {"type": "string"}, "minItems": 1},
-        "resources": _open(
-            "What the volume needs.",
-            {"requests": _open("Its size.", {"storage": _ANY}, required=["storage"])},
-            required=["requests"],
-        ),
-    },
-    required=["accessModes", "resources"],
-)
-_CLAIM = _open(
-    "A PersistentVolumeClaim.",
-    {
-        "metadata": _open("Its name is the volume's.", {"name": _LABEL}, required=["name"]),
-        "spec": _CLAIM_SPEC,
-    },
-    ("has(self.spec)", "spec is required"),
-    required=["metadata"],
-)
-
-
 def _template(description: str) -> Obj:
-    has_containers = "has(self.spec) && has(self.spec.containers) && size(self.spec.containers) > 0"
-    return _open(description, {"spec": _POD_SPEC}, (has_containers, "spec.containers must not be empty"))
+    return {"type": "object", "description": description, "x-kubernetes-preserve-unknown-fields": True}
 
 
 _GROUP = struct(
@@ -105,7 +57,7 @@ _GROUP = struct(
         "volumeClaimTemplates": {
             "type": "array",
             "description": "Claims to make for each pod. They outlive a restart of the group.",
-            "items": _CLAIM,
+            "items": _template("A PersistentVolumeClaim."),
         },
         "persistentVolumeClaimRetentionPolicy": struct(
             "When the claims are deleted.",
@@ -182,8 +134,8 @@ _STATUS = struct(
     },
 )
 
-LEADER_WORKER_SET_SCHEMA: Obj = struct(
+LEADER_WORKER_SET_SCHEMA = struct(
     "Replicated groups of pods, each a leader and its workers, that start, restart and roll out together.",
     {"spec": _SPEC, "status": _STATUS},
     required=["spec"],
-) | {"x-kubernetes-validations": SET_RULES}
+)
