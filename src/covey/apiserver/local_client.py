@@ -11,7 +11,7 @@ from covey.api.errors import ApiError, BadRequest, Expired, MethodNotAllowed, no
 from covey.api.objects import Key, Obj, dig, key_of, name_of
 from covey.api.resources import CRDS, Resource
 from covey.api.selectors import EVERYTHING, Scope
-from covey.api.verbs import PLAIN_WRITE, EventType, Listing, PatchType, Propagation, WriteOptions
+from covey.api.verbs import PLAIN_WRITE, EventType, Listing, PatchType, Propagation, Transform, WriteOptions
 from covey.apiserver.admission.attributes import Attributes
 from covey.apiserver.auth.credentials import Credentials
 from covey.apiserver.auth.tokens import Tokens
@@ -111,10 +111,13 @@ class LocalClient:
         obj = to_served_version(target.resource, obj)
         return scale.scale_of(target.resource, obj) if subresource == "scale" else obj
 
-    async def list(self, resource: Resource, scope: Scope = EVERYTHING) -> Listing:
+    async def list(
+        self, resource: Resource, scope: Scope = EVERYTHING, transform: Transform | None = None
+    ) -> Listing:
         resource = self.served_resources.resolve(resource)
         cache, scope = self.watch_cache_for(resource, scope)
-        return Listing([to_served_version(resource, obj) for obj in cache.select(scope)], self.store.revision)
+        items = [to_served_version(resource, obj) for obj in cache.select(scope)]
+        return Listing([transform(obj) for obj in items] if transform else items, self.store.revision)
 
     async def watch(self, resource: Resource, scope: Scope, since: int, on_event: OnEvent) -> None:
         resource = self.served_resources.resolve(resource)
