@@ -2,6 +2,7 @@
 
 On real Kubernetes covey runs no webhook, so the schema holds every default, and CEL rules that refuse what
 the controller cannot handle. It leaves the templates open, which keeps it to a few kilobytes.
+`rules.py` adds to it for real Kubernetes.
 """
 
 from covey.api.objects import Obj
