@@ -1,0 +1,26 @@
+"""One Kubernetes with three real nodes, which runs deploy/. Its tests run beside the control plane."""
+
+import pytest
+
+from tests.support.kubernetes import kubernetes
+from tests.support.programs import program
+from tests.upstream.node.deploy import deploy
+from tests.upstream.node.host_requirements import empty_network, require_a_host_for_a_kubelet
+from tests.upstream.node.pod_namespace import open_pod_namespace
+from tests.upstream.nodes.machines import Machines
+
+
+@pytest.fixture(scope="package")
+def machines(tmp_path_factory):
+    require_a_host_for_a_kubelet()
+    for name in ("etcdctl", "iptables-save"):
+        program(name)
+    with empty_network(), kubernetes(tmp_path_factory.mktemp("nodes"), "--nodes") as kubeconfig:
+        deploy(kubeconfig, tmp_path_factory.mktemp("overlay"))
+        yield Machines(kubeconfig)
+
+
+@pytest.fixture
+async def site(machines):
+    async with open_pod_namespace(machines.kubeconfig) as opened:
+        yield opened
