@@ -6,7 +6,7 @@ from typing import Any, Protocol
 from covey.api.objects import Key, Obj
 from covey.api.resources import Resource
 from covey.api.selectors import EVERYTHING, Scope
-from covey.api.verbs import PLAIN_WRITE, EventType, Listing, PatchType, Propagation, WriteOptions
+from covey.api.verbs import PLAIN_WRITE, EventType, Listing, PatchType, Propagation, Transform, WriteOptions
 
 OnEvent = Callable[[EventType, Obj], None]
 
@@ -20,7 +20,11 @@ class Client(Protocol):
 
     async def get(self, resource: Resource, key: Key, subresource: str = "") -> Obj: ...
 
-    async def list(self, resource: Resource, scope: Scope = EVERYTHING) -> Listing: ...
+    async def list(
+        self, resource: Resource, scope: Scope = EVERYTHING, transform: Transform | None = None
+    ) -> Listing:
+        """With a `transform`, only one page of whole objects is held at a time. Such a list raises `Expired`
+        if its next page has."""
 
     async def watch(self, resource: Resource, scope: Scope, since: int, on_event: OnEvent) -> None:
         """Report each change after revision `since`, in order. Returns when the server ends the watch,

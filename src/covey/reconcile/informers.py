@@ -2,13 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from typing import TypeVar, cast
 
 from covey.api.errors import ApiError, Expired
 from covey.api.objects import Key, Obj, key_of, labels_of, namespace_of, resource_version_of
 from covey.api.resources import Resource
 from covey.api.selectors import EVERYTHING, Op, Scope, Selector
-from covey.api.verbs import EventType, Listing
+from covey.api.verbs import EventType, Listing, Transform
 from covey.client.interface import Client
 from covey.reconcile.workqueue import backoff
 
@@ -17,6 +18,9 @@ log = logging.getLogger(__name__)
 #: Called with (old, new). `old` is None for an added object, and `new` is None for a deleted one.
 Handler = Callable[[Obj | None, Obj | None], None]
 Indexer = Callable[[Obj], Iterable[Hashable]]
+_Json = TypeVar("_Json")
+#: The keys under each value. A lone key is in a tuple, which takes a fifth of a dict's memory.
+_Index = dict[Hashable, tuple[Key] | dict[Key, None]]
 
 
 def by_namespace(obj: Obj) -> Iterable[Hashable]:
@@ -38,15 +42,24 @@ def by_label(obj: Obj) -> Iterable[Hashable]:
 
 
 class Informer:
-    """The cache of one resource and scope. It is client-go's Reflector, Indexer and Lister in one."""
+    """The cache of one resource and scope. It is client-go's Reflector, Indexer and Lister in one.
 
-    def __init__(self, client: Client, resource: Resource, scope: Scope = EVERYTHING) -> None:
+    With a `transform`, it caches what that keeps of each object."""
+
+    def __init__(
+        self,
+        client: Client,
+        resource: Resource,
+        scope: Scope = EVERYTHING,
+        transform: Transform | None = None,
+    ) -> None:
         self.resource = resource
         self.scope = scope
         self.synced = asyncio.Event()
         self._client = client
+        self._transform = transform
         self._objects: dict[Key, Obj] = {}
-        self._indexes: dict[Indexer, dict[Hashable, dict[Key, None]]] = {}
+        self._indexes: dict[Indexer, _Index] = {}
         self._handlers: list[Handler] = []
         self._resource_version = 0
 
@@ -94,8 +107,7 @@ class Informer:
         while True:
             try:
                 if must_list:
-                    cached = dict(self._objects)
-                    self._replace(await self._client.list(self.resource, self.scope), cached)
+                    await self._list_and_replace()
                     must_list = False
                     self.synced.set()
                 before = self._resource_version
@@ -108,6 +120,16 @@ class Informer:
                 log.warning("watching %s: %s", self.resource.id, error)
             await asyncio.sleep(backoff(failures, first=0.02, most=3))
 
+    async def _list_and_replace(self) -> None:
+        cached = dict(self._objects)
+        if (transform := self._transform) is None:
+            return self._replace(await self._client.list(self.resource, self.scope), cached)
+
+        def keep(obj: Obj) -> Obj:  # without reuse, a relist would hold the cache twice
+            return _reuse_unchanged(cached.get(key_of(obj)), transform(obj))
+
+        return self._replace(await self._client.list(self.resource, self.scope, keep), cached)
+
     def _on_event(self, kind: EventType, obj: Obj) -> None:
         self._resource_version = resource_version_of(obj)
         if kind is not EventType.BOOKMARK:
@@ -118,7 +140,8 @@ class Informer:
         later writes that were recorded while the list was on its way are kept."""
         self._resource_version = listing.revision
         listed = {key_of(obj): obj for obj in listing.items}
-        for key, obj in list(self._objects.items()):
+        for key in list(self._objects):
+            obj = self._objects[key]
             if obj is not cached_before.get(key) and resource_version_of(obj) > listing.revision:
                 listed[key] = obj
             elif key not in listed:
@@ -131,6 +154,8 @@ class Informer:
         """Apply a change, unless `record_write` has already cached a later version of the object."""
         key = key_of(obj)
         old = self._objects.get(key)
+        if self._transform:
+            obj = _reuse_unchanged(old, self._transform(obj))
         if old is None:
             if not deleted:
                 self._set_and_notify(key, None, obj)
@@ -159,7 +184,7 @@ class Informer:
             except Exception:  # one faulty handler must not starve the others
                 log.exception("handling %s %s", self.resource.id, key)
 
-    def _index(self, indexer: Indexer) -> dict[Hashable, dict[Key, None]]:
+    def _index(self, indexer: Indexer) -> _Index:
         index = self._indexes.get(indexer)
         if index is None:
             index = self._indexes[indexer] = {}
@@ -168,31 +193,44 @@ class Informer:
         return index
 
 
-def _reindex(
-    index: dict[Hashable, dict[Key, None]], key: Key, before: Iterable[Hashable], after: Iterable[Hashable]
-) -> None:
+def _reuse_unchanged(old: _Json | None, new: _Json) -> _Json:
+    """Returns a value equal to `new`, made of the parts of `old` that have not changed."""
+    if old == new:
+        return old
+    if isinstance(old, dict) and isinstance(new, dict):
+        return cast(_Json, {name: _reuse_unchanged(old.get(name), value) for name, value in new.items()})
+    return new
+
+
+def _reindex(index: _Index, key: Key, before: Iterable[Hashable], after: Iterable[Hashable]) -> None:
     if before == after:
         return
     for value in set(before):
-        del index[value][key]
-        if not index[value]:
+        keys = index[value]
+        if isinstance(keys, dict) and len(keys) > 1:
+            del keys[key]
+        else:
             del index[value]
     for value in after:
-        index.setdefault(value, {})[key] = None
+        if isinstance(found := index.get(value), dict):
+            found[key] = None
+        else:
+            index[value] = dict.fromkeys((*found, key)) if found else (key,)
 
 
 class SharedInformerFactory:
     """Shares one informer for each resource and scope, like client-go's `SharedInformerFactory`."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, transforms: Mapping[Resource, Transform] | None = None) -> None:
         self._client = client
+        self.transforms = transforms or {}
         self._informers: dict[Resource, dict[Scope, Informer]] = {}
         self._group: asyncio.TaskGroup | None = None
 
     def of(self, resource: Resource, scope: Scope = EVERYTHING) -> Informer:
         scoped = self._informers.setdefault(resource, {})
         if scope not in scoped:
-            scoped[scope] = Informer(self._client, resource, scope)
+            scoped[scope] = Informer(self._client, resource, scope, self.transforms.get(resource))
             self._start(scoped[scope])
         return scoped[scope]
 
