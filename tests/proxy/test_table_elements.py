@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from covey.api.affinity_annotations import Affinity
 from covey.api.objects import Key
 from covey.proxy import table_layout as layout
+from covey.proxy.chain_pool import ChainPool
 from covey.proxy.endpoint_choice import (
     NODE_NAME,
     NODE_ZONE,
@@ -183,3 +184,13 @@ def test_elements_grow_with_label_sets_and_a_change_touches_only_its_service():
     assert not update.scripts
     assert 0 < len(update.changes) <= 3 * (8 + 1)
     assert all(isinstance(change.new, bytes) for change in update.changes)
+
+
+def test_a_nodes_table_lets_packets_in_only_once_every_other_chain_has_its_rules():
+    pool = ChainPool(embedded=False)
+    class_, round_robin = layout.class_name(pool.allocate_class()), pool.allocate_round_robin("TCP", 1)
+    *earlier, last = map(layout.rules_by_chain, pool.finish_update()[0])
+    assert last.keys() == {"nat_prerouting", "nat_output", "filter_prerouting", "filter_output"}
+    assert {class_, round_robin.chain, "route"} <= set().union(*earlier)
+    assert last.keys().isdisjoint(set().union(*earlier))
+    assert pool.finish_update() == ([], [])

@@ -14,7 +14,10 @@ class ChainPool:
     """Hands out round-robin chains and client classes, and collects the scripts that create them."""
 
     def __init__(self, *, embedded: bool) -> None:
-        self._scripts = [layout.base_table(embedded=embedded)]
+        base, entry = layout.base_table(embedded=embedded), layout.entry_chains(embedded=embedded)
+        # A node's flushed table keeps its elements. Packets let in before every chain has its rules again
+        # would fall through their class's, to the wrong tier.
+        self._scripts, self._last_scripts = ([base + entry], []) if embedded else ([base], [entry])
         self._new_maps = [*layout.BASE_MAPS, layout.SERVICES, layout.fallback_name(layout.SERVICES)]
         self._new_maps += () if embedded else layout.NODE_SETS
         self._free_round_robins: dict[tuple[str, int], list[RoundRobinChain]] = {}
@@ -72,6 +75,7 @@ class ChainPool:
         for round_robin in self._released_round_robins:
             self._free_round_robins[round_robin.protocol, round_robin.size].append(round_robin)
         self._free_classes += self._released_classes
-        work = self._scripts, self._new_maps
+        work = self._scripts + self._last_scripts, self._new_maps
+        self._last_scripts = []
         self._scripts, self._new_maps, self._released_round_robins, self._released_classes = [], [], [], []
         return work

@@ -74,12 +74,6 @@ def rules_by_chain(script: str) -> Counter[str]:
 
 def base_table(*, embedded: bool) -> str:
     """Renders the maps and chains that exist whatever the Services are."""
-    # What is still addressed to a Service after translation has no endpoint.
-    unserved = (
-        f"ip daddr {SERVICE_CIDR} ip daddr != {{ {API_IP}, {DNS_IP} }}"
-        if embedded
-        else f"ip daddr @{CLUSTER_IPS}"
-    )
     hairpin = f"ct original ip daddr @{CLUSTER_IPS} ip saddr . ip daddr @{HAIRPINS}"
     # The host chose its address for the route to the cluster IP, and an endpoint may have no way back to it.
     from_host = f"ct original ip daddr @{CLUSTER_IPS} fib saddr type local"
@@ -113,6 +107,18 @@ def base_table(*, embedded: bool) -> str:
             hook="nat hook postrouting priority 99",
         ),
     ]
+    return maps + ("" if embedded else _wait_chain()) + "".join(chains)
+
+
+def entry_chains(*, embedded: bool) -> str:
+    """Renders the chains through which packets enter the table."""
+    # What is still addressed to a Service after translation has no endpoint.
+    unserved = (
+        f"ip daddr {SERVICE_CIDR} ip daddr != {{ {API_IP}, {DNS_IP} }}"
+        if embedded
+        else f"ip daddr @{CLUSTER_IPS}"
+    )
+    chains = []
     for hook in ("prerouting", "output"):
         # A nat chain sees only a connection's first packet, and the host's own do not pass prerouting.
         wait = [f"ip daddr @{AFFINITY_IPS} jump wait"] if hook == "prerouting" and not embedded else []
@@ -126,7 +132,7 @@ def base_table(*, embedded: bool) -> str:
             _chain(f"raw_{hook}", f"ip {side} {DNS_IP} notrack", hook=f"filter hook {hook} priority -300")
             for hook, side in (("prerouting", "daddr"), ("output", "saddr"))
         ]
-    return maps + ("" if embedded else _wait_chain()) + "".join(chains)
+    return "".join(chains)
 
 
 def _wait_chain() -> str:
