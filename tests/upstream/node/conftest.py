@@ -1,11 +1,17 @@
 """One Kubernetes with a real node, which runs deploy/. Its tests run in the node's network namespace."""
 
+import json
+import os
+import shutil
+import subprocess
+import sys
+
 import pytest
 
 from covey import Cluster
-from tests.support.command import covey
+from tests.support.command import COVEY, covey
 from tests.support.kubernetes import kubernetes
-from tests.upstream.node.deploy import check_logs, deploy
+from tests.support.programs import ROOT, program
 from tests.upstream.node.host_requirements import empty_network, require_a_host_for_a_kubelet
 from tests.upstream.node.pod_namespace import open_pod_namespace
 
@@ -19,7 +25,45 @@ def node_kubeconfig(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def deployed(node_kubeconfig, tmp_path_factory):
-    deploy(node_kubeconfig, tmp_path_factory.mktemp("overlay"))
+    """deploy/ as it is, except that this checkout and the machine's Python stand in for the image."""
+    overlay = tmp_path_factory.mktemp("overlay")
+    shutil.copytree(ROOT / "deploy", overlay / "deploy")
+    kustomization = {
+        "resources": ["deploy"],
+        "images": [{"name": "covey", "newName": "busybox", "newTag": "latest"}],
+        "patches": [
+            {"patch": json.dumps(_from_this_machine(kind, container))}
+            for kind, container in (("Deployment", "operator"), ("DaemonSet", "proxy"))
+        ],
+    }
+    (overlay / "kustomization.yaml").write_text(json.dumps(kustomization))
+
+    def kubectl(*args):
+        argv = [program("kubectl"), f"--kubeconfig={node_kubeconfig}", *args]
+        return subprocess.run(argv, env={**os.environ, "HOME": str(overlay)}, text=True).returncode
+
+    assert kubectl("apply", "--warnings-as-errors", "-k", overlay) == 0
+    if kubectl("-n=covey-system", "rollout", "status", "deployments,daemonsets", "--timeout=120s"):
+        kubectl("-n=covey-system", "describe", "pods")
+        pytest.fail("deploy/ did not start")
+
+
+def _from_this_machine(kind, container):
+    wanted = ("/usr", "/lib", "/lib64", "/etc/protocols", sys.base_prefix, sys.prefix, str(ROOT / "src"))
+    paths = {f"host-{n}": path for n, path in enumerate(dict.fromkeys(filter(os.path.exists, wanted)))}
+    changes = {
+        "name": container,
+        "command": [COVEY],
+        "env": [{"name": "PATH", "value": "/usr/sbin:/usr/bin"}],
+        "volumeMounts": [{"name": name, "mountPath": path, "readOnly": True} for name, path in paths.items()],
+    }
+    volumes = [{"name": name, "hostPath": {"path": path}} for name, path in paths.items()]
+    return {
+        "apiVersion": "apps/v1",
+        "kind": kind,
+        "metadata": {"name": f"covey-{container}", "namespace": "covey-system"},
+        "spec": {"template": {"spec": {"containers": [changes], "volumes": volumes}}},
+    }
 
 
 @pytest.fixture(scope="package")
@@ -34,7 +78,12 @@ def embedded_kubeconfig(node_kubeconfig):
 async def real(node_kubeconfig, deployed):
     async with open_pod_namespace(node_kubeconfig) as site:
         yield site
-        await check_logs(site)
+        logs = await site.served.kubectl(
+            "logs", "-n", "covey-system", "-l", "app.kubernetes.io/name", "--tail=-1", "--ignore-errors"
+        )
+    print(logs.stdout)
+    assert "forbidden: User" not in logs.stdout
+    assert " ERROR " not in logs.stdout
 
 
 @pytest.fixture

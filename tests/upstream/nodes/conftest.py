@@ -4,9 +4,9 @@ import pytest
 
 from tests.support.kubernetes import kubernetes
 from tests.support.programs import program
-from tests.upstream.node.deploy import deploy
 from tests.upstream.node.host_requirements import empty_network, require_a_host_for_a_kubelet
 from tests.upstream.node.pod_namespace import open_pod_namespace
+from tests.upstream.nodes.deploy import deploy
 from tests.upstream.nodes.machines import Machines
 
 

@@ -8,9 +8,10 @@ import pytest_asyncio
 from covey.api.objects import Key
 from covey.api.resources import NODES, PODS
 from covey.api.well_known import AFFINITY
-from tests.upstream.node.deploy import check_logs
+from covey.proxy.table_layout import WAIT_SECONDS
 from tests.upstream.node.pod_namespace import eventually_equals, open_pod_namespace, service
 from tests.upstream.nodes.connections import REFUSED, cluster_ip, get, pod_on, responders, wait_for_tier
+from tests.upstream.nodes.deploy import check_logs
 from tests.upstream.nodes.machines import HOSTNAME, ZONE, ZONES
 
 pytestmark = [pytest.mark.timeout(400), pytest.mark.asyncio(loop_scope="module")]
@@ -54,7 +55,7 @@ async def kube_proxy_mode(request, machines, web):
 
     if request.param == "iptables":
         await switch("iptables")
-    yield
+    yield request.param
     if request.param == "iptables":
         await switch("nftables")
 
@@ -112,6 +113,22 @@ async def test_the_same_node_then_the_same_zone_then_anywhere(web, reaches):
     finally:
         for name in VERSIONS:
             await label(web, PODS, name, app="web")
+
+
+async def test_a_pods_first_connections_honour_its_labels(web, reaches, kube_proxy_mode):
+    await reaches("client", "version", "web-2")
+    name, address = f"eager-{kube_proxy_mode}", await cluster_ip(web, "version")
+    eager = pod_on("node-0", name, {"version": "b"})
+    command = eager["spec"]["containers"][0]["command"]
+    now = "$(cut -d' ' -f1 /proc/uptime)"
+    call = f'echo "$(timeout 60 wget -qO- {address}:8000)" $began {now} >>/tmp/calls'
+    command[-1] = f"began={now}; for n in 1 2 3 4 5 6; do {call} & done; {command[-1]}"
+    await web.apply(eager)
+    await eventually_equals(lambda: web.sh(name, "wc -l </tmp/calls"), "6\n")
+    for answer, began, ended in map(str.split, (await web.sh(name, "cat /tmp/calls")).splitlines()):
+        print(answer, began, ended)
+        # On a machine so busy that the pod stays unknown for the whole wait, any endpoint may answer.
+        assert answer in ({"web-2"} if float(ended) - float(began) < WAIT_SECONDS else VERSIONS)
 
 
 async def test_a_host_network_client_has_its_nodes_labels(web, machines):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from covey.api.objects import is_terminating, name_of, uid_of
+from covey.api.objects import is_terminating, uid_of
 from covey.api.pods import node_of
 from covey.api.well_known import AFFINITY, TOLERATE_UNREADY
 from covey.controllers.common.sets.members import is_gated
@@ -51,8 +51,10 @@ async def test_a_group_spans_nodes_and_a_drain_moves_all_of_it(site, machines):
     )
 
     async def members_find_each_other():
-        await eventually_equals(lambda: site.sh("x-0-1", "wget -T5 -qO- $LWS_LEADER_ADDRESS:8000"), "x-0\n")
-        await eventually_equals(lambda: site.sh("x-0", "wget -T5 -qO- x-0-1.x-0:8000"), "x-0-1\n")
+        await eventually_equals(
+            lambda: site.sh("x-0-1", "timeout 5 wget -qO- $LWS_LEADER_ADDRESS:8000"), "x-0\n"
+        )
+        await eventually_equals(lambda: site.sh("x-0", "timeout 5 wget -qO- x-0-1.x-0:8000"), "x-0-1\n")
 
     await eventually_equals(site.ready, group)
     await members_find_each_other()
@@ -67,33 +69,46 @@ async def test_a_group_spans_nodes_and_a_drain_moves_all_of_it(site, machines):
         await site.kubectl("uncordon", drained)
 
 
-async def test_a_lost_node(site, machines):
-    group = {"x-0", "x-0-1", "x-0-2"}
-    patience = {"key": "node.kubernetes.io/unreachable", "operator": "Exists", "effect": "NoExecute"}
-    impatient = server(WEB, affinity=ONE_TO_A_NODE, tolerations=[{**patience, "tolerationSeconds": 1}])
-    others = [pod_on(node, f"db-{node[-1]}", {"app": "db"}) for node in ("node-0", "node-2")]
-    zone = service("zone", {AFFINITY: ZONE}, selector={"app": "db"})
-    await site.apply(lws(replicas=1, size=3, workerTemplate=impatient), *others, zone, export=True)
-    await eventually_equals(site.ready, {*group, "db-0", "db-2"})
-    address = await cluster_ip(site, "zone")
-    await wait_for_tier(machines.node_network("node-0"), address, "db-0", "db-2")
-    old = {uid_of(site.pods()[name]) for name in group}
-    (stranded,) = (site.pods()[name] for name in group if node_of(site.pods()[name]) == "node-2")
+def group_on(name, leader, worker):
+    """A group of two, whose pods are evicted a second after their node is found unreachable."""
+    brief = {"key": "node.kubernetes.io/unreachable", "effect": "NoExecute", "tolerationSeconds": 1}
+    leader, worker = (
+        server(WEB, nodeSelector={HOSTNAME: node}, tolerations=[{**brief, "operator": "Exists"}])
+        for node in (leader, worker)
+    )
+    return lws(name, replicas=1, size=2, leaderTemplate=leader, workerTemplate=worker)
 
-    def members():
-        return {uid_of(pod): is_terminating(pod) for name, pod in site.pods().items() if name in group}
+
+async def test_a_lost_node(site, machines):
+    """node-2 takes with it one group's worker, another's leader, and half of a tier."""
+    members, db = {"x-0", "x-0-1", "y-0", "y-0-1"}, {"app": "db"}
+    await site.apply(
+        group_on("x", leader="node-0", worker="node-2"),
+        group_on("y", leader="node-2", worker="node-1"),
+        *(pod_on(f"node-{n}", f"db-{n}", db) for n in (0, 2)),
+        service("zone", {AFFINITY: ZONE}, selector=db),
+        export=True,
+    )
+    everything = {*members, "db-0", "db-2"}
+    await eventually_equals(site.ready, everything)
+    client, address = machines.node_network("node-0"), await cluster_ip(site, "zone")
+    await wait_for_tier(client, address, "db-0", "db-2")
+    old = {name: uid_of(site.pods()[name]) for name in members}
+
+    def stopping():
+        return {name for name, pod in site.pods().items() if is_terminating(pod) and uid_of(pod) == old[name]}
 
     try:
         await machines.set_link("node-2", "down")
         await machines.script("restart", "kube-controller-manager", *QUICK_TO_GIVE_UP)
-        await wait_for_tier(machines.node_network("node-0"), address, "db-0")
-        # The group stops, but its name stays taken while the stranded pod may still run.
-        await eventually_equals(lambda: all(members().values()), True)
-        assert uid_of(site.pods()[name_of(stranded)]) == uid_of(stranded)
-        await site.apply(service("later", {AFFINITY: HOSTNAME}, selector={"app": "db"}), export=True)
+        await wait_for_tier(client, address, "db-0")
+        # A pod that may still run keeps its name, and its group waits for it.
+        await eventually_equals(lambda: stopping() >= {"x-0", "x-0-1", "y-0"}, True)
+        await site.apply(service("later", {AFFINITY: HOSTNAME}, selector=db), export=True)
+        assert all(site.events.count(f"{name} created") == 1 for name in members)
     finally:
         await machines.set_link("node-2", "up")
         await machines.script("restart", "kube-controller-manager")
-    await wait_for_a_new_group(site, old, {*group, "db-0", "db-2"})
-    await wait_for_tier(machines.node_network("node-0"), address, "db-0", "db-2")
+    await wait_for_a_new_group(site, set(old.values()), everything)
+    await wait_for_tier(client, address, "db-0", "db-2")
     await wait_for_tier(machines.node_network("node-2"), await cluster_ip(site, "later"), "db-2")

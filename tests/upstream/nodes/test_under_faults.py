@@ -72,7 +72,8 @@ def traffic(web, machines, request, capsys):
         for network, tier in tiers.items():
             await wait_for_tier(network, address, *tier)
         assert await web.uids(PODS) == before
-        assert counts.new["served"] and counts.long_lived.total() == 2 * len(tiers)
+        assert counts.new["served"]
+        assert counts.long_lived.total() == 2 * len(tiers)
 
     return flow
 
@@ -150,6 +151,7 @@ async def test_a_flushed_table_is_written_again(machines, traffic):
         for node, verb in zip(ZONES, ("flush", "delete", "flush"), strict=True):
             await machines.run(node, "nft", verb, "table", "ip", "covey")
     assert counts.long_lived.keys() == {"served"}
+    assert not counts.new[OUTSIDE_TIER]
 
 
 async def test_the_api_server_restarts(machines, traffic):
