@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from covey.api.errors import CoveyError
-from covey.embedded.settings import Settings, parse_image_rule
+from covey.embedded.settings import Settings, add_rules, check_entrypoint_rules, parse_image_rule
 
 FORMAT_1 = (Path(__file__).parent / "formats/settings-1.json").read_bytes()
 
@@ -34,3 +34,13 @@ def test_unreadable_settings_name_the_cause(data, message):
 def test_an_image_rule_needs_both_sides(text):
     with pytest.raises(CoveyError, match="GLOB=TARGET"):
         parse_image_rule(text)
+
+
+@pytest.mark.parametrize("command", ["", " ", "''", "sh -c 'open", "a\0b"])
+def test_an_entry_point_must_be_a_command(command):
+    with pytest.raises(CoveyError, match="entry point for 'a' is not a command"):
+        check_entrypoint_rules([("a", command)])
+
+
+def test_added_rules_come_first_and_replace_those_of_their_glob():
+    assert add_rules([("b", "new")], [("a", "old"), ("b", "old")]) == (("b", "new"), ("a", "old"))

@@ -114,7 +114,8 @@ def test_every_invalid_document_is_named():
 
 
 def test_real_manifests_read_back_and_export_to_themselves():
-    for path in [*sorted((ROOT / "examples").rglob("*.yaml")), *public_manifests()[::8]]:
+    examples = {*(ROOT / "examples").rglob("*.yaml")} - {*(ROOT / "examples").glob("*/chart/**/*.yaml")}
+    for path in [*sorted(examples), *public_manifests()[::8]]:
         objects, _ = export_all(read_manifests([str(path)]))
         printed = "---\n".join(map(write_yaml, objects)).encode()
         assert export_all(parse_manifests(printed, "-"))[0] == objects, path

@@ -45,3 +45,6 @@ NODE_READY_CONDITION = {
     "reason": "KubeletReady",
     "message": "covey runs this node",
 }
+
+#: Where `covey status` asks an embedded cluster for the pods whose image has been replaced in the cache.
+STALE_PODS_ROUTE = "/covey.internal/stale-pods"

@@ -1,31 +1,83 @@
 """`covey down` stops a cluster."""
 
-from typing import Annotated
+from contextlib import suppress
+from typing import Annotated, Literal
 
 import typer
 
 from covey.cli.common import options
-from covey.cli.common.output import print_note
+from covey.cli.common.output import print_note, print_warning
 from covey.embedded.directory import ClusterDirectory
+
+_PODS_NAMED = 10
 
 
 def down(
     purge: Annotated[
         bool, typer.Option("--purge", help="Also remove DIR, with its state and volumes.")
     ] = False,
+    grace: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME|pod",
+            help="How long pods get after SIGTERM. pod: each one's own period, with preStop.  [default: 3s]",
+        ),
+    ] = None,
     dir: options.Dir = None,
 ) -> None:
-    """Stop every process of the cluster. State and volumes stay unless purged."""
+    """Stop every process of the cluster. State and volumes stay unless purged.
+
+    \b
+    Examples:
+      covey down --grace 60s
+      covey down --grace pod
+    """
     from covey.embedded.launcher import stop_cluster
     from covey.embedded.purge import remove_if_empty
 
-    directory = ClusterDirectory.at(dir)
+    directory, wanted = ClusterDirectory.at(dir), None if grace is None else _parse_grace(grace)
     if not directory.has_cluster():
         if purge:
             remove_if_empty(directory)  # a purge's last step
         print_note(f"There is no cluster in {directory.path}.")
         return
-    stop_cluster(directory, purge=purge)
+    _take_killed(directory)  # those of an earlier stop
+    stop_cluster(directory, purge=purge, grace=0 if wanted is None else _set_grace(directory, wanted))
+    if killed := _take_killed(directory):
+        more = f" and {len(killed) - _PODS_NAMED} more" if len(killed) > _PODS_NAMED else ""
+        remedy = "`covey down --grace 60s` waits longer, and `--grace pod` for each pod's own period"
+        if wanted is not None:
+            remedy = "a longer --grace gives them more time"
+        print_warning(
+            f"killed {', '.join(killed[:_PODS_NAMED])}{more}, which had not stopped in time; {remedy}"
+        )
     print_note(
         f"Stopped, and removed {directory.path}." if purge else "Stopped. `covey up` resumes this cluster."
     )
+
+
+def _parse_grace(text: str) -> float | Literal["pod"]:
+    try:
+        return "pod" if text == "pod" else options.parse_duration(text)
+    except typer.BadParameter:
+        raise typer.BadParameter(
+            f"{text!r} is not a time such as 60s, or pod", param_hint="--grace"
+        ) from None
+
+
+def _set_grace(directory: ClusterDirectory, grace: float | Literal["pod"]) -> float:
+    """Return the longest that a pod may take."""
+    from covey.embedded.connection import with_client
+    from covey.embedded.kubelet_requests import request_grace
+
+    if not directory.is_running():
+        return 0
+    return with_client(directory, lambda client: request_grace(client, grace))
+
+
+def _take_killed(directory: ClusterDirectory) -> list[str]:
+    keys = []
+    with suppress(OSError):
+        keys = directory.killed_list.read_text(errors="replace").splitlines()
+        directory.killed_list.unlink()
+    return sorted(key.removeprefix("default/") for key in keys)

@@ -13,6 +13,7 @@ from covey.cli.common.artifacts import Artifacts, artifacts_on_failure
 from covey.cli.common.cluster_flags import (
     ClockFaults,
     DiskFaults,
+    Entrypoints,
     FastProbes,
     Images,
     NetworkPolicy,
@@ -43,6 +44,7 @@ def run(
     nodes: Nodes = None,
     zones: Zones = None,
     images: Images = None,
+    entrypoints: Entrypoints = None,
     offline: Offline = None,
     simulate: Simulate = None,
     fast_probes: FastProbes = None,
@@ -64,6 +66,7 @@ def run(
 
     flags = given_flags(
         images,
+        entrypoints,
         nodes=nodes,
         zones=zones,
         offline=offline,
@@ -82,8 +85,8 @@ def run(
     ) as cluster_process:
         cluster_process.wait_until_serving()
         with artifacts_on_failure(cluster_process.directory, artifacts):
-            apply_documents(cluster_process.directory, documents, namespace)
-            wait_for_all(cluster_process.directory, options.seconds_to_wait(timeout))
+            applied = apply_documents(cluster_process.directory, documents, namespace)
+            wait_for_all(cluster_process.directory, options.seconds_to_wait(timeout), applied)
             raise typer.Exit(_run_command(cluster_process, command))
 
 

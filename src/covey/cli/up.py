@@ -10,6 +10,7 @@ from covey.cli.common import options
 from covey.cli.common.cluster_flags import (
     ClockFaults,
     DiskFaults,
+    Entrypoints,
     FastProbes,
     Images,
     NetworkPolicy,
@@ -23,6 +24,7 @@ from covey.cli.common.cluster_flags import (
     Zones,
     given_flags,
 )
+from covey.cli.common.host_warning import warn_of_host_change
 from covey.cli.common.manifests import apply_documents, read_documents, wait_for_all
 from covey.cli.common.output import print_note, print_result, print_warning
 from covey.embedded.directory import ClusterDirectory
@@ -43,6 +45,7 @@ def up(
     nodes: Nodes = None,
     zones: Zones = None,
     images: Images = None,
+    entrypoints: Entrypoints = None,
     offline: Offline = None,
     simulate: Simulate = None,
     fast_probes: FastProbes = None,
@@ -66,6 +69,7 @@ def up(
     seconds = options.seconds_to_wait(timeout, wait=wait)
     flags = given_flags(
         images,
+        entrypoints,
         nodes=nodes,
         zones=zones,
         offline=offline,
@@ -83,7 +87,9 @@ def up(
         cluster_process.wait_until_serving(needs_client=bool(documents) or wait or not detach)
         if warning := directory.unowned_data_warning():
             print_warning(warning)
-        for outcome in apply_documents(directory, documents, namespace):
+        warn_of_host_change(directory, cluster_process.host_change)
+        applied = apply_documents(directory, documents, namespace)
+        for outcome in applied:
             print_result(outcome)
         print_note(
             f"The cluster is up. For kubectl: export KUBECONFIG={shlex.quote(str(directory.kubeconfig))}"
@@ -100,5 +106,5 @@ def up(
             return
         cluster_process.detach()
     if wait:
-        wait_for_all(directory, seconds)
+        wait_for_all(directory, seconds, applied)
         print_note("Every workload is ready.")

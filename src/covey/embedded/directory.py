@@ -71,6 +71,14 @@ class ClusterDirectory:
         return self.path / "unowned.txt"
 
     @property
+    def killed_list(self) -> Path:
+        return self.path / "killed.txt"
+
+    @property
+    def host_record(self) -> Path:
+        return self.path / "host.json"
+
+    @property
     def _settings_file(self) -> Path:
         return self.path / "settings.json"
 

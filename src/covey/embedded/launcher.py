@@ -17,8 +17,9 @@ from typing import Any
 from covey.api.errors import CoveyError
 from covey.embedded.directory import ClusterDirectory, Lock
 from covey.embedded.doctor import require_programs
+from covey.embedded.host_change import host_change
 from covey.embedded.launcher_socket import receive_start_result, send_detach
-from covey.embedded.settings import check_image_rules
+from covey.embedded.settings import check_entrypoint_rules, check_image_rules
 from covey.linux.cgroups.host import in_scope, remove_recorded_cgroups
 from covey.linux.files import explain_full_disk
 from covey.linux.process_identity import ProcessIdentity
@@ -26,6 +27,7 @@ from covey.linux.process_identity import ProcessIdentity
 _START_SECONDS = 300  # a large store on a slow disk
 _STOP_SECONDS = 10
 _KILL_SECONDS = 60
+_MAX_GRACE_SECONDS = 2_000_000  # poll() takes 31 bits of milliseconds
 _POLL_SECONDS = 0.02  # only while another command is at work in the same directory
 
 
@@ -47,7 +49,10 @@ class ClusterProcess:
         the command of `covey run` joins.
         """
         check_image_rules(flags.get("images", ()))
+        check_entrypoint_rules(flags.get("entrypoints", ()))
         self.directory = directory
+        #: Read now, since the cluster replaces the record as it starts.
+        self.host_change = host_change(directory)
         options = [name for name, on in (("temporary", temporary), ("with-command", with_command)) if on]
         if snapshot is None:
             self.settings = replace(directory.settings(), **flags)
@@ -192,9 +197,9 @@ def _in_use(directory: ClusterDirectory) -> CoveyError:
     )
 
 
-def stop_cluster(directory: ClusterDirectory, *, purge: bool = False) -> None:
-    """Stop the cluster, and return once all of its processes have exited."""
-    lock = _stop_and_lock(directory)
+def stop_cluster(directory: ClusterDirectory, *, purge: bool = False, grace: float = 0) -> None:
+    """Stop the cluster, and return once all of its processes have exited. Its pods may take `grace` more."""
+    lock = _stop_and_lock(directory, _STOP_SECONDS + min(grace, _MAX_GRACE_SECONDS))
     try:
         remove_recorded_cgroups(directory.path)
         if purge and (lock is not None or directory.purge_marker.exists()):
@@ -208,13 +213,13 @@ def stop_cluster(directory: ClusterDirectory, *, purge: bool = False) -> None:
             os.close(lock)
 
 
-def _stop_and_lock(directory: ClusterDirectory) -> int | None:
+def _stop_and_lock(directory: ClusterDirectory, seconds: float) -> int | None:
     """Return the directory's lock, or None if there is no lock file. A cluster that is starting holds the
     lock before its process is on record, so this may have to wait for that."""
     began = time.monotonic()
     while True:
         if process := directory.last_process():
-            stopped = process.wait(_STOP_SECONDS, signal.SIGTERM)
+            stopped = process.wait(seconds, signal.SIGTERM)
             if not stopped and not process.wait(_KILL_SECONDS, signal.SIGKILL):
                 raise CoveyError(
                     f"process {process.pid} survives SIGKILL: it may be stuck on a disk or a mount"
@@ -224,7 +229,7 @@ def _stop_and_lock(directory: ClusterDirectory) -> int | None:
                 return lock
         except FileNotFoundError:
             return None
-        if time.monotonic() - began > (_STOP_SECONDS if process else _KILL_SECONDS):
+        if time.monotonic() - began > (seconds if process else _KILL_SECONDS):
             raise CoveyError(
                 f"the cluster in {directory.path} is out of reach: stop it from where it was started"
             )

@@ -6,15 +6,19 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from covey.api.well_known import API_IP, COMMAND_IP
 from covey.client.pod_streams import PodStreams
 from covey.embedded.directory import ClusterDirectory
+from covey.embedded.host_change import host_change, record_host
 from covey.embedded.network_policy import policy_agent
 from covey.embedded.settings import Settings
 from covey.reconcile.context import Component, Context
 
-_STOP_GRACE_SECONDS = 3
+if TYPE_CHECKING:
+    from covey.kubelet.kubelet import Kubelet
+
 _KUBEADM_TTL_SECONDS = 30
 
 Barrier = Callable[[], Awaitable[None]]
@@ -32,7 +36,7 @@ class NodeComponents:
     streams: PodStreams | None = None
     #: Returns once no pod's status describes containers from before the cluster restarted.
     resumed: Barrier = _no_wait
-    stop: Barrier = _no_wait
+    kubelet: "Kubelet | None" = None
     #: Returns once DNS, the proxy, partitions and policies reflect every write so far.
     network_settled: Barrier = _no_wait
     api_sockets: list[socket.socket] = field(default_factory=list)
@@ -82,6 +86,8 @@ async def real_node_components(
         if policies:
             await policies.settled()
 
+    change = host_change(directory)
+    record_host(directory)
     host_path = os.environ.get("PATH", os.defpath)
     os.environ["PATH"] = f"{host_path}:/usr/sbin:/sbin"  # nft is there, and most users' PATH omits it
     config = KubeletConfig(
@@ -94,6 +100,8 @@ async def real_node_components(
         host_searches=() if settings.offline else host_search_domains(),
         pod_max_pids=settings.pod_max_pids,
         clock_faults=settings.clock_faults,
+        entrypoints=settings.entrypoints,
+        host_change=change,
     )
     router = await Router.start()
     ttl = _KUBEADM_TTL_SECONDS if settings.strict else 0
@@ -132,12 +140,11 @@ async def real_node_components(
         command_namespaces = [os.open(f"/proc/self/ns/{kind}", os.O_RDONLY) for kind in ("user", "pid")]
         command_namespaces.append(os.dup(network.fileno()))
         network.close()
-    stop = partial(kubelet.stop, _STOP_GRACE_SECONDS)
     return NodeComponents(
         components,
         kubelet.streams,
         kubelet.resumed,
-        stop,
+        kubelet,
         network_settled,
         api_sockets,
         command_namespaces,

@@ -20,6 +20,7 @@ from covey.embedded import debug_request
 from covey.embedded.controllers import create_controllers
 from covey.embedded.data_reclaimer import DataReclaimer
 from covey.embedded.directory import ClusterDirectory
+from covey.embedded.kubelet_requests import KubeletRequests
 from covey.embedded.network_policy import record_enforcement
 from covey.embedded.node_components import real_node_components, simulated_node_components
 from covey.embedded.snapshot import request as snapshots
@@ -78,7 +79,9 @@ async def run_cluster(
         reclaiming = group.create_task(reclaimer.run(node.components))
         await _finish_starting(node.resumed(), client.store, stopping)
         admission.resuming = False
+        kubelet_requests = KubeletRequests(directory, node.kubelet)
         routes: PostRoutes = {
+            **kubelet_requests.routes,
             snapshots.ROUTE: partial(snapshots.serve_snapshot, directory),
             debug_request.ROUTE: partial(debug_request.serve_pid, node.streams),
             **timeline.routes,
@@ -86,7 +89,7 @@ async def run_cluster(
         async with serve(client, [listener, *node.api_sockets], node.streams, node.network_settled, routes):
             on_ready(node.command_namespaces)
             await stopping.wait()
-            await node.stop()
+            await kubelet_requests.stop_pods()
         running.cancel()
         reclaiming.cancel()
 

@@ -1,8 +1,10 @@
 """The cluster's settings, which settings.json keeps between runs."""
 
 import json
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from typing import Any
 
 from covey.api.errors import CoveyError
 
@@ -27,6 +29,8 @@ class Settings:
     strict: bool = False
     webhooks: bool = True
     network_policy: bool = True
+    #: The --entrypoint rules, as (glob, command). The first match wins.
+    entrypoints: tuple[tuple[str, str], ...] = ()
     #: Chosen at the first start and kept, so that a kubeconfig or a NodePort URL outlives a restart.
     api_port: int = 0
     address: str = ""
@@ -44,6 +48,13 @@ class Settings:
         return json.dumps({"format": FORMAT, **asdict(self)}, indent=2) + "\n"
 
     @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> "Settings":
+        """Earlier releases stored no entrypoints."""
+        stored = {"images": fields["images"], "entrypoints": fields.get("entrypoints", ())}
+        rules = {name: tuple((glob, value) for glob, value in pairs) for name, pairs in stored.items()}
+        return cls(**{**fields, **rules})
+
+    @classmethod
     def decode(cls, data: bytes, source: str) -> "Settings":
         try:
             fields = json.loads(data)
@@ -51,7 +62,7 @@ class Settings:
                 raise CoveyError(
                     f"{source} has format {found}, and this covey reads up to {FORMAT}: upgrade covey"
                 )
-            return cls(**{**fields, "images": tuple((glob, target) for glob, target in fields["images"])})
+            return cls.from_json(fields)
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise CoveyError(
                 f"{source} is damaged ({error!r}): mend it, or delete it to reset the flags"
@@ -63,6 +74,27 @@ def parse_image_rule(text: str) -> tuple[str, str]:
     if not glob or not target:
         raise CoveyError(f"--image takes GLOB=TARGET, such as '*/etcd:*=host', not {text!r}")
     return glob, target
+
+
+def parse_entrypoint_rule(text: str) -> tuple[str, str]:
+    glob, _, command = text.partition("=")
+    if not glob or not command:
+        raise CoveyError(f"--entrypoint takes GLOB=COMMAND, such as 'mongo:*=mongod', not {text!r}")
+    return glob, command
+
+
+def add_rules(new: Sequence[tuple[str, str]], old: Sequence[tuple[str, str]]) -> tuple[tuple[str, str], ...]:
+    """New rules come first, and replace old ones of the same glob."""
+    return (*new, *(rule for rule in old if rule[0] not in dict(new)))
+
+
+def check_entrypoint_rules(rules: Iterable[tuple[str, str]]) -> None:
+    for glob, command in rules:
+        try:
+            if not any(shlex.split(command)[:1]) or "\0" in command:
+                raise ValueError("it is empty, or has a NUL byte")
+        except ValueError as error:
+            raise CoveyError(f"the entry point for {glob!r} is not a command: {error}") from None
 
 
 def check_image_rules(rules: Iterable[tuple[str, str]]) -> None:

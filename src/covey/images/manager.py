@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -53,7 +53,7 @@ class ImageManager:
             record.manifest, config, lambda step: on_progress(f'Unpacking image "{name}": {step}')
         )
         return Image(
-            id=f"{reference.repository}@{record.digest}" if record.digest else record.manifest.config.digest,
+            id=_image_id(reference, record),
             layers=tuple(layers),
             entrypoint=config.entrypoint,
             cmd=config.cmd,
@@ -63,6 +63,14 @@ class ImageManager:
             stop_signal=config.stop_signal,
             volumes=config.volumes,
         )
+
+    def cached_ids(self, names: Collection[str]) -> dict[str, str]:
+        references = {name: parse_reference(name) for name in names}
+        return {
+            name: _image_id(reference, record)
+            for name, reference in references.items()
+            if (record := self._cache.find(reference))
+        }
 
     def _cached(self, reference: Reference) -> ImageRecord | None:
         if (record := self._cache.find(reference)) is None:
@@ -102,6 +110,10 @@ class ImageManager:
         from covey.images.pull import Puller
 
         return Puller(self._lease, self._offline)
+
+
+def _image_id(reference: Reference, record: ImageRecord) -> str:
+    return f"{reference.repository}@{record.digest}" if record.digest else record.manifest.config.digest
 
 
 def _is_local(reference: Reference) -> bool:

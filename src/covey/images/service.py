@@ -6,7 +6,7 @@ reads, writes and locks files freely, so it runs on an event loop of its own.
 
 import asyncio
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -67,6 +67,14 @@ class ImageService:
         except OSError as error:
             cause = f"cannot use the image cache in {self._directory}: {error.strerror or error}"
         raise ImageError(PULL_FAILED, f'failed to pull image "{reference}": {cause}')
+
+    async def cached_ids(self, references: Collection[str]) -> dict[str, str]:
+        """Returns the image IDs that references, which `ensure` has resolved before, have now."""
+
+        async def read() -> dict[str, str]:
+            return self._manager.cached_ids(references) if self._manager else {}
+
+        return await self._thread.run(read()) if self._thread else {}
 
     def close(self) -> None:
         if self._thread:

@@ -21,3 +21,7 @@ class KubeletConfig:
     #: 0 for no limit.
     pod_max_pids: int = 0
     clock_faults: bool = False
+    #: (glob, command) pairs from `--entrypoint`. The first match wins.
+    entrypoints: tuple[tuple[str, str], ...] = ()
+    #: How `host_path` and `host_cwd` differ from those of the cluster's last run, if they do.
+    host_change: str = ""

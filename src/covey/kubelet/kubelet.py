@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from covey.api.errors import BadRequest, not_found
 from covey.api.objects import Key, Obj, is_terminating, key_of, name_of, uid_of
@@ -12,6 +13,7 @@ from covey.api.resources import PODS, Resource
 from covey.client.pod_streams import PodStreams
 from covey.images.service import ImageService
 from covey.kubelet.config import KubeletConfig
+from covey.kubelet.container.image_rules import Rules
 from covey.kubelet.dependencies import COMPONENT, KubeletDependencies
 from covey.kubelet.node_status_controller import is_up
 from covey.kubelet.notifier import Notifier
@@ -27,6 +29,16 @@ from covey.reconcile.controller import Controller
 
 if TYPE_CHECKING:
     from covey.kubelet.claim_filesystems import ClaimFilesystems
+
+#: How long pods get when the cluster stops: seconds, their own periods and preStop hooks, or the default.
+Grace = float | Literal["pod"] | None
+_DEFAULT_GRACE_SECONDS = 3
+
+
+def _seconds(grace: Grace, worker: PodWorker) -> float:
+    if grace is None:
+        return min(_DEFAULT_GRACE_SECONDS, worker.state.grace)
+    return worker.state.grace if grace == "pod" else grace
 
 
 class Kubelet:
@@ -88,15 +100,41 @@ class Kubelet:
         """Waits until every pod that was still marked Ready from before covey restarted is marked unready."""
         await self._notifier.wait_until(lambda: self._stale_ready == set())
 
-    async def stop(self, grace: float) -> None:
-        """Stops every container without preStop hooks or status updates. The pods resume at the next `up`."""
+    async def stop(self, grace: Grace) -> list[Key]:
+        """Stops every container without status updates, and returns the pods that had to be killed.
+
+        The pods resume at the next `up`.
+        """
         self._shutting_down = True
-        workers = list(self._workers_by_uid.values())
+        workers = {worker: worker.instances for worker in self._workers_by_uid.values()}
         for worker in workers:
             worker.set_paused(False)
-            worker.stop(min(grace, worker.state.grace), hooks=False, quietly=True)
+            worker.stop(_seconds(grace, worker), hooks=grace == "pod", quietly=True)
         for worker in workers:
             await worker.wait_terminated()
+        return [key_of(w.state.pod) for w, ran in workers.items() if any(i.outlasted_grace for i in ran)]
+
+    def seconds_to_stop(self, grace: Grace) -> float:
+        return max((_seconds(grace, worker) for worker in self._workers_by_uid.values()), default=0)
+
+    def set_image_rules(self, images: Rules, entrypoints: Rules) -> None:
+        """Running containers are left alone. Those that wait try again at once, if their rules differ."""
+        self._deps.config = replace(
+            self._deps.config, image_map=tuple(images), entrypoints=tuple(entrypoints)
+        )
+        for worker in self._workers_by_uid.values():
+            worker.state.notifier.notify()
+
+    async def stale_pods(self) -> list[str]:
+        """Returns the UIDs of the pods that run an image whose name now belongs to another in the cache."""
+        running = [
+            (worker.uid, *image)
+            for worker in self._workers_by_uid.values()
+            for container in worker.containers
+            if (image := container.running_image)
+        ]
+        cached = await self._deps.images.cached_ids({reference for _, reference, _ in running})
+        return [uid for uid, reference, image_id in running if cached.get(reference, image_id) != image_id]
 
     def _kill(self, pod_uid: str) -> None:
         """Kills the pod's containers, which then restart according to their restart policy."""

@@ -112,6 +112,11 @@ class _Applier:
             before = None
         options = replace(_WRITE, on_warning=lambda text: self._warn(f"{item.where}: {text}"))
         await self.journal.record(item.resource, item.key, before, self._patch(item, options))
+        if hook := dig(item.obj, "metadata", "annotations", "helm.sh/hook"):
+            self._warn(
+                f"{item.where}: {item.resource.singular}/{item.key.name} is a Helm hook for {hook}, but is "
+                "applied now like any other object; use `helm install`, or `helm template --no-hooks`"
+            )
 
     async def _patch(self, item: _Item, options: WriteOptions) -> Obj:
         return await self._client.patch(item.resource, item.key, item.obj, PatchType.APPLY, options=options)

@@ -1,10 +1,11 @@
 """Summarizes the cluster for `covey status`. `-o json` prints these dictionaries, so only add to them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import TypedDict
 
 from covey.api.cluster_state import ClusterState
 from covey.api.endpointslices import ready_endpoints, service_of
+from covey.api.kinds.pod.columns import restart_count
 from covey.api.objects import (
     Key,
     Obj,
@@ -56,6 +57,8 @@ class PodView(TypedDict):
     node: str
     zone: str
     dnsName: str | None
+    #: Whether another image has been loaded or pulled under the name of one that it runs.
+    stale: bool
 
 
 class WorkloadView(TypedDict):
@@ -99,7 +102,10 @@ class Overview(TypedDict):
     networkPolicies: list[str]
 
 
-def overview(state: ClusterState, loops: Sequence[RestartLoopView] = ()) -> Overview:
+def overview(
+    state: ClusterState, loops: Sequence[RestartLoopView] = (), stale: Collection[str] = ()
+) -> Overview:
+    """`stale` holds UIDs of pods."""
     nodes = {name_of(node): _node(node) for node in state.all(NODES)}
     endpoints = published_endpoints(state)
     names = {
@@ -112,7 +118,7 @@ def overview(state: ClusterState, loops: Sequence[RestartLoopView] = ()) -> Over
     host = _host_address(state.all(NODES))
     return {
         "nodes": list(nodes.values()),
-        "workloads": [_workload(obj, state, nodes, names) for obj in top_level_workloads(state)],
+        "workloads": [_workload(obj, state, nodes, names, stale) for obj in top_level_workloads(state)],
         "services": [_service(service, endpoints.get(key_of(service), ()), host) for service in services],
         "faults": list(map(str, active_faults(state))),
         "faultDetails": list(map(fault_view, active_faults(state))),
@@ -163,7 +169,7 @@ def _node(node: Obj) -> NodeView:
 
 
 def _workload(
-    obj: Obj, state: ClusterState, nodes: dict[str, NodeView], names: dict[str, str]
+    obj: Obj, state: ClusterState, nodes: dict[str, NodeView], names: dict[str, str], stale: Collection[str]
 ) -> WorkloadView:
     result = readiness(obj, state)
     pods = [obj] if obj["kind"] == "Pod" else state.pods_of(obj)
@@ -174,7 +180,8 @@ def _workload(
         "ready": result.ready,
         "summary": result.summary,
         "pods": [
-            _pod(pod, _group(pod, obj), nodes.get(node_of(pod)), names.get(uid_of(pod))) for pod in pods
+            _pod(pod, _group(pod, obj), nodes.get(node_of(pod)), names.get(uid_of(pod)), uid_of(pod) in stale)
+            for pod in pods
         ],
     }
 
@@ -187,17 +194,18 @@ def _group(pod: Obj, workload: Obj) -> str | None:
     return labels.get(LWS_GROUP_INDEX)
 
 
-def _pod(pod: Obj, group: str | None, node: NodeView | None, dns_name: str | None) -> PodView:
+def _pod(pod: Obj, group: str | None, node: NodeView | None, dns_name: str | None, stale: bool) -> PodView:
     return {
         "name": name_of(pod),
         "group": group,
         "state": pod_state(pod),
         "ready": is_ready(pod) and not is_terminating(pod),
-        "restarts": sum(status.get("restartCount", 0) for status in container_statuses(pod)),
+        "restarts": restart_count(pod),
         "ip": ip_of(pod),
         "node": node_of(pod),
         "zone": node["zone"] if node else "",
         "dnsName": dns_name,
+        "stale": stale,
     }
 
 

@@ -4,11 +4,14 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
+import orjson
+
 from covey.api.cluster_state import ClusterState
 from covey.api.errors import ApiError
 from covey.api.objects import Key
-from covey.api.pods import is_finished
+from covey.api.pods import container_statuses, is_finished
 from covey.api.resources import PODS
+from covey.api.well_known import HOST_IMAGE, STALE_PODS_ROUTE
 from covey.client.http import HttpClient
 from covey.ops.cluster_reader import read_cluster
 from covey.ops.status import LOOPS_WITH_LINES, OVERVIEW_RESOURCES, Overview, RestartLoopView, overview
@@ -22,7 +25,7 @@ _RECHECK_SECONDS = 1
 
 async def read_overview(client: HttpClient) -> Overview:
     state = await read_cluster(client, OVERVIEW_RESOURCES)
-    return overview(state, await _read_loops(client, state))
+    return overview(state, await _read_loops(client, state), await _read_stale(client, state))
 
 
 class OverviewFollower:
@@ -46,7 +49,16 @@ class OverviewFollower:
             self._changed.clear()
             with suppress(ApiError):  # the cluster is stopping
                 loops = await _read_loops(self._client, self._state)
-            self._on_overview(overview(self._state, loops))
+            stale = await _read_stale(self._client, self._state)
+            self._on_overview(overview(self._state, loops, stale))
+
+
+async def _read_stale(client: HttpClient, state: ClusterState) -> set[str]:
+    statuses = (status for pod in state.all(PODS) for status in container_statuses(pod))
+    if any(status.get("imageID", "") not in ("", HOST_IMAGE) for status in statuses):
+        with suppress(ApiError):  # the cluster is stopping, or an earlier release started it
+            return set(orjson.loads(await client.post_and_wait(STALE_PODS_ROUTE, {}))["uids"])
+    return set()
 
 
 async def _read_loops(client: HttpClient, state: ClusterState) -> list[RestartLoopView]:

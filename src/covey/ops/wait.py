@@ -2,13 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 
 from covey.api.cluster_state import ClusterState
 from covey.api.errors import CoveyError, NotFound
-from covey.api.objects import Key, Obj, key_of
-from covey.api.pods import is_ready
+from covey.api.objects import Key, Obj, dig, key_of, name_of, namespace_of, uid_of
+from covey.api.pods import container_statuses, is_ready
 from covey.api.resources import LEADER_WORKER_SETS, PODS, STATEFUL_SETS, Resource
 from covey.api.terminal_text import printable
 from covey.client.http import HttpClient
@@ -20,6 +20,8 @@ from covey.ops.readiness import WORKLOADS, readiness, resource_of, set_that_keep
 from covey.ops.timeline.reader import read_restart_loops
 
 Workload = tuple[Resource, Key]
+#: Returns the UIDs of the workloads that a wait leaves out, given each state in turn.
+Excuse = Callable[[ClusterState], Collection[str]]
 _SETS = (STATEFUL_SETS, LEADER_WORKER_SETS)
 
 
@@ -48,11 +50,46 @@ async def find_workload(client: HttpClient, reference: str, namespace: str) -> W
     return resource, key_of(obj)
 
 
+def earlier_failures(applied: Sequence[Obj], warn: Callable[[str], None]) -> Excuse:
+    """Excuse, with a warning, what has already failed for good and is not among `applied`."""
+    own, is_first = set(map(uid_of, applied)), True
+    excused: set[str] = set()
+
+    def excuse(state: ClusterState) -> set[str]:
+        nonlocal is_first
+        for obj in top_level_workloads(state):
+            is_earlier = is_first or _ended_with_the_cluster(obj)
+            if (
+                is_earlier
+                and uid_of(obj) not in own
+                and uid_of(obj) not in excused
+                and readiness(obj, state).failed
+            ):
+                excused.add(uid_of(obj))
+                where = "" if namespace_of(obj) == "default" else f" (in {namespace_of(obj)})"
+                name = f"{obj['kind'].lower()}/{name_of(obj)}{where}"
+                warn(f"{name} failed before this command, which did not apply it and does not wait for it")
+        is_first = False
+        return excused
+
+    return excuse
+
+
+def _ended_with_the_cluster(obj: Obj) -> bool:
+    """Such a pod's phase may turn Failed a moment after the cluster resumes."""
+    return any(dig(s, "state", "terminated", "reason") == "Unknown" for s in container_statuses(obj))
+
+
 async def wait_ready(
-    client: HttpClient, workloads: Sequence[Workload] | None, timeout: float, namespace: str = ""
+    client: HttpClient,
+    workloads: Sequence[Workload] | None,
+    timeout: float,
+    namespace: str = "",
+    *,
+    excuse: Excuse | None = None,
 ) -> None:
     """Wait for these workloads, or if None for all in `namespace` (by default, in every namespace)."""
-    waiter, headline = _Waiter(client, workloads), "a workload failed"
+    waiter, headline = _Waiter(client, workloads, excuse), "a workload failed"
     async with watch_cluster(client, WORKLOADS, namespace) as watcher:
         try:
             await asyncio.wait_for(waiter.until_stable(watcher), max(timeout, 0.001))
@@ -67,8 +104,11 @@ async def wait_ready(
 
 
 class _Waiter:
-    def __init__(self, client: HttpClient, workloads: Sequence[Workload] | None) -> None:
+    def __init__(
+        self, client: HttpClient, workloads: Sequence[Workload] | None, excuse: Excuse | None
+    ) -> None:
         self._client, self._workloads, self._began = client, workloads, time.time()
+        self._excuse = excuse
         self._chosen: list[Obj] = []
         self.unready: list[Obj] = []
         #: Workloads that are ready, with a container that has yet to outlast the runs in which it crashed.
@@ -95,8 +135,9 @@ class _Waiter:
 
     def _ready_or_failed(self, state: ClusterState) -> bool:
         missing = []
+        excused = self._excuse(state) if self._excuse else ()
         if self._workloads is None:
-            self._chosen = top_level_workloads(state)
+            self._chosen = [obj for obj in top_level_workloads(state) if uid_of(obj) not in excused]
         else:
             found = {workload: state.get(*workload) for workload in self._workloads}
             self._chosen = [obj for obj in found.values() if obj]

@@ -63,6 +63,7 @@ class Cluster:
         nodes: int | None = None,
         zones: int | None = None,
         images: Mapping[str, str] | None = None,
+        entrypoints: Mapping[str, str] | None = None,
         offline: bool | None = None,
         simulate: bool | None = None,
         fast_probes: bool | None = None,
@@ -87,8 +88,9 @@ class Cluster:
             "network_policy": network_policy,
         }
         self._flags: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
-        if images is not None:
-            self._flags["images"] = tuple(images.items())
+        for name, rules in (("images", images), ("entrypoints", entrypoints)):
+            if rules is not None:
+                self._flags[name] = tuple(rules.items())
         self._directory = ClusterDirectory.at(dir) if dir is not None else None
         self._snapshot = snapshot
         self._running: tuple[ClusterDirectory, BackgroundClient] | None = None

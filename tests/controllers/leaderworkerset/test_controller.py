@@ -251,7 +251,8 @@ async def test_a_rollout_stuck_on_a_broken_group_says_what_frees_it(set_cluster)
     set_cluster.release()
     await set_cluster.status(x, readyReplicas=2)
     await set_cluster.patch(x, spec=new_version())
-    assert (await set_cluster.event("RolloutStuck"))["message"].endswith("raise maxUnavailable")
+    remedy = "raise maxUnavailable, but only if ready groups can be spared, since they may go first"
+    assert (await set_cluster.event("RolloutStuck"))["message"].endswith(remedy)
     await set_cluster.patch(
         x, spec={"rolloutStrategy": {"rollingUpdateConfiguration": {"maxUnavailable": 2}}}
     )

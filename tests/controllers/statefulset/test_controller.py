@@ -84,10 +84,9 @@ async def test_a_rollout_stuck_on_a_bad_template_names_the_pod_to_delete(set_clu
     await set_cluster.status(web, updatedReplicas=1, readyReplicas=2)
     await set_cluster.patch(web, spec={"template": template()})
     event = await set_cluster.event("RolloutStuck")
-    assert (event["type"], event["message"][-16:]) == ("Warning", "delete pod web-2")
-    assert [wait.remedy for wait in await set_cluster.waits(PLANNER, web)] == [
-        "if that lasts, delete pod web-2"
-    ]
+    remedy = "if that lasts, delete pod web-2, unless its log shows that it is recovering data"
+    assert (event["type"], event["message"].endswith(remedy)) == ("Warning", True)
+    assert [wait.remedy for wait in await set_cluster.waits(PLANNER, web)] == [remedy]
     assert set_cluster.versions() == "11broken"
     await set_cluster.delete(set_cluster.pods()["web-2"])
     await set_cluster.rolled_out(web)

@@ -4,13 +4,17 @@ from typing import Annotated, Any
 
 import typer
 
-from covey.embedded.settings import parse_image_rule
+from covey.embedded.settings import parse_entrypoint_rule, parse_image_rule
 
 Nodes = Annotated[int | None, typer.Option(metavar="N", help="Virtual nodes.  [default: 3]")]
 Zones = Annotated[int | None, typer.Option(metavar="Z", help="Zones to spread the nodes over.  [default: 3]")]
 Images = Annotated[
     list[str] | None,
     typer.Option("--image", metavar="GLOB=TARGET", help="Run matching images as another image, or as host."),
+]
+Entrypoints = Annotated[
+    list[str] | None,
+    typer.Option("--entrypoint", metavar="GLOB=COMMAND", help="The entry point of images that run as host."),
 ]
 Offline = Annotated[bool | None, typer.Option(help="No egress, no DNS forwarding, pulls from loopback only.")]
 Simulate = Annotated[bool | None, typer.Option(help="Run nothing: pods get an IP and turn Ready.")]
@@ -30,7 +34,13 @@ PodMaxPids = Annotated[
 ]
 
 
-def given_flags(images: list[str] | None, **others: Any) -> dict[str, Any]:
+def given_flags(
+    images: list[str] | None, entrypoints: list[str] | None = None, **others: Any
+) -> dict[str, Any]:
     """Return the flags that the user set, by their names in `Settings`. The rest keep their saved values."""
     flags = {name: value for name, value in others.items() if value is not None}
-    return {**flags, "images": tuple(map(parse_image_rule, filter(None, images)))} if images else flags
+    if images:
+        flags["images"] = tuple(map(parse_image_rule, filter(None, images)))
+    if entrypoints:
+        flags["entrypoints"] = tuple(map(parse_entrypoint_rule, filter(None, entrypoints)))
+    return flags

@@ -9,6 +9,7 @@ from covey.embedded.directory import ClusterDirectory
 
 if TYPE_CHECKING:
     from covey.api.manifest.parse import Document
+    from covey.ops.apply_undo import Applied
 
 
 def read_documents(files: Sequence[Path] | None) -> list["Document"]:
@@ -21,7 +22,7 @@ def read_documents(files: Sequence[Path] | None) -> list["Document"]:
 
 def apply_documents(
     directory: ClusterDirectory, documents: Sequence["Document"], namespace: str
-) -> Sequence[object]:
+) -> Sequence["Applied"]:
     if not documents:
         return ()
     from covey.embedded.connection import with_client_until_signal
@@ -32,8 +33,12 @@ def apply_documents(
     )
 
 
-def wait_for_all(directory: ClusterDirectory, timeout: float) -> None:
+def wait_for_all(
+    directory: ClusterDirectory, timeout: float, applied: Sequence["Applied"] | None = None
+) -> None:
+    """With `applied`, any other workload that has already failed only earns a warning."""
     from covey.embedded.connection import with_client
-    from covey.ops.wait import wait_ready
+    from covey.ops.wait import earlier_failures, wait_ready
 
-    with_client(directory, lambda client: wait_ready(client, None, timeout))
+    excuse = None if applied is None else earlier_failures([each.after for each in applied], print_warning)
+    with_client(directory, lambda client: wait_ready(client, None, timeout, excuse=excuse))

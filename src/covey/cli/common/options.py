@@ -51,7 +51,7 @@ _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _AMOUNT = r"([0-9]*\.?[0-9]+)(ms|s|m|h|$)"
 
 
-def _parse_duration(text: str) -> float:
+def parse_duration(text: str) -> float:
     """Parse plain seconds, or a duration such as `1m30s` as kubectl's `--timeout` takes it."""
     seconds = sum(float(number) * _UNITS[unit or "s"] for number, unit in re.findall(_AMOUNT, text))
     if not re.fullmatch(f"(?:{_AMOUNT})+", text) or seconds >= 1e9:
@@ -63,7 +63,7 @@ _DEFAULT_TIMEOUT = 120
 Timeout = Annotated[
     float | None,
     typer.Option(
-        parser=_parse_duration,
+        parser=parse_duration,
         metavar="TIME",
         help=f"How long to wait: 30, 90s, 5m.  [default: {_DEFAULT_TIMEOUT}]",
     ),

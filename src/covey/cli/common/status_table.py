@@ -169,6 +169,8 @@ def _pod(pod: PodView) -> Text:
         parts.append(_text(state, style))
     if pod["restarts"]:
         parts.append(_text(f"↻{pod['restarts']}", "yellow"))
+    if pod["stale"]:
+        parts.append(_text("stale image", "yellow"))
     return Text(" ").join(parts)
 
 

@@ -75,9 +75,8 @@ def sync_replicas(view: SetView[LeaderWorkerSet]) -> Iterator[Step]:
         yield from _start_groups(view, states, rollout, history)
         yield from _stop_groups(view, rollout.remove - states.terminating, next_size=0)
         yield from _stop_groups(view, rollout.replace.admitted - states.terminating, spec.template.size)
-        yield from rollout_waits(
-            spec.name, rollout.replace, states, rollout.updatable, "raise maxUnavailable"
-        )
+        remedy = "raise maxUnavailable, but only if ready groups can be spared, since they may go first"
+        yield from rollout_waits(spec.name, rollout.replace, states, rollout.updatable, remedy)
 
 
 def _orphans(view: SetView[LeaderWorkerSet], history: Mapping[str, Obj]) -> Iterator[tuple[Resource, Obj]]:

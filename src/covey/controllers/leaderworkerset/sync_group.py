@@ -165,7 +165,7 @@ def _topology_selector(
     node = view.lister.get(NODES, node_of(leader))
     if node is None or topology not in labels_of(node):
         message = f"{name_of(leader)} is on node {node_of(leader)}, which has no label {topology}"
-        return Wait(WaitReason.NO_TOPOLOGY, message, remedy="label the node, or delete the pod")
+        return Wait(WaitReason.NO_TOPOLOGY, message, remedy="label the node")
     return {topology: labels_of(node)[topology]}
 
 

@@ -58,9 +58,8 @@ class Manifest:
                     f"{source} is a snapshot of format {fields['format']}, and this covey reads up to "
                     f"{FORMAT}: upgrade covey"
                 )
-            flags = fields["settings"]
-            own = {"images": tuple(map(tuple, flags["images"])), "api_port": 0, "address": ""}
-            manifest = cls(Settings(**flags | own), fields["store"], [Entry(*e) for e in fields["entries"]])
+            settings = Settings.from_json(fields["settings"] | {"api_port": 0, "address": ""})
+            manifest = cls(settings, fields["store"], [Entry(*e) for e in fields["entries"]])
             if problem := next(_problems(manifest.entries), None):
                 raise ValueError(problem)
         except (ValueError, TypeError, KeyError, RecursionError) as error:

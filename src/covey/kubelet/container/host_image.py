@@ -2,9 +2,8 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 
@@ -15,15 +14,10 @@ from covey.linux.sandbox.rootfs import Bind, RootFs, host_files, is_under
 _PRIVATE_DIRECTORIES = ("/tmp", "/run")
 
 
-def mapped_image(image: str, image_map: Iterable[tuple[str, str]]) -> str:
-    """Applies `--image`: returns the target of the first glob that matches, or else the image itself."""
-    return next((target for glob, target in image_map if fnmatchcase(image, glob)), image)
-
-
-def host_image(search_path: str) -> Image:
+def host_image(search_path: str, entrypoint: tuple[str, ...] = ()) -> Image:
     # The user's HOME is read-only here, and its ~/.kube/config would override the pod's ServiceAccount.
     variables = (f"PATH={search_path}", "HOME=/tmp")
-    return Image(HOST_IMAGE, layers=(), env=variables)
+    return Image(HOST_IMAGE, layers=(), entrypoint=entrypoint, env=variables)
 
 
 def host_root(cwd: Path, search_path: str, hidden: Path) -> RootFs:

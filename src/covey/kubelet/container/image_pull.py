@@ -11,7 +11,8 @@ from covey.api.resources import SECRETS, SERVICE_ACCOUNTS
 from covey.api.well_known import HOST_IMAGE
 from covey.images.errors import PULL_FAILED, ImageError
 from covey.images.image import Image
-from covey.kubelet.container.host_image import host_image, mapped_image
+from covey.kubelet.container.host_image import host_image
+from covey.kubelet.container.image_rules import map_image, unmatched_note
 from covey.kubelet.pod.inputs import service_account_of
 from covey.kubelet.pod.state import PodState
 from covey.reconcile.workqueue import backoff
@@ -21,22 +22,23 @@ _PROGRESS_SECONDS = 1.0
 
 async def ensure_image(state: PodState, container: Obj, set_waiting: Callable[[str, str], None]) -> Image:
     """Returns the container's image, retrying until it succeeds or is cancelled, like EnsureImageExists."""
-    reference = mapped_image(container["image"], state.deps.config.image_map)
-    if HOST_IMAGE in (container["image"], reference):
-        return host_image(state.deps.config.host_path)
+    reference, entrypoint = map_image(container["image"], state.deps.config)
+    if reference == HOST_IMAGE:
+        return host_image(state.deps.config.host_path, entrypoint)
     record = partial(state.record, container=container["name"])
     for failures in count(1):
         try:
             return await _pull(state, reference, container, set_waiting)
         except ImageError as error:
-            record("Failed", f'Failed to pull image "{reference}": {error.message}', warning=True)
-            set_waiting(error.reason, error.message)
+            cause = error.message + unmatched_note("--image", container["image"], state.deps.config.image_map)
+            record("Failed", f'Failed to pull image "{reference}": {cause}', warning=True)
+            set_waiting(error.reason, cause)
             delay = backoff(failures, first=10, most=300)
             await asyncio.sleep(5)
             if error.reason == PULL_FAILED:
                 message = f'Back-off pulling image "{reference}"'
                 record("BackOff", message)
-                set_waiting("ImagePullBackOff", f"{message}: {error.reason}: {error.message}")
+                set_waiting("ImagePullBackOff", f"{message}: {error.reason}: {cause}")
                 await asyncio.sleep(delay - 5)
     raise AssertionError("unreachable")
 

@@ -44,6 +44,8 @@ class ContainerInstance:
         self.sandbox = sandbox
         self.container = container
         self.past_post_start = False
+        #: Whether it was killed because its grace period ran out.
+        self.outlasted_grace = False
         self._state = state
         self._name = container["name"]
         self._record = partial(state.record, container=self._name)
@@ -156,6 +158,7 @@ class ContainerInstance:
                 self._kill_at = time.monotonic() + _MINIMUM_GRACE_SECONDS
             await self._send_stop_signal()
             await notifier.wait_until(lambda: False, lambda: self._kill_at)
+        self.outlasted_grace = True
         self.sandbox.kill()
 
     async def _send_stop_signal(self) -> None:

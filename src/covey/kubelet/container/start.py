@@ -15,6 +15,7 @@ from covey.images.image import Image
 from covey.kubelet.container.environment import command_line, make_environment
 from covey.kubelet.container.host_image import host_root
 from covey.kubelet.container.id_warnings import id_warnings
+from covey.kubelet.container.image_rules import unmatched_note
 from covey.kubelet.container.image_volumes import image_volumes, would_hide_data
 from covey.kubelet.container.oom_score import oom_score_adj
 from covey.kubelet.container.security_context import (
@@ -30,7 +31,13 @@ from covey.linux.sandbox.mounts import prepare_filesystem
 from covey.linux.sandbox.oci import ContainerSpec
 from covey.linux.sandbox.pod_namespaces import PodNamespaces
 from covey.linux.sandbox.rootfs import Bind, RootFs
-from covey.linux.sandbox.sandbox import RUNTIME_THREADS, Sandbox, SandboxError, check_command
+from covey.linux.sandbox.sandbox import (
+    RUNTIME_THREADS,
+    NotRunnableError,
+    Sandbox,
+    SandboxError,
+    check_command,
+)
 from covey.linux.sandbox.stdio import LogWriter
 from covey.linux.sandbox.user import SandboxUser
 
@@ -96,10 +103,16 @@ class ContainerStarter:
         services = self._deps.services_for_env(self._inputs.pod)
         variables = make_environment(self._inputs, self._container, services)
         command = command_line(self._container, self._image.entrypoint, self._image.cmd, variables)
-        if not command or (self._on_host and command[0].startswith("-")):
-            whose = "an image that runs as host" if self._on_host else "the image"
-            raise ConfigError(f"no command specified: {whose} has no entry point, so set `command`")
-        sandbox = await RUNTIME_THREADS.run(self._launch, namespaces, joined, command, variables, limits)
+        if self._on_host and (not command or command[0].startswith("-")):
+            raise ConfigError(f"no command specified: {self._no_entrypoint()}")
+        if not command:
+            raise ConfigError("no command specified: the image has no entry point, so set `command`")
+        try:
+            sandbox = await RUNTIME_THREADS.run(self._launch, namespaces, joined, command, variables, limits)
+        except NotRunnableError as error:
+            if self._mapped_to_host and not (self._container.get("command") or self._image.entrypoint):
+                raise NotRunnableError(f"{error}; {self._no_entrypoint()}") from None
+            raise
         tty = self._container.get("tty")
         sandbox.connect((lambda data: on_output(data.replace(b"\r\n", b"\n"))) if tty else on_output)
         return sandbox
@@ -124,6 +137,10 @@ class ContainerStarter:
                 return file.read().decode(errors="replace")
         except OSError:
             return ""
+
+    def _no_entrypoint(self) -> str:
+        note = unmatched_note("--entrypoint", self._container["image"], self._deps.config.entrypoints)
+        return f"an image that runs as host has no entry point, so set `command` or pass --entrypoint{note}"
 
     def _launch(
         self,

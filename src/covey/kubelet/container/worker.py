@@ -8,10 +8,12 @@ from functools import partial
 
 from covey.api.objects import Obj, dig, name_of, uid_of
 from covey.api.pods import all_containers, container_statuses, is_finished, is_sidecar
+from covey.api.well_known import HOST_IMAGE
 from covey.images.image import Image
 from covey.kubelet.container import status as transition
 from covey.kubelet.container.id_warnings import NO_SUBORDINATE_IDS
 from covey.kubelet.container.image_pull import ensure_image
+from covey.kubelet.container.image_rules import map_image
 from covey.kubelet.container.instance import ContainerInstance
 from covey.kubelet.container.logs import ContainerLog, retire_log
 from covey.kubelet.container.start import ContainerStarter, writable_dirs
@@ -51,6 +53,8 @@ class ContainerWorker:
         self._live_log: tuple[int, ContainerLog] | None = None
         self._crashes = 0
         self._has_failed = False
+        #: The settings, with their image rules, under which the latest start began.
+        self._config = state.deps.config
         self.status = self._initial_status(spec)
 
     @property
@@ -71,6 +75,13 @@ class ContainerWorker:
     def is_alive(self) -> bool:
         """Whether it has a process, or is about to have one."""
         return self._starting or self.instance is not None
+
+    @property
+    def running_image(self) -> tuple[str, str] | None:
+        """The reference and the ID of the cached image that it runs."""
+        if self.instance is None or self.status["imageID"] == HOST_IMAGE:
+            return None
+        return map_image(self.instance.container["image"], self._config).reference, self.status["imageID"]
 
     @property
     def blocks_next_container(self) -> bool:
@@ -124,7 +135,7 @@ class ContainerWorker:
         """Runs and restarts the container until it ends for good, or the pod stops and it has exited."""
         state = self._state
         while self.exit_code is None and not state.halted:
-            spec = self.spec
+            spec, self._config = self.spec, state.deps.config
             image = await self._ensure_image(spec)
             if image is not None and await self._run_instance(spec, image):
                 await self._back_off(spec)
@@ -151,7 +162,11 @@ class ContainerWorker:
         return bool(spec["image"] != self.spec["image"])
 
     def _should_abort(self, spec: Obj) -> bool:
-        return self._state.halted or self._image_changed(spec)
+        return self._state.halted or self._image_changed(spec) or self._rules_changed(spec["image"])
+
+    def _rules_changed(self, image: str) -> bool:
+        config = self._state.deps.config
+        return config is not self._config and map_image(image, config) != map_image(image, self._config)
 
     async def _ensure_image(self, spec: Obj) -> Image | None:
         """Returns the image, or None if the pod stops or the container's image changes first."""
@@ -272,6 +287,8 @@ class ContainerWorker:
     def _record_exit(self, status: Obj, spec: Obj) -> None:
         """Records an exit in one step, so that a container that will restart never looks finished."""
         ended = status["state"]["terminated"]
+        if self._config.host_change and ended["exitCode"] and not self._state.halted:
+            self._warn_of_host_change(status)
         resources = self._state.resources
         if changed := self._image_changed(spec) or (resources and resources.needs_restart(self.name)):
             self._crashes = 0
@@ -295,6 +312,10 @@ class ContainerWorker:
         if self.exit_code is None:
             due = time.monotonic() + transition.back_off_seconds(self._crashes)
             await self._state.notifier.wait_until(lambda: self._should_abort(spec) or self._hold, lambda: due)
+
+    def _warn_of_host_change(self, status: Obj) -> None:
+        if status["imageID"] == HOST_IMAGE:
+            self._record("HostChanged", self._config.host_change, warning=True, once=True)
 
     def _warn_of_missing_ids(self) -> None:
         if not self._state.deps.ids.has_subordinates:

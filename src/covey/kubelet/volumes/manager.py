@@ -14,7 +14,7 @@ from covey.api.resources import PVS, SERVICE_ACCOUNTS
 from covey.api.well_known import HOST_IMAGE
 from covey.kubelet.claim_sources import claim_source
 from covey.kubelet.container.environment import expand, referenced_names
-from covey.kubelet.container.host_image import mapped_image
+from covey.kubelet.container.image_rules import map_image
 from covey.kubelet.container.security_context import effective_security_context
 from covey.kubelet.dependencies import KubeletDependencies
 from covey.kubelet.directories import make_shared_directory
@@ -184,12 +184,12 @@ class VolumeManager:
 
     def _token_owner(self, pod: Obj) -> int | None:
         """Like upstream's FsUser: the runAsUser of all containers, or else root if there is an fsGroup."""
-        ids, image_map = self._deps.ids, self._deps.config.image_map
+        ids, config = self._deps.ids, self._deps.config
         contexts = [effective_security_context(pod, container) for container in all_containers(pod)]
         uid = contexts[0].get("runAsUser")
         # A container whose ids only stand for the user's could not read another's file.
         has_real_ids = all(
-            mapped_image(container["image"], image_map) != HOST_IMAGE
+            map_image(container["image"], config).reference != HOST_IMAGE
             and context.get("runAsGroup", 0) < ids.gids
             for container, context in zip(all_containers(pod), contexts, strict=True)
         )

@@ -19,6 +19,11 @@ _ADVICE = {
     "InvalidImageName": "correct the container's image",
 }
 _MISSING = re.compile(r'(configmap|secret|persistentvolumeclaim|serviceaccount)s? "([^"]+)" not found', re.I)
+_IF_IT_WAS_LOST = {
+    "secret": "; if it was lost, restore it, since stored data may need the old keys",
+    "persistentvolumeclaim": "; a new claim starts empty",
+}
+_HOST_CHANGE_ADVICE = "if it ran before, stop the cluster and run `covey up` from that folder, with that PATH"
 _SIGNALS = {137: " (SIGKILL)", 139: " (SIGSEGV)", 143: " (SIGTERM)"}
 _PROBES = ("startupProbe", "readinessProbe")
 
@@ -50,7 +55,8 @@ def explain_container(pod: Obj, container: Obj, status: Obj, warnings: Sequence[
 def missing_object_advice(message: str) -> str:
     """Return advice if the message is about a missing object or key, and "" otherwise."""
     if missing := _MISSING.search(message):
-        return f"create the {missing[1].lower()} {missing[2]}, or correct the name"
+        kind = missing[1].lower()
+        return f"create the {kind} {missing[2]}, or correct the name{_IF_IT_WAS_LOST.get(kind, '')}"
     return "add that key, or correct its name" if "couldn't find key" in message else ""
 
 
@@ -67,8 +73,10 @@ def _advice(reason: str, message: str) -> str:
     if advice := missing_object_advice(message):
         return advice
     if f"{GPU}: the host has" in message:
-        return "it starts when enough GPUs are free: end a pod that has some, or ask for fewer"
-    if "`covey image load`" in message:  # the message already gives advice
+        return "it starts when enough GPUs are free: end a pod that has some and can be spared"
+    if "no --image rule matches" in message:
+        return "if a rule was meant for it, add one that matches with `covey apply --image`"
+    if "`covey image load`" in message or "--entrypoint" in message:  # the message already gives advice
         return ""
     return _ADVICE.get(reason, "correct the pod's template" if reason.endswith("Error") else "")
 
@@ -116,10 +124,14 @@ def _explain_exited(pod: Obj, status: Obj, warnings: Sequence[Obj]) -> Reason:
     name, restarts = status["name"], status["restartCount"]
     terminated = dig(status, "state", "terminated") or dig(status, "lastState", "terminated", default={})
     code = terminated.get("exitCode")
+    change = _latest_message(warnings, "HostChanged")
+    host_changes = [Reason(change, _HOST_CHANGE_ADVICE)] if change and code else []
     if terminated.get("reason") == "StartError":
         cause = terminated.get("message", "")
         advice = "mend the CDI specification's hook" if "executing hook" in cause else "correct its command"
-        return Reason(f"container {name} cannot be started: {cause}", advice)
+        if host_changes or "--entrypoint" in cause:  # the command may well be right
+            advice = ""
+        return Reason(f"container {name} cannot be started: {cause}", advice, host_changes)
     how_often = f", and has restarted {restarts} time{'s' if restarts > 1 else ''}" if restarts else ""
     previous = "running" in status["state"]
     flag = " --previous" if previous else ""
@@ -134,6 +146,7 @@ def _explain_exited(pod: Obj, status: Obj, warnings: Sequence[Obj]) -> Reason:
     ]
     if causes and code == 0:  # the kubelet stopped it, so the clean exit is not the problem
         advice = ""
+    causes += host_changes
     if no_ids := _latest_message(warnings, "NoSubordinateIds"):
         causes.append(Reason(no_ids, "get them, or set runAsUser so that the image need not switch users"))
     how = _SIGNALS.get(code, "")

@@ -14,7 +14,9 @@ def explain_cron_job(obj: Obj, state: ClusterState) -> Reason:
     latest = sorted(jobs, key=lambda job: job["metadata"]["creationTimestamp"])[-1:]
     causes = [explain_workload(job, state) for job in active or latest if not has_condition(job, "Complete")]
     if obj["spec"].get("suspend"):
-        return Reason(f"{name} is suspended", "set spec.suspend to false", causes)
+        return Reason(
+            f"{name} is suspended", "set spec.suspend to false; a missed run may start at once", causes
+        )
     try:
         schedule = schedule_of(obj)
     except ValueError as error:

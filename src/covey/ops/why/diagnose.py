@@ -1,9 +1,12 @@
 """Chooses the explainer for an object by its kind."""
 
+from dataclasses import replace
+
 from covey.api import resources as kinds
 from covey.api.cluster_state import ClusterState
 from covey.api.objects import Obj
 from covey.ops.readiness import WORKLOADS
+from covey.ops.why.budgets import blocked_evictions, explain_budget
 from covey.ops.why.cron_jobs import explain_cron_job
 from covey.ops.why.daemon_sets import explain_daemon_set
 from covey.ops.why.disaggregated_sets import explain_disaggregated_set
@@ -27,7 +30,13 @@ RESOURCES_TO_READ = (
     kinds.FAULTS,
     kinds.NAMESPACES,
     kinds.NETWORK_POLICIES,
+    kinds.PDBS,
 )
+
+
+def _explain_pod_and_budgets(pod: Obj, state: ClusterState) -> Reason:
+    reason = explain_pod(pod, state)
+    return replace(reason, causes=[*reason.causes, *blocked_evictions([pod], state)])
 
 
 _EXPLAINERS = {
@@ -35,7 +44,8 @@ _EXPLAINERS = {
     kinds.DAEMON_SETS: explain_daemon_set,
     kinds.DISAGGREGATED_SETS: explain_disaggregated_set,
     kinds.CRON_JOBS: explain_cron_job,
-    kinds.PODS: explain_pod,
+    kinds.PODS: _explain_pod_and_budgets,
+    kinds.PDBS: explain_budget,
     kinds.SERVICES: explain_service,
     kinds.NODES: explain_node,
     kinds.NETWORK_POLICIES: explain_network_policy,

@@ -24,7 +24,7 @@ def explain_network_policy(obj: Obj, state: ClusterState) -> Reason:
     policy = read_policy(obj)
     pods = [p for p in _live_pods(obj, state) if policy.subjects.contains(Host.of(p), {})]
     if not (pods and policy.rules):
-        return Reason(f"{display_name(obj)} selects no pod", "make podSelector and the pods' labels agree")
+        return Reason(f"{display_name(obj)} selects no pod", "correct its podSelector")
     directions = " and ".join(sorted(map(str.lower, policy.rules), reverse=True))
     return Reason(
         f"{display_name(obj)} limits the {directions} of {_names(pods)}",

@@ -15,6 +15,7 @@ from covey.api.objects import (
     labels_of,
     name_of,
     namespace_of,
+    parse_time,
 )
 from covey.api.pod_resources import asks_for_gpus, pod_amount
 from covey.api.pods import all_containers, container_statuses, ip_of, is_finished, is_ready, node_of, phase_of
@@ -27,21 +28,29 @@ from covey.faults.view import fault_view, remarks
 from covey.ops.status import published_endpoints
 from covey.ops.why.containers import explain_container
 from covey.ops.why.network_policies import denied_to_pod
-from covey.ops.why.reason import Reason, display_name, held_by_finalizers, name_arguments, warnings_about
+from covey.ops.why.reason import (
+    CORRECT_THE_SELECTOR,
+    LogSource,
+    Reason,
+    display_name,
+    held_by_finalizers,
+    warnings_about,
+)
 from covey.ops.why.volumes import unbound_claims
 
+_MORE_NODES = "start covey with more --nodes or --zones; under a looser rule, replicas may fail together"
 _SCHEDULING_ADVICE = (  # (a phrase in the scheduler's message, advice); the first match wins
     ("unbound immediate", ""),
     ("non-existent persistentvolume", ""),
-    ("pod is not owner", "delete that claim, or rename the pod's volume"),
+    ("pod is not owner", "rename the pod's volume: that claim may hold another pod's data"),
     ("available persistent volumes", "apply a PersistentVolume that suits the claim, on a node that fits"),
     ("PersistentVolume's node affinity", "make room on a node that its volume reaches; see `kubectl get pv`"),
-    ("persistentvolumeclaim", "create the claim, or correct its name"),
+    ("persistentvolumeclaim", "correct the claim's name, or create the claim, which starts empty"),
     ("Insufficient", "apply a Node whose status.capacity has that resource, or ask for less"),
     ("node affinity/selector", "label a node to match (`kubectl label node`), or relax the pod's selector"),
-    ("affinity", "start covey with more --nodes or --zones, or relax the rule"),
-    ("topology spread", "start covey with more --nodes or --zones, or relax the constraint"),
-    ("unschedulable", "uncordon a node with `kubectl uncordon`"),
+    ("affinity", _MORE_NODES),
+    ("topology spread", _MORE_NODES),
+    ("unschedulable", "uncordon a node with `kubectl uncordon`, once its drain is over"),
     ("taint", ""),
     ("", "start covey with more --nodes"),
 )
@@ -76,14 +85,15 @@ def _headline(pod: Obj) -> str:
 def _causes(pod: Obj, state: ClusterState) -> Iterator[Reason]:
     yield from map(explain_fault, faults_on(pod, state))
     if is_terminating(pod):
-        yield from _explain_terminating(pod)
+        yield from _explain_terminating(pod, state.now)
     elif dig(pod, "status", "reason") == "Evicted":  # its containers' exits are only the result
         yield _explain_evicted(pod)
     elif not node_of(pod):
         yield _explain_unscheduled(pod, state)
     elif not has_condition(state.get(NODES, Key("", node_of(pod))) or {}, "Ready"):
         yield Reason(
-            f"its node {node_of(pod)} is down or missing", "run `covey fault heal`, or delete the pod"
+            f"its node {node_of(pod)} is down or missing",
+            "bring the node back: `covey fault heal` ends a fault",
         )
     elif not is_ready(pod):
         yield from _explain_unready(pod, state)
@@ -103,10 +113,15 @@ def _explain_evicted(pod: Obj) -> Reason:
     return Reason("it was evicted for the disk space that it used", f"raise {limit}, or write less{again}")
 
 
-def _explain_terminating(pod: Obj) -> Iterator[Reason]:
+def _explain_terminating(pod: Obj, now: float) -> Iterator[Reason]:
     if grace := pod["metadata"].get("deletionGracePeriodSeconds"):
-        advice = f"make them exit on SIGTERM, or run `kubectl delete pod {name_arguments(pod)} --force`"
-        yield Reason(f"its processes have a grace period of {grace} s to stop", advice)
+        left = min(grace, max(0, round(parse_time(pod["metadata"]["deletionTimestamp"]) - now)))
+        running = [status["name"] for status in container_statuses(pod) if "running" in status["state"]]
+        yield Reason(
+            f"it has used {grace - left} s of a grace period of {grace} s, and has {left} s left",
+            "let it finish: it may be saving data, and is killed when the time is up" if left else "",
+            log=LogSource(pod, running[-1]) if running else None,
+        )
     yield from held_by_finalizers(pod)
 
 
@@ -114,7 +129,8 @@ def _explain_unscheduled(pod: Obj, state: ClusterState) -> Reason:
     if gates := [gate["name"] for gate in pod["spec"].get("schedulingGates", ())]:
         if gates == [BURST]:
             return Reason(f"its {BURST} gate opens when enough lower ordinals are available")
-        return Reason(f"it waits at the scheduling gates {', '.join(gates)}", "remove them from the pod")
+        advice = "whatever added a gate lifts it once the pod may start: see that it runs"
+        return Reason(f"it waits at the scheduling gates {', '.join(gates)}", advice)
     message = dig(condition_of(pod, "PodScheduled"), "message")
     if not message:
         scheduler = pod["spec"].get("schedulerName", "default-scheduler")
@@ -151,7 +167,9 @@ def _explain_host_gpus(pod: Obj, message: str, state: ClusterState) -> Reason | 
         for other in state.all(PODS)
         if node_of(other) and not is_finished(other) and asks_for_gpus(other["spec"])
     ]
-    return Reason(text, "it starts when enough GPUs are free: end a pod that has some", holders)
+    return Reason(
+        text, "it starts when enough GPUs are free: end a pod that has some and can be spared", holders
+    )
 
 
 def _unknown_topology_key(pod: Obj, state: ClusterState) -> str | None:
@@ -173,10 +191,12 @@ def scheduling_blockers(node: Obj) -> Iterator[Reason]:
         message = dig(condition_of(node, "Ready"), "message", default="it has no Ready condition")
         yield Reason(f"{name} is not ready: {message}", "end any fault with `covey fault heal`")
     if dig(node, "spec", "unschedulable"):
-        yield Reason(f"{name} is cordoned", f"run `kubectl uncordon {name}`")
+        yield Reason(f"{name} is cordoned", f"run `kubectl uncordon {name}` once its drain is over")
     for taint in dig(node, "spec", "taints", default=()):
         text = f"{name} has the taint {taint['key']}:{taint['effect']}"
-        yield Reason(text, "add a toleration, or remove it with `kubectl taint`")
+        # A pod that tolerates a built-in taint stays on a node that is dead or being drained.
+        is_built_in = taint["key"].startswith("node.kubernetes.io/")
+        yield Reason(text, "" if is_built_in else "add a toleration, or remove it with `kubectl taint`")
 
 
 def _explain_unready(pod: Obj, state: ClusterState) -> Iterator[Reason]:
@@ -187,7 +207,8 @@ def _explain_unready(pod: Obj, state: ClusterState) -> Iterator[Reason]:
     if found := list(filter(None, reasons)):
         yield from found
     elif dig(condition_of(pod, "Ready"), "reason") == "ReadinessGatesNotReady":
-        yield Reason(dig(condition_of(pod, "Ready"), "message"), "set those conditions in the pod's status")
+        advice = "see that whatever sets those conditions runs; a rollout trusts them, so do not fake them"
+        yield Reason(dig(condition_of(pod, "Ready"), "message"), advice)
     elif not is_finished(pod):
         yield Reason(warnings[0].get("message", "") if warnings else "it is starting")
 
@@ -196,9 +217,11 @@ def explain_dns_name(pod: Obj, state: ClusterState) -> Reason:
     hostname, subdomain = pod["spec"].get("hostname"), pod["spec"].get("subdomain")
     if not (hostname and subdomain):
         if dig(controller_of(pod), "kind") == "StatefulSet":
-            return _no_dns_name(
-                "its StatefulSet has no serviceName", "if it needs one, name a headless Service there"
+            advice = (
+                "if it needs one, name a headless Service there; to change that field and keep the pods "
+                "and claims, delete the set with --cascade=orphan"
             )
+            return _no_dns_name("its StatefulSet has no serviceName", advice)
         return _no_dns_name("it does not set both hostname and subdomain", "")
     service = state.get(SERVICES, Key(namespace_of(pod), subdomain))
     if service is None:
@@ -214,12 +237,12 @@ def explain_dns_name(pod: Obj, state: ClusterState) -> Reason:
         )
         return _no_dns_name(f"Service {subdomain} has no selector, so its endpoints are set by hand", advice)
     if mismatch := selector_mismatch(service, pod):
-        return _no_dns_name(f"Service {subdomain} {mismatch}", "make the selector and the pod's labels agree")
+        return _no_dns_name(f"Service {subdomain} {mismatch}", CORRECT_THE_SELECTOR)
     if not ip_of(pod) or is_finished(pod):
         return _no_dns_name("it has no address", "")
     if not (publishes_unready(service) or (is_ready(pod) and not is_terminating(pod))):
         advice = f"if peers must find it before then, set publishNotReadyAddresses on Service {subdomain}"
-        return _no_dns_name("only ready pods get one", advice)
+        return _no_dns_name("only ready pods get one", f"{advice}; its clients then reach unready pods too")
     return _dns_name(pod)
 
 

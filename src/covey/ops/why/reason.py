@@ -9,6 +9,14 @@ from covey.api.objects import Obj, dig, name_of, namespace_of, resource_version_
 from covey.api.resources import EVENTS
 from covey.ops.timeline.restart_loops import RestartLoop
 
+CORRECT_THE_SELECTOR = "correct the selector; relabelling a running pod may take it from its controller"
+_BUILT_IN_FINALIZERS = {
+    "kubernetes.io/pvc-protection",
+    "kubernetes.io/pv-protection",
+    "foregroundDeletion",
+    "orphan",
+}
+
 
 class LogSource(NamedTuple):
     pod: Obj
@@ -60,5 +68,10 @@ def warnings_about(obj: Obj, state: ClusterState) -> list[Obj]:
 
 def held_by_finalizers(obj: Obj) -> Iterator[Reason]:
     if finalizers := obj["metadata"].get("finalizers"):
-        advice = "whatever added a finalizer removes it; if that is gone, remove it with `kubectl edit`"
+        advice = (
+            "get whatever added a finalizer running, so that it removes it; removing one by hand skips its "
+            "work, such as a backup or handing over data"
+        )
+        if _BUILT_IN_FINALIZERS.issuperset(finalizers):
+            advice = "they go by themselves once that is safe"
         yield Reason(f"its deletion waits for the finalizers {', '.join(finalizers)}", advice)

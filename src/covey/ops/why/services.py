@@ -11,7 +11,7 @@ from covey.api.well_known import API_IP
 from covey.ops.status import published_endpoints
 from covey.ops.why.network_policies import denied_to_service
 from covey.ops.why.pods import selector_mismatch
-from covey.ops.why.reason import Reason, display_name
+from covey.ops.why.reason import CORRECT_THE_SELECTOR, Reason, display_name
 from covey.ops.why.workloads import explain_pods
 
 
@@ -23,9 +23,7 @@ def explain_service(service: Obj, state: ClusterState) -> Reason:
     count = len({tuple(e["addresses"]) for e in published_endpoints(state).get(key_of(service), ())})
     headline = f"{display_name(service)} has {count or 'no'} ready endpoint{'' if count == 1 else 's'}"
     if not selector_of(service):
-        advice = (
-            "" if count else "have whatever keeps its EndpointSlices list a ready address, or add a selector"
-        )
+        advice = "" if count else "have whatever keeps its EndpointSlices list a ready address"
         return Reason(
             headline, causes=[Reason("it has no selector, so its endpoints are set by hand", advice)]
         )
@@ -48,7 +46,7 @@ def _selects_nothing(service: Obj, pods: Sequence[Obj]) -> Reason:
         return len(selector.items() & labels_of(pod).items()), len(selector.keys() & labels_of(pod).keys())
 
     nearest = Reason(f"it {selector_mismatch(service, max(pods, key=similarity))}")
-    return Reason(text, "make the selector and the pods' labels agree", [nearest])
+    return Reason(text, CORRECT_THE_SELECTOR, [nearest])
 
 
 def _port_mismatches(service: Obj, pods: Sequence[Obj]) -> Iterator[Reason]:

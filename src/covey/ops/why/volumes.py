@@ -9,11 +9,14 @@ from covey.api.resources import EVENTS, PVCS
 from covey.api.volumes import claim_key_of
 from covey.ops.why.reason import Reason, display_name, held_by_finalizers
 
-_FREE_IT = "to let another claim have its data, remove spec.claimRef"
+_FREE_IT = (
+    "to give its data to a claim, put that claim's name in spec.claimRef, with no uid; "
+    "without a claimRef, any claim could take it"
+)
 _ADVICE = {  # by the reason of the claim's latest event
     "WaitForFirstConsumer": "",
     "FailedBinding": "apply a PersistentVolume that suits it, or name a class that provisions one",
-    "ClaimLost": "create the volume again, or delete the claim",
+    "ClaimLost": "create the volume again, on the same data: a new claim would start empty",
 }
 
 

@@ -19,7 +19,12 @@ from covey.ops.why.pods import explain_fault, explain_pod_readiness
 from covey.ops.why.reason import Reason, display_name, held_by_finalizers, warnings_about
 
 _PODS_SHOWN = 3
-_DEAD_WEBHOOK_ADVICE = "get that webhook's server running, or start the cluster with --no-webhooks"
+_DEAD_WEBHOOK_ADVICE = (
+    "get that webhook's server running; under --no-webhooks, pods would start without its checks and changes"
+)
+_FAILED_JOB_ADVICE = (
+    "read its logs, which go with it; if it is safe to repeat, delete the Job and apply it again"
+)
 
 
 def explain_workload(obj: Obj, state: ClusterState) -> Reason:
@@ -96,9 +101,9 @@ def _awaited_pods(obj: Obj, wait: Wait, state: ClusterState) -> Iterator[Obj]:
 
 def _workload_problems(obj: Obj, state: ClusterState) -> Iterator[Reason]:
     if (failed := condition_of(obj, "Failed")) and failed["status"] == "True":
-        yield Reason(failed.get("message", "it has failed"), "delete the Job, and apply it again")
+        yield Reason(failed.get("message", "it has failed"), _FAILED_JOB_ADVICE)
     if obj["spec"].get("paused"):
-        yield Reason("it is paused", "run `kubectl rollout resume`")
+        yield Reason("it is paused", "run `kubectl rollout resume` when its pods may be replaced")
     creators = (obj, *(child for child in state.children(obj) if child["kind"] != PODS.kind))
     refused = (e for c in creators for e in warnings_about(c, state) if e.get("reason") == "FailedCreate")
     if event := next(refused, None):

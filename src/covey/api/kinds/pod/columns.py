@@ -71,14 +71,19 @@ def _container_reason(pod: Obj, otherwise: str) -> str:
     return reason
 
 
+def _counted_statuses(pod: Obj) -> list[Obj]:
+    if _is_initializing(pod):
+        return list_at(pod, "status", "initContainerStatuses")
+    return _sidecar_and_container_statuses(pod)
+
+
+def restart_count(pod: Obj) -> int:
+    """Init containers count only until the pod is initialized."""
+    return sum(status.get("restartCount", 0) for status in _counted_statuses(pod))
+
+
 def _restarts(pod: Obj, now: float) -> str:
-    initializing = _is_initializing(pod)
-    statuses = (
-        list_at(pod, "status", "initContainerStatuses")
-        if initializing
-        else _sidecar_and_container_statuses(pod)
-    )
-    count = sum(status.get("restartCount", 0) for status in statuses)
+    count, statuses = restart_count(pod), _counted_statuses(pod)
     last = max((dig(s, "lastState", "terminated", "finishedAt", default="") for s in statuses), default="")
     return f"{count} ({age(last, now)} ago)" if count and last else str(count)
 

@@ -53,7 +53,8 @@ def name_conflict_wait(occupant: Obj, owner_kind: str, owner_name: str) -> Wait:
     owner = controller_of(occupant)
     whose = f"{owner['kind']} {owner['name']}" if owner else "someone else"
     message = f"{subject} already exists and belongs to {whose}"
-    return Wait(WaitReason.NAME_CONFLICT, message, remedy="delete it, or give the set another name")
+    remedy = "rename whichever of the two is new; a set under another name starts with empty claims"
+    return Wait(WaitReason.NAME_CONFLICT, message, remedy=remedy)
 
 
 def deletion_wait(obj: Obj) -> Wait:

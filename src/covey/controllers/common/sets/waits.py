@@ -33,7 +33,7 @@ def rollout_waits(
     """Explains a rollout's wait, and reports a rollout that is stuck.
 
     It is stuck when it waits only for unready members that it would itself replace. The default remedy is
-    to delete them.
+    to delete the first of them, since several at once could be a quorum.
     """
     awaited = turn.waiting_for | (turn.admitted & states.terminating)
     broken = (awaited & updatable & states.outdated) - states.ready - states.terminating
@@ -42,7 +42,7 @@ def rollout_waits(
         message = (
             f"the rollout waits for {format_names(name, broken)}: not ready, and built from an older template"
         )
-        remedy = remedy or f"delete pod {' '.join(pods)}"
+        remedy = remedy or f"delete pod {pods[0]}, unless its log shows that it is recovering data"
         yield Wait(WaitReason.ROLLOUT_STUCK, message, pods, f"if that lasts, {remedy}")
     elif awaited:
         yield Wait(
