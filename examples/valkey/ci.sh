@@ -22,7 +22,7 @@ primary set before-drain two
 
 drained=$(primary_node)
 # The budget refuses while a replica is reconnecting, and kubectl tries again.
-kubectl drain "$drained" --timeout 2m
+kubectl drain "$drained" --delete-emptydir-data --timeout 2m
 kubectl wait pod/db-0 --for create --timeout 2m
 kubectl wait pod/db-0 --for condition=Ready --timeout 2m
 [[ $(primary_node) != "$drained" ]]
