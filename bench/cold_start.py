@@ -31,6 +31,14 @@ async def measure(start: Starter, into: Measurements) -> None:
         into["dns"].append(dnsperf(cluster, (f"more-{n}" for n in range(MORE)), seconds=2).per_second)
 
 
+def seconds_to_start(start: Starter) -> float:
+    """The first of `measure`'s figures, alone."""
+    began = time.monotonic()
+    with start(Parts.NODE) as cluster:
+        _run_pods(cluster, "first", FIRST)
+        return time.monotonic() - began
+
+
 def _run_pods(cluster: RunningCluster, name: str, replicas: int) -> None:
     manifest = [objects.service(name, headless=True), objects.stateful_set(name, replicas)]
     cluster.kubectl("apply", "-f", "-", objects=manifest)

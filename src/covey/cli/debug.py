@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def debug(
-    pod: options.Pod,
+    pod: options.PodOrWorkload,
     command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")],
     container: options.Container = "",
     namespace: options.Namespace = "default",
@@ -25,7 +25,7 @@ def debug(
     \b
     Examples:
       covey debug web-0 -- tcpdump -n -i eth0 port 8080
-      covey debug web-0 -- gdb -p 1
+      covey debug statefulset/web -- gdb -p 1
     """
     from covey.api.objects import key_of
     from covey.embedded.connection import with_client

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def execute(
-    pod: options.Pod,
+    pod: options.PodOrWorkload,
     command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")],
     stdin: Annotated[bool, typer.Option("--stdin", "-i", help="Pass standard input on.")] = False,
     tty: Annotated[bool, typer.Option("--tty", "-t", help="Give the command a terminal.")] = False,
@@ -25,7 +25,7 @@ def execute(
     \b
     Examples:
       covey exec web-0 -- getent hosts web-1.web
-      covey exec -it web-0 -- sh
+      covey exec -it statefulset/web -- sh    # its first ready pod
     """
     from covey.api.objects import key_of
     from covey.cli.common.terminal import attach_terminal

@@ -78,8 +78,8 @@ app = typer.Typer(cls=_FaultGroup, no_args_is_help=True, rich_markup_mode=None)
 def fault() -> None:
     """Break the cluster on purpose.
 
-    A and B are a pod's name, a list such as etcd-0,etcd-1, or a selector over the labels of pods and their
-    nodes. Each command prints the fault's ID first.
+    A and B are a pod's name, a workload's KIND/NAME, a list such as etcd-0,etcd-1, or a selector over the
+    labels of pods and their nodes. Each command prints the fault's ID first.
 
     \b
     Examples:

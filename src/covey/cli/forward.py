@@ -1,4 +1,4 @@
-"""`covey forward` forwards local ports to a pod or a Service, like `kubectl port-forward`."""
+"""`covey forward` forwards local ports to a pod, workload or Service, like `kubectl port-forward`."""
 
 import re
 from contextlib import suppress
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from covey.cli.common import options
-from covey.cli.common.completion import complete_forward_targets
+from covey.cli.common.completion import complete_objects
 from covey.cli.common.output import print_result
 from covey.embedded.directory import ClusterDirectory
 
@@ -17,13 +17,13 @@ if TYPE_CHECKING:
 
 def forward(
     target: Annotated[
-        str, typer.Argument(metavar="POD|service/NAME", autocompletion=complete_forward_targets)
+        str, typer.Argument(metavar="POD|KIND/NAME", autocompletion=complete_objects)
     ],
     ports: Annotated[list[str], typer.Argument(metavar="[LOCAL:]PORT...")],
     namespace: options.Namespace = "default",
     dir: options.Dir = None,
 ) -> None:
-    """Reach a pod's or a Service's TCP ports on 127.0.0.1, until Ctrl-C.
+    """Reach TCP ports of a pod, workload or Service on 127.0.0.1, until Ctrl-C.
 
     \b
     Examples:

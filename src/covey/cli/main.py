@@ -10,6 +10,7 @@ from covey.api.errors import CoveyError, root_cause
 from covey.cli import (
     apply,
     debug,
+    dev,
     doctor,
     down,
     exec,
@@ -20,12 +21,14 @@ from covey.cli import (
     logs,
     operator,
     proxy,
+    restart,
     route,
     run,
     snapshot,
     status,
     timeline,
     up,
+    wait,
     why,
 )
 from covey.cli.common.help_format import HelpCommand
@@ -61,9 +64,12 @@ def covey(
 _ENDS_WITH_A_COMMAND = {"allow_interspersed_args": False}
 
 app.command()(up.up)
+app.command()(dev.dev)
 app.command()(down.down)
 app.command(context_settings=_ENDS_WITH_A_COMMAND)(run.run)
 app.command()(apply.apply)
+app.command()(wait.wait)
+app.command()(restart.restart)
 app.command()(status.status)
 app.command()(logs.logs)
 app.command("exec")(exec.execute)

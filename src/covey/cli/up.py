@@ -29,6 +29,7 @@ from covey.embedded.directory import ClusterDirectory
 
 
 def up(
+    ctx: typer.Context,
     files: options.Files = None,
     detach: Annotated[
         bool, typer.Option("--detach", "-d", help="Return once the files are accepted.")
@@ -92,9 +93,10 @@ def up(
             from covey.cli.common.live_view import show_live
             from covey.embedded.connection import with_client
 
+            show = ctx.obj or show_live  # `covey dev` brings its own
             with suppress(KeyboardInterrupt):
                 with_client(
-                    directory, lambda client: show_live(client, logs=not directory.settings().simulate)
+                    directory, lambda client: show(client, logs=not directory.settings().simulate)
                 )
             print_note("Stopping. `covey up` resumes this cluster.")
             return

@@ -6,19 +6,24 @@ from contextlib import suppress
 
 from covey.api.cluster_state import ClusterState
 from covey.api.errors import CoveyError, NotFound
+from covey.api.kinds.disaggregatedset.roles import SET_NAME
 from covey.api.name_syntax import dns_subdomain_problem
 from covey.api.objects import Obj, dig, key_of, name_of
-from covey.api.resources import FAULTS, NODES, PODS
+from covey.api.pods import is_finished
+from covey.api.resources import FAULTS, NODES, PODS, Resource
+from covey.api.well_known import LWS_NAME
 from covey.client.http import HttpClient
 from covey.faults.fault import Fault, fault_object
 from covey.faults.planner import active_faults, is_refused, read_fault
 from covey.faults.quantities import positive_seconds
 from covey.faults.target import ENDPOINTS, Target, node_under, pod_and_node_labels
 from covey.ops.cluster_reader import read_cluster, watch_cluster
-from covey.ops.lookup import find_object_of_kind, suggest_names
+from covey.ops.lookup import find_object, find_object_of_kind, find_pods, is_workload_reference, reference_to, suggest_names
 from covey.ops.wait import network_settled
 
 _TIMEOUT_SECONDS = 60
+#: For the kinds that have no selector, the label in which their pods carry their name.
+_NAME_LABELS = {"LeaderWorkerSet": LWS_NAME, "DisaggregatedSet": SET_NAME}
 
 
 class ClientInjector:
@@ -38,7 +43,7 @@ class ClientInjector:
             raise CoveyError(f"{given!r} is not a pod; only partition and link take {', '.join(ENDPOINTS)}")
         names = given.split(",")
         if any(dns_subdomain_problem(name.lower().removeprefix("pod/")) for name in names):
-            return await self._find_by_selector(given, namespace or "")
+            return await self._find_by_selector_or_workload(given, namespace)
         try:
             return await self._find_by_name(names, namespace or "default")
         except NotFound:
@@ -47,10 +52,33 @@ class ClientInjector:
                     return await self._find_by_selector(given, namespace or "")
             raise
 
+    async def _find_by_selector_or_workload(self, text: str, namespace: str | None) -> tuple[Target, list[Obj]]:
+        """`job/x` is also a selector, of the pods that have that label. It stays one if any pod does."""
+        try:
+            return await self._find_by_selector(text, namespace or "")
+        except CoveyError:
+            names = text.split(",")
+            if not all(is_workload_reference(name) or not dns_subdomain_problem(name) for name in names):
+                raise
+        return await self._find_by_name(names, namespace or "default")
+
+    async def _pods_of(self, resource: Resource, obj: Obj) -> list[Obj]:
+        pods = await find_pods(self._client, resource, obj)
+        if live := [pod for pod in pods if resource == PODS or not is_finished(pod)]:
+            return live
+        raise CoveyError(f"every pod of {reference_to(obj)} has finished")
+
     async def _find_by_name(self, given: Sequence[str], namespace: str) -> tuple[Target, list[Obj]]:
         if not given or not all(given):
             raise CoveyError("a fault needs the names of pods, not an empty list or name")
-        found = [await find_object_of_kind(self._client, PODS, name, namespace) for name in given]
+        named = [await find_object(self._client, name, namespace) for name in given]
+        found = [pod for resource, obj in named for pod in await self._pods_of(resource, obj)]
+        if len(named) == 1 and (selector := _selector_of(named[0][1])):
+            # A selector covers later pods too, but must not catch those of another workload.
+            target = Target(namespace, selector=selector)
+            matched = target.pods(await read_cluster(self._client, (PODS, NODES), namespace))
+            if {name_of(pod) for pod in matched if not is_finished(pod)} == set(map(name_of, found)):
+                return target, found
         pods = {name_of(pod): pod for pod in found}
         if len(pods) == 1:
             return Target(namespace, pod=name_of(found[0])), found[:1]
@@ -99,6 +127,12 @@ class ClientInjector:
     async def wait_for_pods(self, condition: Callable[[ClusterState], bool]) -> None:
         async with asyncio.timeout(_TIMEOUT_SECONDS), watch_cluster(self._client, [PODS]) as follower:
             await follower.until(condition)
+
+
+def _selector_of(workload: Obj) -> str:
+    label = _NAME_LABELS.get(workload["kind"])
+    labels = {label: name_of(workload)} if label else dig(workload, "spec", "selector", "matchLabels", default={})
+    return ",".join(f"{key}={value}" for key, value in labels.items())
 
 
 async def list_faults(client: HttpClient) -> list[Fault]:

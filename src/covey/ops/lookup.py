@@ -3,11 +3,15 @@
 from collections.abc import Iterable
 from difflib import SequenceMatcher, get_close_matches
 
+from covey.api.cluster_state import OWNED
 from covey.api.errors import CoveyError, NotFound
-from covey.api.objects import Key, Obj, name_of, namespace_of
-from covey.api.pods import default_container
+from covey.api.name_syntax import dns_subdomain_problem
+from covey.api.objects import Key, Obj, is_terminating, name_of, namespace_of
+from covey.api.pods import default_container, is_finished, is_ready, phase_of
 from covey.api.resources import BUILT_IN, LWS_KINDS, PODS, Resource
 from covey.client.interface import Client
+from covey.ops.cluster_reader import read_cluster
+from covey.ops.readiness import WORKLOADS
 
 #: The resources that are known without a discovery request.
 STATIC_RESOURCES = (*BUILT_IN, *LWS_KINDS)
@@ -73,9 +77,34 @@ async def find_object_of_kind(client: Client, resource: Resource, reference: str
     return obj
 
 
+def reference_to(obj: Obj) -> str:
+    return f"{obj['kind'].lower()}/{name_of(obj)}"
+
+
+def is_workload_reference(text: str) -> bool:
+    kind, _, name = text.lower().partition("/")
+    return not dns_subdomain_problem(name) and any(kind in _names(resource) for resource in WORKLOADS)
+
+
+async def find_pods(client: Client, resource: Resource, obj: Obj) -> list[Obj]:
+    """Return the pod itself, or a workload's pods, of which there must be one."""
+    if resource == PODS:
+        return [obj]
+    if resource not in WORKLOADS:
+        raise CoveyError(f"{reference_to(obj)!r} is not a pod, and has no pods of its own")
+    if pods := (await read_cluster(client, OWNED, namespace_of(obj))).pods_of(obj):
+        return pods
+    raise CoveyError(f"{reference_to(obj)} has no pods: ask `covey why {reference_to(obj)}`")
+
+
+def preferred_pod(pods: Iterable[Obj]) -> Obj:
+    """The first pod that is ready, or else the first that runs."""
+    return min(pods, key=lambda p: (is_finished(p), is_terminating(p), not is_ready(p), phase_of(p) != "Running"))
+
+
 async def find_container(client: Client, reference: str, container: str, namespace: str) -> tuple[Obj, str]:
     """Get a pod and the name of its container, which by default is the one that kubectl would choose."""
-    pod = await find_object_of_kind(client, PODS, reference, namespace)
+    pod = preferred_pod(await find_pods(client, *await find_object(client, reference, namespace)))
     return pod, container or default_container(pod)
 
 

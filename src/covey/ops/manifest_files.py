@@ -19,7 +19,7 @@ def read_manifests(paths: Sequence[str]) -> list[Document]:
             if path == "-":
                 documents += parse_manifests(sys.stdin.buffer.read(), "standard input")
                 continue
-            for name in _files(path):
+            for name in manifest_paths(path):
                 with open(name, "rb") as file:
                     documents += parse_manifests(file.read(), name)
     except OSError as error:
@@ -29,7 +29,7 @@ def read_manifests(paths: Sequence[str]) -> list[Document]:
     return documents
 
 
-def _files(path: str) -> list[str]:
+def manifest_paths(path: str) -> list[str]:
     matches = [path] if os.path.exists(path) else sorted(glob.glob(path, include_hidden=True))
     if not matches and path.startswith(("http://", "https://")):
         raise CoveyError(

@@ -10,11 +10,12 @@ from typing import Protocol
 from covey.api.errors import CoveyError, Unavailable
 from covey.api.objects import Key, Obj, key_of, name_of
 from covey.api.pods import phase_of
-from covey.api.resources import ENDPOINT_SLICES, PODS, SERVICES
+from covey.api.resources import ENDPOINT_SLICES, PODS, SERVICES, Resource
 from covey.api.services import read_ports, selector_of
 from covey.client.interface import Client
 from covey.client.pod_streams import PodStreams
-from covey.ops.lookup import find_object
+from covey.ops.lookup import find_object, find_pods, preferred_pod
+from covey.ops.readiness import WORKLOADS
 from covey.proxy import tcp_relay
 from covey.proxy.endpoint_choice import EndpointChooser, TrafficPolicy
 from covey.proxy.service_ports import service_ports, slices_of
@@ -32,11 +33,14 @@ async def port_forward(
 ) -> AsyncIterator[int]:
     """Yield the port on 127.0.0.1. Each connection looks its pod up again, so this survives a restart."""
     resource, obj = await find_object(client, reference, namespace)
-    if resource not in (PODS, SERVICES):
-        raise CoveyError(f"cannot forward to a {resource.singular}; name a pod or a service")
+    if resource not in (*WORKLOADS, SERVICES):
+        raise CoveyError(f"cannot forward to a {resource.singular}; name a pod, a workload or a service")
     if not 0 < port < 65536 or not 0 <= local_port < 65536:
         raise CoveyError("a port must be between 1 and 65535")
-    pick = _pod_picker(obj, port) if resource == PODS else _service_picker(client, obj, port)
+    if resource == SERVICES:
+        pick = _service_picker(client, obj, port)
+    else:
+        pick = _pod_picker(obj, port) if resource == PODS else _workload_picker(client, resource, obj, port)
 
     async def dial(_: asyncio.StreamWriter) -> tcp_relay.Connection:
         return await client.connect(*await pick())
@@ -62,6 +66,14 @@ def _pod_picker(pod: Obj, port: int) -> _Pick:
 
     async def pick() -> tuple[Key, int]:
         return key_of(pod), port
+
+    return pick
+
+
+def _workload_picker(client: Client, resource: Resource, workload: Obj, port: int) -> _Pick:
+    async def pick() -> tuple[Key, int]:
+        pods = await find_pods(client, resource, await client.get(resource, key_of(workload)))
+        return key_of(preferred_pod(pods)), port
 
     return pick
 

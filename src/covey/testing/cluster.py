@@ -222,6 +222,13 @@ class Cluster:
         self._client.call(work)
 
     @check_argument_types
+    def restart(self, name: str, *, namespace: str = "default") -> None:
+        """Begin to replace this workload's pods, all at once. They keep their claims."""
+        from covey.ops.restart import restart
+
+        self._client.call(lambda client: restart(client, [name], namespace))
+
+    @check_argument_types
     def logs(
         self, pod: str, *, container: str = "", previous: bool = False, namespace: str = "default"
     ) -> str:
@@ -310,7 +317,7 @@ class Cluster:
     @check_argument_types
     @contextmanager
     def forward(self, name: str, port: int, *, namespace: str = "default") -> Iterator[str]:
-        """Reach a pod's or a Service's TCP port from this process. Yields `127.0.0.1:PORT`."""
+        """Reach a TCP port of a pod, workload or Service from this process. Yields `127.0.0.1:PORT`."""
         from covey.ops.port_forward import port_forward
 
         with self._client.enter_context(

@@ -23,10 +23,6 @@ def complete_log_sources(ctx: typer.Context, incomplete: str) -> list[str]:
     return _complete(ctx, incomplete, "pod", *_WORKLOADS)
 
 
-def complete_forward_targets(ctx: typer.Context, incomplete: str) -> list[str]:
-    return _complete(ctx, incomplete, "pod", "service")
-
-
 def complete_objects(ctx: typer.Context, incomplete: str) -> list[str]:
     return _complete(ctx, incomplete, "pod", *_WORKLOADS, "service")
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import zlib
+from collections.abc import Callable, Coroutine
 
 from rich.console import Console
 from rich.live import Live
@@ -14,7 +15,7 @@ from covey.cli.common.status_table import make_console, print_overview, render_w
 from covey.client.http import HttpClient
 from covey.client.pod_streams import LogOptions
 from covey.ops.cluster_reader import watch_cluster
-from covey.ops.pod_logs import LogFollower
+from covey.ops.pod_logs import LogFollower, OnLine
 from covey.ops.status import OVERVIEW_RESOURCES, Overview
 from covey.ops.status_reader import OverviewFollower
 
@@ -63,10 +64,13 @@ class _Screen:
                 await asyncio.sleep(_TERMINAL_FRAME if console.is_interactive else _PIPE_FRAME)
 
 
-async def show_live(client: HttpClient, *, logs: bool) -> None:
+async def show_live(client: HttpClient, *, logs: bool, beside: Callable[[OnLine], Coroutine[None, None, None]] | None = None) -> None:
+    """`beside` runs meanwhile, and shows its own lines among the logs."""
     screen = _Screen(make_console(), 0.7 if logs else 1)
     async with watch_cluster(client, OVERVIEW_RESOURCES) as watcher, asyncio.TaskGroup() as group:
         group.create_task(screen.run())
+        if beside:
+            group.create_task(beside(screen.add_line))
         log_follower = LogFollower(client, group, LogOptions(), screen.add_line)
         overviews = OverviewFollower(client, screen.set_overview)
         group.create_task(overviews.run())

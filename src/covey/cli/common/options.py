@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from covey.cli.common.completion import complete_objects, complete_pods
+from covey.cli.common.completion import complete_log_sources, complete_pods
 
 
 class Format(StrEnum):
@@ -33,6 +33,9 @@ RequiredFiles = Annotated[
 Namespace = Annotated[
     str, typer.Option("--namespace", "-n", metavar="NAME", help="The namespace to work in.")
 ]
+NamespaceOrAll = Annotated[
+    str | None, typer.Option("--namespace", "-n", metavar="NAME", help="[default: default for a name, else all]")
+]
 Container = Annotated[
     str,
     typer.Option(
@@ -45,7 +48,7 @@ Container = Annotated[
 Wait = Annotated[bool, typer.Option("--wait", help="Wait until every workload is ready.")]
 Output = Annotated[Format, typer.Option("--output", "-o", help="json is for scripts.")]
 Pod = Annotated[str, typer.Argument(metavar="POD", autocompletion=complete_pods)]
-Reference = Annotated[str, typer.Argument(metavar="KIND/NAME", autocompletion=complete_objects)]
+PodOrWorkload = Annotated[str, typer.Argument(metavar="POD|KIND/NAME", autocompletion=complete_log_sources)]
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _AMOUNT = r"([0-9]*\.?[0-9]+)(ms|s|m|h|$)"

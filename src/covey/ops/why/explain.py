@@ -45,9 +45,9 @@ async def explain_unready(client: HttpClient, workloads: Sequence[tuple[Resource
     return reasons
 
 
-async def explain_all(client: HttpClient) -> list[Reason]:
+async def explain_all(client: HttpClient, namespace: str = "") -> list[Reason]:
     """Explain every workload that is not ready, or has a container that has just crashed."""
-    state, loops = await read_cluster(client, WORKLOADS), await read_restart_loops(client)
+    state, loops = await read_cluster(client, WORKLOADS, namespace), await read_restart_loops(client)
     troubled = [
         (resource_of(obj), key_of(obj))
         for obj in top_level_workloads(state)

@@ -1,0 +1,1 @@
+"""What `covey dev` does when a file is saved."""
