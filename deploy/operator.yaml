@@ -29,7 +29,7 @@ spec:
           readinessProbe: {httpGet: {path: /readyz, port: metrics}, periodSeconds: 2, timeoutSeconds: 5}
           # No limit, since the leader's memory grows with the number of pods in the cluster.
           resources:
-            requests: {cpu: 50m, memory: 128Mi}
+            requests: {cpu: 50m, memory: 300Mi}
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
             runAsNonRoot: true

@@ -25,7 +25,7 @@ spec:
           livenessProbe: {httpGet: {host: 127.0.0.1, path: /healthz, port: 10356}, timeoutSeconds: 10}
           readinessProbe: {httpGet: {host: 127.0.0.1, path: /readyz, port: 10356}, periodSeconds: 2, timeoutSeconds: 5}
           resources:
-            requests: {cpu: 50m, memory: 128Mi}
+            requests: {cpu: 50m, memory: 160Mi}
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
             runAsUser: 0 # Kubernetes gives no other user a capability

@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # The nodes of scripts/kubernetes, which sources this file.
 
+# This node's pods each have a routed veth and no bridge, as under kind or Calico.
+ROUTED_NODE=node-2
+
 need_cgroups() { [[ -d /sys/fs/cgroup/memory ]] || die "a node needs cgroup v1 mounts; use nsenter, not 'ip netns exec'"; }
 
 # The node rewrites routes and firewall rules, so it only accepts an unconnected namespace.
@@ -31,6 +34,8 @@ JSON
 
 # write_node_config DIRECTORY POD-SUBNET
 write_node_config() {
+  local plugin='"type": "bridge", "bridge": "cni0", "hairpinMode": true, "isDefaultGateway": true'
+  [[ ${1##*/} != "$ROUTED_NODE" ]] || plugin='"type": "ptp"'
   mkdir -p "$1"/{lib,log}
   cat >"$1/containerd.toml" <<TOML
 version = 2
@@ -42,8 +47,8 @@ disable_apparmor = true
 cni = {bin_dir = "$CNI_BIN", conf_dir = "$1"}
 TOML
   cat >"$1/pods.conflist" <<JSON
-{"cniVersion": "1.0.0", "name": "pods", "plugins": [{"type": "bridge", "bridge": "cni0", "hairpinMode": true,
- "isDefaultGateway": true, "ipam": {"type": "host-local", "subnet": "$2"}}]}
+{"cniVersion": "1.0.0", "name": "pods", "plugins": [{$plugin,
+ "ipam": {"type": "host-local", "subnet": "$2", "routes": [{"dst": "0.0.0.0/0"}]}}]}
 JSON
   cat >"$1/kubelet.yaml" <<YAML
 apiVersion: kubelet.config.k8s.io/v1beta1
@@ -134,8 +139,9 @@ add_pod_bridge() {
   on_node "$1" ip link add cni0 address 02:00:0a:f4:00:01 type bridge
   on_node "$1" ip address add "$2" dev cni0
   on_node "$1" ip link set cni0 up
-  on_node "$1" sh -c 'echo 1 >/proc/sys/net/ipv4/ip_forward'
 }
+
+forward_packets() { on_node "$1" sh -c 'echo 1 >/proc/sys/net/ipv4/ip_forward'; }
 
 # Node N is 10.240.0.1N, and its pods are in 10.244.N.0/24. Each node has a route to the others' pods.
 connect_node() {
@@ -148,7 +154,8 @@ connect_node() {
   on_node "$name" ip link set eth0 up
   on_node "$name" ip address add "10.240.0.1$1/24" dev eth0
   on_node "$name" ip route add default via "$API_IP"
-  add_pod_bridge "$name" "10.244.$1.1/24"
+  [[ $name == "$ROUTED_NODE" ]] || add_pod_bridge "$name" "10.244.$1.1/24"
+  forward_packets "$name"
   for ((other = 0; other < nodes; other++)); do
     ((other == $1)) || on_node "$name" ip route add "10.244.$other.0/24" via "10.240.0.1$other"
   done
@@ -160,6 +167,7 @@ start_network() {
   readlink /proc/self/ns/net >"$dir/node/netns"
   if ((nodes == 1)); then
     add_pod_bridge node "$API_IP/${POD_CIDR#*/}"
+    forward_packets node
     ip route add "$SERVICE_CIDR" dev cni0
     return
   fi

@@ -51,7 +51,7 @@ def test_values(helm):
     pod = dig(found["Deployment/covey-operator"], "spec", "template", "spec")
     (container,) = pod["containers"]
     assert (container["image"], container["args"][-1]) == ("example.com/covey:v1", "--only=burst")
-    assert container["resources"] == {"limits": {"memory": "1Gi"}, "requests": {"cpu": 1, "memory": "128Mi"}}
+    assert container["resources"] == {"limits": {"memory": "1Gi"}, "requests": {"cpu": 1, "memory": "300Mi"}}
     assert pod["nodeSelector"] == {"kubernetes.io/os": "linux", "pool": "system"}
     assert (pod["imagePullSecrets"], pod["tolerations"]) == ([{"name": "login"}], [{"operator": "Exists"}])
 

@@ -6,7 +6,7 @@ from covey import Cluster
 from tests.support.command import covey
 from tests.support.kubernetes import kubernetes
 from tests.upstream.node.host_requirements import empty_network, require_a_host_for_a_kubelet
-from tests.upstream.node.install import install_chart
+from tests.upstream.node.install import check_logs, install_chart
 from tests.upstream.node.pod_namespace import open_pod_namespace
 
 
@@ -34,12 +34,7 @@ def embedded_kubeconfig(node_kubeconfig):
 async def real(node_kubeconfig, deployed):
     async with open_pod_namespace(node_kubeconfig) as site:
         yield site
-        logs = await site.served.kubectl(
-            "logs", "-n", "covey-system", "-l", "app.kubernetes.io/name", "--tail=-1", "--ignore-errors"
-        )
-    print(logs.stdout)
-    assert "forbidden: User" not in logs.stdout
-    assert " ERROR " not in logs.stdout
+        await check_logs(site)
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from covey.api.well_known import AFFINITY
 from covey.proxy.table_layout import WAIT_SECONDS
 from tests.upstream.node.pod_namespace import eventually_equals, open_pod_namespace, service
 from tests.upstream.nodes.connections import REFUSED, cluster_ip, get, pod_on, responders, wait_for_tier
-from tests.upstream.nodes.deploy import check_logs
+from tests.upstream.node.install import check_logs
 from tests.upstream.nodes.machines import HOSTNAME, ZONE, ZONES
 
 pytestmark = [pytest.mark.timeout(400), pytest.mark.asyncio(loop_scope="module")]
