@@ -31,7 +31,11 @@ def _measure() -> tuple[list[float], list[float]]:
         source, log, directory = Path(scratch, "app.sh"), Path(scratch, "log"), Path(scratch, "cluster")
         source.write_text(_PROGRAM.format("first"))
         pods = objects.stateful_set("app", cold_start.FIRST, image="host", command=["sh", "app.sh"])
-        manifest = {"apiVersion": "v1", "kind": "List", "items": [objects.service("app", headless=True), pods]}
+        manifest = {
+            "apiVersion": "v1",
+            "kind": "List",
+            "items": [objects.service("app", headless=True), pods],
+        }
         Path(scratch, "app.json").write_text(json.dumps(manifest))
         command = [Path(sys.executable).with_name("covey"), "dev", "--offline", f"--dir={directory}"]
         with log.open("w") as output:

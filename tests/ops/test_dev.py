@@ -17,7 +17,14 @@ def test_a_bad_watch_is_refused(text):
 
 @pytest.mark.parametrize(
     ("builds", "again"),  # the files that changed during each build, after a save of s
-    [([""], ""), (["a"], "a"), (["o", "o"], "o"), (["o", "o", "o"], ""), (["o", "o", "oa"], "a"), ("sss", "s")],
+    [
+        ([""], ""),
+        (["a"], "a"),
+        (["o", "o"], "o"),
+        (["o", "o", "o"], ""),
+        (["o", "o", "oa"], "a"),
+        ("sss", "s"),
+    ],
 )
 def test_a_build_runs_again_for_whatever_may_be_a_save(builds, again):
     streaks = {}

@@ -44,17 +44,18 @@ def test_the_tutorial(tmp_path):
         covey("down", "--purge", cwd=tmp_path)
 
 
-def test_the_example_suite():
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-q",
-        "-p",
-        "no:cacheprovider",
-        "examples/test_etcd_partition.py",
-    ]
-    done = subprocess.run(
-        command, cwd=ROOT, env=environment("etcd", "etcdctl"), capture_output=True, text=True
-    )
+def passes(path):
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", path]
+    env = environment("etcd", "etcdctl")
+    done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
     assert "1 passed" in done.stdout, done.stdout
+
+
+def test_the_example_suite():
+    passes("examples/test_etcd_partition.py")
+
+
+def test_the_readmes_test(tmp_path):
+    path = tmp_path / "test_readme.py"
+    path.write_text(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1])
+    passes(path)

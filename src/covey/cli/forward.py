@@ -16,9 +16,7 @@ if TYPE_CHECKING:
 
 
 def forward(
-    target: Annotated[
-        str, typer.Argument(metavar="POD|KIND/NAME", autocompletion=complete_objects)
-    ],
+    target: Annotated[str, typer.Argument(metavar="POD|KIND/NAME", autocompletion=complete_objects)],
     ports: Annotated[list[str], typer.Argument(metavar="[LOCAL:]PORT...")],
     namespace: options.Namespace = "default",
     dir: options.Dir = None,

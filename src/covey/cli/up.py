@@ -101,9 +101,7 @@ def up(
 
             show = ctx.obj or show_live  # `covey dev` brings its own
             with suppress(KeyboardInterrupt):
-                with_client(
-                    directory, lambda client: show(client, logs=not directory.settings().simulate)
-                )
+                with_client(directory, lambda client: show(client, logs=not directory.settings().simulate))
             print_note("Stopping. `covey up` resumes this cluster.")
             return
         cluster_process.detach()

@@ -12,7 +12,9 @@ from covey.embedded.directory import ClusterDirectory
 
 
 def why(
-    reference: Annotated[str | None, typer.Argument(metavar="[KIND/NAME]", autocompletion=complete_objects)] = None,
+    reference: Annotated[
+        str | None, typer.Argument(metavar="[KIND/NAME]", autocompletion=complete_objects)
+    ] = None,
     output: options.Output = options.Format.TEXT,
     namespace: options.NamespaceOrAll = None,
     dir: options.Dir = None,

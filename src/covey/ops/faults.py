@@ -18,7 +18,14 @@ from covey.faults.planner import active_faults, is_refused, read_fault
 from covey.faults.quantities import positive_seconds
 from covey.faults.target import ENDPOINTS, Target, node_under, pod_and_node_labels
 from covey.ops.cluster_reader import read_cluster, watch_cluster
-from covey.ops.lookup import find_object, find_object_of_kind, find_pods, is_workload_reference, reference_to, suggest_names
+from covey.ops.lookup import (
+    find_object,
+    find_object_of_kind,
+    find_pods,
+    is_workload_reference,
+    reference_to,
+    suggest_names,
+)
 from covey.ops.wait import network_settled
 
 _TIMEOUT_SECONDS = 60
@@ -52,7 +59,9 @@ class ClientInjector:
                     return await self._find_by_selector(given, namespace or "")
             raise
 
-    async def _find_by_selector_or_workload(self, text: str, namespace: str | None) -> tuple[Target, list[Obj]]:
+    async def _find_by_selector_or_workload(
+        self, text: str, namespace: str | None
+    ) -> tuple[Target, list[Obj]]:
         """`job/x` is also a selector, of the pods that have that label. It stays one if any pod does."""
         try:
             return await self._find_by_selector(text, namespace or "")
@@ -131,7 +140,9 @@ class ClientInjector:
 
 def _selector_of(workload: Obj) -> str:
     label = _NAME_LABELS.get(workload["kind"])
-    labels = {label: name_of(workload)} if label else dig(workload, "spec", "selector", "matchLabels", default={})
+    labels = (
+        {label: name_of(workload)} if label else dig(workload, "spec", "selector", "matchLabels", default={})
+    )
     return ",".join(f"{key}={value}" for key, value in labels.items())
 
 

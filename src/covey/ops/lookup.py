@@ -99,7 +99,9 @@ async def find_pods(client: Client, resource: Resource, obj: Obj) -> list[Obj]:
 
 def preferred_pod(pods: Iterable[Obj]) -> Obj:
     """The first pod that is ready, or else the first that runs."""
-    return min(pods, key=lambda p: (is_finished(p), is_terminating(p), not is_ready(p), phase_of(p) != "Running"))
+    return min(
+        pods, key=lambda p: (is_finished(p), is_terminating(p), not is_ready(p), phase_of(p) != "Running")
+    )
 
 
 async def find_container(client: Client, reference: str, container: str, namespace: str) -> tuple[Obj, str]:

@@ -9,9 +9,9 @@ from covey.api.objects import Key
 from covey.api.resources import NODES, PODS
 from covey.api.well_known import AFFINITY
 from covey.proxy.table_layout import WAIT_SECONDS
+from tests.upstream.node.install import check_logs
 from tests.upstream.node.pod_namespace import eventually_equals, open_pod_namespace, service
 from tests.upstream.nodes.connections import REFUSED, cluster_ip, get, pod_on, responders, wait_for_tier
-from tests.upstream.node.install import check_logs
 from tests.upstream.nodes.machines import HOSTNAME, ZONE, ZONES
 
 pytestmark = [pytest.mark.timeout(400), pytest.mark.asyncio(loop_scope="module")]
@@ -115,10 +115,11 @@ async def test_the_same_node_then_the_same_zone_then_anywhere(web, reaches):
             await label(web, PODS, name, app="web")
 
 
-async def test_a_pods_first_connections_honour_its_labels(web, reaches, kube_proxy_mode):
-    await reaches("client", "version", "web-2")
-    name, address = f"eager-{kube_proxy_mode}", await cluster_ip(web, "version")
-    eager = pod_on("node-0", name, {"version": "b"})
+@pytest.mark.parametrize("node", ["node-0", "node-2"], ids=["bridge", "ptp"])
+async def test_a_pods_first_connections_honour_its_labels(web, machines, kube_proxy_mode, node):
+    name, address = f"eager-{kube_proxy_mode}-{node}", await cluster_ip(web, "version")
+    await wait_for_tier(machines.node_network(node), address, *VERSIONS)
+    eager = pod_on(node, name, {"version": "b"})
     command = eager["spec"]["containers"][0]["command"]
     now = "$(cut -d' ' -f1 /proc/uptime)"
     call = f'echo "$(timeout 60 wget -qO- {address}:8000)" $began {now} >>/tmp/calls'

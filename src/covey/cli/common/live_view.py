@@ -64,7 +64,9 @@ class _Screen:
                 await asyncio.sleep(_TERMINAL_FRAME if console.is_interactive else _PIPE_FRAME)
 
 
-async def show_live(client: HttpClient, *, logs: bool, beside: Callable[[OnLine], Coroutine[None, None, None]] | None = None) -> None:
+async def show_live(
+    client: HttpClient, *, logs: bool, beside: Callable[[OnLine], Coroutine[None, None, None]] | None = None
+) -> None:
     """`beside` runs meanwhile, and shows its own lines among the logs."""
     screen = _Screen(make_console(), 0.7 if logs else 1)
     async with watch_cluster(client, OVERVIEW_RESOURCES) as watcher, asyncio.TaskGroup() as group:

@@ -34,7 +34,8 @@ Namespace = Annotated[
     str, typer.Option("--namespace", "-n", metavar="NAME", help="The namespace to work in.")
 ]
 NamespaceOrAll = Annotated[
-    str | None, typer.Option("--namespace", "-n", metavar="NAME", help="[default: default for a name, else all]")
+    str | None,
+    typer.Option("--namespace", "-n", metavar="NAME", help="[default: default for a name, else all]"),
 ]
 Container = Annotated[
     str,
