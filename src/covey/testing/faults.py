@@ -16,7 +16,7 @@ from covey.testing.background_client import BackgroundClient
 
 
 class Faults(FaultKinds):
-    """`Cluster.faults`. Pods are a name, KIND/NAME, a list of those, or a selector over pod and node labels."""
+    """`Cluster.faults`. Pods are a name, KIND/NAME, a list of those, or a selector of pod and node labels."""
 
     def __init__(self, client: BackgroundClient) -> None:
         self._client = client
