@@ -13,6 +13,7 @@ from covey.linux.namespaces import remove_tree
 from tests.support.command import covey
 from tests.support.images import build, busybox_layer, file, oci_archive, tar
 from tests.support.programs import program
+from tests.support.sleepers import workload
 from tests.support.waiting import until
 
 
@@ -83,7 +84,7 @@ def test_apply_adds_rules_that_waiting_containers_and_snapshots_get(tmp_path):
         cluster.snapshot(tmp_path / "snapshot")
     with Cluster(snapshot=tmp_path / "snapshot") as copy:
         copy.wait()
-        assert "A=b c" in copy.exec("db", "cat", "/proc/1/environ").stdout.split("\0")
+        until(lambda: "A=b c" in copy.exec("db", "cat", "/proc/1/environ").stdout.split("\0"))
         settings = json.loads((copy.dir / "settings.json").read_text())
     assert settings["images"] == [["mongo:*", "host"], ["redis:*", "host"]]
     assert settings["entrypoints"] == [["mongo:*", "env 'A=b c' sh"]]
@@ -161,6 +162,20 @@ def test_why_names_the_budget_and_the_pod_that_block_a_drain():
         assert "a drain cannot evict db-0" in answer
 
 
+@pytest.mark.parametrize(
+    ("rule", "helps"),
+    [({"minAvailable": 1}, True), ({"minAvailable": "100%"}, False), ({"maxUnavailable": 0}, False)],
+)
+def test_why_advises_another_replica_only_if_the_budget_would_then_spare_one(rule, helps):
+    members = workload("StatefulSet", "db")
+    budget = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "db"}}
+    with Cluster(simulate=True) as cluster:
+        cluster.apply(members, budget | {"spec": {"selector": members["spec"]["selector"], **rule}})
+        cluster.wait()
+        answer = why_says(cluster.dir, "pdb/db", "it needs 1 healthy, and has 1")
+    assert ("add a replica" in answer) == helps
+
+
 def test_why_lets_a_pod_finish_stopping(directory):
     up(directory, pod("db", slow_to_stop("sleep 999"), terminationGracePeriodSeconds=600))
     delete = [
@@ -190,7 +205,9 @@ def test_up_and_why_say_that_the_folder_and_path_changed(directory, tmp_path):
     covey("down", "--dir", directory)
     change = f"the working directory was {programs}, and is now /; PATH has lost {programs}"
     assert change in covey("up", "--detach", "--dir", directory, cwd="/").stderr
-    assert "correct its command" not in why_says(directory, "db", change)
+    answer = why_says(directory, "db", change)
+    assert "correct its command" not in answer
+    assert "`covey down --grace pod`" in answer
 
 
 def test_status_counts_restarts_as_kubectl_does(directory):

@@ -11,6 +11,7 @@ from covey.api.name_syntax import dns_subdomain_problem
 from covey.api.objects import Obj, dig, key_of, name_of
 from covey.api.pods import is_finished
 from covey.api.resources import FAULTS, NODES, PODS, Resource
+from covey.api.selectors import Selector
 from covey.api.well_known import LWS_NAME
 from covey.client.http import HttpClient
 from covey.faults.fault import Fault, fault_object
@@ -139,11 +140,9 @@ class ClientInjector:
 
 
 def _selector_of(workload: Obj) -> str:
-    label = _NAME_LABELS.get(workload["kind"])
-    labels = (
-        {label: name_of(workload)} if label else dig(workload, "spec", "selector", "matchLabels", default={})
-    )
-    return ",".join(f"{key}={value}" for key, value in labels.items())
+    if label := _NAME_LABELS.get(workload["kind"]):
+        return f"{label}={name_of(workload)}"
+    return str(Selector.from_spec(dig(workload, "spec", "selector", default={})))
 
 
 async def list_faults(client: HttpClient) -> list[Fault]:

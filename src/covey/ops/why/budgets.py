@@ -32,7 +32,13 @@ def explain_budget(budget: Obj, state: ClusterState) -> Reason:
         return Reason(text, causes=causes)
     if causes:
         return Reason(text, "get those pods ready first: going round the budget may cost a quorum", causes)
-    return Reason(text, "no pod can be spared even when all are ready: add a replica before you drain")
+    return Reason(text, f"no pod can be spared even when all are ready: {_make_room(budget['spec'])}")
+
+
+def _make_room(spec: Obj) -> str:
+    if spec.get("maxUnavailable") in (0, "0%") or spec.get("minAvailable") == "100%":
+        return "more replicas would not help, so ask the budget's owner how these pods may be moved"
+    return "add a replica, and let it catch up before you drain"
 
 
 def blocked_evictions(pods: Sequence[Obj], state: ClusterState) -> Iterator[Reason]:

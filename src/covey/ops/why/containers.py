@@ -23,7 +23,9 @@ _IF_IT_WAS_LOST = {
     "secret": "; if it was lost, restore it, since stored data may need the old keys",
     "persistentvolumeclaim": "; a new claim starts empty",
 }
-_HOST_CHANGE_ADVICE = "if it ran before, stop the cluster and run `covey up` from that folder, with that PATH"
+_HOST_CHANGE_ADVICE = (
+    "if it ran before, run `covey down --grace pod`, and then `covey up` from that folder, with that PATH"
+)
 _SIGNALS = {137: " (SIGKILL)", 139: " (SIGSEGV)", 143: " (SIGTERM)"}
 _PROBES = ("startupProbe", "readinessProbe")
 
