@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from covey.api.errors import CoveyError
-from covey.ops.dev.planner import Watch, count_streaks, parse_watch, possible_saves
+from covey.ops.dev.planner import Identity, Watch, count_streaks, namespaces_of, parse_watch, possible_saves
 from covey.ops.dev.scan import Scanner
 
 
@@ -31,6 +31,12 @@ def test_a_build_runs_again_for_whatever_may_be_a_save(builds, again):
     for changed in builds:
         streaks = count_streaks(streaks, set(changed))
     assert possible_saves(streaks, {"s"}) == set(again)
+
+
+@pytest.mark.parametrize(("declared", "chosen"), [("", "d"), ("a", "a"), ("ad", "d"), ("ba", "ab")])
+def test_a_watched_workload_is_where_the_manifests_put_it(declared, chosen):
+    objects = {Identity("Service", "db", "x"), *(Identity("StatefulSet", "db", each) for each in declared)}
+    assert namespaces_of(Identity("StatefulSet", "db", "d"), objects) == list(chosen)
 
 
 @pytest.mark.parametrize("in_git", [True, False])

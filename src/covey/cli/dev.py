@@ -2,17 +2,15 @@
 
 import inspect
 import os
+import signal
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from covey.cli.up import up
 from covey.embedded.directory import ClusterDirectory
-
-if TYPE_CHECKING:
-    from covey.client.http import HttpClient
 
 _ONLY_FOR_UP = ("detach", "wait", "timeout")
 
@@ -52,10 +50,17 @@ def dev(
     directory = ClusterDirectory.at(flags["dir"])
     loop = DevLoop(list(map(str, files)), watches, build, flags["namespace"], directory.path)
 
-    async def foreground(client: "HttpClient", *, logs: bool) -> None:
+    def foreground(directory: ClusterDirectory, *, logs: bool) -> None:
         from covey.cli.common.live_view import show_live
+        from covey.embedded.connection import with_client_until_signal
 
-        await show_live(client, logs=logs, beside=partial(loop.run, client))
+        try:  # a build has its own session, so a signal that ended this process at once would leave it
+            with_client_until_signal(
+                directory, lambda client: show_live(client, logs=logs, beside=partial(loop.run, client))
+            )
+        except SystemExit as stop:
+            if stop.code != 128 + signal.SIGINT:  # Ctrl-C is the normal end, as for `up`
+                raise
 
     ctx.obj = foreground
     up(ctx, files=files, **flags)

@@ -1,15 +1,13 @@
 """`covey down` stops a cluster."""
 
-from contextlib import suppress
 from typing import Annotated, Literal
 
 import typer
 
 from covey.cli.common import options
-from covey.cli.common.output import print_note, print_warning
+from covey.cli.common.killed_warning import forget_killed, warn_of_killed
+from covey.cli.common.output import print_note
 from covey.embedded.directory import ClusterDirectory
-
-_PODS_NAMED = 10
 
 
 def down(
@@ -41,16 +39,10 @@ def down(
             remove_if_empty(directory)  # a purge's last step
         print_note(f"There is no cluster in {directory.path}.")
         return
-    _take_killed(directory)  # those of an earlier stop
+    forget_killed(directory)
     stop_cluster(directory, purge=purge, grace=0 if wanted is None else _set_grace(directory, wanted))
-    if killed := _take_killed(directory):
-        more = f" and {len(killed) - _PODS_NAMED} more" if len(killed) > _PODS_NAMED else ""
-        remedy = "`covey down --grace 60s` waits longer, and `--grace pod` for each pod's own period"
-        if wanted is not None:
-            remedy = "a longer --grace gives them more time"
-        print_warning(
-            f"killed {', '.join(killed[:_PODS_NAMED])}{more}, which had not stopped in time; {remedy}"
-        )
+    remedy = "`covey down --grace 60s` waits longer, and `--grace pod` for each pod's own period"
+    warn_of_killed(directory, remedy if wanted is None else "a longer --grace gives them more time")
     print_note(
         f"Stopped, and removed {directory.path}." if purge else "Stopped. `covey up` resumes this cluster."
     )
@@ -73,11 +65,3 @@ def _set_grace(directory: ClusterDirectory, grace: float | Literal["pod"]) -> fl
     if not directory.is_running():
         return 0
     return with_client(directory, lambda client: request_grace(client, grace))
-
-
-def _take_killed(directory: ClusterDirectory) -> list[str]:
-    keys = []
-    with suppress(OSError):
-        keys = directory.killed_list.read_text(errors="replace").splitlines()
-        directory.killed_list.unlink()
-    return sorted(key.removeprefix("default/") for key in keys)

@@ -25,6 +25,7 @@ from covey.cli.common.cluster_flags import (
     given_flags,
 )
 from covey.cli.common.host_warning import warn_of_host_change
+from covey.cli.common.killed_warning import forget_killed, warn_of_killed
 from covey.cli.common.manifests import apply_documents, read_documents, wait_for_all
 from covey.cli.common.output import print_note, print_result, print_warning
 from covey.embedded.directory import ClusterDirectory
@@ -95,16 +96,23 @@ def up(
         print_note(
             f"The cluster is up. For kubectl: export KUBECONFIG={shlex.quote(str(directory.kubeconfig))}"
         )
-        if not (detach or wait):
-            from covey.cli.common.live_view import show_live
-            from covey.embedded.connection import with_client
-
-            show = ctx.obj or show_live  # `covey dev` brings its own
+        if detach or wait:
+            cluster_process.detach()
+        else:
+            forget_killed(directory)
+            show = ctx.obj or _show_live  # `covey dev` brings its own
             with suppress(KeyboardInterrupt):
-                with_client(directory, lambda client: show(client, logs=not directory.settings().simulate))
+                show(directory, logs=not directory.settings().simulate)
             print_note("Stopping. `covey up` resumes this cluster.")
-            return
-        cluster_process.detach()
     if wait:
         wait_for_all(directory, seconds, applied)
         print_note("Every workload is ready.")
+    elif not detach:
+        warn_of_killed(directory, "`covey down --grace 60s` in another terminal waits longer than Ctrl-C")
+
+
+def _show_live(directory: ClusterDirectory, *, logs: bool) -> None:
+    from covey.cli.common.live_view import show_live
+    from covey.embedded.connection import with_client
+
+    with_client(directory, lambda client: show_live(client, logs=logs))

@@ -29,9 +29,11 @@ def wait(
       covey wait statefulset/web job/migrate --timeout 5m
     """
     from covey.embedded.connection import with_client
+    from covey.ops.lookup import require_namespace
     from covey.ops.wait import find_workload, wait_ready
 
     async def work(client: "HttpClient") -> None:
+        await require_namespace(client, namespace)
         named = [await find_workload(client, text, namespace or "default") for text in references or ()]
         await wait_ready(client, named or None, options.seconds_to_wait(timeout), namespace or "")
 

@@ -81,6 +81,17 @@ def reference_to(obj: Obj) -> str:
     return f"{obj['kind'].lower()}/{name_of(obj)}"
 
 
+def located_reference(obj: Obj) -> str:
+    where = "" if namespace_of(obj) in ("", "default") else f" (in {namespace_of(obj)})"
+    return reference_to(obj) + where
+
+
+async def require_namespace(client: Client, namespace: str | None) -> None:
+    """For commands that cover a whole namespace, where a misspelt one would pass for a healthy one."""
+    if namespace:
+        await find_object(client, f"namespace/{namespace}", "")
+
+
 def is_workload_reference(text: str) -> bool:
     kind, _, name = text.lower().partition("/")
     return not dns_subdomain_problem(name) and any(kind in _names(resource) for resource in WORKLOADS)

@@ -11,16 +11,21 @@ from covey.api.pods import is_finished
 from covey.api.resources import JOBS, PODS
 from covey.client.interface import Client
 from covey.ops.cluster_reader import read_cluster
-from covey.ops.lookup import find_object, reference_to
+from covey.ops.lookup import find_object, located_reference, reference_to
 from covey.ops.readiness import WORKLOADS
 
 _DEFAULT_BACKOFF_LIMIT = 6
 
 
-def live_pods(workload: Obj, state: ClusterState) -> list[Obj]:
-    """The pods that a restart replaces. One that has finished is its owner's record of that."""
+def unfinished_pods(workload: Obj, state: ClusterState) -> list[Obj]:
+    """One that has finished is its owner's record of that."""
     pods = [workload] if workload["kind"] == "Pod" else state.pods_of(workload)
-    return [pod for pod in pods if not is_terminating(pod) and not is_finished(pod)]
+    return [pod for pod in pods if not is_finished(pod)]
+
+
+def live_pods(workload: Obj, state: ClusterState) -> list[Obj]:
+    """The pods that a restart replaces."""
+    return [pod for pod in unfinished_pods(workload, state) if not is_terminating(pod)]
 
 
 def refusal(workload: Obj, state: ClusterState) -> str:
@@ -57,7 +62,10 @@ async def delete_pods(client: Client, workloads: Sequence[Obj], state: ClusterSt
 
     pods = {uid_of(pod): pod for obj in workloads for pod in live_pods(obj, state)}
     await asyncio.gather(*map(delete, pods.values()))
-    return [
-        f"{reference_to(obj)} {'restarted' if live_pods(obj, state) else 'has no pod to restart'}"
-        for obj in workloads
-    ]
+    return [f"{located_reference(obj)} {_outcome(obj, state)}" for obj in workloads]
+
+
+def _outcome(workload: Obj, state: ClusterState) -> str:
+    if live_pods(workload, state):
+        return "restarted"
+    return "has only pods that are stopping" if unfinished_pods(workload, state) else "has no pod to restart"

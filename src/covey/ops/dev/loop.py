@@ -6,9 +6,10 @@ late, repeated or lost does no harm.
 
 import asyncio
 import os
-import signal
-from collections.abc import AsyncIterator, Sequence
+import time
+from collections.abc import Sequence, Set
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import watchfiles
@@ -16,21 +17,24 @@ import watchfiles
 from covey.api.errors import CoveyError
 from covey.api.manifest.parse import Document
 from covey.api.objects import Obj, uid_of
+from covey.api.resources import PODS
 from covey.client.interface import Client
 from covey.ops.apply import apply
 from covey.ops.cluster_reader import read_cluster
 from covey.ops.dev import planner
-from covey.ops.dev.planner import Watch
+from covey.ops.dev.build import run_build
+from covey.ops.dev.planner import Identity, Watch
 from covey.ops.dev.scan import Scan, Scanner, remove_bytecode
-from covey.ops.lookup import find_object, reference_to
+from covey.ops.lookup import find_object, located_reference, resolve_reference
 from covey.ops.manifest_files import read_manifests
-from covey.ops.pod_logs import OnLine, lines_of
+from covey.ops.pod_logs import OnLine
 from covey.ops.readiness import WORKLOADS, top_level_workloads
-from covey.ops.restart import delete_pods, live_pods, refusal
+from covey.ops.restart import delete_pods, live_pods, refusal, unfinished_pods
 
 _QUIET_SECONDS, _MAX_QUIET_WAITS = 0.1, 50
 _RESCAN_SECONDS = 2  # for what inotify misses, such as a watched folder that was replaced
 _MAX_BUILDS = 6
+_SLOW_STOP_SECONDS = 2
 
 
 class DevLoop:
@@ -52,6 +56,7 @@ class DevLoop:
         self._due: set[Watch] = set()
         self._streaks: dict[str, int] = {}
         self._woken = asyncio.Event()
+        self._tasks = asyncio.TaskGroup()
         self._show: OnLine = lambda source, line: None
 
     async def run(self, client: Client, show: OnLine) -> None:
@@ -60,7 +65,7 @@ class DevLoop:
         folders = {path for path in map(os.path.realpath, paths) if os.path.isdir(path)}
         # An editor replaces a file, and a watch on the file itself would go with the old one.
         parents = {os.path.dirname(p) for p in (*self._seen.manifests, *map(os.path.realpath, paths))}
-        async with asyncio.TaskGroup() as group:
+        async with self._tasks as group:
             group.create_task(self._wake_on_events(folders, recursive=True))
             group.create_task(self._wake_on_events(set(filter(os.path.isdir, parents)), recursive=False))
             await self._named_workloads(client, self._watches)  # reports a misspelt name now
@@ -121,7 +126,8 @@ class DevLoop:
         if self._build is None:
             return True
         for _ in range(_MAX_BUILDS):
-            code = await self._run_build(self._build)
+            self._say(f"running {self._build}")
+            code = await run_build(self._build, partial(self._show, "build"), self._tasks)
             scan = await self._scan_when_quiet()
             changed = planner.rewritten(self._seen.sources, scan.sources)
             await self._note(scan, changed)
@@ -135,28 +141,6 @@ class DevLoop:
             self._say(f"error: the build exited with code {code}, so the pods keep running")
         return code == 0
 
-    async def _run_build(self, command: str) -> int:
-        self._say(f"running {command}")
-        pipes = asyncio.subprocess
-        process = await asyncio.create_subprocess_shell(
-            command, stdin=pipes.DEVNULL, stdout=pipes.PIPE, stderr=pipes.STDOUT, start_new_session=True
-        )
-
-        async def chunks() -> AsyncIterator[bytes]:
-            while process.stdout and (chunk := await process.stdout.read(65536)):
-                yield chunk
-
-        try:
-            async for line in lines_of(chunks()):
-                self._show("build", line)
-            return await process.wait()
-        except asyncio.CancelledError:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGTERM)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(process.wait(), 1)
-            raise
-
     async def _apply(self, client: Client) -> None:
         try:
             documents = await asyncio.to_thread(read_manifests, self._manifests)
@@ -166,7 +150,7 @@ class DevLoop:
             return
         self._say("\n".join(str(each) for each in outcomes if each.changed) or "no object has changed")
         before, self._objects = self._objects, self._identities(documents)
-        for name in sorted(before - self._objects):
+        for name in sorted(each.describe(self._namespace) for each in before - self._objects):
             self._say(f"Warning: {name} has left the manifests, and stays in the cluster until you delete it")
 
     async def _restart(self, client: Client) -> None:
@@ -174,32 +158,42 @@ class DevLoop:
         state = await read_cluster(client, WORKLOADS)
         if any(not watch.workload for watch in self._due):
             for obj in top_level_workloads(state):
-                if any(map(planner.has_host_container, live_pods(obj, state))):
+                if any(map(planner.has_host_container, unfinished_pods(obj, state))):
                     chosen.append(obj)
         allowed = []
         for obj in {uid_of(obj): obj for obj in chosen}.values():
             if reason := refusal(obj, state):
-                self._say(f"Warning: cannot restart {reference_to(obj)}: {reason}")
+                self._say(f"Warning: cannot restart {located_reference(obj)}: {reason}")
             else:
                 allowed.append(obj)
         lines = await delete_pods(client, allowed, state)
         self._due.clear()
         self._say("\n".join(lines) or "no pod to restart")
+        if deleted := {uid_of(pod) for obj in allowed for pod in live_pods(obj, state)}:
+            self._tasks.create_task(self._report_slow_stops(client, deleted))
+
+    async def _report_slow_stops(self, client: Client, uids: Set[str]) -> None:
+        await asyncio.sleep(_SLOW_STOP_SECONDS)
+        with suppress(CoveyError):
+            pods = (pod for pod in (await client.list(PODS)).items if uid_of(pod) in uids)
+            self._say(planner.slow_to_stop(pods, time.time()))
 
     async def _named_workloads(self, client: Client, watches: Sequence[Watch]) -> list[Obj]:
         found = []
         for watch in (watch for watch in watches if watch.workload):
             try:
-                resource, obj = await find_object(client, watch.workload, self._namespace)
+                resource, key = await resolve_reference(client, watch.workload, self._namespace)
                 if resource not in WORKLOADS:
                     raise CoveyError(f"{watch.workload} has no pods of its own")
-                found.append(obj)
+                wanted = Identity(resource.kind, key.name, key.namespace)
+                for namespace in planner.namespaces_of(wanted, self._objects):
+                    found.append((await find_object(client, watch.workload, namespace))[1])
             except CoveyError as error:  # a later save of the manifests may add it
                 self._say(f"error: --watch {watch.path}: {error}")
         return found
 
-    def _identities(self, documents: Sequence[Document]) -> set[str]:
-        return {planner.identity(document.obj, self._namespace) for document in documents}
+    def _identities(self, documents: Sequence[Document]) -> set[Identity]:
+        return {Identity.of(document.obj, self._namespace) for document in documents}
 
     def _say(self, text: str) -> None:
         for line in text.splitlines():

@@ -1,10 +1,10 @@
 """Decides what has changed, when to build again, and which workloads to restart."""
 
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from typing import NamedTuple
 
 from covey.api.errors import CoveyError
-from covey.api.objects import Obj, dig
+from covey.api.objects import Obj, dig, is_terminating, name_of, namespace_of, parse_time
 from covey.api.pods import all_containers, container_statuses
 from covey.api.well_known import HOST_IMAGE
 
@@ -16,6 +16,23 @@ class Watch(NamedTuple):
     path: str
     #: KIND/NAME, or nothing for every workload with a host container.
     workload: str = ""
+
+
+class Identity(NamedTuple):
+    """An object of the manifests."""
+
+    kind: str
+    name: str
+    namespace: str
+
+    @classmethod
+    def of(cls, obj: Obj, default_namespace: str) -> "Identity":
+        namespace = dig(obj, "metadata", "namespace") or default_namespace
+        return cls(str(obj.get("kind")), str(dig(obj, "metadata", "name")), str(namespace))
+
+    def describe(self, default_namespace: str) -> str:
+        name = f"{self.kind.lower()}/{self.name}"
+        return name if self.namespace == default_namespace else f"{name} (in {self.namespace})"
 
 
 class Version(NamedTuple):
@@ -68,8 +85,25 @@ def has_host_container(pod: Obj) -> bool:
     )
 
 
-def identity(obj: Obj, namespace: str) -> str:
-    """How an object of the manifests is named in a report."""
-    name = f"{str(obj.get('kind')).lower()}/{dig(obj, 'metadata', 'name')}"
-    own = dig(obj, "metadata", "namespace") or namespace
-    return name if own == namespace else f"{name} (in {own})"
+def namespaces_of(wanted: Identity, objects: Set[Identity]) -> list[str]:
+    """KIND/NAME has no namespace, so it means that of `--namespace` unless the manifests say otherwise."""
+    found = sorted(each.namespace for each in objects if (each.kind, each.name) == (wanted.kind, wanted.name))
+    return found if found and wanted not in objects else [wanted.namespace]
+
+
+def slow_to_stop(pods: Iterable[Obj], now: float) -> str:
+    """A note on those of these deleted pods that still run, or nothing."""
+    running = [
+        pod
+        for pod in pods
+        if is_terminating(pod) and any("running" in status["state"] for status in container_statuses(pod))
+    ]
+    if not running:
+        return ""
+    first, others = running[0], f" and {len(running) - 1} more" if len(running) > 1 else ""
+    where = "" if namespace_of(first) == "default" else f" (in {namespace_of(first)})"
+    left = max(parse_time(pod["metadata"]["deletionTimestamp"]) for pod in running) - now
+    return (
+        f"still stopping: {name_of(first)}{where}{others}, for up to {max(1, round(left))} s more; "
+        "a program that exits sooner on SIGTERM restarts sooner"
+    )

@@ -10,7 +10,7 @@ from covey.api.resources import NAMESPACES, Resource
 from covey.client.http import HttpClient
 from covey.client.pod_streams import LogOptions
 from covey.ops.cluster_reader import read_cluster
-from covey.ops.lookup import find_object
+from covey.ops.lookup import find_object, require_namespace
 from covey.ops.pod_logs import read_log
 from covey.ops.readiness import WORKLOADS, readiness, resource_of, top_level_workloads
 from covey.ops.timeline.reader import read_last_lines, read_restart_loops
@@ -47,6 +47,7 @@ async def explain_unready(client: HttpClient, workloads: Sequence[tuple[Resource
 
 async def explain_all(client: HttpClient, namespace: str = "") -> list[Reason]:
     """Explain every workload that is not ready, or has a container that has just crashed."""
+    await require_namespace(client, namespace)
     state, loops = await read_cluster(client, WORKLOADS, namespace), await read_restart_loops(client)
     troubled = [
         (resource_of(obj), key_of(obj))
