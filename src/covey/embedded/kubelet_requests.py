@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from covey.api.errors import BadRequest, CoveyError
+from covey.api.errors import BadRequest, CoveyError, MethodNotAllowed
 from covey.api.objects import Obj
 from covey.api.well_known import STALE_PODS_ROUTE
 from covey.embedded.directory import ClusterDirectory
@@ -27,16 +27,26 @@ _FILES = ThreadPool("settings")
 
 async def request_rules(client: "HttpClient", rules: Mapping[str, Any]) -> None:
     """Replace `images` and `entrypoints`, now and for later runs."""
-    await client.post_and_wait(_RULES_ROUTE, dict(rules))
+    await _post(client, _RULES_ROUTE, dict(rules))
 
 
 async def request_grace(client: "HttpClient", grace: "Grace") -> float:
     """Set how long pods get when the cluster stops, and return the longest that any may take."""
     try:
         async with asyncio.timeout(_ANSWER_SECONDS):
-            return float(orjson.loads(await client.post_and_wait(_GRACE_ROUTE, {"grace": grace}))["seconds"])
+            return float(orjson.loads(await _post(client, _GRACE_ROUTE, {"grace": grace}))["seconds"])
     except TimeoutError:
         raise CoveyError("the cluster does not answer; without --grace, `covey down` kills it") from None
+
+
+async def _post(client: "HttpClient", route: str, body: Obj) -> bytes:
+    try:
+        return await client.post_and_wait(route, body)
+    except MethodNotAllowed:
+        raise CoveyError(
+            "an older covey started this cluster, and lacks this flag; "
+            "it works after a plain `covey down` and `covey up`"
+        ) from None
 
 
 class KubeletRequests:
