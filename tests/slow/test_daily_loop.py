@@ -160,6 +160,7 @@ def test_why_names_the_budget_and_the_pod_that_block_a_drain():
             assert "poddisruptionbudget/db allows no eviction" in answer
             assert "pod/db-2 is not ready" in answer
         assert "a drain cannot evict db-0" in answer
+        assert "after `covey down --grace pod`, start covey with more --nodes" in answer
 
 
 @pytest.mark.parametrize(

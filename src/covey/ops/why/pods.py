@@ -38,7 +38,8 @@ from covey.ops.why.reason import (
 )
 from covey.ops.why.volumes import unbound_claims
 
-_MORE_NODES = "start covey with more --nodes or --zones; under a looser rule, replicas may fail together"
+_RESUME = "after `covey down --grace pod`, start covey with more --nodes"
+_MORE_NODES = f"{_RESUME} or --zones; under a looser rule, replicas may fail together"
 _SCHEDULING_ADVICE = (  # (a phrase in the scheduler's message, advice); the first match wins
     ("unbound immediate", ""),
     ("non-existent persistentvolume", ""),
@@ -52,7 +53,7 @@ _SCHEDULING_ADVICE = (  # (a phrase in the scheduler's message, advice); the fir
     ("topology spread", _MORE_NODES),
     ("unschedulable", "uncordon a node with `kubectl uncordon`, once its drain is over"),
     ("taint", ""),
-    ("", "start covey with more --nodes"),
+    ("", _RESUME),
 )
 
 
