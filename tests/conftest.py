@@ -2,6 +2,7 @@ import os
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 pytest_plugins = [
     "pytester",
@@ -16,6 +17,10 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+# Hypothesis also draws constants from the modules that are loaded, so its cases would depend on which tests
+# a worker had run before. It has no setting for this.
+assert hasattr(providers, "is_local_module_file")
+providers.is_local_module_file = lambda path: False
 
 
 @pytest.fixture(scope="session", autouse=True)

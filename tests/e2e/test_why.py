@@ -202,7 +202,7 @@ def test_the_shell_completes_names(cluster, line, offered):
         ("logs -n a/b", 1, "'a/b' is not the name of a namespace"),
         ("logs sts/wide", 0, "No container has started"),
         ("fault kill imageless", 0, "no process was running"),
-        ("exec api", 2, "Usage: covey exec [OPTIONS] POD -- COMMAND...\n"),
+        ("exec api", 2, "Usage: covey exec [OPTIONS] POD|KIND/NAME -- COMMAND...\n"),
         ("apply --wait --timeout 1m30s -f absent.yaml", 1, "does not exist"),
         ("apply --timeout 0 -f absent.yaml", 2, "no effect without --wait"),
         ("up --detach --timeout 30", 2, "no effect without --wait"),

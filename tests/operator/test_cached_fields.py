@@ -4,9 +4,11 @@ from contextlib import asynccontextmanager
 
 import orjson
 
+from covey.api import lws_labels
 from covey.api.resources import CONTROLLER_REVISIONS, LEADER_WORKER_SETS, PODS, SERVICES
 from covey.api.well_known import BURST
 from covey.controllers.common.sets.members import is_gated
+from covey.controllers.leaderworkerset.template import size_of
 from covey.operator.cached_fields import TRANSFORMS
 from covey.operator.health import Health
 from covey.operator.manager import run_operator
@@ -64,3 +66,10 @@ async def test_a_disaggregated_set_rolls_out_and_drops_its_old_services(client, 
         await eventually(lambda: has_only("1"))
         await cluster.patch(d, spec={"roles": roles("2")})
         await eventually(lambda: has_only("2"))
+
+
+def test_a_cached_leader_tells_its_groups_size_whatever_its_annotation_says():
+    variables = [{"name": "OTHER", "value": "1"}, {"name": "LWS_GROUP_SIZE", "value": "2"}]
+    metadata = {"name": "x-0", "annotations": {lws_labels.SIZE: "7"}}
+    leader = {"metadata": metadata, "spec": {"containers": [{"name": "main", "env": variables}]}}
+    assert size_of(TRANSFORMS[PODS](leader)) == 2

@@ -4,6 +4,7 @@ LeaderWorkerSets, DisaggregatedSets and their scalers are cached whole, since th
 """
 
 from collections.abc import Mapping
+from itertools import islice
 
 from covey.api import lws_labels
 from covey.api.objects import Obj, controller_of
@@ -21,6 +22,12 @@ def _object(metadata: Mapping[str, Trim], **rest: Trim) -> Transform:
 
 def _conditions(conditions: list[Obj]) -> list[Obj]:
     return [_condition(found) for found in conditions if found["type"] in ("Ready", "PodScheduled")]
+
+
+def _group_size(containers: list[Obj]) -> list[Obj]:
+    """Of a pod's containers, only the variable that tells its group's size is read."""
+    found = (v for c in containers for v in c.get("env") or () if v["name"] == "LWS_GROUP_SIZE")
+    return [{"env": [shared(variable)]} for variable in islice(found, 1)]
 
 
 def _revision(revision: Obj) -> Obj:
@@ -66,7 +73,7 @@ TRANSFORMS: Mapping[Resource, Transform] = {
             "labels": shared,
             "annotations": keys(lws_labels.SIZE, lws_labels.ASSEMBLED),
         },
-        spec=fields(nodeName=whole, subdomain=shared, schedulingGates=shared),
+        spec=fields(nodeName=whole, subdomain=shared, schedulingGates=shared, containers=_group_size),
         status=fields(
             phase=shared,
             conditions=_conditions,

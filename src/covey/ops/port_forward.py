@@ -34,7 +34,7 @@ async def port_forward(
     """Yield the port on 127.0.0.1. Each connection looks its pod up again, so this survives a restart."""
     resource, obj = await find_object(client, reference, namespace)
     if resource not in (*WORKLOADS, SERVICES):
-        raise CoveyError(f"cannot forward to a {resource.singular}; name a pod, a workload or a service")
+        raise CoveyError(f"cannot forward to {reference}; name a pod, a workload or a service")
     if not 0 < port < 65536 or not 0 <= local_port < 65536:
         raise CoveyError("a port must be between 1 and 65535")
     if resource == SERVICES:

@@ -139,7 +139,7 @@ def test_the_ways_in(web):
     assert Counter(talk(address).split()[0] for _ in range(6)) == evenly("a b c", 6)
     for name, port, problem in (
         ("service/way-in", 81, "no TCP port 81; it has 80"),
-        ("endpoints/way-in", 80, "a pod or"),
+        ("endpoints/way-in", 80, "a pod, a workload or a service"),
     ):
         with (
             pytest.raises(web.cluster.Error, match=problem),
