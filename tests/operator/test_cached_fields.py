@@ -29,8 +29,11 @@ async def operated(client, caplog):
         for resource in TRANSFORMS:
             cached = orjson.dumps(list(health.context.informers.of(resource).all()))
             assert b"managedFields" not in cached
-            assert b'"containers"' not in cached or resource is CONTROLLER_REVISIONS
-        assert health.context.informers.of(PODS).all()
+            assert b'"containers"' not in cached or resource in (CONTROLLER_REVISIONS, PODS)
+        assert (pods := health.context.informers.of(PODS).all())
+        for pod in pods:
+            size = {"env": [{"name": "LWS_GROUP_SIZE", "value": str(size_of(pod))}]}
+            assert pod["spec"]["containers"] in ([], [size])
     assert not [record for record in caplog.records if record.levelname == "ERROR"]
 
 
