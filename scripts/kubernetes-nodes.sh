@@ -34,7 +34,7 @@ JSON
 
 # write_node_config DIRECTORY POD-SUBNET
 write_node_config() {
-  local plugin='"type": "bridge", "bridge": "cni0", "hairpinMode": true, "isDefaultGateway": true'
+  local plugin='"type": "bridge", "bridge": "cni0", "hairpinMode": true, "isGateway": true'
   [[ ${1##*/} != "$ROUTED_NODE" ]] || plugin='"type": "ptp"'
   mkdir -p "$1"/{lib,log}
   cat >"$1/containerd.toml" <<TOML

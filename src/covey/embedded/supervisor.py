@@ -27,11 +27,12 @@ def supervise(directory: ClusterDirectory, launcher: socket.socket, lock: int, *
 
     The caller has blocked the stop signals, so that one that comes early is not lost.
     """
+    gc.disable()  # start-up makes almost no garbage
+    _import_aiohttp()
     handler = ThreadedLogHandler(directory.log)
     logging.basicConfig(level=logging.INFO, handlers=[handler])
     sys.setswitchinterval(0.0005)  # by default, a busy thread keeps the event loop waiting 5 ms for the GIL
     start_watchdog(directory, lock)
-    gc.disable()  # start-up makes almost no garbage
     try:
         uvloop.run(_run_until_stopped(directory, launcher, with_command))
     except Exception as error:
@@ -40,6 +41,22 @@ def supervise(directory: ClusterDirectory, launcher: socket.socket, lock: int, *
         return 1
     handler.drain()
     return 0
+
+
+def _import_aiohttp() -> None:
+    """On import it reads the host's authorities twice, for default TLS contexts that covey never uses.
+
+    That takes longer than the rest of the import. Call this before any thread starts.
+    """
+    before = os.environ.get("SSL_CERT_FILE")
+    os.environ["SSL_CERT_FILE"] = os.devnull
+    try:
+        import aiohttp  # noqa: F401
+    finally:
+        if before is None:
+            del os.environ["SSL_CERT_FILE"]
+        else:
+            os.environ["SSL_CERT_FILE"] = before
 
 
 def _failure_message(error: BaseException, directory: ClusterDirectory) -> str:
