@@ -15,6 +15,10 @@ class Notifier:
 
     def notify(self) -> None:
         self.count += 1
+        self.recheck()
+
+    def recheck(self) -> None:
+        """Wakes `wait_until` alone. This is for what an attempt changes, which must not prompt the next."""
         event, self._next = self._next, asyncio.Event()
         event.set()
 
@@ -26,9 +30,10 @@ class Notifier:
                 await event.wait()
 
     async def wait_since(self, count: int, timeout: float | None = None) -> None:
-        """Like `wait`, but returns at once if there was a notification since `count` was read."""
-        if count == self.count:
-            await self.wait(timeout)
+        """Waits until there has been a notification since `count` was read, or until the timeout."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                await self.wait_until(lambda: count != self.count)
 
     async def wait_until(
         self, condition: Callable[[], object], deadline: Callable[[], float] | None = None

@@ -199,7 +199,7 @@ class ContainerWorker:
                         await self._start(starter, spec, image)
                     finally:
                         self._starting = False
-                        state.notifier.notify()
+                        state.notifier.recheck()
             except ConfigError as error:
                 self._record("Failed", f"Error: {error}", warning=True, once=True)
                 self.set_waiting(error.reason, str(error))
