@@ -6,9 +6,11 @@ from covey.api.objects import Key
 from covey.scheduler.indexes import PodCountIndex, TermIndex, adjust
 from covey.scheduler.node_constraints import NodeConstraints, NodeMatches
 from covey.scheduler.node_info import NodeInfo, natural_order
+from covey.scheduler.node_ranking import NodeRanking
 from covey.scheduler.pod_info import AffinityTerm, HostPort, PodInfo
 
 _MAX_CACHED_MATCHES = 256
+_MAX_RANKINGS = 32
 
 
 class SchedulerCache:
@@ -25,6 +27,7 @@ class SchedulerCache:
         self.required_anti_affinity: TermIndex[str] = TermIndex()
         self.weighted_affinity: TermIndex[str] = TermIndex()
         self._node_matches: dict[NodeConstraints, NodeMatches] = {}
+        self._rankings: dict[tuple[NodeConstraints, str], NodeRanking] = {}
         self._sorted = True
 
     def set_node(self, name: str, node: NodeInfo | None) -> bool:
@@ -37,6 +40,7 @@ class SchedulerCache:
             self._sorted &= name in self.nodes
             self.nodes[name] = node
         self._node_matches.clear()
+        self._rankings.clear()
         return True
 
     def node_with_host_gpus(self) -> NodeInfo | None:
@@ -53,6 +57,18 @@ class SchedulerCache:
                 self._node_matches.clear()
             node_matches = self._node_matches[constraints] = NodeMatches.of(constraints, self.nodes.values())
         return node_matches
+
+    def ranking(self, constraints: NodeConstraints, owner: str, siblings: Mapping[str, int]) -> NodeRanking:
+        """Ranks the feasible nodes. `owner` identifies the controller whose pods `siblings` counts."""
+        ranking = self._rankings.pop((constraints, owner), None)
+        if ranking is None:
+            ranking = NodeRanking(self.node_matches(constraints).feasible, self.nodes)
+            ranking.stale.update(self.pods_per_node)
+            if len(self._rankings) >= _MAX_RANKINGS:
+                del self._rankings[next(iter(self._rankings))]
+        self._rankings[constraints, owner] = ranking  # the most recently used goes last
+        ranking.refresh(siblings, self.pods_per_node)
+        return ranking
 
     def add(self, uid: str, pod: PodInfo, node: str) -> None:
         self.assigned_pods[uid] = (pod, node)
@@ -84,6 +100,8 @@ class SchedulerCache:
     def _update(self, pod: PodInfo, node: str, by: int) -> None:
         adjust(self.pods_per_node, node, by)
         self.pod_counts.update(pod, node, by)
+        for ranking in self._rankings.values():
+            ranking.stale.add(node)
         for resource, amount in pod.requests:
             adjust(self.requested.setdefault(resource, {}), node, by * amount)
         for port in pod.ports:

@@ -29,10 +29,14 @@ _FILTERS = (
 
 
 def run_filters(
-    pod: PodInfo, cache: SchedulerCache, node_matches: NodeMatches, volumes: VolumeBinding | None
+    pod: PodInfo,
+    nodes: list[NodeInfo],
+    cache: SchedulerCache,
+    node_matches: NodeMatches,
+    volumes: VolumeBinding | None,
 ) -> tuple[list[NodeInfo], list[str]]:
     """Returns the nodes that pass every filter, and the reasons why the others do not."""
-    nodes, reasons = node_matches.feasible, list[str]()
+    reasons: list[str] = []
     if volumes and (rejected := dict(volumes.filter_nodes(nodes))):
         reasons += rejected.values()
         nodes = [node for node in nodes if node.name not in rejected]
@@ -59,6 +63,17 @@ def top_scoring(
     totals = list(map(sum, zip(*filter(None, by_plugin), strict=True)))
     top = max(totals)
     return [node for node, total in zip(nodes, totals, strict=True) if total == top]
+
+
+def has_preferences(pod: PodInfo, cache: SchedulerCache, node_matches: NodeMatches) -> bool:
+    """Whether any plugin in `top_scoring` may tell the nodes apart."""
+    return bool(
+        node_matches.taint_penalties
+        or node_matches.affinity_weights
+        or pod.spread_constraints
+        or pod.preferred_terms
+        or any(cache.weighted_affinity.matching(pod, cache.namespaces))
+    )
 
 
 def _normalize(weight: int, by_node: Mapping[str, int], nodes: list[NodeInfo]) -> list[float] | None:
