@@ -1,12 +1,15 @@
 """Registers the Node objects that `--nodes` and `--zones` ask for, as a kubelet registers its own."""
 
 import asyncio
+import time
 
 from covey.api.objects import Key, Obj, annotations_of, dig, name_of
 from covey.api.resources import NODES
 from covey.api.well_known import HOSTNAME, ZONE
 from covey.client.interface import Client
 from covey.embedded.settings import ZONES, Settings
+from covey.kubelet.node_status import initial_node
+from covey.kubelet.node_status_controller import host_architecture
 
 # This annotation marks the nodes that covey made. The zone label is reset only when the annotation is out of
 # date, so a zone label that a user changed is kept.
@@ -48,14 +51,17 @@ async def registered_count(client: Client) -> int:
 
 
 def _node(name: str, zone: str, address: str) -> Obj:
+    """A node is Ready from the start. Otherwise each one that turned Ready would have the scheduler try
+    every waiting pod on every node again."""
     labels = {HOSTNAME: name, ZONE: zone}
-    return {
+    node = {
         "apiVersion": "v1",
         "kind": "Node",
         "metadata": {"name": name, "labels": labels, "annotations": {_ASSIGNED_ZONE: zone}},
         "spec": {},
         "status": {"addresses": _addresses(name, address)},
     }
+    return initial_node(node, host_architecture(), time.time())
 
 
 def _addresses(name: str, address: str) -> list[Obj]:

@@ -23,16 +23,29 @@ class HostGpus(NamedTuple):
     message: str
 
 
+def initial_node(node: Obj, architecture: str, now: float) -> Obj:
+    """The node as `plan_node` would leave it, so that it can be registered in one write."""
+    return {**_with_standard_labels(node, architecture), "status": _status(node, architecture, now, None)}
+
+
 def plan_node(node: Obj, architecture: str, now: float, gpus: HostGpus | None = None) -> Plan:
     """Adds the standard labels, or else fills in the status. An existing Ready condition is left alone.
 
     Labels come first so that no pod is scheduled to a node that lacks them.
     """
+    if labels_of(labelled := _with_standard_labels(node, architecture)) != labels_of(node):
+        return Plan([Update(NODES, labelled)])
+    return Plan(set_status(NODES, node, _status(node, architecture, now, gpus)))
+
+
+def _with_standard_labels(node: Obj, architecture: str) -> Obj:
     standard = {HOSTNAME: name_of(node), "kubernetes.io/os": "linux", "kubernetes.io/arch": architecture}
     if len(name_of(node)) > 63:  # too long for a label's value
         del standard[HOSTNAME]
-    if not standard.keys() <= labels_of(node).keys():
-        return Plan([Update(NODES, with_metadata(node, labels={**standard, **labels_of(node)}))])
+    return with_metadata(node, labels={**standard, **labels_of(node)})
+
+
+def _status(node: Obj, architecture: str, now: float, gpus: HostGpus | None) -> Obj:
     status = node.get("status") or {}
     capacity = {**_CAPACITY, **status.get("allocatable", {}), **status.get("capacity", {})}
     status = {**status, "capacity": capacity, "allocatable": capacity}
@@ -45,7 +58,7 @@ def plan_node(node: Obj, architecture: str, now: float, gpus: HostGpus | None = 
         status["conditions"] = set_condition(status.get("conditions"), NODE_READY_CONDITION, now)
     if condition_of(node, HOST_GPUS) or (gpus and GPU not in capacity):
         status = _with_gpus(status, gpus, now)
-    return Plan(set_status(NODES, node, status))
+    return status
 
 
 def _with_gpus(status: Obj, gpus: HostGpus | None, now: float) -> Obj:

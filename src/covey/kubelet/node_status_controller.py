@@ -14,6 +14,12 @@ from covey.reconcile.controller import Controller
 _GO_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
+def host_architecture() -> str:
+    """This machine's architecture, as Go names it."""
+    machine = os.uname().machine
+    return _GO_ARCHITECTURES.get(machine, machine)
+
+
 def is_up(node: Obj | None) -> bool:
     """Whether the node exists and its Ready condition is true."""
     return node is not None and has_condition(node, "Ready")
@@ -43,7 +49,7 @@ class NodeStatusController:
         await self._controller.run()
 
     def _sync(self, key: Key) -> Plan:
-        node, machine = self.informer.get(key), os.uname().machine
+        node = self.informer.get(key)
         if node is None:
             return Plan()
-        return plan_node(node, _GO_ARCHITECTURES.get(machine, machine), self._context.now(), self._gpus)
+        return plan_node(node, host_architecture(), self._context.now(), self._gpus)
