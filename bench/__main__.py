@@ -27,6 +27,7 @@ from bench import (
     large_cluster,
     links,
     load,
+    many_nodes,
     network,
     operators,
     policies,
@@ -56,11 +57,12 @@ _ALONE: dict[str, Callable[[], Awaitable[list[Check]]]] = {
     "timeline": timeline.timeline,
     "page": timeline.page,
     "large-cluster": large_cluster.memory,
+    "many-nodes": many_nodes.many_nodes,
     "churn": churn.churn,
     "kills": kills.kills,
 }
 _NAMES = [*_SIDE_BY_SIDE, *_ALONE]
-_ONLY_BY_NAME = ("churn", "kills")
+_ONLY_BY_NAME = ("many-nodes", "churn", "kills")
 
 
 async def _compare(name: str, covey_only: bool) -> tuple[list[tuple[str, ...]], list[Check]]:
@@ -103,7 +105,7 @@ def _describe_host() -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    about_names = f"of {', '.join(_NAMES)}; by default all but {' and '.join(_ONLY_BY_NAME)}"
+    about_names = f"of {', '.join(_NAMES)}; by default all but {', '.join(_ONLY_BY_NAME)}"
     parser.add_argument("names", nargs="*", metavar="NAME", help=about_names)
     parser.add_argument("--covey-only", action="store_true", help="leave Kubernetes out")
     arguments = parser.parse_args()
