@@ -53,7 +53,7 @@ async def explain_all(client: HttpClient, namespace: str = "") -> list[Reason]:
         for obj in top_level_workloads(state)
         if not readiness(obj, state).ready or loops_of(obj, state, loops)
     ]
-    return await explain_unready(client, troubled)
+    return await explain_unready(client, troubled) if troubled else []
 
 
 async def _quote_logs(client: HttpClient, reason: Reason) -> Reason:
