@@ -44,6 +44,7 @@ for _only_covey in (
     "test_a_rollout_stuck_on_a_bad_template_names_the_pod_to_delete",
     "test_a_longer_name_is_refused_with_the_limit",
     "test_a_pod_that_leaves_the_selector_is_released_and_keeps_its_name",
+    "test_why_names_only_the_first_few_slices_that_wait",  # `why` reads kinds that Kubernetes lacks
 ):
     del globals()[_only_covey]
 

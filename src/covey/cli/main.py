@@ -1,5 +1,6 @@
 """The entry point of `covey`. Each command imports what it needs when it runs, so that start-up is quick."""
 
+import gc
 import logging
 import os
 import sys
@@ -96,6 +97,8 @@ for _group in (app, fault.app, image.app):
 
 def main() -> None:
     """Run a command, and print an expected error as one line instead of a traceback."""
+    if sys.argv[1:2] not in (["operator"], ["proxy"]):  # these two run for months, on a budget of memory
+        gc.set_threshold(100_000)  # or collecting takes half of a command's time in a large cluster
     logging.getLogger("covey").addHandler(logging.NullHandler())
     try:
         if manifests := helm.piped_manifests():
