@@ -30,7 +30,8 @@ async def operated(client, caplog):
             cached = orjson.dumps(list(health.context.informers.of(resource).all()))
             assert b"managedFields" not in cached
             assert b'"containers"' not in cached or resource in (CONTROLLER_REVISIONS, PODS)
-        assert (pods := health.context.informers.of(PODS).all())
+        pods = health.context.informers.of(PODS).all()
+        assert pods
         for pod in pods:
             size = {"env": [{"name": "LWS_GROUP_SIZE", "value": str(size_of(pod))}]}
             assert pod["spec"]["containers"] in ([], [size])
