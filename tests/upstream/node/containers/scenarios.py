@@ -185,7 +185,9 @@ def _probes():
         "no-such-command": {"exec": {"command": ["absent"]}},
     }.items():
         probe = {**_PATIENT, "failureThreshold": 1, **handler}
-        yield pod(f"liveness-{name}", _sh("trap 'exit 7' TERM; sleep 8 & wait", livenessProbe=probe))
+        # It never exits by itself, since a probe that meets an exit may count as failed on either side.
+        made = pod(f"liveness-{name}", _sh(f"trap 'exit 7' TERM; {_UP}", livenessProbe=probe))
+        yield _stuck("Unhealthy", made)
     yield _stuck("Unhealthy", pod("unready", _sh(_UP, readinessProbe={**_exec("exit 1"), **_PATIENT})))
 
 
