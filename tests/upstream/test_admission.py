@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import subprocess
 from contextlib import suppress
 
 import pytest
@@ -19,13 +20,23 @@ from tests.apiserver.admission.test_rules import *  # noqa: F403
 from tests.apiserver.admission.test_webhooks import *  # noqa: F403
 from tests.apiserver.cel.expressions import FAILING, TRUE
 from tests.apiserver.objects import stateful_set
+from tests.support.kubernetes import SCRIPT, kubernetes
 from tests.support.waiting import eventually
 from tests.support.webhooks import DRY, rule, sandbox_on
 
 
+@pytest.fixture(scope="module")
+def uncached_apiserver(tmp_path_factory):
+    """kube-apiserver first tries a write on its cached copy. If that is stale, webhooks are called twice."""
+    with kubernetes(tmp_path_factory.mktemp("admission")) as kubeconfig:
+        restart = [SCRIPT, "restart", kubeconfig.parent, "kube-apiserver", "--watch-cache=false"]
+        subprocess.run(restart, check=True)
+        yield kubeconfig
+
+
 @pytest.fixture
-async def sandbox(kube_apiserver):
-    async with sandbox_on(kube_apiserver) as made:
+async def sandbox(uncached_apiserver):
+    async with sandbox_on(uncached_apiserver) as made:
         yield made
 
 
