@@ -4,13 +4,13 @@ LeaderWorkerSets, DisaggregatedSets and their scalers are cached whole, since th
 """
 
 from collections.abc import Mapping
-from itertools import islice
 
 from covey.api import lws_labels
 from covey.api.objects import Obj, controller_of
 from covey.api.resources import CONTROLLER_REVISIONS, NODES, PODS, PVCS, SERVICES, STATEFUL_SETS, Resource
 from covey.api.verbs import Transform
 from covey.api.well_known import BURST, BURST_ALPHA
+from covey.controllers.leaderworkerset.template import size_variable
 from covey.reconcile.trimming import IDENTITY, Trim, each, fields, keys, shared, whole
 
 
@@ -25,9 +25,8 @@ def _conditions(conditions: list[Obj]) -> list[Obj]:
 
 
 def _group_size(containers: list[Obj]) -> list[Obj]:
-    """Of a pod's containers, only the variable that tells its group's size is read."""
-    found = (v for c in containers for v in c.get("env") or () if v["name"] == "LWS_GROUP_SIZE")
-    return [{"env": [shared(variable)]} for variable in islice(found, 1)]
+    variable = size_variable(containers)
+    return [{"env": [shared(variable)]}] if variable else []
 
 
 def _revision(revision: Obj) -> Obj:

@@ -1,5 +1,6 @@
 """The part of a LeaderWorkerSet that groups are built from. A change to it starts a rollout."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -37,10 +38,14 @@ def revision_data(lws: Obj) -> Obj:
     }
 
 
+def size_variable(containers: Iterable[Obj]) -> Obj | None:
+    """The variable that tells a pod its group's size. The operator caches nothing else of its containers."""
+    return next((v for c in containers for v in c.get("env") or () if v["name"] == "LWS_GROUP_SIZE"), None)
+
+
 def size_of(leader: Obj) -> int:
     """The size that a leader's group was built with. Its annotation can be edited, but its spec cannot."""
-    variables = (v for c in dig(leader, "spec", "containers", default=()) for v in c.get("env", ()))
-    built = next((v.get("value", "") for v in variables if v["name"] == "LWS_GROUP_SIZE"), "")
+    built = (size_variable(dig(leader, "spec", "containers", default=())) or {}).get("value", "")
     return parse_count(built) or parse_count(annotations_of(leader).get(lws_labels.SIZE, "")) or 1
 
 
