@@ -1,4 +1,4 @@
-"""Creates, breaks and deletes workloads for ten minutes, to find leaks."""
+"""Creates, breaks and deletes workloads for an hour, to find leaks."""
 
 import subprocess
 import time
@@ -14,7 +14,7 @@ from covey.api.pods import is_ready
 from covey.api.resources import LEADER_WORKER_SETS, NAMESPACES, PODS, SERVICES, STATEFUL_SETS
 from covey.client.http import HttpClient
 
-MINUTES = 10
+MINUTES = 60
 #: Watch histories and the memory of past events fill up to their bounds meanwhile.
 _WARM_MINUTES = 5
 _CYCLE_PODS = 5 + 2 * 3 + 1
@@ -40,10 +40,11 @@ async def churn() -> list[Check]:
     pods, checks = sum(map(len, minutes)) * _CYCLE_PODS, []
     for index, (title, unit, most) in enumerate(_GAUGES):
         medians = [median(sample[index] for sample in minute) for minute in minutes]
-        work = f"{title} in each of {MINUTES} minutes of churn ({pods:,} real pods)"
+        work = f"{title} in every {_WARM_MINUTES}th of {MINUTES} minutes of churn ({pods:,} real pods)"
         goal = f"within {most - 1:.0%} of" if most > 1 else "no more than"
         met = medians[-1] <= medians[_WARM_MINUTES - 1] * most
-        found = f"{', '.join(map(number, medians))} {unit}".strip()
+        shown = medians[_WARM_MINUTES - 1 :: _WARM_MINUTES]
+        found = f"{', '.join(map(number, shown))} {unit}".strip()
         checks.append(Check(work, found, f"ends {goal} minute {_WARM_MINUTES}", met))
     return checks
 
