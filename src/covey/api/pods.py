@@ -9,7 +9,7 @@ from covey.api.objects import (
     is_terminating,
     parse_time,
 )
-from covey.api.well_known import DEFAULT_CONTAINER
+from covey.api.well_known import DEFAULT_CONTAINER, HOST_IMAGE
 
 
 def node_of(pod: Obj) -> str:
@@ -45,6 +45,11 @@ def container_statuses(pod: Obj) -> list[Obj]:
     """Returns the statuses of the init containers, and then those of the regular containers."""
     status = pod.get("status") or {}
     return [*(status.get("initContainerStatuses") or ()), *(status.get("containerStatuses") or ())]
+
+
+def has_run_host_image(pod: Obj) -> bool:
+    """Whether a container has started as `image: host`, or as an image that `--image` maps to it."""
+    return any(status.get("imageID") == HOST_IMAGE for status in container_statuses(pod))
 
 
 def default_container(pod: Obj) -> str:

@@ -24,9 +24,9 @@ from covey.ops.lookup import (
     find_object_of_kind,
     find_pods,
     is_workload_reference,
-    reference_to,
     suggest_names,
 )
+from covey.ops.names import reference_to
 from covey.ops.wait import network_settled
 
 _TIMEOUT_SECONDS = 60
@@ -119,8 +119,8 @@ class ClientInjector:
 
     async def _wait_until_in_force(self, created: Obj) -> Fault:
         key = key_of(created)
-        async with asyncio.timeout(_TIMEOUT_SECONDS), watch_cluster(self._client, [FAULTS]) as follower:
-            state = await follower.until(lambda s: (f := s.get(FAULTS, key)) is None or bool(f.get("status")))
+        async with asyncio.timeout(_TIMEOUT_SECONDS), watch_cluster(self._client, [FAULTS]) as watcher:
+            state = await watcher.until(lambda s: (f := s.get(FAULTS, key)) is None or bool(f.get("status")))
         # A short fault may be over already.
         stored = state.get(FAULTS, key) or (created if "duration" in created["spec"] else None)
         if stored is None or (fault := read_fault(stored)) is None:
@@ -135,8 +135,8 @@ class ClientInjector:
             await self._client.delete(FAULTS, key_of(fault))
 
     async def wait_for_pods(self, condition: Callable[[ClusterState], bool]) -> None:
-        async with asyncio.timeout(_TIMEOUT_SECONDS), watch_cluster(self._client, [PODS]) as follower:
-            await follower.until(condition)
+        async with asyncio.timeout(_TIMEOUT_SECONDS), watch_cluster(self._client, [PODS]) as watcher:
+            await watcher.until(condition)
 
 
 def _selector_of(workload: Obj) -> str:

@@ -11,6 +11,7 @@ from covey.api.pods import default_container, is_finished, is_ready, phase_of
 from covey.api.resources import BUILT_IN, LWS_KINDS, PODS, Resource
 from covey.client.interface import Client
 from covey.ops.cluster_reader import read_cluster
+from covey.ops.names import reference_to
 from covey.ops.readiness import WORKLOADS
 
 #: The resources that are known without a discovery request.
@@ -75,15 +76,6 @@ async def find_object_of_kind(client: Client, resource: Resource, reference: str
     if found != resource:
         raise CoveyError(f"{reference!r} is not a {resource.singular}")
     return obj
-
-
-def reference_to(obj: Obj) -> str:
-    return f"{obj['kind'].lower()}/{name_of(obj)}"
-
-
-def located_reference(obj: Obj) -> str:
-    where = "" if namespace_of(obj) in ("", "default") else f" (in {namespace_of(obj)})"
-    return reference_to(obj) + where
 
 
 async def require_namespace(client: Client, namespace: str | None) -> None:

@@ -106,7 +106,7 @@ def set_that_keeps(pod: Key, state: ClusterState) -> Obj | None:
 
 
 def _pod(pod: Obj, state: ClusterState) -> Readiness:
-    """A pod that is being deleted, or that its set will replace, ends Failed or Succeeded to no purpose."""
+    """Failed or Succeeded is final, unless the pod is being deleted or its set will replace it."""
     phase, owner = phase_of(pod), controller_of(pod) and set_that_keeps(key_of(pod), state)
     if phase in ("Succeeded", "Failed") and not (is_terminating(pod) or owner):
         return Readiness(phase == "Succeeded", phase.lower(), failed=phase == "Failed")

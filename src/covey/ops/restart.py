@@ -11,14 +11,15 @@ from covey.api.pods import is_finished
 from covey.api.resources import JOBS, PODS
 from covey.client.interface import Client
 from covey.ops.cluster_reader import read_cluster
-from covey.ops.lookup import find_object, located_reference, reference_to
+from covey.ops.lookup import find_object
+from covey.ops.names import display_name, reference_to
 from covey.ops.readiness import WORKLOADS
 
 _DEFAULT_BACKOFF_LIMIT = 6
 
 
 def unfinished_pods(workload: Obj, state: ClusterState) -> list[Obj]:
-    """One that has finished is its owner's record of that."""
+    """Finished pods are left out, since a Job keeps them as the record of its runs."""
     pods = [workload] if workload["kind"] == "Pod" else state.pods_of(workload)
     return [pod for pod in pods if not is_finished(pod)]
 
@@ -62,7 +63,7 @@ async def delete_pods(client: Client, workloads: Sequence[Obj], state: ClusterSt
 
     pods = {uid_of(pod): pod for obj in workloads for pod in live_pods(obj, state)}
     await asyncio.gather(*map(delete, pods.values()))
-    return [f"{located_reference(obj)} {_outcome(obj, state)}" for obj in workloads]
+    return [f"{display_name(obj)} {_outcome(obj, state)}" for obj in workloads]
 
 
 def _outcome(workload: Obj, state: ClusterState) -> str:

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from covey.api.cluster_state import ClusterState
 from covey.api.errors import CoveyError, NotFound
-from covey.api.objects import Key, Obj, dig, key_of, name_of, namespace_of, uid_of
+from covey.api.objects import Key, Obj, dig, key_of, uid_of
 from covey.api.pods import container_statuses, is_ready
 from covey.api.resources import LEADER_WORKER_SETS, PODS, STATEFUL_SETS, Resource
 from covey.api.terminal_text import printable
@@ -16,6 +16,7 @@ from covey.ops.cluster_reader import ClusterWatcher, read_cluster, watch_cluster
 from covey.ops.conditions import WantedCondition
 from covey.ops.lookup import find_object, resolve_reference
 from covey.ops.min_uptime import MIN_UPTIME_SECONDS, just_started_without_probe
+from covey.ops.names import display_name
 from covey.ops.readiness import WORKLOADS, readiness, resource_of, set_that_keeps, top_level_workloads
 from covey.ops.timeline.reader import read_restart_loops
 
@@ -66,8 +67,7 @@ def earlier_failures(applied: Sequence[Obj], warn: Callable[[str], None]) -> Exc
                 and readiness(obj, state).failed
             ):
                 excused.add(uid_of(obj))
-                where = "" if namespace_of(obj) == "default" else f" (in {namespace_of(obj)})"
-                name = f"{obj['kind'].lower()}/{name_of(obj)}{where}"
+                name = display_name(obj)
                 warn(f"{name} failed before this command, which did not apply it and does not wait for it")
         is_first = False
         return excused
@@ -141,7 +141,7 @@ class _Waiter:
         else:
             found = {workload: state.get(*workload) for workload in self._workloads}
             self._chosen = [obj for obj in found.values() if obj]
-            missing = [_maker_or_raise(state, *workload) for workload, obj in found.items() if not obj]
+            missing = [_set_of_missing_pod(state, *workload) for workload, obj in found.items() if not obj]
         results = [(obj, readiness(obj, state)) for obj in self._chosen]
         failed = [obj for obj, result in results if result.failed]
         self.unready = failed or [*(obj for obj, result in results if not result.ready), *missing]
@@ -184,7 +184,7 @@ async def wait_for_condition(
     await network_settled(client)
 
 
-def _maker_or_raise(state: ClusterState, resource: Resource, missing: Key) -> Obj:
-    if resource != PODS or (maker := set_that_keeps(missing, state)) is None:
+def _set_of_missing_pod(state: ClusterState, resource: Resource, missing: Key) -> Obj:
+    if resource != PODS or (owner := set_that_keeps(missing, state)) is None:
         raise CoveyError(f"{resource.singular}/{missing.name} was deleted while covey waited for it")
-    return maker
+    return owner

@@ -7,11 +7,10 @@ from covey.embedded.directory import ClusterDirectory
 def warn_of_host_change(directory: ClusterDirectory, change: str) -> None:
     if not change:
         return
-    from covey.api.pods import container_statuses
+    from covey.api.pods import has_run_host_image
     from covey.api.resources import PODS
-    from covey.api.well_known import HOST_IMAGE
     from covey.embedded.connection import with_client
 
     pods = with_client(directory, lambda client: client.list(PODS)).items
-    if any(status.get("imageID") == HOST_IMAGE for pod in pods for status in container_statuses(pod)):
+    if any(map(has_run_host_image, pods)):
         print_warning(f"host containers may not find their programs and files: {change}")

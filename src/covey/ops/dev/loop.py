@@ -25,8 +25,9 @@ from covey.ops.dev import planner
 from covey.ops.dev.build import run_build
 from covey.ops.dev.planner import Identity, Watch
 from covey.ops.dev.scan import Scan, Scanner, remove_bytecode
-from covey.ops.lookup import find_object, located_reference, resolve_reference
+from covey.ops.lookup import find_object, resolve_reference
 from covey.ops.manifest_files import read_manifests
+from covey.ops.names import display_name
 from covey.ops.pod_logs import OnLine
 from covey.ops.readiness import WORKLOADS, top_level_workloads
 from covey.ops.restart import delete_pods, live_pods, refusal, unfinished_pods
@@ -163,7 +164,7 @@ class DevLoop:
         allowed = []
         for obj in {uid_of(obj): obj for obj in chosen}.values():
             if reason := refusal(obj, state):
-                self._say(f"Warning: cannot restart {located_reference(obj)}: {reason}")
+                self._say(f"Warning: cannot restart {display_name(obj)}: {reason}")
             else:
                 allowed.append(obj)
         lines = await delete_pods(client, allowed, state)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from covey.api.errors import CoveyError
 from covey.api.objects import Obj, dig, is_terminating, name_of, namespace_of, parse_time
-from covey.api.pods import all_containers, container_statuses
+from covey.api.pods import all_containers, container_statuses, has_run_host_image
 from covey.api.well_known import HOST_IMAGE
 
 #: A file that this many builds in a row have changed is taken for the build's own output.
@@ -80,9 +80,7 @@ def possible_saves(streaks: Mapping[str, int], saved: Set[str]) -> set[str]:
 
 def has_host_container(pod: Obj) -> bool:
     """An image that `--image` maps to the host shows that only in its status."""
-    return any(container.get("image") == HOST_IMAGE for container in all_containers(pod)) or any(
-        status.get("imageID") == HOST_IMAGE for status in container_statuses(pod)
-    )
+    return any(c.get("image") == HOST_IMAGE for c in all_containers(pod)) or has_run_host_image(pod)
 
 
 def namespaces_of(wanted: Identity, objects: Set[Identity]) -> list[str]:

@@ -7,8 +7,9 @@ from covey.api.objects import Key, Obj, condition_of, dig, is_terminating, label
 from covey.api.pods import is_ready, phase_of
 from covey.api.resources import PDBS, PODS
 from covey.api.selectors import Selector
+from covey.ops.names import display_name, join_names
 from covey.ops.readiness import readiness, top_level_workloads
-from covey.ops.why.reason import Reason, display_name
+from covey.ops.why.reason import Reason
 from covey.ops.why.workloads import explain_pods, explain_workload
 
 _NAMES_SHOWN = 5
@@ -44,7 +45,7 @@ def _make_room(spec: Obj) -> str:
 def blocked_evictions(pods: Sequence[Obj], state: ClusterState) -> Iterator[Reason]:
     for budget in state.all(PDBS):
         if names := [name_of(pod) for pod in pods if _blocks(budget, pod)]:
-            yield Reason(f"a drain cannot evict {_some(names)}", causes=[explain_budget(budget, state)])
+            yield Reason(f"a drain cannot evict {join_names(names)}", causes=[explain_budget(budget, state)])
 
 
 def _selects(budget: Obj, pod: Obj) -> bool:
@@ -80,11 +81,7 @@ def _missing_pods(pods: Sequence[Obj], state: ClusterState) -> Iterator[Reason]:
             ordinals = range(first, first + min(replicas, len(own) + _NAMES_SHOWN))
             names = [f"{name_of(workload)}-{ordinal}" for ordinal in ordinals]
             if missing := [name for name in names if not state.get(PODS, Key(namespace, name))]:
-                yield Reason(f"there is no pod {_some(missing)}", causes=[explain_workload(workload, state)])
+                text = f"there is no pod {join_names(missing, _NAMES_SHOWN)}"
+                yield Reason(text, causes=[explain_workload(workload, state)])
         elif len(own) < replicas:
             yield explain_workload(workload, state)
-
-
-def _some(names: Sequence[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")

@@ -2,7 +2,8 @@
 
 from covey.api.cluster_state import ClusterState
 from covey.api.objects import Obj, format_time, has_condition
-from covey.ops.why.reason import Reason, display_name, warnings_about
+from covey.ops.names import display_name
+from covey.ops.why.reason import Reason, warnings_about
 from covey.ops.why.workloads import explain_workload
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from covey.api.cluster_state import ClusterState
 from covey.api.objects import Obj, name_of
 from covey.api.resources import NODES
+from covey.ops.names import join_names
 from covey.ops.why.pods import scheduling_blockers
 from covey.ops.why.reason import Reason
 from covey.ops.why.workloads import explain_workload
@@ -21,13 +22,10 @@ def explain_daemon_set(obj: Obj, state: ClusterState) -> Reason:
     causes = list(reason.causes)
     if unmatched := [name_of(node) for node in nodes if name_of(node) not in matching]:
         advice = "" if matching else "label a node to match (`kubectl label node`), or relax the selector"
-        causes.append(Reason(f"its node selector or affinity leaves out {_some(unmatched)}", advice))
+        causes.append(Reason(f"its node selector or affinity leaves out {join_names(unmatched)}", advice))
     if tainted := [node for node in nodes if name_of(node) in matching - wanted]:
         blockers = [blocker for node in tainted[:_NODES_SHOWN] for blocker in scheduling_blockers(node)]
-        causes.append(Reason(f"taints keep it off {_some(list(map(name_of, tainted)))}", causes=blockers))
+        causes.append(
+            Reason(f"taints keep it off {join_names(list(map(name_of, tainted)))}", causes=blockers)
+        )
     return replace(reason, causes=causes)
-
-
-def _some(names: list[str]) -> str:
-    more = len(names) - _NODES_SHOWN
-    return ", ".join(names[:_NODES_SHOWN]) + (f" and {more} more" if more > 0 else "")

@@ -7,8 +7,9 @@ from covey.controllers.common.sets.lister import StaticLister
 from covey.controllers.common.sets.steps import Wait
 from covey.controllers.disaggregatedset.planner import steps_of
 from covey.controllers.disaggregatedset.spec import DisaggregatedSet, View
+from covey.ops.names import display_name
 from covey.ops.readiness import readiness
-from covey.ops.why.reason import Reason, display_name, warnings_about
+from covey.ops.why.reason import Reason, warnings_about
 from covey.ops.why.workloads import explain_workload
 
 _SETS_SHOWN = 4

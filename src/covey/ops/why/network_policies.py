@@ -11,7 +11,8 @@ from covey.api.well_known import API_IP, LWS_NAME
 from covey.netpol.hosts import DNS, Host
 from covey.netpol.policy import read_policy
 from covey.netpol.verdict import PolicyEvaluator, is_enforced
-from covey.ops.why.reason import Reason, display_name
+from covey.ops.names import display_name, join_names
+from covey.ops.why.reason import Reason
 
 _MAX_PEERS, _MAX_NAMED = 20, 5
 _ALLOW_DNS = "allow egress to port 53, UDP and TCP, of the pods labelled k8s-app=kube-dns in kube-system"
@@ -84,5 +85,4 @@ def _workload_of(pod: Obj) -> str:
 
 
 def _names(pods: Sequence[Obj]) -> str:
-    rest = f" and {len(pods) - _MAX_NAMED} more" if len(pods) > _MAX_NAMED else ""
-    return ", ".join(map(name_of, pods[:_MAX_NAMED])) + rest
+    return join_names([name_of(pod) for pod in pods], _MAX_NAMED)

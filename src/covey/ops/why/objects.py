@@ -6,9 +6,10 @@ from covey.api.pods import claim_names, node_of
 from covey.api.resources import NAMESPACES, PODS, Resource
 from covey.faults.planner import active_faults
 from covey.faults.target import OnNode
+from covey.ops.names import display_name
 from covey.ops.why.budgets import blocked_evictions
 from covey.ops.why.pods import explain_fault, scheduling_blockers
-from covey.ops.why.reason import Reason, display_name, held_by_finalizers, warnings_about
+from covey.ops.why.reason import Reason, held_by_finalizers, warnings_about
 from covey.ops.why.volumes import why_unbound
 from covey.ops.why.workloads import explain_pods
 

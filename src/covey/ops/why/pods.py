@@ -25,6 +25,7 @@ from covey.api.well_known import BURST, CLUSTER_DOMAIN, GPU, HOST_GPUS
 from covey.faults.fault import Fault
 from covey.faults.planner import faults_on
 from covey.faults.view import fault_view, remarks
+from covey.ops.names import display_name
 from covey.ops.status import published_endpoints
 from covey.ops.why.containers import explain_container
 from covey.ops.why.network_policies import denied_to_pod
@@ -32,7 +33,6 @@ from covey.ops.why.reason import (
     CORRECT_THE_SELECTOR,
     LogSource,
     Reason,
-    display_name,
     held_by_finalizers,
     warnings_about,
 )

@@ -49,11 +49,6 @@ class Reason:
             yield f"  -> {self.advice}"
 
 
-def display_name(obj: Obj) -> str:
-    name = f"{obj['kind'].lower()}/{name_of(obj)}"
-    return name if namespace_of(obj) in ("", "default") else f"{name} (in {namespace_of(obj)})"
-
-
 def name_arguments(obj: Obj) -> str:
     """Return the object's name as a command's arguments, with `-n` if it needs one."""
     return name_of(obj) + ("" if namespace_of(obj) in ("", "default") else f" -n {namespace_of(obj)}")

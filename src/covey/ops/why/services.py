@@ -8,10 +8,11 @@ from covey.api.pods import all_containers, is_finished, is_ready
 from covey.api.resources import PODS
 from covey.api.services import selector_of, target_port
 from covey.api.well_known import API_IP
+from covey.ops.names import display_name
 from covey.ops.status import published_endpoints
 from covey.ops.why.network_policies import denied_to_service
 from covey.ops.why.pods import selector_mismatch
-from covey.ops.why.reason import CORRECT_THE_SELECTOR, Reason, display_name
+from covey.ops.why.reason import CORRECT_THE_SELECTOR, Reason
 from covey.ops.why.workloads import explain_pods
 
 

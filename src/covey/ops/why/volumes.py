@@ -7,7 +7,8 @@ from covey.api.objects import Key, Obj, dig, is_terminating, namespace_of, resou
 from covey.api.pods import claim_names
 from covey.api.resources import EVENTS, PVCS
 from covey.api.volumes import claim_key_of
-from covey.ops.why.reason import Reason, display_name, held_by_finalizers
+from covey.ops.names import display_name
+from covey.ops.why.reason import Reason, held_by_finalizers
 
 _FREE_IT = (
     "to give its data to a claim, put that claim's name in spec.claimRef, with no uid; "

@@ -13,10 +13,11 @@ from covey.controllers.common.sets.sync import waits_of
 from covey.controllers.leaderworkerset import planner as leader_worker_set
 from covey.controllers.statefulset import planner as stateful_set
 from covey.faults.planner import active_faults
+from covey.ops.names import display_name, join_names
 from covey.ops.readiness import readiness
 from covey.ops.why.containers import missing_object_advice
 from covey.ops.why.pods import explain_fault, explain_pod_readiness
-from covey.ops.why.reason import Reason, display_name, held_by_finalizers, warnings_about
+from covey.ops.why.reason import Reason, held_by_finalizers, warnings_about
 
 _PODS_SHOWN = 3
 _DEAD_WEBHOOK_ADVICE = (
@@ -72,8 +73,7 @@ def _faults_on_ready_pods(obj: Obj, state: ClusterState) -> Iterator[Reason]:
 
 
 def _others_suffix(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _PODS_SHOWN} more" if len(names) > _PODS_SHOWN else ""
-    return f" (likewise {', '.join(names[:_PODS_SHOWN])}{more})" if names else ""
+    return f" (likewise {join_names(names, _PODS_SHOWN)})" if names else ""
 
 
 def _is_unready(pod: Obj) -> bool:
