@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from covey.api.node_affinity import NodeAffinity
 from covey.api.objects import Obj
 from covey.api.taints import Toleration
 from covey.scheduler.node_info import NodeInfo
-from covey.scheduler.plugins import taint_toleration
-from covey.scheduler.plugins.node_affinity import NodeAffinity
+from covey.scheduler.plugins import node_affinity, taint_toleration
 
 
 class NodeConstraints(NamedTuple):
@@ -22,7 +22,8 @@ class NodeConstraints(NamedTuple):
         return cls(NodeAffinity.of(spec), tuple(map(Toleration.of, spec.get("tolerations") or ())))
 
     def rejection(self, node: NodeInfo) -> str | None:
-        return taint_toleration.rejection(self.tolerations, node) or self.affinity.rejection(node)
+        by_taint = taint_toleration.rejection(self.tolerations, node)
+        return by_taint or node_affinity.rejection(self.affinity, node)
 
 
 @dataclass(frozen=True, slots=True)

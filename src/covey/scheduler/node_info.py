@@ -8,15 +8,11 @@ from math import ceil
 
 from covey.api.objects import Obj, condition_of, dig, labels_of, name_of
 from covey.api.quantities import parse_quantity
-from covey.api.taints import Taint
+from covey.api.taints import Taint, taints_of
 from covey.api.well_known import HOST_GPUS, ZONE
 
 #: What a filter plugin yields: a node's name, and why the pod does not fit there.
 Rejections = Iterator[tuple[str, str]]
-
-_NOT_READY = Taint("node.kubernetes.io/not-ready", "", "NoSchedule")
-_UNREACHABLE = Taint("node.kubernetes.io/unreachable", "", "NoSchedule")
-_TAINTS_BY_READINESS = {"True": (), "Unknown": (_UNREACHABLE,)}
 
 
 @lru_cache(maxsize=1024)
@@ -38,10 +34,7 @@ class NodeInfo:
 
     @classmethod
     def of(cls, node: Obj) -> "NodeInfo":
-        """A node that is not Ready carries the taint that Kubernetes would give it."""
-        readiness = dig(condition_of(node, "Ready"), "status")
-        taints = [Taint.of(taint) for taint in dig(node, "spec", "taints", default=())]
-        taints += _TAINTS_BY_READINESS.get(readiness, (_NOT_READY,))
+        taints = taints_of(node)
         amounts = dig(node, "status", "capacity", default={}) | dig(node, "status", "allocatable", default={})
         return cls(
             name_of(node),

@@ -1,62 +1,10 @@
 """`nodeSelector` and node affinity: upstream's NodeAffinity plugin."""
 
-from typing import NamedTuple
-
-from covey.api.objects import Obj, dig
-from covey.api.selectors import Selector
+from covey.api.node_affinity import NodeAffinity
 from covey.scheduler.node_info import NodeInfo
 
 WEIGHT = 2
 
 
-class NodeSelectorTerm(NamedTuple):
-    labels: Selector
-    fields: Selector
-
-    @classmethod
-    def of(cls, term: Obj) -> "NodeSelectorTerm":
-        return cls(
-            Selector.from_spec(term), Selector.from_spec({"matchExpressions": term.get("matchFields")})
-        )
-
-    def matches(self, node: NodeInfo) -> bool:
-        """An empty term matches no node."""
-        return (
-            bool(self.labels or self.fields)
-            and self.labels.matches(node.labels)
-            and self.fields.matches({"metadata.name": node.name})
-        )
-
-
-class NodeAffinity(NamedTuple):
-    """A pod's `nodeSelector` and `nodeAffinity`."""
-
-    selector: Selector
-    required: tuple[NodeSelectorTerm, ...] | None
-    preferred: tuple[tuple[int, NodeSelectorTerm], ...]
-
-    @classmethod
-    def of(cls, spec: Obj) -> "NodeAffinity":
-        affinity = dig(spec, "affinity", "nodeAffinity", default={})
-        required = affinity.get("requiredDuringSchedulingIgnoredDuringExecution")
-        preferred = affinity.get("preferredDuringSchedulingIgnoredDuringExecution") or ()
-        return cls(
-            Selector.from_map(spec.get("nodeSelector") or {}),
-            None
-            if required is None
-            else tuple(map(NodeSelectorTerm.of, required.get("nodeSelectorTerms") or ())),
-            tuple(
-                (each.get("weight", 0), NodeSelectorTerm.of(each.get("preference") or {}))
-                for each in preferred
-            ),
-        )
-
-    def matches(self, node: NodeInfo) -> bool:
-        in_affinity = self.required is None or any(term.matches(node) for term in self.required)
-        return in_affinity and self.selector.matches(node.labels)
-
-    def rejection(self, node: NodeInfo) -> str | None:
-        return None if self.matches(node) else "node(s) didn't match Pod's node affinity/selector"
-
-    def preferred_weight(self, node: NodeInfo) -> int:
-        return sum(weight for weight, term in self.preferred if term.matches(node))
+def rejection(affinity: NodeAffinity, node: NodeInfo) -> str | None:
+    return None if affinity.matches(node) else "node(s) didn't match Pod's node affinity/selector"
