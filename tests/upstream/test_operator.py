@@ -13,7 +13,16 @@ import pytest
 
 from covey.api.errors import NotFound
 from covey.api.objects import Key, controller_of, dig, key_of, name_of, uid_of
-from covey.api.resources import CONTROLLER_REVISIONS, CRDS, EVENTS, LEASES, LWS_KINDS, PODS, SERVICES
+from covey.api.resources import (
+    CONTROLLER_REVISIONS,
+    CRDS,
+    EVENTS,
+    LEASES,
+    LWS_KINDS,
+    MUTATING_WEBHOOKS,
+    PODS,
+    SERVICES,
+)
 from covey.api.well_known import BURST
 from covey.client.http import HttpClient
 from covey.client.kubeconfig import load_kubeconfig
@@ -21,7 +30,7 @@ from covey.controllers.common.sets.members import is_gated
 from covey.operator.health import Health
 from covey.operator.lease import holder_of
 from covey.operator.manager import LEASE, run_operator
-from covey.operator.upstream_lws import UPSTREAM_WEBHOOKS, WEBHOOKS
+from covey.operator.upstream_lws import UPSTREAM_WEBHOOKS
 from tests.support.api import ApiServer
 from tests.support.command import COVEY
 from tests.support.kubernetes import SCRIPT
@@ -282,7 +291,7 @@ async def test_a_restart_of_the_api_server_in_mid_rollout(stage, start, admin):
 
 async def test_beside_upstreams_controller_it_runs_only_burst(stage, start, admin):
     await (running := start()).says("leading")
-    webhooks = await stage.client.create(WEBHOOKS, {"metadata": {"name": UPSTREAM_WEBHOOKS}})
+    webhooks = await stage.client.create(MUTATING_WEBHOOKS, {"metadata": {"name": UPSTREAM_WEBHOOKS}})
     try:
         for operator in (running, start()):
             assert await operator.exit_code() == 1
@@ -309,7 +318,7 @@ async def test_beside_upstreams_controller_it_runs_only_burst(stage, start, admi
         assert [name for name in await stage.all(PODS) if not name.startswith(name_of(web))] == []
         assert "forbidden" not in burst.log()
     finally:
-        await stage.client.delete(WEBHOOKS, key_of(webhooks))
+        await stage.client.delete(MUTATING_WEBHOOKS, key_of(webhooks))
 
 
 async def test_a_wrong_token_is_refused_at_the_start(start, restricted):

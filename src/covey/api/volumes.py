@@ -73,6 +73,7 @@ def reaches(terms: list[NodeSelectorTerm], node: Node) -> bool:
 
 
 def handle_for(claim: Obj) -> str:
+    """The name of a claim's directory under claims/, which is also its volume's handle."""
     return f"{namespace_of(claim)}_{name_of(claim)[:128]}_{uid_of(claim)}"
 
 

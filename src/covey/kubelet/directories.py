@@ -10,7 +10,8 @@ import logging
 from functools import cached_property
 from pathlib import Path
 
-from covey.api.objects import Obj, name_of, namespace_of, uid_of
+from covey.api.objects import Obj
+from covey.api.volumes import handle_for
 from covey.kubelet.container.log_archive import LogArchive
 from covey.linux import file_tree
 from covey.linux.syscalls import Mount, mount
@@ -56,7 +57,7 @@ class KubeletDirectories:
         return self.tmpfs / "pods" / uid
 
     def pvc_dir(self, claim: Obj) -> Path:
-        return self._pvcs / f"{namespace_of(claim)}_{name_of(claim)[:128]}_{uid_of(claim)}"
+        return self._pvcs / handle_for(claim)
 
     def data_dirs(self) -> list[Path]:
         """Returns the directory of every pod and claim that has one on disk."""

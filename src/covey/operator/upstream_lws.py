@@ -5,18 +5,17 @@ import time
 
 from covey.api.errors import CoveyError
 from covey.api.objects import Obj, key_of
-from covey.api.resources import BUILT_IN, LEASES
+from covey.api.resources import LEASES, MUTATING_WEBHOOKS
 from covey.api.selectors import Scope
 from covey.client.interface import Client
 from covey.operator.lease import is_live
 from covey.reconcile.informers import Informer
 
-WEBHOOKS = next(resource for resource in BUILT_IN if resource.kind == "MutatingWebhookConfiguration")
 UPSTREAM_WEBHOOKS = "lws-mutating-webhook-configuration"
 UPSTREAM_LEASE = "b8b2488c.x-k8s.io"
 #: Its webhook counts even while its controller is down, since it would rewrite or refuse covey's pods.
 _UPSTREAM_OBJECTS = {
-    WEBHOOKS: Scope.parse(fields=f"metadata.name={UPSTREAM_WEBHOOKS}"),
+    MUTATING_WEBHOOKS: Scope.parse(fields=f"metadata.name={UPSTREAM_WEBHOOKS}"),
     LEASES: Scope.parse(fields=f"metadata.name={UPSTREAM_LEASE}"),
 }
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from covey.api.objects import Obj, is_terminating, labels_of, name_of, parse_time, with_metadata
 from covey.api.pods import available_at, is_finished, is_ready, node_of
 from covey.api.resources import DAEMON_SETS, PODS
+from covey.api.well_known import REVISION_HASH
 from covey.controllers.common.pod_control import MAX_PODS_PER_SYNC, delete_pod, pod_from_template
 from covey.controllers.common.sets.steps import plan_of
 from covey.controllers.daemonset.nodes import Placement, pinned_to, placement_of, target_node
-from covey.controllers.daemonset.revisions import HASH, hash_of, sync_revisions
+from covey.controllers.daemonset.revisions import hash_of, sync_revisions
 from covey.controllers.daemonset.rollout import NodePods, limits_of, nodes_to_replace, nodes_to_surge
 from covey.reconcile.actions import Action, Create, Plan, set_status
 
@@ -28,7 +29,7 @@ class _View:
     now: float
 
     def is_new(self, pod: Obj) -> bool:
-        return labels_of(pod).get(HASH) == self.hash
+        return labels_of(pod).get(REVISION_HASH) == self.hash
 
     def available_at(self, pod: Obj) -> float | None:
         return available_at(pod, self.obj["spec"].get("minReadySeconds", 0))
@@ -53,7 +54,7 @@ def plan_daemon_set(
     if is_terminating(daemon_set):
         return Plan(status)
     history = plan_of(
-        daemon_set, sync_revisions(daemon_set, revisions, {labels_of(p).get(HASH, "") for p in pods})
+        daemon_set, sync_revisions(daemon_set, revisions, {labels_of(p).get(REVISION_HASH, "") for p in pods})
     )
     surge, unavailable = limits_of(daemon_set["spec"]["updateStrategy"], len(view.placement.wanted))
     changes = [delete_pod(pod, daemon_set) for pod in _surplus(view, surging=surge > 0)]
@@ -101,7 +102,7 @@ def _roll(view: _View, surge: int, unavailable: int) -> list[Action]:
 
 def _create(view: _View, node: str) -> Action:
     pod = pod_from_template(view.obj, f"{name_of(view.obj)}-")
-    pod = with_metadata(pod, labels={**labels_of(pod), HASH: view.hash})
+    pod = with_metadata(pod, labels={**labels_of(pod), REVISION_HASH: view.hash})
     return Create(PODS, {**pod, "spec": pinned_to(pod["spec"], node)}, view.obj)
 
 

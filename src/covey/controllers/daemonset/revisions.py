@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from covey.api.objects import Obj, annotations_of, dig, labels_of, name_of, owner_reference
 from covey.api.resources import CONTROLLER_REVISIONS
+from covey.api.well_known import REVISION_HASH
 from covey.controllers.common.controller_ref import is_orphan, other_owners, selector_of
 from covey.controllers.common.patches import set_owners
 from covey.controllers.common.sets.controller_revisions import (
@@ -15,8 +16,6 @@ from covey.controllers.common.sets.controller_revisions import (
 from covey.controllers.common.sets.lister import StaticLister
 from covey.controllers.common.sets.steps import Step
 from covey.reconcile.actions import Delete, Update
-
-HASH = "controller-revision-hash"
 
 
 def hash_of(daemon_set: Obj) -> str:
@@ -35,7 +34,7 @@ def sync_revisions(daemon_set: Obj, revisions: Sequence[Obj], in_use: Collection
                 CONTROLLER_REVISIONS, orphan, [*other_owners(orphan), owner_reference(daemon_set)]
             )
     elif name not in history:
-        labels = {**dig(spec["template"], "metadata", "labels", default={}), HASH: current}
+        labels = {**dig(spec["template"], "metadata", "labels", default={}), REVISION_HASH: current}
         metadata = {"name": name, "labels": labels, "annotations": dict(annotations_of(daemon_set))}
         data = {"spec": {"template": {**spec["template"], "$patch": "replace"}}}
         yield store_revision(daemon_set, metadata, data, number, lister)
@@ -43,6 +42,6 @@ def sync_revisions(daemon_set: Obj, revisions: Sequence[Obj], in_use: Collection
         yield Update(CONTROLLER_REVISIONS, {**history[name], "revision": number})
     else:
         older = [revision for other, revision in history.items() if other != name]
-        unused = [revision for revision in older if labels_of(revision).get(HASH) not in in_use]
+        unused = [revision for revision in older if labels_of(revision).get(REVISION_HASH) not in in_use]
         for revision in unused[: max(0, len(older) - spec["revisionHistoryLimit"])]:
             yield Delete(CONTROLLER_REVISIONS, revision)

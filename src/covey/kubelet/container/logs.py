@@ -88,12 +88,8 @@ class ContainerLog:
         self._notifier.notify()
         return asyncio.wrap_future(job)
 
-    def remove(self) -> None:
-        """It blocks."""
-        _THREAD.submit(self._file.remove).result()
-
     def last_lines(self, count: int) -> bytes:
-        """It blocks."""
+        """Returns the end of the log. It blocks, so call it in a thread."""
 
         def read_all() -> bytes:
             with closing(LogReader(self._file, tail=count)) as reader:

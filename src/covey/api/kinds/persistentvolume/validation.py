@@ -3,6 +3,7 @@
 from covey.api.errors import FieldError
 from covey.api.kinds.loader import Validation
 from covey.api.kinds.persistentvolumeclaim.validation import validate_access_modes
+from covey.api.kinds.pod.volume_validation import HOST_PATH_TYPES
 from covey.api.objects import Obj, dig
 from covey.api.quantities import parse_quantity
 from covey.api.validation.formats import backstep_problem
@@ -14,9 +15,6 @@ from covey.api.volumes import DRIVER, handle_problem
 _COMMON_FIELDS = (
     *("accessModes", "capacity", "claimRef", "mountOptions", "nodeAffinity", "persistentVolumeReclaimPolicy"),
     *("storageClassName", "volumeAttributesClassName", "volumeMode"),
-)
-_HOST_PATH_TYPES = (
-    *("", "BlockDevice", "CharDevice", "Directory", "DirectoryOrCreate", "File", "FileOrCreate", "Socket"),
 )
 
 
@@ -74,7 +72,7 @@ def _validate_source(spec: Obj, report: Report) -> None:
     for kind in ("hostPath", "local"):
         if kind in spec:
             report.check_required(spec[kind], "path", f"spec.{kind}", backstep_problem)
-    report.check_enum(spec.get("hostPath", {}), "type", "spec.hostPath", _HOST_PATH_TYPES)
+    report.check_enum(spec.get("hostPath", {}), "type", "spec.hostPath", HOST_PATH_TYPES)
     if "local" in spec and "nodeAffinity" not in spec:
         report.required("spec.nodeAffinity", "Local volume requires node affinity")
     if csi := spec.get("csi"):

@@ -7,7 +7,7 @@ from covey.api.validation.formats import backstep_problem, projected_path_proble
 from covey.api.validation.metadata import label_name_problem
 from covey.api.validation.report import Report, items_with_paths
 
-_HOST_PATH_TYPES = (
+HOST_PATH_TYPES = (
     "",
     *("BlockDevice", "CharDevice", "Directory", "DirectoryOrCreate", "File", "FileOrCreate", "Socket"),
 )
@@ -41,7 +41,7 @@ def _validate_source(kind: str, source: Obj, path: str, report: Report) -> None:
             report.check_required(source, "claimName", path)
         case "hostPath":
             report.check_required(source, "path", path, backstep_problem)
-            report.check_enum(source, "type", path, _HOST_PATH_TYPES)
+            report.check_enum(source, "type", path, HOST_PATH_TYPES)
         case "emptyDir" if source.get("sizeLimit", "").startswith("-"):
             report.forbidden(f"{path}.sizeLimit", "SizeLimit field must be a valid resource quantity")
         case "ephemeral" if "volumeClaimTemplate" in source:
