@@ -22,7 +22,7 @@ class Port(NamedTuple):
 
 
 def read_ports(holder: Obj) -> tuple[Port, ...]:
-    """Returns the ports of an EndpointSlice, or of one subset of an Endpoints object."""
+    """Returns the ports of a Service's spec, an EndpointSlice, or one subset of an Endpoints object."""
     return tuple(
         Port(p.get("name") or "", p.get("protocol") or "TCP", p.get("port") or 0, p.get("appProtocol") or "")
         for p in holder.get("ports") or ()

@@ -50,7 +50,7 @@ class PodIndex:
 
     def update(self, old: Obj | None, new: Obj | None) -> set[PodFilter]:
         """Takes in a pod event, and returns the filters whose pods or addresses it changed."""
-        if not self._members or (old and new and _what_matters(old) == _what_matters(new)):
+        if not self._members or (old and new and _relevant_fields(old) == _relevant_fields(new)):
             return set()
         return self._match(key_of(new or old or {}), new)
 
@@ -85,7 +85,7 @@ class PodIndex:
         return self.nodes.get(Key("", node_of(pod)))
 
 
-def _what_matters(pod: Obj) -> tuple[object, ...]:
+def _relevant_fields(pod: Obj) -> tuple[object, ...]:
     return labels_of(pod), node_of(pod), ip_of(pod), is_finished(pod)
 
 

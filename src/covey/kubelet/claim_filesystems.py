@@ -124,7 +124,7 @@ class ClaimFilesystems:
         return f" /{self._dirs.pod_tmpfs_dir(pod_uid).relative_to(self._dirs.tmpfs)}/"
 
     async def _clear_undo_logs(self) -> None:
-        """Those of a run that was killed. They hold only what pods had overwritten or removed."""
+        """Removes the undo logs that a killed run left. They hold only what pods overwrote or removed."""
         try:
             await _FILES.run(file_tree.remove, self._undo)
         except OSError as error:

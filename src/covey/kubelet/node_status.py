@@ -7,7 +7,7 @@ from covey.api.resources import NODES
 from covey.api.well_known import GPU, HOST_GPUS, HOSTNAME, NODE_READY_CONDITION, ROUTER_IP
 from covey.reconcile.actions import Plan, Update, set_status
 
-# Requests are not enforced, so a node that states no size never runs out.
+# So large that a node which states no capacity never runs out.
 _CAPACITY = {"cpu": "1M", "memory": "4Pi", "ephemeral-storage": "4Pi", "pods": "1M"}
 _INFO = {
     **dict.fromkeys(("machineID", "systemUUID", "bootID", "kernelVersion", "kubeProxyVersion"), ""),

@@ -63,7 +63,7 @@ class NetworkPolicyAgent:
                 self._controller.enqueue(None)
 
     def _on_pod(self, old: Obj | None, new: Obj | None) -> None:
-        if old and new and _what_matters(old) == _what_matters(new):
+        if old and new and _relevant_fields(old) == _relevant_fields(new):
             return
         uid = uid_of(new or old or {})
         if new and ip_of(new) and not is_finished(new):
@@ -131,5 +131,5 @@ class NetworkPolicyAgent:
         )
 
 
-def _what_matters(pod: Obj) -> tuple[object, ...]:
+def _relevant_fields(pod: Obj) -> tuple[object, ...]:
     return labels_of(pod), ip_of(pod), is_finished(pod)

@@ -4,7 +4,7 @@ import asyncio
 
 from covey.reconcile.workqueue import ReconcileFailed
 
-_FAILURES_TO_REPORT = 3  # a failure that a quick retry mends is nobody's concern
+_FAILURES_TO_REPORT = 3  # waiters do not hear of a failure that a quick retry mends
 
 
 class SyncWaiters:

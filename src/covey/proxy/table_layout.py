@@ -168,10 +168,8 @@ def _wait_chain() -> str:
 
 def round_robin_block(round_robins: Sequence[RoundRobinChain]) -> str:
     """Each block has a map of its own, as the kernel reads a whole map for each rule that starts using it."""
-    block, protocol = (
-        round_robins[0].block,
-        round_robins[0].protocol.lower(),
-    )  # nft 1.0.6 cannot read `th dport` back
+    block, protocol = round_robins[0].block, round_robins[0].protocol.lower()
+    # The map names its protocol, because nft 1.0.6 cannot read `th dport` back.
     text = f"add map ip {TABLE} {block} {{ typeof numgen inc mod 2 : ip daddr . {protocol} dport; }}\n"
     for round_robin in round_robins:
         slot = f"numgen inc mod {round_robin.size} offset {round_robin.offset}"

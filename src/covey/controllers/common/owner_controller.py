@@ -1,4 +1,4 @@
-"""The shell shared by the ReplicaSet, Deployment and Job controllers."""
+"""The shell shared by the ReplicaSet, Deployment, DaemonSet, Job and CronJob controllers."""
 
 from collections.abc import Callable, Sequence
 

@@ -85,7 +85,7 @@ def _start(cron_job: Obj, jobs: Sequence[Obj], active: Sequence[Obj], due: float
     done = set_status(
         CRON_JOBS, cron_job, {**cron_job.get("status", {}), "lastScheduleTime": format_time(due)}
     )
-    if any(name_of(each) == name_of(job) for each in jobs):  # names have one for each minute
+    if any(name_of(each) == name_of(job) for each in jobs):  # a Job's name holds its minute
         return InOrder(done)
     if active and policy == "Forbid":
         message = "Not starting job because prior execution is running and concurrency policy is Forbid"

@@ -25,6 +25,10 @@ def _relevant_fields(pod: Obj) -> tuple[str, int | None]:
     return node_of(pod), pod["metadata"].get("deletionGracePeriodSeconds")
 
 
+def _spec_and_labels(volume: Obj) -> tuple[object, object]:
+    return volume.get("spec"), volume["metadata"].get("labels")
+
+
 class PersistentVolumeClaimController:
     def __init__(self, context: Context, zonal_claims: bool = False) -> None:
         self._now = context.now
@@ -54,15 +58,7 @@ class PersistentVolumeClaimController:
     def _on_volume(self, old: Obj | None, new: Obj | None) -> None:
         volume = new or old or {}
         self._volume_controller.enqueue(key_of(volume))
-        if (
-            old
-            and new
-            and (old.get("spec"), old["metadata"].get("labels"))
-            == (
-                new.get("spec"),
-                new["metadata"].get("labels"),
-            )
-        ):
+        if old and new and _spec_and_labels(old) == _spec_and_labels(new):
             return
         self._enqueue_claims(name_of(volume))
         if key := claim_key_of(volume):

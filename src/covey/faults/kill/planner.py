@@ -17,7 +17,7 @@ class KillFault(PodFault):
 
     @classmethod
     def draw(cls, rng: Random, pod: Obj, others: Sequence[Obj]) -> Obj:
-        """With a hold, or the pod's second death would put it in back-off through later steps."""
+        """The kill is held, so that a pod's second one does not leave it in back-off for later steps."""
         return {**cls.spec([pod]), "hold": True}
 
     @property

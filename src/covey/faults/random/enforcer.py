@@ -1,4 +1,4 @@
-"""Holds a `random` to the kinds of fault that this cluster can do."""
+"""Limits a `random` to the kinds of fault that this cluster can do."""
 
 from collections.abc import Sequence
 

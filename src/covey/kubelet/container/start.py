@@ -219,7 +219,7 @@ class ContainerStarter:
         return root
 
     def _oom_score_adj(self) -> int | None:
-        """Only root could go below covey's own."""
+        """Returns None for a score that is not above covey's own, since only root may lower one."""
         wanted = oom_score_adj(self._inputs.pod, self._container, int(self._inputs.allocatable["memory"]))
         return wanted if wanted > _own_oom_score_adj() else None
 

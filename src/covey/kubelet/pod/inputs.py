@@ -30,7 +30,7 @@ class ConfigError(CoveyError):
 
 
 class CreateError(ConfigError):
-    """One that upstream's runtime finds, not its kubelet."""
+    """A mistake that upstream's container runtime finds, and reports as CreateContainerError."""
 
     reason = "CreateContainerError"
 

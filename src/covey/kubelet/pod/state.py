@@ -53,7 +53,7 @@ class PodState:
         self.resources: PodResources | None = None
         self._create_resources()
 
-    async def forget_memory(self) -> None:
+    async def clear_memory_volumes(self) -> None:
         """Empties /dev/shm and the volumes in memory, as a reboot does. Call it when no process is left."""
         if self.resources:
             await self.resources.close()

@@ -212,7 +212,7 @@ class PodWorker:
         if state.network:  # it may have been made while the power was being cut
             await state.deps.router.unplug(state.ip)
         await self._stop_sandbox()
-        await state.forget_memory()
+        await state.clear_memory_volumes()
         state.status_changed()
         await state.notifier.wait_until(lambda: state.stopping or not state.powered_off)
         state.lost_power = False

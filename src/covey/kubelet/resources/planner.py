@@ -21,7 +21,8 @@ def limit_of(spec: Obj, container: Obj, name: str) -> int:
 def memory_volume_sizes(spec: Obj) -> dict[str, int]:
     """The size of each emptyDir in memory that has one: its sizeLimit or the pod's memory limit, if less."""
     all_limited = all(amount_of(each, "limits", "memory") for each in all_containers({"spec": spec}))
-    pod_limit = amount_of(spec, "limits", "memory") or all_limited * pod_amount(spec, "limits", "memory")
+    of_containers = pod_amount(spec, "limits", "memory") if all_limited else 0
+    pod_limit = amount_of(spec, "limits", "memory") or of_containers
     sizes = {}
     for volume in spec.get("volumes", ()):
         if dig(volume, "emptyDir", "medium") == "Memory":

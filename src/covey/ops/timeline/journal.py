@@ -65,7 +65,7 @@ class Journal:
         return entries
 
     def _make_directory(self) -> None:
-        """Never the cluster's own, which a user may have removed."""
+        """Makes the history's directories, but never the cluster's own, which a user may have removed."""
         if not self._path.parent.is_dir():
             self._path.parent.parent.mkdir(exist_ok=True)
             self._path.parent.mkdir(exist_ok=True)

@@ -31,7 +31,7 @@ def _rule(holds: str, path: str, message: str, *unless_unchanged: str) -> Obj:
 
 def _groups(field: str, *, round_up: bool) -> str:
     """A count, or a percentage of `replicas`."""
-    scaled = f"(int(self.{field}.replace('%', '')) * self.spec.replicas + {99 * round_up}) / 100"
+    scaled = f"(int(self.{field}.replace('%', '')) * self.spec.replicas + {99 if round_up else 0}) / 100"
     return f"(type(self.{field}) == string ? {scaled} : int(self.{field}))"
 
 

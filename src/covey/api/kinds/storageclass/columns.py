@@ -6,7 +6,7 @@ from covey.api.objects import Obj, annotations_of, name_of
 
 def _class_name(storage_class: Obj) -> str:
     is_default = annotations_of(storage_class).get("storageclass.kubernetes.io/is-default-class") == "true"
-    return name_of(storage_class) + " (default)" * is_default
+    return name_of(storage_class) + (" (default)" if is_default else "")
 
 
 COLUMNS = [
