@@ -21,7 +21,7 @@ from covey.client.http import HttpClient
 from covey.client.kubeconfig import load_kubeconfig
 from covey.client.transport import Transport
 
-_COVEY = str(Path(sys.executable).with_name("covey"))
+COVEY = str(Path(sys.executable).with_name("covey"))
 _KUBERNETES = str(Path(__file__).parent.parent / "scripts/kubernetes")
 _COREDNS_IP = "10.244.0.1"
 
@@ -74,14 +74,14 @@ def run(*command: str, input: str | None = None, env: Mapping[str, str] | None =
 def covey(parts: Parts) -> Iterator[RunningCluster]:
     with TemporaryDirectory(prefix="bench-") as scratch, ExitStack() as stack:
         directory, env = Path(scratch, "cluster"), {**os.environ, "COVEY_CACHE": f"{scratch}/cache"}
-        stack.callback(run, _COVEY, "down", "--purge", f"--dir={directory}")
+        stack.callback(run, COVEY, "down", "--purge", f"--dir={directory}")
         flags = ("--simulate", "--nodes=0") if parts is Parts.CONTROLLERS else ()
         with ThreadPoolExecutor() as pool:
-            up = (_COVEY, "up", "--detach", "--offline", f"--dir={directory}", *flags)
+            up = (COVEY, "up", "--detach", "--offline", f"--dir={directory}", *flags)
             steps = [pool.submit(run, *up, env=env)]
             if parts is Parts.NODE:  # as scripts/kubernetes does, while the rest starts
                 steps.append(
-                    pool.submit(run, _COVEY, "image", "load", busybox_archive(Path(scratch)), env=env)
+                    pool.submit(run, COVEY, "image", "load", busybox_archive(Path(scratch)), env=env)
                 )
         for step in steps:
             step.result()

@@ -3,17 +3,26 @@
 import time
 
 from bench import objects
-from bench.clusters import Parts, RunningCluster, Starter
+from bench.clusters import Parts, RunningCluster, Starter, covey
 from bench.dnsperf import dnsperf
 from bench.results import Comparison, Measurements
+from bench.warm_start import PODS, warm_seconds
 
-FIRST, MORE = 3, 30
+FIRST, MORE = PODS, 30
 ROUNDS = 5
 COMPARISONS = (
-    Comparison(f"Cold start to {FIRST} pods Ready, through kubectl", "start", "s", 4),
-    Comparison("Memory of all processes then (PSS)", "memory", "MiB", 6),
-    Comparison(f"{MORE} more pods Ready", "more", "s", 3),
-    Comparison("DNS queries a second (dnsperf, pod names)", "dns", "", 2, more_is_better=True),
+    Comparison(f"Cold start to {FIRST} pods Ready, through kubectl", "start", "s", 12),
+    Comparison(
+        f"A new `Cluster`, {FIRST} pods Ready and its teardown, in a process that has made one before; "
+        "against that cold start",
+        "warm",
+        "s",
+        25,
+        against="start",
+    ),
+    Comparison("Memory of all processes then (PSS)", "memory", "MiB", 8),
+    Comparison(f"{MORE} more pods Ready", "more", "s", 10),
+    Comparison("DNS queries a second (dnsperf, pod names)", "dns", "", 4.5, more_is_better=True),
 )
 
 
@@ -29,6 +38,8 @@ async def measure(start: Starter, into: Measurements) -> None:
         into["more"].append(time.monotonic() - began)
         await cluster.processes.cpu_seconds_when_idle()
         into["dns"].append(dnsperf(cluster, (f"more-{n}" for n in range(MORE)), seconds=2).per_second)
+    if start is covey:
+        into["warm"] += warm_seconds()
 
 
 def seconds_to_start(start: Starter) -> float:

@@ -25,7 +25,7 @@ import orjson
 import uvloop
 
 from bench import large_cluster_objects as objects
-from bench.clusters import run
+from bench.clusters import COVEY, run
 from bench.objects import make, service
 from bench.processes import Processes
 from bench.results import Check, number
@@ -41,7 +41,6 @@ NODE_COUNT, POD_COUNT = 7000, 30000
 _CHANGES = 3000
 _HEADLESS_SERVICES = 1000
 _TIMEOUT_SECONDS = 600
-_COVEY = str(Path(sys.executable).with_name("covey"))
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ class _Daemon:
 @contextmanager
 def _daemon(kubeconfig: Path, port: int, *command: str) -> Iterator[_Daemon]:
     flags = (f"--kubeconfig={kubeconfig}", f"--listen=127.0.0.1:{port}")
-    with subprocess.Popen((_COVEY, *command, *flags), stdout=sys.stderr) as process:
+    with subprocess.Popen((COVEY, *command, *flags), stdout=sys.stderr) as process:
         try:
             yield _Daemon(process, port)
         finally:

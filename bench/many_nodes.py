@@ -3,7 +3,6 @@
 import os
 import re
 import subprocess
-import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,13 +14,13 @@ from tempfile import TemporaryDirectory, TemporaryFile
 import orjson
 
 from bench import objects
+from bench.clusters import COVEY
 from bench.processes import Processes
 from bench.results import Check, Measurements, summarize
 from covey.api.objects import Obj
 
 NODES, GROUPS, GROUP_SIZE = 7000, 7500, 4
 ROUNDS = 3
-_COVEY = str(Path(sys.executable).with_name("covey"))
 _LIMIT_SECONDS = 900
 _WAIT = ("--wait", f"--timeout={_LIMIT_SECONDS}")
 _SIMULATE = ("--offline", "--simulate")
@@ -43,7 +42,7 @@ class _Cluster:
 
     def covey(self, *arguments: str) -> _Cost:
         """Runs a command, and returns what the command's own process used."""
-        command = ["timeout", str(_LIMIT_SECONDS + 60), _COVEY, *arguments, f"--dir={self.directory}"]
+        command = ["timeout", str(_LIMIT_SECONDS + 60), COVEY, *arguments, f"--dir={self.directory}"]
         env, began = {**os.environ, "COVEY_CACHE": f"{self.directory.parent}/cache"}, time.monotonic()
         with TemporaryFile("w+") as output:
             process = subprocess.Popen(command, stdout=output, stderr=output, env=env)

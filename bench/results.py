@@ -29,6 +29,8 @@ class Comparison:
     unit: str
     factor: float
     more_is_better: bool = False
+    #: Kubernetes' measure, where it is not the same one.
+    against: str = ""
 
     HEADINGS = ("Work", "Kubernetes", "covey", "Times better", "Goal", "Met")
 
@@ -36,7 +38,7 @@ class Comparison:
         ours = covey[self.measure]
         if kubernetes is None:
             return self.work, "", summarize(ours, self.unit), "", number(self.factor), ""
-        theirs = kubernetes[self.measure]
+        theirs = kubernetes[self.against or self.measure]
         ratio = (median(ours) / median(theirs)) ** (1 if self.more_is_better else -1)
         sides = summarize(theirs, self.unit), summarize(ours, self.unit)
         return self.work, *sides, number(ratio), number(self.factor), _verdict(ratio >= self.factor)

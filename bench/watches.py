@@ -19,11 +19,11 @@ COMPARISONS = (
         f"and {SELECTIVE:,} watchers on `{SELECTOR}`",
         "watched",
         "ms",
-        6,
+        10,
     ),
-    Comparison("Memory in that run (PSS)", "memory", "MiB", 2),
-    Comparison("List with that selector", "list", "ms", 5),
-    Comparison(f"CPU per create with {UNFILTERED:,} unfiltered watchers", "unfiltered", "ms", 1),
+    Comparison("Memory in that run (PSS)", "memory", "MiB", 4),
+    Comparison("List with that selector", "list", "ms", 40),
+    Comparison(f"CPU per create with {UNFILTERED:,} unfiltered watchers", "unfiltered", "ms", 4),
 )
 
 

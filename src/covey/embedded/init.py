@@ -1,6 +1,7 @@
 """The init process of a cluster.
 
 `python -m covey.embedded.init DIR LAUNCHER_FD LOCK_FD [temporary] [with-command] [from=SNAPSHOT]`
+`python -m covey.embedded.init --fork-server OWNER_FD` runs the same in a fork, once for each request.
 
 It creates the namespaces and forks PID 1, which forks the supervisor. The kernel kills a PID namespace when
 its PID 1 exits, so no process outlives it. Keep this module's imports light: PID 1 holds them for as long as
@@ -17,6 +18,7 @@ from pathlib import Path
 
 from covey.api.errors import CoveyError
 from covey.embedded.directory import ClusterDirectory
+from covey.embedded.fork_request import FORK_SERVER
 from covey.embedded.launcher_socket import StartResult, send_start_result
 from covey.linux.cgroups.host import cgroup_name, leave_scope_root, remove_own_cgroups
 from covey.linux.namespaces import enter_mount_namespace, enter_user_namespace, mount_own_proc
@@ -127,8 +129,14 @@ def _kill_own_namespace() -> None:
             os.kill(-1, signal.SIGKILL)
 
 
+def _serve_forks(owner_fd: str) -> int:
+    from covey.embedded.fork_server import serve
+
+    return serve(socket.socket(fileno=int(owner_fd)), main)
+
+
 if __name__ == "__main__":
-    exit_code = main(*sys.argv[1:])
+    exit_code = _serve_forks(sys.argv[2]) if sys.argv[1] == FORK_SERVER else main(*sys.argv[1:])
     with suppress(OSError):  # the disk may be full
         sys.stderr.flush()
     os._exit(exit_code)  # the store is committed, and freeing a large cluster's objects is slow

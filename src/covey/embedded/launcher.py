@@ -4,8 +4,6 @@ import os
 import secrets
 import signal
 import socket
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
@@ -20,7 +18,8 @@ from covey.embedded.doctor import require_programs
 from covey.embedded.host_change import host_change
 from covey.embedded.launcher_socket import receive_start_result, send_detach
 from covey.embedded.settings import check_entrypoint_rules, check_image_rules
-from covey.linux.cgroups.host import in_scope, remove_recorded_cgroups
+from covey.embedded.spawn import exec_init, fork_init
+from covey.linux.cgroups.host import remove_recorded_cgroups
 from covey.linux.files import explain_full_disk
 from covey.linux.process_identity import ProcessIdentity
 
@@ -42,11 +41,12 @@ class ClusterProcess:
         temporary: bool = False,
         with_command: bool = False,
         snapshot: str | os.PathLike[str] | None = None,
+        forked: bool = False,
     ) -> None:
         """Start the cluster, and return without waiting for it to serve.
 
         `flags` override the saved settings, or the snapshot's. `with_command` prepares the namespaces that
-        the command of `covey run` joins.
+        the command of `covey run` joins. `forked` is for a process that may start many clusters.
         """
         check_image_rules(flags.get("images", ()))
         check_entrypoint_rules(flags.get("entrypoints", ()))
@@ -69,11 +69,11 @@ class ClusterProcess:
         if not self.settings.simulate:
             require_programs()
         try:
-            self._start(options)
+            self._start(options, forked)
         except OSError as error:
             raise self._start_error(f"cannot start a cluster in {directory.path}: {error.strerror}") from None
 
-    def _start(self, options: Sequence[str]) -> None:
+    def _start(self, options: Sequence[str], forked: bool) -> None:
         directory = self.directory
         with ExitStack() as always, ExitStack() as on_failure:
             lock = _lock_directory(directory)
@@ -86,17 +86,10 @@ class ClusterProcess:
             remove_recorded_cgroups(directory.path)
             self._socket, child_socket = socket.socketpair(type=socket.SOCK_SEQPACKET)
             on_failure.enter_context(self._socket)
-            arguments = [str(directory.path), str(child_socket.fileno()), str(lock), *options]
-            command = [sys.executable, "-P", "-m", "covey.embedded.init", *arguments]
+            spawn = fork_init if forked else exec_init
             with child_socket, directory.log.open("ab") as log:
-                self._init = subprocess.Popen(
-                    command if self.settings.simulate else in_scope(directory.path, command),
-                    stdin=subprocess.DEVNULL,
-                    stdout=log,
-                    stderr=log,
-                    pass_fds=(child_socket.fileno(), lock),
-                    start_new_session=True,
-                )
+                descriptors = child_socket.fileno(), lock, log.fileno()
+                self._spawned = spawn(directory.path, options, *descriptors, simulate=self.settings.simulate)
             on_failure.pop_all()
 
     def _start_error(self, message: str) -> CoveyError:
@@ -111,6 +104,7 @@ class ClusterProcess:
         *,
         with_command: bool = False,
         snapshot: str | os.PathLike[str] | None = None,
+        forked: bool = False,
     ) -> "ClusterProcess":
         """Start a cluster whose directory is removed when it stops."""
         directory = ClusterDirectory.at(path or Path(tempfile.gettempdir(), f"covey-{secrets.token_hex(8)}"))
@@ -118,7 +112,9 @@ class ClusterProcess:
             raise CoveyError(
                 f"{directory.path} holds a cluster, which a throwaway one would destroy: pass a new --dir"
             )
-        return cls(directory, flags, temporary=True, with_command=with_command, snapshot=snapshot)
+        return cls(
+            directory, flags, temporary=True, with_command=with_command, snapshot=snapshot, forked=forked
+        )
 
     def wait_until_serving(self, *, needs_client: bool = True) -> None:
         if needs_client:  # aiohttp is slow to import, so do it while the cluster starts
@@ -160,7 +156,7 @@ class ClusterProcess:
             self._release()
 
     def _wait_for_record(self) -> None:
-        self._init.wait()
+        self._spawned()
         self._process = self._process or self.directory.last_process()
 
     def _release(self) -> None:

@@ -28,7 +28,7 @@ def supervise(directory: ClusterDirectory, launcher: socket.socket, lock: int, *
     The caller has blocked the stop signals, so that one that comes early is not lost.
     """
     gc.disable()  # start-up makes almost no garbage
-    _import_aiohttp()
+    import_aiohttp()
     handler = ThreadedLogHandler(directory.log)
     logging.basicConfig(level=logging.INFO, handlers=[handler])
     sys.setswitchinterval(0.0005)  # by default, a busy thread keeps the event loop waiting 5 ms for the GIL
@@ -43,7 +43,7 @@ def supervise(directory: ClusterDirectory, launcher: socket.socket, lock: int, *
     return 0
 
 
-def _import_aiohttp() -> None:
+def import_aiohttp() -> None:
     """On import it reads the host's authorities twice, for default TLS contexts that covey never uses.
 
     That takes longer than the rest of the import. Call this before any thread starts.

@@ -133,9 +133,15 @@ class Cluster:
         def launch() -> ClusterProcess:
             if self._directory:
                 return ClusterProcess(
-                    self._directory, self._flags, with_command=bool(inside), snapshot=self._snapshot
+                    self._directory,
+                    self._flags,
+                    with_command=bool(inside),
+                    snapshot=self._snapshot,
+                    forked=True,
                 )
-            return ClusterProcess.temporary(self._flags, with_command=bool(inside), snapshot=self._snapshot)
+            return ClusterProcess.temporary(
+                self._flags, with_command=bool(inside), snapshot=self._snapshot, forked=True
+            )
 
         cluster_process = inside.on_host(launch) if inside else launch()
         stack.callback(cluster_process.close)

@@ -83,6 +83,16 @@ def test_a_cluster_may_have_as_many_processes_as_the_session():
         assert run("systemctl", "--user", "show", "--value", "--property=TasksMax", scope) == "infinity\n"
 
 
+def test_forked_clusters_each_get_a_scope_without_starting_python_again():
+    with Cluster(offline=True) as one, Cluster(offline=True) as other:
+        for cluster in (one, other):
+            process = Path("/proc", (cluster.dir / "covey.pid").read_text().strip())
+            assert "--fork-server" in (process / "cmdline").read_text()
+            assert (process / "cgroup").read_text().endswith(".scope/supervisor\n")
+        assert len(scopes()) == 2
+    until(lambda: not scopes())
+
+
 def test_files_of_subordinate_ids_are_made_and_purged(tmp_path):
     volume = {"name": "data", "persistentVolumeClaim": {"claimName": "data"}}
     main = sh(image="app:1", securityContext={"runAsUser": 0}, volumeMounts=mounts(data="/data"))

@@ -5,6 +5,7 @@ The cluster's PID 1 imports this, so its imports stay light.
 
 import os
 import shutil
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ from covey.linux.cgroups.layout import ROOT, SUPERVISOR, Layout, choose_layout, 
 SWITCH = "COVEY_CGROUPS"
 #: In the cluster's directory: the cgroups that it made, one a line.
 _RECORD = "cgroups"
+_SCOPE_SECONDS = 2
 
 
 def cgroup_name(cluster: Path) -> str:
@@ -41,7 +43,7 @@ def scope_command(name: str) -> list[str]:
     """
     uid, program = os.geteuid(), shutil.which("systemd-run")
     manager = f"{ROOT}/user.slice/user-{uid}.slice/user@{uid}.service" if uid else ROOT
-    runtime = os.environ.get("XDG_RUNTIME_DIR", f"/run/user/{uid}") if uid else "/run"
+    runtime = _runtime_directory(uid)
     if not (
         program
         and _enabled()
@@ -50,10 +52,17 @@ def scope_command(name: str) -> list[str]:
     ):
         return []
     user = ["env", f"XDG_RUNTIME_DIR={runtime}", program, "--user"] if uid else [program]
-    unit = f"--unit={name}-{os.urandom(4).hex()}.scope"
     # By default a scope may have far fewer processes than the login session that it leaves.
     properties = "--property=Delegate=yes", "--property=TasksMax=infinity"
-    return [*user, "--scope", "--quiet", "--collect", *properties, unit, "--"]
+    return [*user, "--scope", "--quiet", "--collect", *properties, f"--unit={_new_unit(name)}", "--"]
+
+
+def _new_unit(name: str) -> str:
+    return f"{name}-{os.urandom(4).hex()}.scope"
+
+
+def _runtime_directory(uid: int) -> str:
+    return os.environ.get("XDG_RUNTIME_DIR", f"/run/user/{uid}") if uid else "/run"
 
 
 def in_scope(cluster: Path, command: list[str]) -> list[str]:
@@ -62,6 +71,36 @@ def in_scope(cluster: Path, command: list[str]) -> list[str]:
     if not scope or "$" in "".join(command):  # some versions of systemd-run would expand it
         return command
     return ["/bin/sh", "-c", f'"$@" || {{ shift {len(scope)}; exec "$@"; }}', "sh", *scope, *command]
+
+
+def join_scope(cluster: Path) -> bool:
+    """Moves this process into a scope like that of `in_scope`. Returns False if only that can get one."""
+    if not scope_command(name := cgroup_name(cluster)):
+        return True
+    if _read("/proc/1/comm") != "systemd\n":  # in another PID namespace, our pid names some other process
+        return False
+    import subprocess
+
+    uid, manager = os.geteuid(), "org.freedesktop.systemd1"
+    method = manager, "/org/freedesktop/systemd1", f"{manager}.Manager", "StartTransientUnit"
+    properties = (
+        f"4 PIDs au 1 {os.getpid()} Delegate b true TasksMax t {2**64 - 1} CollectMode s inactive-or-failed"
+    )
+    arguments = "ssa(sv)a(sa(sv))", _new_unit(name), "fail", *properties.split(), "0"
+    try:
+        subprocess.run(
+            ["busctl", "--quiet", "--user" if uid else "--system", "call", *method, *arguments],
+            env={**os.environ, "XDG_RUNTIME_DIR": _runtime_directory(uid)},
+            check=True,
+        )
+    except (OSError, subprocess.CalledProcessError):
+        return False
+    deadline = time.monotonic() + _SCOPE_SECONDS  # the call only queues a job
+    while (
+        not (joined := is_scope_of(name, _read("/proc/self/cgroup").strip())) and time.monotonic() < deadline
+    ):
+        time.sleep(0.001)
+    return joined
 
 
 def leave_scope_root(name: str) -> None:

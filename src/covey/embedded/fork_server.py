@@ -1,0 +1,85 @@
+"""A process that has done a cluster's imports, and forks each cluster that its owner asks for.
+
+It has no thread, event loop or key, so its clusters share only code. It ends when its socket closes.
+"""
+
+import gc
+import os
+import socket
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NoReturn
+
+from covey.embedded.fork_request import ForkRequest, init_command
+from covey.linux.cgroups.host import in_scope, join_scope
+
+Init = Callable[..., int]
+
+
+def serve(owner: socket.socket, init: Init) -> int:
+    if os.fork():  # an owner that waits for all of its children must not find this one
+        return 0
+    gc.disable()
+    os.chdir("/")
+    with open(os.devnull, "wb") as null:  # in place of the first cluster's log
+        _redirect_output(null.fileno())
+    while request := ForkRequest.receive(owner):
+        with suppress(Exception):  # the cluster then meets the same error, and reports it
+            from covey.embedded.preload import preload_for_start
+
+            preload_for_start(simulate=request.simulate)
+        gc.freeze()  # or each cluster's collector would copy the pages that it shares
+        with suppress(OSError):  # the launcher reads a closed socket as a failed start
+            if (child := os.fork()) == 0:
+                owner.close()
+                _become_init(request, init)
+            os.waitpid(child, 0)
+        request.close()
+        with suppress(Exception):
+            from covey.embedded.preload import preload_for_workloads
+
+            preload_for_workloads(simulate=request.simulate)
+    return 0
+
+
+def _become_init(request: ForkRequest, init: Init) -> NoReturn:
+    code = 1
+    try:
+        _take_over(request)
+        arguments = [str(request.directory), str(request.launcher), str(request.lock), *request.options]
+        if not request.simulate and not join_scope(request.directory):
+            command = in_scope(request.directory, init_command(*arguments))
+            for descriptor in (request.launcher, request.lock):
+                os.set_inheritable(descriptor, True)
+            os.execv(command[0], command)
+        code = init(*arguments)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        with suppress(OSError):  # the disk may be full
+            sys.stderr.flush()
+        os._exit(code)
+
+
+def _take_over(request: ForkRequest) -> None:
+    """Become what a child of the launcher would be."""
+    import ssl
+
+    os.setsid()
+    _redirect_output(request.log)
+    os.fchdir(request.cwd)
+    for descriptor in (request.log, request.cwd, request.recorded):
+        os.close(descriptor)
+    os.environ.clear()
+    os.environ.update(request.environment)
+    time.tzset()
+    # `random` reseeds itself. OpenSSL does so if the pid changed, and in a PID namespace it may not have.
+    ssl.RAND_add(os.urandom(32), 32)
+
+
+def _redirect_output(descriptor: int) -> None:
+    os.dup2(descriptor, 1)
+    os.dup2(descriptor, 2)
