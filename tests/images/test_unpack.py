@@ -149,6 +149,17 @@ def test_a_cut_layer_is_refused(tmp_path, compression):
         stack(tmp_path, data, compress=lambda whole: COMPRESSORS[compression](whole)[:30_000])
 
 
+@pytest.mark.parametrize("position", [2, 10, 40, -6])
+def test_a_damaged_gzip_stream_is_refused(tmp_path, position):
+    def damage(whole):
+        data = bytearray(COMPRESSORS["+gzip"](whole))
+        data[position] ^= 0xFF
+        return bytes(data)
+
+    with pytest.raises(BadImage, match=r"not a sound tar archive|cannot unpack"):
+        stack(tmp_path, tar(file("a", "hello" * 1000)), compress=damage)
+
+
 @pytest.mark.parametrize("length", [512 + 5, 512 + 100, 1024, 1536])
 def test_a_layer_needs_no_padding_or_trailer(tmp_path, length):
     (layer,) = stack(tmp_path, tar(file("a", "hello"))[:length])

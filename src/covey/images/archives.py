@@ -3,8 +3,10 @@
 import io
 import os
 import posixpath
+import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -12,7 +14,7 @@ from typing import IO, NamedTuple
 import orjson
 
 from covey.images.cache import ImageCache, ImageRecord, Lease, fsync_file
-from covey.images.compression import CHUNK_BYTES, CORRUPT_STREAM_ERRORS, decompressed, tar_entries
+from covey.images.compression import CORRUPT_STREAM_ERRORS, chunks_of, decompressed, tar_entries
 from covey.images.errors import BadImage, sanitize
 from covey.images.manifests import (
     MANIFEST_TYPES,
@@ -29,6 +31,7 @@ from covey.images.manifests import (
 from covey.images.reference import Reference, parse_reference
 
 _MAX_LINKS = 8
+_LAYERS_AT_ONCE = 4
 
 
 class _ArchivedImage(NamedTuple):
@@ -52,7 +55,7 @@ class _ArchiveFiles:
             self._lease.temp_path(),
         )
         with open(path, "xb") as file:
-            while chunk := content.read(CHUNK_BYTES):
+            for chunk in chunks_of(content):
                 digester.update(chunk)
                 file.write(chunk)
         self.names[name] = blob = Descriptor(digester.digest, digester.size)
@@ -114,7 +117,7 @@ def _blob_key(blob: Descriptor) -> str:
 
 def _read_archive(file: io.BufferedReader, contents: _ArchiveFiles) -> None:
     try:
-        for entry, content in tar_entries(decompressed(file)):
+        for entry, content in tar_entries(chunks_of(decompressed(file))):
             name = _key(entry.name)
             if content is not None:
                 contents.add(name, content)
@@ -200,14 +203,25 @@ def _records(images: list[_ArchivedImage], name: Reference | None) -> list[Image
 def _verify(manifest: Manifest, contents: _ArchiveFiles) -> None:
     """Checks each layer against its diff id, which is the only checksum in an old `docker save` archive."""
     config = parse_config(contents.document(manifest.config), manifest)
-    for blob, diff_id in zip(manifest.layers, config.diff_ids, strict=True):
-        path, digester = contents.path(blob), Digester(diff_id)
-        if blob.digest == diff_id:
-            continue
+    layers = zip(manifest.layers, map(contents.path, manifest.layers), config.diff_ids, strict=True)
+    compressed = [(path, diff_id) for blob, path, diff_id in layers if blob.digest != diff_id]
+    stop = threading.Event()
+    with ThreadPoolExecutor(_LAYERS_AT_ONCE) as pool:
         try:
-            with open(path, "rb") as file, decompressed(file) as stream:
-                while chunk := stream.read(CHUNK_BYTES):
-                    digester.update(chunk)
-        except CORRUPT_STREAM_ERRORS as error:
-            raise BadImage(f"a layer is damaged: {sanitize(error)}") from None
-        digester.verify(diff_id, "a layer")
+            for check in [pool.submit(_verify_layer, *layer, stop) for layer in compressed]:
+                check.result()
+        finally:
+            stop.set()  # so that an error, or Ctrl-C, does not wait for the other layers
+
+
+def _verify_layer(path: Path, diff_id: str, stop: threading.Event) -> None:
+    digester = Digester(diff_id)
+    try:
+        with open(path, "rb") as file, decompressed(file) as stream:
+            for chunk in chunks_of(stream):
+                if stop.is_set():
+                    return
+                digester.update(chunk)
+    except CORRUPT_STREAM_ERRORS as error:
+        raise BadImage(f"a layer is damaged: {sanitize(error)}") from None
+    digester.verify(diff_id, "a layer")

@@ -3,31 +3,69 @@
 import gzip
 import io
 import tarfile
-import zlib
 from collections.abc import Iterator
+from functools import partial
 from typing import IO, BinaryIO, cast
 
 import zstandard
+from isal import igzip, igzip_lib
 
 CHUNK_BYTES = 256 * 1024
 #: The exceptions that reading a corrupt stream can raise.
-CORRUPT_STREAM_ERRORS = (tarfile.TarError, gzip.BadGzipFile, zlib.error, zstandard.ZstdError, EOFError)
+CORRUPT_STREAM_ERRORS: tuple[type[Exception], ...] = (
+    tarfile.TarError,
+    gzip.BadGzipFile,
+    igzip_lib.IsalError,
+    zstandard.ZstdError,
+    EOFError,
+)
 
 
 def decompressed(file: io.BufferedReader) -> BinaryIO:
     """Detects the compression from the content, because media types are often wrong or absent."""
     magic = file.peek(4)[:4]
     if magic.startswith(b"\x1f\x8b"):
-        return cast(BinaryIO, gzip.GzipFile(fileobj=file))
+        # ISA-L inflates faster than zlib.
+        return cast(BinaryIO, igzip.IGzipFile(fileobj=file))  # type: ignore[no-untyped-call]
     skippable_frame = magic[1:] == b"\x2a\x4d\x18" and magic[0] >> 4 == 5
     if magic == b"\x28\xb5\x2f\xfd" or skippable_frame:
         return zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True, closefd=False)
     return file
 
 
-def tar_entries(stream: BinaryIO) -> Iterator[tuple[tarfile.TarInfo, IO[bytes] | None]]:
+def chunks_of(stream: IO[bytes]) -> Iterator[bytes]:
+    return iter(partial(stream.read, CHUNK_BYTES), b"")
+
+
+class _ForwardFile:
+    """Chunks as a file that only seeks forward. tarfile's own stream mode copies each byte several times."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks, self._unread, self._position = chunks, memoryview(b""), 0
+
+    def read(self, size: int) -> bytes:
+        return b"".join(self._advance(size))
+
+    def seek(self, position: int) -> None:
+        if position < self._position:
+            raise tarfile.StreamError("an entry leads back into the archive")
+        for _ in self._advance(position - self._position):
+            pass
+
+    def tell(self) -> int:
+        return self._position
+
+    def _advance(self, size: int) -> Iterator[memoryview]:
+        while size > 0 and (unread := self._unread or memoryview(next(self._chunks, b""))):
+            piece, self._unread = unread[:size], unread[size:]
+            size -= len(piece)
+            self._position += len(piece)
+            yield piece
+
+
+def tar_entries(chunks: Iterator[bytes]) -> Iterator[tuple[tarfile.TarInfo, IO[bytes] | None]]:
     """Yields each entry, with its content if it is a file. The names are unchecked and not safe to use."""
-    with tarfile.open(fileobj=stream, mode="r|", bufsize=32 * 1024) as archive:
+    with tarfile.open(fileobj=cast(BinaryIO, _ForwardFile(chunks)), mode="r:") as archive:
         entry = archive.next()
         while entry is not None:
             yield entry, archive.extractfile(entry) if entry.isreg() else None

@@ -1,16 +1,17 @@
 """Extracts a layer's archive into a directory for overlayfs, like containerd's archive.Apply."""
 
-import io
 import os
 import posixpath
 import shutil
 import threading
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from tarfile import TarInfo
-from typing import IO, Any, BinaryIO
+from typing import IO, BinaryIO
 
 from covey.images.compression import CHUNK_BYTES, CORRUPT_STREAM_ERRORS, decompressed, tar_entries
 from covey.images.errors import BadImage, sanitize
@@ -49,20 +50,20 @@ def _nearest(wanted: int, available: range) -> int:
     return wanted if wanted in available else _NOBODY if _NOBODY in available else available[0]
 
 
-class _DigestingReader(io.RawIOBase):
-    def __init__(self, stream: BinaryIO, digester: Digester, stop: threading.Event) -> None:
-        self._stream, self._digester, self._stop = stream, digester, stop
+def _read_ahead(stream: BinaryIO, digester: Digester, stop: threading.Event) -> Generator[bytes, None, None]:
+    """Decompresses and hashes the next chunk on another core, while the caller writes out this one."""
 
-    def readable(self) -> bool:
-        return True
+    def read() -> bytes:
+        digester.update(chunk := stream.read(CHUNK_BYTES))
+        return chunk
 
-    def readinto(self, buffer: Any) -> int:
-        if self._stop.is_set():
-            raise BadImage("unpacking was cancelled")
-        data = self._stream.read(len(buffer))
-        self._digester.update(data)
-        buffer[: len(data)] = data
-        return len(data)
+    with ThreadPoolExecutor(1, "unpack-reader") as reader:
+        ahead = reader.submit(read)
+        while chunk := ahead.result():
+            if stop.is_set():
+                raise BadImage("unpacking was cancelled")
+            ahead = reader.submit(read)
+            yield chunk
 
 
 def unpack(
@@ -76,15 +77,15 @@ def unpack(
     """Extracts `archive` into `target`, on top of `lower`. After a failure the caller removes `target`."""
     tree, digester = LayerTree(str(target), list(map(str, lower))), Digester(diff_id)
     try:
-        with open(archive, "rb") as file:
-            stream = io.BufferedReader(_DigestingReader(decompressed(file), digester, stop), CHUNK_BYTES)
-            for entry, content in tar_entries(stream) if stream.peek(1) else ():
+        with open(archive, "rb") as file, closing(_read_ahead(decompressed(file), digester, stop)) as chunks:
+            first = next(chunks, b"")  # an empty file is an empty layer
+            for entry, content in tar_entries(chain([first], chunks)) if first else ():
                 try:
                     _apply(tree, entry, content, owners)
                 except (BadImage, OSError, OverflowError, ValueError) as error:
                     cause = getattr(error, "strerror", None) or error
                     raise BadImage(f"cannot unpack {sanitize(entry.name)!r}: {cause}") from None
-            while stream.read(CHUNK_BYTES):  # the digest covers the padding
+            for _ in chunks:  # the digest covers the padding
                 pass
         digester.verify(diff_id, "the unpacked layer")
         for path, attributes in reversed(tree.directories.items()):
