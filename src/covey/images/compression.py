@@ -12,10 +12,10 @@ from isal import igzip, igzip_lib
 
 CHUNK_BYTES = 256 * 1024
 #: The exceptions that reading a corrupt stream can raise.
-CORRUPT_STREAM_ERRORS: tuple[type[Exception], ...] = (
+CORRUPT_STREAM_ERRORS = (
     tarfile.TarError,
     gzip.BadGzipFile,
-    igzip_lib.IsalError,
+    cast(type[Exception], igzip_lib.IsalError),  # its stub calls it an instance
     zstandard.ZstdError,
     EOFError,
 )
