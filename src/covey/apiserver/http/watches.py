@@ -32,6 +32,8 @@ log = logging.getLogger(__name__)
 MAX_UNREAD_BYTES = 8 * 1024 * 1024
 BOOKMARK_SECONDS = 30.0
 _WATCHERS_PER_FLUSH = 64  # about a millisecond
+#: The pause between flushes: short for a lone write, and longer while more keep coming.
+_PAUSE_SECONDS, _BUSY_PAUSE_SECONDS = 0.001, 0.005
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,6 +142,7 @@ class WatchHandler:
         self._client = client
         self._loop = asyncio.get_running_loop()
         self._unflushed: deque[_HttpWatcher] = deque()
+        self._flushed_at_revision = 0
 
     async def serve(self, request: web.Request, output: ResponseFormat, scope: Scope) -> web.StreamResponse:
         options = _WatchOptions.parse(request.query)
@@ -187,6 +190,7 @@ class WatchHandler:
 
     def flush_soon(self, watcher: _HttpWatcher) -> None:
         if not self._unflushed:
+            self._flushed_at_revision = self._client.store.revision
             self._loop.call_soon(self._flush)
         self._unflushed.append(watcher)
 
@@ -197,8 +201,10 @@ class WatchHandler:
         one write."""
         for _ in range(min(_WATCHERS_PER_FLUSH, len(self._unflushed))):
             self._unflushed.popleft().flush()
+        before, self._flushed_at_revision = self._flushed_at_revision, self._client.store.revision
         if self._unflushed:
-            self._loop.call_later(0.001, self._flush)
+            busy = before != self._flushed_at_revision
+            self._loop.call_later(_BUSY_PAUSE_SECONDS if busy else _PAUSE_SECONDS, self._flush)
 
     async def _wait_until_ended(
         self, watcher: _HttpWatcher, output: ResponseFormat, options: _WatchOptions
