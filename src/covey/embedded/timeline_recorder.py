@@ -26,6 +26,7 @@ from covey.kubelet.container.log_archive import Run
 from covey.kubelet.container.logs import last_lines_of
 from covey.kubelet.directories import KubeletDirectories
 from covey.linux.threads import ThreadPool
+from covey.ops.names import reference_to
 from covey.ops.timeline import routes
 from covey.ops.timeline.entries import cluster_entry, entry, event_entry, pod_entries, workload_entries
 from covey.ops.timeline.journal import Journal, encode
@@ -134,7 +135,7 @@ class TimelineRecorder:
             elif each["type"] in ("RolloutFinished", "Deleted"):
                 self._rolling.discard(uid)
         if new is None:
-            self._loops.forget(namespace_of(workload), f"{workload['kind'].lower()}/{name_of(workload)}")
+            self._loops.forget(namespace_of(workload), reference_to(workload))
 
     def _on_event(self, old: Obj | None, new: Obj | None) -> None:
         if self._replaying or not (found := new and event_entry(new)):

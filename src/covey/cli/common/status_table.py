@@ -10,6 +10,7 @@ from rich.text import Text
 
 from covey.api.terminal_text import printable
 from covey.faults.view import FaultView, remarks
+from covey.ops.names import join_names
 from covey.ops.status import (
     LOOPS_WITH_LINES,
     NodeView,
@@ -50,9 +51,8 @@ def render_overview(overview: Overview) -> RenderableType:
 
 
 def _names(title: str, keys: Sequence[str], style: str) -> Text:
-    shown = ", ".join(key.removeprefix("default/") for key in keys[:_MAX_NAMES])
-    more = f" and {len(keys) - _MAX_NAMES} more" if len(keys) > _MAX_NAMES else ""
-    return _text(f"{title}: {shown}{more}", style)
+    names = [key.removeprefix("default/") for key in keys]
+    return _text(f"{title}: {join_names(names, _MAX_NAMES)}", style)
 
 
 def _restart_loops(loops: Sequence[RestartLoopView]) -> Iterator[Text]:

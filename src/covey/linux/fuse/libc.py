@@ -4,7 +4,7 @@ import ctypes
 import os
 
 RENAME_NOREPLACE, RENAME_EXCHANGE = 1, 2
-KEEP_SIZE, PUNCH_HOLE, ZERO_RANGE = 1, 2, 16
+PUNCH_HOLE, ZERO_RANGE = 2, 16
 _libc = ctypes.CDLL(None, use_errno=True)
 
 

@@ -3,8 +3,7 @@
 import errno
 import os
 import socket
-import subprocess
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -13,7 +12,6 @@ from typing import Any, TypeVar
 from covey.api.well_known import API_IP, DNS_IP, POD_CIDR, ROUTER_IP, SERVICE_CIDR
 from covey.linux.net.netlink import LOOPBACK, Netlink
 from covey.linux.net.network_thread import NetworkThread
-from covey.linux.process import Process
 from covey.linux.syscalls import Namespace, setns, unshare
 
 _T = TypeVar("_T")
@@ -196,11 +194,6 @@ class PodNetwork:
 
     async def socket(self, family: int = socket.AF_INET, kind: int = socket.SOCK_STREAM) -> socket.socket:
         return await self.call(lambda: socket.socket(family, kind))
-
-    async def spawn(self, argv: Sequence[str], **options: Any) -> Process:
-        return await self._router.thread.start(
-            lambda: self._inside(lambda: subprocess.Popen(argv, **options))
-        )
 
     def close(self) -> None:
         if not self._namespace.closed:
