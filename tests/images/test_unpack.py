@@ -166,6 +166,15 @@ def test_a_layer_needs_no_padding_or_trailer(tmp_path, length):
     assert (layer / "a").read_text() == "hello"
 
 
+def test_a_layer_that_ends_inside_a_sparse_files_header_is_refused(tmp_path):
+    with open(tmp_path / "sparse", "wb") as sparse:
+        for region in range(7):  # the first block of the header has room for four
+            os.pwrite(sparse.fileno(), b"data", region << 20)
+    whole = subprocess.check_output(["tar", "-cSf-", "--format=gnu", "sparse"], cwd=tmp_path)
+    with pytest.raises(BadImage, match="unexpected end"):
+        stack(tmp_path, whole[:519])
+
+
 def test_a_layer_that_ends_inside_a_file_is_refused(tmp_path):
     with pytest.raises(BadImage, match="unexpected end"):
         stack(tmp_path, tar(file("a", "hello"))[: 512 + 4])

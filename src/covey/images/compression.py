@@ -65,12 +65,15 @@ class _ForwardFile:
 
 def tar_entries(chunks: Iterator[bytes]) -> Iterator[tuple[tarfile.TarInfo, IO[bytes] | None]]:
     """Yields each entry, with its content if it is a file. The names are unchecked and not safe to use."""
-    with tarfile.open(fileobj=cast(BinaryIO, _ForwardFile(chunks)), mode="r:") as archive:
-        entry = archive.next()
-        while entry is not None:
-            yield entry, archive.extractfile(entry) if entry.isreg() else None
-            archive.members.clear()  # type: ignore[attr-defined]  # or memory grows with the archive
-            entry = _entry_after(entry, archive)
+    try:
+        with tarfile.open(fileobj=cast(BinaryIO, _ForwardFile(chunks)), mode="r:") as archive:
+            entry = archive.next()
+            while entry is not None:
+                yield entry, archive.extractfile(entry) if entry.isreg() else None
+                archive.members.clear()  # type: ignore[attr-defined]  # or memory grows with the archive
+                entry = _entry_after(entry, archive)
+    except IndexError:  # tarfile does not check the length of a sparse file's header
+        raise tarfile.ReadError("unexpected end of data") from None
 
 
 def _entry_after(last: tarfile.TarInfo, archive: tarfile.TarFile) -> tarfile.TarInfo | None:
