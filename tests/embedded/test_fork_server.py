@@ -5,6 +5,7 @@ import os
 import resource
 import secrets
 import signal
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -105,6 +106,38 @@ def test_a_cluster_inherits_limits_that_were_set_after_the_first(marked):
     finally:
         resource.setrlimit(resource.RLIMIT_MSGQUEUE, before)
     until(lambda: server not in marked())
+
+
+def test_a_default_timeout_for_sockets_does_not_reach_the_server(marked):
+    socket.setdefaulttimeout(30)
+    try:
+        start_and_stop()
+        (server,) = marked()
+        start_and_stop()
+    finally:
+        socket.setdefaulttimeout(None)
+    assert marked() == [server]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "os.chmod('.', 0)",  # as under `sudo -u` in root's home
+        "ctypes.CDLL(None).prctl(4, 0, 0, 0, 0)",  # not dumpable, as after setuid()
+    ],
+)
+def test_a_process_that_no_fork_could_imitate_still_gets_a_cluster(change, tmp_path):
+    program = f"""
+import covey, ctypes, os
+{change}
+with covey.Cluster(simulate=True, nodes=2) as cluster:
+    print(len(cluster.list("nodes")))
+"""
+    drop = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
+    try:
+        assert subprocess.check_output([*drop, sys.executable, "-P", "-c", program], cwd=tmp_path) == b"2\n"
+    finally:
+        tmp_path.chmod(0o700)
 
 
 def test_a_failed_import_is_in_the_clusters_log(monkeypatch, tmp_path):

@@ -12,10 +12,20 @@ from covey.linux.syscalls import memfd_create
 
 #: In place of a directory, it makes `covey.embedded.init` a fork server.
 FORK_SERVER = "--fork-server"
+_PING = b"ping"
 
 
 def init_command(*arguments: str) -> list[str]:
     return [sys.executable, "-P", "-m", "covey.embedded.init", *arguments]
+
+
+def ping(server: socket.socket) -> bool:
+    """Wait until the server is free. A dying one still takes messages, so it has to answer."""
+    try:
+        server.send(_PING, socket.MSG_NOSIGNAL)
+        return server.recv(16) == _PING
+    except ConnectionError:
+        return False
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +39,7 @@ class ForkRequest:
     lock: int
     log: int
     cwd: int
-    #: The server closes it once the cluster's process is on record.
+    #: The server writes to it once the cluster's process is on record.
     recorded: int
 
     def send(self, server: socket.socket) -> None:
@@ -43,13 +53,13 @@ class ForkRequest:
 
     @classmethod
     def receive(cls, owner: socket.socket) -> "ForkRequest | None":
-        """Return None once the owner has exited."""
+        """Answer pings until a request comes. Return None once the owner has exited."""
         try:
-            descriptors = socket.recv_fds(owner, 16, 6)[1]
-            owner.send(b"received")
+            while (received := socket.recv_fds(owner, 16, 6))[0] == _PING:
+                owner.send(_PING)
         except ConnectionError:
             return None
-        if not descriptors:
+        if not (descriptors := received[1]):
             return None
         with open(descriptors[0]) as body:
             directory, options, simulate, environment = json.load(body)

@@ -24,8 +24,7 @@ def serve(owner: socket.socket, init: Init) -> int:
         return 0
     gc.disable()
     os.chdir("/")
-    with open(os.devnull, "wb") as null:  # in place of the first cluster's log
-        _redirect_output(null.fileno())
+    owner.setblocking(True)
     while request := ForkRequest.receive(owner):
         with suppress(Exception):  # the cluster then meets the same error, and reports it
             from covey.embedded.preload import preload_for_start
@@ -37,6 +36,8 @@ def serve(owner: socket.socket, init: Init) -> int:
                 owner.close()
                 _become_init(request, init)
             os.waitpid(child, 0)
+        with suppress(OSError):  # closing is not enough, since a fork of the owner may hold a copy
+            os.write(request.recorded, b"!")
         request.close()
         with suppress(Exception):
             from covey.embedded.preload import preload_for_workloads
@@ -69,7 +70,8 @@ def _take_over(request: ForkRequest) -> None:
     import ssl
 
     os.setsid()
-    _redirect_output(request.log)
+    os.dup2(request.log, 1)
+    os.dup2(request.log, 2)
     os.fchdir(request.cwd)
     for descriptor in (request.log, request.cwd, request.recorded):
         os.close(descriptor)
@@ -78,8 +80,3 @@ def _take_over(request: ForkRequest) -> None:
     time.tzset()
     # `random` reseeds itself. OpenSSL does so if the pid changed, and in a PID namespace it may not have.
     ssl.RAND_add(os.urandom(32), 32)
-
-
-def _redirect_output(descriptor: int) -> None:
-    os.dup2(descriptor, 1)
-    os.dup2(descriptor, 2)

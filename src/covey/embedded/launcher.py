@@ -18,7 +18,7 @@ from covey.embedded.doctor import require_programs
 from covey.embedded.host_change import host_change
 from covey.embedded.launcher_socket import receive_start_result, send_detach
 from covey.embedded.settings import check_entrypoint_rules, check_image_rules
-from covey.embedded.spawn import exec_init, fork_init
+from covey.embedded.spawn import Spawn, spawner
 from covey.linux.cgroups.host import remove_recorded_cgroups
 from covey.linux.files import explain_full_disk
 from covey.linux.process_identity import ProcessIdentity
@@ -69,11 +69,12 @@ class ClusterProcess:
         if not self.settings.simulate:
             require_programs()
         try:
-            self._start(options, forked)
+            with spawner(forked=forked) as spawn:
+                self._start(options, spawn)
         except OSError as error:
             raise self._start_error(f"cannot start a cluster in {directory.path}: {error.strerror}") from None
 
-    def _start(self, options: Sequence[str], forked: bool) -> None:
+    def _start(self, options: Sequence[str], spawn: Spawn) -> None:
         directory = self.directory
         with ExitStack() as always, ExitStack() as on_failure:
             lock = _lock_directory(directory)
@@ -86,10 +87,9 @@ class ClusterProcess:
             remove_recorded_cgroups(directory.path)
             self._socket, child_socket = socket.socketpair(type=socket.SOCK_SEQPACKET)
             on_failure.enter_context(self._socket)
-            spawn = fork_init if forked else exec_init
             with child_socket, directory.log.open("ab") as log:
                 descriptors = child_socket.fileno(), lock, log.fileno()
-                self._spawned = spawn(directory.path, options, *descriptors, simulate=self.settings.simulate)
+                self._spawned = spawn(directory.path, options, self.settings.simulate, *descriptors)
             on_failure.pop_all()
 
     def _start_error(self, message: str) -> CoveyError:

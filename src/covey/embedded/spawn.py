@@ -6,38 +6,61 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 
-from covey.embedded.fork_request import FORK_SERVER, ForkRequest, init_command
+from covey.embedded.fork_request import FORK_SERVER, ForkRequest, init_command, ping
 from covey.linux.cgroups.host import in_scope
 
 #: Returns once the cluster's process is on record, or has failed.
 WaitForRecord = Callable[[], object]
+#: Takes the directory, the options, whether it is simulated, and the launcher's socket, the lock and the log.
+Spawn = Callable[[Path, Sequence[str], bool, int, int, int], WaitForRecord]
 
 #: Variables that take effect as a process starts, so that a fork cannot change them.
 _READ_AT_START = ("PYTHON", "LD_", "LC_", "LANG", "OPENSSL_", "MALLOC_", "GLIBC_")
 _INHERITED_STATUS = ("Uid", "Gid", "Groups", "Cap", "NoNewPrivs", "Seccomp", "SigIgn", "Cpus_allowed")
 
 
-def exec_init(
-    directory: Path, options: Sequence[str], launcher: int, lock: int, log: int, *, simulate: bool
+@contextmanager
+def spawner(*, forked: bool) -> Iterator[Spawn]:
+    """Enter it before taking a cluster's descriptors: it may wait, and another thread's fork would hold them.
+
+    Where a fork server cannot be had, a new Python is started instead.
+    """
+    server = None
+    if forked and os.access(".", os.X_OK, effective_ids=True):  # a child needs no right to inherit a folder
+        with suppress(OSError):  # after setuid(), a process may not read all of its own /proc
+            server = _SERVER.connect()
+    with server or nullcontext():
+        yield partial(_fork_init, server) if server else _exec_init
+
+
+def _exec_init(
+    directory: Path, options: Sequence[str], simulate: bool, launcher: int, lock: int, log: int
 ) -> WaitForRecord:
     command = init_command(str(directory), str(launcher), str(lock), *options)
     return _start(command if simulate else in_scope(directory, command), log, launcher, lock).wait
 
 
-def fork_init(
-    directory: Path, options: Sequence[str], launcher: int, lock: int, log: int, *, simulate: bool
+def _fork_init(
+    server: socket.socket,
+    directory: Path,
+    options: Sequence[str],
+    simulate: bool,
+    launcher: int,
+    lock: int,
+    log: int,
 ) -> WaitForRecord:
     with ExitStack() as always, ExitStack() as on_failure:
-        waiting, recorded = socket.socketpair()
+        waiting, recorded = _socket_pair()
         on_failure.enter_context(waiting)
         always.enter_context(recorded)
-        always.callback(os.close, cwd := os.open("/proc/thread-self/cwd", os.O_PATH))
+        always.callback(os.close, cwd := os.open(".", os.O_PATH))
         descriptors = launcher, lock, log, cwd, recorded.fileno()
-        _SERVER.send(ForkRequest(directory, options, simulate, dict(os.environ), *descriptors))
+        ForkRequest(directory, options, simulate, dict(os.environ), *descriptors).send(server)
         on_failure.pop_all()
 
     def wait() -> None:
@@ -59,6 +82,12 @@ def _start(command: Sequence[str], log: int, *descriptors: int) -> subprocess.Po
     )
 
 
+def _socket_pair() -> tuple[socket.socket, socket.socket]:
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    ours.setblocking(True)  # whatever the program's default timeout
+    return ours, theirs
+
+
 class _ForkServer:
     """It is started on first use, and again if it has died or its forks would differ from our children."""
 
@@ -67,26 +96,21 @@ class _ForkServer:
         self._socket: socket.socket | None = None
         self._inherited: object = None
 
-    def send(self, request: ForkRequest) -> None:
-        """If even a new server fails, the launcher learns of it as of any failed start."""
+    def connect(self) -> socket.socket | None:
+        """Return a copy of the socket of a server that has just answered, if there can be one."""
         inherited = _inherited()
         with self._lock:
-            if inherited == self._inherited and self._deliver(request):
-                return
-            self.close()
-            self._socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-            self._inherited = inherited
-            with theirs:
-                _start(init_command(FORK_SERVER, str(theirs.fileno())), request.log, theirs.fileno()).wait()
-            self._deliver(request)
-
-    def _deliver(self, request: ForkRequest) -> bool:
-        """A dying server still takes messages, so wait for its receipt."""
-        with suppress(ConnectionError):
-            if self._socket:
-                request.send(self._socket)
-                return bool(self._socket.recv(16))
-        return False
+            if not (self._socket and inherited == self._inherited and ping(self._socket)):
+                self.close()
+                self._socket, theirs = _socket_pair()
+                self._inherited = inherited
+                with theirs:
+                    command = init_command(FORK_SERVER, str(theirs.fileno()))
+                    starting = _start(command, subprocess.DEVNULL, theirs.fileno())
+                starting.wait()
+                if not ping(self._socket):
+                    return None
+            return self._socket.dup()
 
     def close(self) -> None:
         if self._socket:
