@@ -30,9 +30,7 @@ class SideTable:
     ) -> None:
         """`render` returns the chains, given the name of each side's set."""
         new_sides = (side for fault in faults if not fault.applied for side in fault.sides)
-        if any(s.endpoint == "@outside" for s in new_sides) and not self._router.was_ever_attached(
-            COMMAND_IP
-        ):
+        if any(s.endpoint == "@outside" for s in new_sides) and not self._router.has_link(COMMAND_IP):
             raise CoveyError("nothing has joined this cluster's network as @outside; use `covey run`")
         self.addresses = {side: addresses_of(side, index) for fault in faults for side in fault.sides}
         names, sets = side_sets(self.addresses, [fault.sides for fault in faults])

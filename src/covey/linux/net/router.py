@@ -17,6 +17,7 @@ from covey.linux.syscalls import Namespace, setns, unshare
 _T = TypeVar("_T")
 _ROUTER_MAC = b"\xee" * 6
 _UNPLUGGED_MAC = b"\xde" * 6
+_SPARE_LINKS = 128
 # A new namespace copies some of these from the host, so each is set even where it is the default.
 _ROUTER_SYSCTLS = {
     "ipv4/ip_forward": 1,
@@ -64,6 +65,7 @@ class Router:
         self._link_numbers = count()
         #: The router's end of the newest veth pair of each address.
         self._links: dict[str, int] = {}
+        self._prune_links_at = _SPARE_LINKS
         self._networks: dict[str, PodNetwork] = {}
         self._silenced: set[str] = set()
         self._silence_rules: list[Callable[[str], bool]] = []
@@ -84,7 +86,8 @@ class Router:
     def is_attached(self, ip: str) -> bool:
         return ip in self._networks
 
-    def was_ever_attached(self, ip: str) -> bool:
+    def has_link(self, ip: str) -> bool:
+        """A link outlives its `PodNetwork` while a socket or a descriptor holds the namespace."""
         return ip in self._links
 
     def on_detach(self, handler: Callable[["PodNetwork"], None]) -> None:
@@ -110,7 +113,15 @@ class Router:
         """Whether the peers of this address must not learn of its end."""
         return ip in self._silenced or any(is_chosen(ip) for is_chosen in self._silence_rules)
 
+    def _prune_links(self) -> None:
+        """Forgets the links that the kernel has removed, or each address ever used would keep an entry."""
+        if len(self._links) >= self._prune_links_at:
+            present = {index for index, _ in socket.if_nameindex()}
+            self._links = {ip: index for ip, index in self._links.items() if index in present}
+            self._prune_links_at = 2 * len(self._links) + _SPARE_LINKS
+
     def _attach(self, ip: str) -> "PodNetwork":
+        self._prune_links()
         network = self._networks[ip] = PodNetwork(self, ip, self._create_pod_namespace(ip))
         return network
 
