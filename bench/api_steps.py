@@ -20,12 +20,14 @@ _TIMEOUT_SECONDS = 600
 _HANDSHAKES_AT_ONCE = 50
 
 
-async def create_all(client: HttpClient, resource: Resource, bodies: Iterable[Obj]) -> None:
+async def create_all(
+    client: HttpClient, resource: Resource, bodies: Iterable[Obj], writers: int = WRITERS
+) -> None:
     async def write(queue: Iterator[Obj]) -> None:
         for body in queue:
             await client.create(resource, body)
 
-    await asyncio.gather(*map(write, [iter(bodies)] * WRITERS))
+    await asyncio.gather(*map(write, [iter(bodies)] * writers))
 
 
 class ServiceCreator:
@@ -34,14 +36,14 @@ class ServiceCreator:
         self._processes = processes
         self._names = (f"s{number}" for number in count())
 
-    async def add(self, many: int, *, headless: bool = True) -> None:
+    async def add(self, many: int, *, headless: bool = True, writers: int = WRITERS) -> None:
         bodies = (objects.service(next(self._names), headless=headless) for _ in range(many))
-        await create_all(self._client, SERVICES, bodies)
+        await create_all(self._client, SERVICES, bodies, writers)
 
-    async def cost(self, many: int, *, headless: bool = True) -> float:
+    async def cost(self, many: int, *, headless: bool = True, writers: int = WRITERS) -> float:
         """Create Services, and return the cluster's CPU milliseconds for each."""
         before = await self._processes.cpu_seconds_when_idle()
-        await self.add(many, headless=headless)
+        await self.add(many, headless=headless, writers=writers)
         return (await self._processes.cpu_seconds_when_idle() - before) / many * 1000
 
 

@@ -13,6 +13,8 @@ SELECTIVE, UNFILTERED = 7_000, 1_000
 SELECTOR = "spec.clusterIP!=None"
 ROUNDS = 1  # the samples come from one cluster, which is slow to fill
 _SAMPLES = 5
+#: Writes in flight. kube-apiserver wakes each watcher once for all that are queued, so a burst suits it best.
+_BURST = 64
 COMPARISONS = (
     Comparison(
         f"CPU per headless Service created, with {STORED:,} stored "
@@ -33,10 +35,10 @@ async def measure(start: Starter, into: Measurements) -> None:
             services = ServiceCreator(client, cluster.processes)
             await services.add(WITH_ADDRESSES - 2, headless=False)  # `kubernetes` and one below make the rest
             await services.add(STORED)
-            into["unwatched"] += [await services.cost(500) for _ in range(_SAMPLES)]
+            into["unwatched"] += [await services.cost(500, writers=_BURST) for _ in range(_SAMPLES)]
             async with open_watchers(transport, SELECTIVE, SELECTOR) as watcher_set:
                 for _ in range(_SAMPLES):
-                    into["watched"].append(await services.cost(500))
+                    into["watched"].append(await services.cost(500, writers=_BURST))
                     into["memory"].append(cluster.processes.memory_mib())
                 await services.add(1, headless=False)
                 await watcher_set.received(1)
