@@ -12,6 +12,7 @@ FIRST, MORE = PODS, 30
 ROUNDS = 5
 COMPARISONS = (
     Comparison(f"Cold start to {FIRST} pods Ready, through kubectl", "start", "s", 12),
+    Comparison("Memory of all processes then (PSS)", "memory", "MiB", 8),
     Comparison(
         f"A new `Cluster`, {FIRST} pods Ready and its teardown, in a process that has made one before; "
         "against that cold start",
@@ -20,7 +21,6 @@ COMPARISONS = (
         25,
         against="start",
     ),
-    Comparison("Memory of all processes then (PSS)", "memory", "MiB", 8),
     Comparison(f"{MORE} more pods Ready", "more", "s", 10),
     Comparison("DNS queries a second (dnsperf, pod names)", "dns", "", 4.5, more_is_better=True),
 )
