@@ -8,14 +8,13 @@ import pytest
 
 from covey.api.errors import CoveyError
 from covey.api.objects import Key
-from covey.api.resources import LEADER_WORKER_SETS, LEASES, PODS
+from covey.api.resources import LEADER_WORKER_SETS, LEASES, MUTATING_WEBHOOKS, PODS
 from covey.operator.health import Health, serve_health
 from covey.operator.lease import acquired, holder_of, released
 from covey.operator.manager import LEASE, run_operator
 from covey.operator.upstream_lws import (
     UPSTREAM_LEASE,
     UPSTREAM_WEBHOOKS,
-    WEBHOOKS,
     check_no_upstream_controller,
 )
 from tests.operator.background import in_background
@@ -39,7 +38,7 @@ async def test_the_operator_stops_when_upstreams_controller_arrives(client):
     await client.create(LEADER_WORKER_SETS, lws())
     operating = asyncio.create_task(run_operator(client, Health(), only_burst=False))
     await eventually(lambda: client.get(PODS, Key("default", "x-0")))
-    await client.create(WEBHOOKS, {"metadata": {"name": UPSTREAM_WEBHOOKS}})
+    await client.create(MUTATING_WEBHOOKS, {"metadata": {"name": UPSTREAM_WEBHOOKS}})
     with pytest.RaisesGroup(pytest.RaisesExc(CoveyError, match=UPSTREAM_WEBHOOKS), flatten_subgroups=True):
         await operating
     assert not holder_of(await client.get(LEASES, LEASE))
@@ -50,7 +49,7 @@ async def test_only_burst_runs_beside_it_and_reports_its_health(client, unused_t
         async with aiohttp.request("GET", f"http://127.0.0.1:{unused_tcp_port}{path}") as response:
             return response.status, await response.text()
 
-    await client.create(WEBHOOKS, {"metadata": {"name": UPSTREAM_WEBHOOKS}})
+    await client.create(MUTATING_WEBHOOKS, {"metadata": {"name": UPSTREAM_WEBHOOKS}})
     async with serve_health(health := Health(), ("127.0.0.1", unused_tcp_port)):
         assert [(await page(path))[0] for path in ("/healthz", "/readyz")] == [200, 503]
         async with in_background(run_operator(client, health, only_burst=True)):

@@ -33,7 +33,7 @@ from concurrent.futures import Future
 
 import covey
 
-MAX_WRITES = int(os.environ.get("LOOP_GUARD_MAX_WRITES", 2000))
+MAX_WRITES = 2000
 
 _COVEY = os.path.dirname(covey.__file__) + "/"
 _TESTS = os.path.abspath(os.path.join(__file__, "../../..")) + "/"
@@ -169,7 +169,9 @@ def guard_supervisor(report_path):
     send_start_result = launcher_socket.send_start_result
 
     def arm(connection, result):
-        if result.error is None:
+        global MAX_WRITES
+        if result.error is None:  # only now does a forked cluster have its launcher's environment
+            MAX_WRITES = int(os.environ.get("LOOP_GUARD_MAX_WRITES", MAX_WRITES))
             guard.count_writes()
             guard.armed = True
         send_start_result(connection, result)
