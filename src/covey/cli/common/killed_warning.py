@@ -21,7 +21,6 @@ def warn_of_killed(directory: ClusterDirectory, remedy: str) -> None:
         return
     forget_killed(directory)
     if killed := sorted(key.removeprefix("default/") for key in keys):
-        more = f" and {len(killed) - _PODS_NAMED} more" if len(killed) > _PODS_NAMED else ""
-        print_warning(
-            f"killed {', '.join(killed[:_PODS_NAMED])}{more}, which had not stopped in time; {remedy}"
-        )
+        from covey.ops.names import join_names
+
+        print_warning(f"killed {join_names(killed, _PODS_NAMED)}, which had not stopped in time; {remedy}")
