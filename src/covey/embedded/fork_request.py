@@ -15,6 +15,10 @@ FORK_SERVER = "--fork-server"
 _PING = b"ping"
 
 
+def init_arguments(directory: Path, launcher: int, lock: int, options: Sequence[str]) -> list[str]:
+    return [str(directory), str(launcher), str(lock), *options]
+
+
 def init_command(*arguments: str) -> list[str]:
     return [sys.executable, "-P", "-m", "covey.embedded.init", *arguments]
 
@@ -41,6 +45,10 @@ class ForkRequest:
     cwd: int
     #: The server writes to it once the cluster's process is on record.
     recorded: int
+
+    @property
+    def arguments(self) -> list[str]:
+        return init_arguments(self.directory, self.launcher, self.lock, self.options)
 
     def send(self, server: socket.socket) -> None:
         # In a file, because an environment may be larger than a message.

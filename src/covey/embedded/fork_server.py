@@ -6,22 +6,17 @@ It has no thread, event loop or key, so its clusters share only code. It ends wh
 import gc
 import os
 import socket
-import sys
 import time
-import traceback
-from collections.abc import Callable
 from contextlib import suppress
-from typing import NoReturn
 
 from covey.embedded.fork_request import ForkRequest, init_command
 from covey.linux.cgroups.host import in_scope, join_scope
 
-Init = Callable[..., int]
 
-
-def serve(owner: socket.socket, init: Init) -> int:
+def serve(owner: socket.socket) -> list[str] | None:
+    """Return init's arguments in each fork, and None in the server once it is done."""
     if os.fork():  # an owner that waits for all of its children must not find this one
-        return 0
+        return None
     gc.disable()
     os.chdir("/")
     owner.setblocking(True)
@@ -31,11 +26,11 @@ def serve(owner: socket.socket, init: Init) -> int:
 
             preload_for_start(simulate=request.simulate)
         gc.freeze()  # or each cluster's collector would copy the pages that it shares
-        with suppress(OSError):  # the launcher reads a closed socket as a failed start
-            if (child := os.fork()) == 0:
-                owner.close()
-                _become_init(request, init)
-            os.waitpid(child, 0)
+        if _fork_and_wait():
+            owner.close()
+            _take_over(request)
+            _enter_scope(request)
+            return request.arguments
         with suppress(OSError):  # closing is not enough, since a fork of the owner may hold a copy
             os.write(request.recorded, b"!")
         request.close()
@@ -43,26 +38,25 @@ def serve(owner: socket.socket, init: Init) -> int:
             from covey.embedded.preload import preload_for_workloads
 
             preload_for_workloads(simulate=request.simulate)
-    return 0
+    return None
 
 
-def _become_init(request: ForkRequest, init: Init) -> NoReturn:
-    code = 1
-    try:
-        _take_over(request)
-        arguments = [str(request.directory), str(request.launcher), str(request.lock), *request.options]
-        if not request.simulate and not join_scope(request.directory):
-            command = in_scope(request.directory, init_command(*arguments))
-            for descriptor in (request.launcher, request.lock):
-                os.set_inheritable(descriptor, True)
-            os.execv(command[0], command)
-        code = init(*arguments)
-    except BaseException:
-        traceback.print_exc()
-    finally:
-        with suppress(OSError):  # the disk may be full
-            sys.stderr.flush()
-        os._exit(code)
+def _fork_and_wait() -> bool:
+    """Return True in the child, and False in the server once the child has exited."""
+    with suppress(OSError):  # the launcher reads a closed socket as a failed start
+        if (child := os.fork()) == 0:
+            return True
+        os.waitpid(child, 0)
+    return False
+
+
+def _enter_scope(request: ForkRequest) -> None:
+    """Where this process cannot join its scope, it is replaced by a new Python that starts in one."""
+    if not request.simulate and not join_scope(request.directory):
+        command = in_scope(request.directory, init_command(*request.arguments))
+        for descriptor in (request.launcher, request.lock):
+            os.set_inheritable(descriptor, True)
+        os.execv(command[0], command)
 
 
 def _take_over(request: ForkRequest) -> None:

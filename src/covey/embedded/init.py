@@ -132,7 +132,8 @@ def _kill_own_namespace() -> None:
 def _serve_forks(owner_fd: str) -> int:
     from covey.embedded.fork_server import serve
 
-    return serve(socket.socket(fileno=int(owner_fd)), main)
+    arguments = serve(socket.socket(fileno=int(owner_fd)))
+    return main(*arguments) if arguments else 0
 
 
 if __name__ == "__main__":

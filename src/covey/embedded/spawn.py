@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
-from covey.embedded.fork_request import FORK_SERVER, ForkRequest, init_command, ping
+from covey.embedded.fork_request import FORK_SERVER, ForkRequest, init_arguments, init_command, ping
 from covey.linux.cgroups.host import in_scope
 
 #: Returns once the cluster's process is on record, or has failed.
@@ -41,7 +41,7 @@ def spawner(*, forked: bool) -> Iterator[Spawn]:
 def _exec_init(
     directory: Path, options: Sequence[str], simulate: bool, launcher: int, lock: int, log: int
 ) -> WaitForRecord:
-    command = init_command(str(directory), str(launcher), str(lock), *options)
+    command = init_command(*init_arguments(directory, launcher, lock, options))
     return _start(command if simulate else in_scope(directory, command), log, launcher, lock).wait
 
 
