@@ -4,7 +4,7 @@ import re
 
 import typer.main
 
-from covey.cli.main import app
+from covey.cli.main import create_app
 from tests.support.programs import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -20,7 +20,7 @@ def commands(group, prefix=""):
 
 def test_every_command_and_flag_is_in_the_manual():
     page = (ROOT / "docs/commands.md").read_text()
-    for name, command in commands(typer.main.get_command(app)):
+    for name, command in commands(typer.main.get_command(create_app())):
         assert f"`{name}" in page
         flags = (flag for parameter in command.params for flag in parameter.opts if flag.startswith("--"))
         assert [flag for flag in flags if flag not in page] == [], name

@@ -30,7 +30,7 @@ def test_packages_are_named_as_the_distribution_names_them(monkeypatch, installe
 
 def test_a_read_only_proc_sys_is_named_and_not_a_module():
     as_in_docker = 'mount --bind /proc/sys /proc/sys && mount -o remount,bind,ro /proc/sys && exec "$@"'
-    check = "from covey.cli.main import app; app(['doctor'])"
+    check = "from covey.cli.main import create_app; create_app()(['doctor'])"
     command = [program("unshare"), "--map-root-user", "--mount", "sh", "-c", as_in_docker, "sh"]
     done = subprocess.run([*command, sys.executable, "-c", check], capture_output=True, text=True)
     missing = [line for line in done.stdout.splitlines() if line.startswith("MISSING")]

@@ -82,7 +82,7 @@ def test_a_wrong_type_names_its_argument(name):
 
 def test_the_main_help_imports_no_fault():
     script = (
-        "import sys; from covey.cli.main import app; app(['--help'], standalone_mode=False);"
+        "import sys; from covey.cli.main import create_app; create_app()(['--help'], standalone_mode=False);"
         "sys.exit('covey.faults' in sys.modules)"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)

@@ -7,12 +7,12 @@ from inspect import Parameter, Signature
 from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
-from typer.core import TyperGroup
 
 from covey.cli.common import options
 from covey.cli.common.completion import complete_nodes, complete_pods
 from covey.cli.common.help_format import HelpCommand
 from covey.cli.common.output import align_columns, print_result, print_warning
+from covey.cli.common.plain_values import PlainGroup
 from covey.embedded.directory import ClusterDirectory
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _COMPLETIONS = {"pod": complete_pods, "node": complete_nodes}
 
 
-class _FaultGroup(TyperGroup):
+class _FaultGroup(PlainGroup):
     """Imports the kinds of fault when its commands are first read, so that other commands start no slower."""
 
     def __init__(self, **settings: Any) -> None:

@@ -28,7 +28,7 @@ def helm_plugin() -> None:
 
 def piped_manifests() -> bytes:
     """Return the input of a bare `covey`. There is none in a terminal, or for shell completion."""
-    if sys.argv[1:] or "_COVEY_COMPLETE" in os.environ or os.isatty(0) or os.isatty(1) or not sys.stdin:
+    if "_COVEY_COMPLETE" in os.environ or os.isatty(0) or os.isatty(1) or not sys.stdin:
         return b""
     with suppress(OSError):  # nohup leaves an input that cannot be read
         if select.select([0], [], [], _INPUT_WAIT_SECONDS)[0]:

@@ -10,11 +10,14 @@ import typer
 
 from covey.api.errors import CoveyError
 from covey.cli.common.output import align_columns
+from covey.cli.common.plain_values import PlainGroup
 
 if TYPE_CHECKING:
     from covey.images.cache import ImageCache
 
-app = typer.Typer(help="Manage the images that all your clusters share.", no_args_is_help=True)
+app = typer.Typer(
+    cls=PlainGroup, help="Manage the images that all your clusters share.", no_args_is_help=True
+)
 
 
 @contextmanager

@@ -4,39 +4,44 @@ import gc
 import logging
 import os
 import sys
+from collections.abc import Iterable
+from pkgutil import resolve_name
 
 import typer
 
 from covey.api.errors import CoveyError, root_cause
-from covey.cli import (
-    apply,
-    debug,
-    dev,
-    doctor,
-    down,
-    exec,
-    export,
-    fault,
-    forward,
-    helm,
-    image,
-    logs,
-    operator,
-    proxy,
-    restart,
-    route,
-    run,
-    snapshot,
-    status,
-    timeline,
-    up,
-    wait,
-    why,
-)
 from covey.cli.common.help_format import HelpCommand
 from covey.cli.common.output import print_error
+from covey.cli.common.plain_values import PlainGroup
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+#: In the order of `--help`: each command's function, or its group of subcommands, in `covey.cli`.
+_COMMANDS = {
+    "up": "up:up",
+    "dev": "dev:dev",
+    "down": "down:down",
+    "run": "run:run",
+    "apply": "apply:apply",
+    "wait": "wait:wait",
+    "restart": "restart:restart",
+    "status": "status:status",
+    "logs": "logs:logs",
+    "exec": "exec:execute",
+    "debug": "debug:debug",
+    "forward": "forward:forward",
+    "why": "why:why",
+    "timeline": "timeline:timeline",
+    "route": "route:route",
+    "snapshot": "snapshot:snapshot",
+    "doctor": "doctor:doctor",
+    "export": "export:export",
+    "helm-plugin": "helm:helm_plugin",
+    "operator": "operator:operator",
+    "proxy": "proxy:proxy",
+    "fault": "fault:app",
+    "image": "image:app",
+}
+#: What follows the first argument of `run` belongs to the user's command.
+_CONTEXT_SETTINGS = {"run": {"allow_interspersed_args": False}}
 
 
 def _print_version(asked: bool) -> None:
@@ -47,7 +52,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
 def covey(
     _: bool = typer.Option(
         False, "--version", callback=_print_version, is_eager=True, help="Show the version."
@@ -63,36 +67,34 @@ def covey(
     """
 
 
-_ENDS_WITH_A_COMMAND = {"allow_interspersed_args": False}
+def create_app(names: Iterable[str] = _COMMANDS) -> typer.Typer:
+    """Import the named commands, and no others."""
+    app = typer.Typer(
+        cls=PlainGroup, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
+    app.callback(context_settings={"help_option_names": ["-h", "--help"]})(covey)
+    commands = []
+    for name in names:
+        target = resolve_name(f"covey.cli.{_COMMANDS[name]}")
+        if isinstance(target, typer.Typer):
+            app.add_typer(target, name=name)
+            commands += target.registered_commands
+        else:
+            app.command(name, context_settings=_CONTEXT_SETTINGS.get(name))(target)
+    for command in (*commands, *app.registered_commands):
+        command.cls = HelpCommand
+        command.short_help = (command.callback.__doc__ or "").partition("\n")[0]  # Click would truncate it
+    return app
 
-app.command()(up.up)
-app.command()(dev.dev)
-app.command()(down.down)
-app.command(context_settings=_ENDS_WITH_A_COMMAND)(run.run)
-app.command()(apply.apply)
-app.command()(wait.wait)
-app.command()(restart.restart)
-app.command()(status.status)
-app.command()(logs.logs)
-app.command("exec")(exec.execute)
-app.command()(debug.debug)
-app.command()(forward.forward)
-app.command()(why.why)
-app.command()(timeline.timeline)
-app.command()(route.route)
-app.command()(snapshot.snapshot)
-app.add_typer(fault.app, name="fault")
-app.add_typer(image.app, name="image")
-app.command()(doctor.doctor)
-app.command()(export.export)
-app.command()(helm.helm_plugin)
-app.command()(operator.operator)
-app.command()(proxy.proxy)
 
-for _group in (app, fault.app, image.app):
-    for _command in _group.registered_commands:
-        _command.cls = HelpCommand
-        _command.short_help = (_command.callback.__doc__ or "").partition("\n")[0]  # Click would truncate it
+def _run() -> None:
+    if not sys.argv[1:]:
+        from covey.cli import helm
+
+        if manifests := helm.piped_manifests():
+            helm.post_render(manifests)
+            return
+    create_app(_COMMANDS.keys() & sys.argv[1:2] or _COMMANDS)(prog_name="covey")
 
 
 def main() -> None:
@@ -101,10 +103,7 @@ def main() -> None:
         gc.set_threshold(100_000)  # or collecting takes half of a command's time in a large cluster
     logging.getLogger("covey").addHandler(logging.NullHandler())
     try:
-        if manifests := helm.piped_manifests():
-            helm.post_render(manifests)
-        else:
-            app(prog_name="covey")
+        _run()
     except* BrokenPipeError:
         os._exit(141)  # SIGPIPE's code; a normal exit would fail again as it flushes stdout
     except* KeyboardInterrupt:  # in the post-renderer; Typer does the same for a command

@@ -2,10 +2,12 @@
 
 from typing import Any
 
-from typer.core import TyperArgument, TyperCommand
+from typer.core import TyperArgument
+
+from covey.cli.common.plain_values import PlainCommand
 
 
-class HelpCommand(TyperCommand):
+class HelpCommand(PlainCommand):
     """Shows arguments by their plain names, without Typer's braces and Python types."""
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
