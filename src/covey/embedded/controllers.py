@@ -2,7 +2,16 @@
 
 from pkgutil import resolve_name
 
-from covey.api.resources import CRON_JOBS, DAEMON_SETS, DISAGGREGATED_SETS, Resource
+from covey.api.resources import (
+    CRON_JOBS,
+    DAEMON_SETS,
+    DEPLOYMENTS,
+    DISAGGREGATED_SETS,
+    LEADER_WORKER_SETS,
+    PDBS,
+    REPLICA_SETS,
+    Resource,
+)
 from covey.embedded.on_demand import OnDemand
 from covey.reconcile.context import Component, Context
 
@@ -11,17 +20,17 @@ from covey.reconcile.context import Component, Context
 #: is not even imported until the first such object exists.
 CONTROLLERS: dict[str, tuple[str, ...] | Resource] = {
     "covey.controllers.statefulset.controller.StatefulSetController": (),
-    "covey.controllers.leaderworkerset.controller.LeaderWorkerSetController": (),
+    "covey.controllers.leaderworkerset.controller.LeaderWorkerSetController": LEADER_WORKER_SETS,
     "covey.controllers.statefulset.burst_gate_controller.BurstGateController": (),
-    "covey.controllers.deployment.controller.DeploymentController": (),
-    "covey.controllers.replicaset.controller.ReplicaSetController": (),
+    "covey.controllers.deployment.controller.DeploymentController": DEPLOYMENTS,
+    "covey.controllers.replicaset.controller.ReplicaSetController": REPLICA_SETS,
     "covey.controllers.job.controller.JobController": (),
     "covey.controllers.daemonset.controller.DaemonSetController": DAEMON_SETS,
     "covey.controllers.cronjob.controller.CronJobController": CRON_JOBS,
     "covey.controllers.disaggregatedset.controller.DisaggregatedSetController": DISAGGREGATED_SETS,
     "covey.scheduler.scheduler.Scheduler": (),
     "covey.controllers.persistentvolumeclaim.controller.PersistentVolumeClaimController": ("zonal_claims",),
-    "covey.controllers.disruption.controller.DisruptionController": (),
+    "covey.controllers.disruption.controller.DisruptionController": PDBS,
     "covey.controllers.garbage_collector.controller.GarbageCollector": (),
     "covey.controllers.node_lifecycle.controller.NodeLifecycleController": (),
     "covey.controllers.namespace.controller.NamespaceController": (),

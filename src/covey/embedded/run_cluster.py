@@ -23,6 +23,7 @@ from covey.embedded.directory import ClusterDirectory
 from covey.embedded.kubelet_requests import KubeletRequests
 from covey.embedded.network_policy import record_enforcement
 from covey.embedded.node_components import real_node_components, simulated_node_components
+from covey.embedded.preload import preload_for_first_client
 from covey.embedded.snapshot import request as snapshots
 from covey.embedded.timeline_recorder import TimelineRecorder
 from covey.embedded.virtual_nodes import register_nodes, registered_count
@@ -88,6 +89,7 @@ async def run_cluster(
         }
         async with serve(client, [listener, *node.api_sockets], node.streams, node.network_settled, routes):
             on_ready(node.command_namespaces)
+            await preload_for_first_client(simulate=settings.simulate)
             await stopping.wait()
             await kubelet_requests.stop_pods()
         running.cancel()

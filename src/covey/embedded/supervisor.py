@@ -7,12 +7,14 @@ import os
 import signal
 import socket
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from importlib import import_module
 
 import uvloop
 
 from covey.api.errors import CoveyError, root_cause
 from covey.embedded.directory import ClusterDirectory
+from covey.embedded.early_credentials import issuing_credentials
 from covey.embedded.launcher_socket import StartResult, receive_detach, send_start_result
 from covey.embedded.log_handler import ThreadedLogHandler
 from covey.embedded.watchdog import start_watchdog
@@ -28,7 +30,9 @@ def supervise(directory: ClusterDirectory, launcher: socket.socket, lock: int, *
     The caller has blocked the stop signals, so that one that comes early is not lost.
     """
     gc.disable()  # start-up makes almost no garbage
-    import_aiohttp()
+    with issuing_credentials(directory.path), suppress(Exception):  # the same error is reported below
+        import_aiohttp()
+        import_module("covey.embedded.run_cluster")
     handler = ThreadedLogHandler(directory.log)
     logging.basicConfig(level=logging.INFO, handlers=[handler])
     sys.setswitchinterval(0.0005)  # by default, a busy thread keeps the event loop waiting 5 ms for the GIL

@@ -9,6 +9,7 @@ import orjson
 from covey.api.errors import CoveyError
 from covey.linux.files import write_atomically
 
+FILE_NAME = "credentials.json"
 FORMAT_VERSION = 1
 
 
@@ -21,7 +22,7 @@ class Credentials:
 
     @classmethod
     def load_or_create(cls, directory: Path) -> "Credentials":
-        path = directory / "credentials.json"
+        path = directory / FILE_NAME
         try:
             if not path.exists():
                 from covey.apiserver.auth.certificates import issue_certificates
