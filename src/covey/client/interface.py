@@ -24,7 +24,7 @@ class Client(Protocol):
         self, resource: Resource, scope: Scope = EVERYTHING, transform: Transform | None = None
     ) -> Listing:
         """With a `transform`, only one page of whole objects is held at a time. Such a list raises `Expired`
-        if its next page has."""
+        if its continue token expires."""
 
     async def watch(self, resource: Resource, scope: Scope, since: int, on_event: OnEvent) -> None:
         """Report each change after revision `since`, in order. Returns when the server ends the watch,

@@ -5,6 +5,8 @@ import os
 import struct
 from pathlib import Path
 
+from covey.linux.syscalls import checked
+
 #: By machine: its AUDIT_ARCH value, and the number of setgroups.
 _CALLS = {"x86_64": (0xC000003E, 116), "aarch64": (0xC00000B7, 159)}
 _PR_SET_SECCOMP, _MODE_FILTER = 22, 2
@@ -29,5 +31,5 @@ def fake_setgroups() -> None:
     )
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in program))
     header = struct.pack("HP", len(program), ctypes.addressof(code))
-    if ctypes.CDLL(None, use_errno=True).prctl(_PR_SET_SECCOMP, ctypes.c_ulong(_MODE_FILTER), header) < 0:
-        raise OSError(errno := ctypes.get_errno(), f"seccomp: {os.strerror(errno)}")
+    libc = ctypes.CDLL(None, use_errno=True)
+    checked(libc.prctl(_PR_SET_SECCOMP, ctypes.c_ulong(_MODE_FILTER), header), "seccomp")

@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 _FICLONE = 0x40049409
-_MOST_AT_ONCE = 1 << 30
+_MAX_SEND_BYTES = 1 << 30
 
 
 def copy_file(
@@ -30,7 +30,7 @@ def _copy_content(source: int, target: int) -> None:
     while (start := _next_data(source, end)) is not None:
         end = os.lseek(source, start, os.SEEK_HOLE)
         os.lseek(target, start, os.SEEK_SET)
-        while start < end and (sent := os.sendfile(target, source, start, min(end - start, _MOST_AT_ONCE))):
+        while start < end and (sent := os.sendfile(target, source, start, min(end - start, _MAX_SEND_BYTES))):
             start += sent
     os.ftruncate(target, size)
 

@@ -10,6 +10,7 @@ from enum import IntFlag
 
 class Namespace(IntFlag):
     MOUNT = 0x00020000
+    UTS = 0x04000000
     IPC = 0x08000000
     USER = 0x10000000
     PID = 0x20000000
@@ -34,7 +35,8 @@ _PIDFD_SEND_SIGNAL, _PIDFD_OPEN = 424, 434  # libc has wrappers only from glibc 
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
-def _checked(result: int, what: str) -> int:
+def checked(result: int, what: str) -> int:
+    """Returns the result of a libc call, or raises its errno. The library needs `use_errno`."""
     if result < 0:
         code = ctypes.get_errno()
         raise OSError(code, f"{what}: {os.strerror(code)}")
@@ -46,31 +48,31 @@ def _syscall(*words: int) -> int:
 
 
 def pidfd_open(pid: int) -> int:
-    return _checked(_syscall(_PIDFD_OPEN, pid, 0), "pidfd_open")
+    return checked(_syscall(_PIDFD_OPEN, pid, 0), "pidfd_open")
 
 
 def pidfd_send_signal(pidfd: int, number: int) -> None:
-    _checked(_syscall(_PIDFD_SEND_SIGNAL, pidfd, number, 0, 0), "pidfd_send_signal")
+    checked(_syscall(_PIDFD_SEND_SIGNAL, pidfd, number, 0, 0), "pidfd_send_signal")
 
 
 def memfd_create(name: str) -> int:
-    return _checked(_libc.memfd_create(name.encode(), _CLOSE_ON_EXEC), "memfd_create")
+    return checked(_libc.memfd_create(name.encode(), _CLOSE_ON_EXEC), "memfd_create")
 
 
 def sync_filesystem(path: str | os.PathLike[str]) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        _checked(_libc.syncfs(descriptor), "syncfs")
+        checked(_libc.syncfs(descriptor), "syncfs")
     finally:
         os.close(descriptor)
 
 
 def unshare(namespaces: Namespace) -> None:
-    _checked(_libc.unshare(int(namespaces)), "unshare")
+    checked(_libc.unshare(int(namespaces)), "unshare")
 
 
 def setns(descriptor: int, namespace: Namespace) -> None:
-    _checked(_libc.setns(descriptor, int(namespace)), "setns")
+    checked(_libc.setns(descriptor, int(namespace)), "setns")
 
 
 def mount(
@@ -84,8 +86,8 @@ def mount(
     result = _libc.mount(
         *paths, filesystem.encode() or None, ctypes.c_ulong(flags), os.fsencode(options) or None
     )
-    _checked(result, f"mount {os.fspath(target)}")
+    checked(result, f"mount {os.fspath(target)}")
 
 
 def unmount(target: str | os.PathLike[str]) -> None:
-    _checked(_libc.umount2(os.fsencode(target), _DETACH), f"unmount {os.fspath(target)}")
+    checked(_libc.umount2(os.fsencode(target), _DETACH), f"unmount {os.fspath(target)}")

@@ -38,7 +38,7 @@ class ThreadPool:
         except asyncio.CancelledError:
             if not job.cancel():
                 await _wait_despite_cancellation(result)
-                result.exception()  # nobody is left to hear of it
+                result.exception()  # retrieved, so that asyncio does not log it
             raise
 
 

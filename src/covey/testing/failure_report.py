@@ -31,9 +31,8 @@ async def collect_failure_report(client: HttpClient) -> list[tuple[str, str]]:
             for status in started_containers(pod):
                 name = status["name"]
                 title = f"covey logs {source_name(pod, name)}"
-                if (
-                    status["restartCount"] and "running" in status["state"]
-                ):  # the crash is in the previous log
+                # The crash is in the previous log.
+                if status["restartCount"] and "running" in status["state"]:
                     sections[f"{title} --previous"] = await _tail(client, pod, name, previous=True)
                 sections[title] = await _tail(client, pod, name, previous=False)
     return [(title, printable("\n".join(lines))) for title, lines in sections.items() if lines]

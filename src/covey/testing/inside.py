@@ -34,7 +34,7 @@ _EPHEMERAL_PORTS = "15000 29999"
 
 
 def gain_capabilities() -> None:
-    """Call before any thread starts. xdist's workers are born with threads, so they inherit these."""
+    """Call before any thread starts. xdist's workers start with threads, so they must inherit these."""
     if not has_capabilities(_TO_UNSHARE):
         enter_user_namespace_unchanged()
         if os.geteuid():

@@ -23,7 +23,7 @@ class Cgroup:
 
     @classmethod
     def for_cluster(cls, layout: Layout, name: str, cluster: Path) -> "Cgroup":
-        """Makes the parent of all of a cluster's pods. Like `kubepods`, it weighs as much as all CPUs."""
+        """Makes the parent of a cluster's pods. Like `kubepods`, it has the CPU weight of all cores."""
         own = cls(layout.version, {controller: Path(path) for controller, path in layout.parents.items()})
         if layout.in_own_scope:
             own.enable_controllers()
@@ -49,7 +49,7 @@ class Cgroup:
             _write(next(iter(self.directories.values())) / "cgroup.subtree_control", change)
 
     def kill_together(self) -> None:
-        """Has an OOM kill take every process. Version 1 has no such setting: see `open_oom_events`."""
+        """Makes an OOM kill end every process. Version 1 has no such setting: see `open_oom_events`."""
         if self.version == 2 and "memory" in self.directories:
             _write(self.directories["memory"] / "memory.oom.group", "1")
 
@@ -97,7 +97,7 @@ class Cgroup:
         return events
 
     def remove(self) -> None:
-        """A cgroup that a process still keeps goes with its parent."""
+        """A cgroup that still has a process stays, until its parent is removed."""
         for directory in set(self.directories.values()):
             remove_cgroup(directory)
 

@@ -74,7 +74,7 @@ def in_scope(cluster: Path, command: list[str]) -> list[str]:
 
 
 def join_scope(cluster: Path) -> bool:
-    """Moves this process into a scope like that of `in_scope`. Returns False if only that can get one."""
+    """Moves this process into a delegated scope, if there are any. If it returns False, use `in_scope`."""
     if not scope_command(name := cgroup_name(cluster)):
         return True
     if _read("/proc/1/comm") != "systemd\n":  # in another PID namespace, our pid names some other process
@@ -128,13 +128,13 @@ def remove_recorded_cgroups(cluster: Path) -> None:
 
 
 def remove_own_cgroups(name: str) -> None:
-    """For the cluster itself, whose directory may be gone, once its pods have all ended."""
+    """Like `remove_recorded_cgroups`, from inside a cluster whose directory may be gone."""
     for parent in find_layout(name).parents.values():
         remove_cgroup(Path(parent, name))
 
 
 def remove_cgroup(directory: Path) -> bool:
-    """Removes a cgroup and those below it. Returns False if a process keeps it."""
+    """Removes a cgroup and those below it. Returns False if a process is still in it."""
     for parent, _, _ in os.walk(directory, topdown=False):
         with suppress(OSError):
             os.rmdir(parent)

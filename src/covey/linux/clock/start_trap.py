@@ -6,10 +6,11 @@ vDSO is mapped, and nothing has read a clock. A filter on execve would fire too 
 
 import ctypes
 import fcntl
-import os
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+
+from covey.linux.syscalls import checked
 
 _SECCOMP, _SET_MODE_FILTER = 317, 1
 _SPEC_ALLOW, _NEW_LISTENER = 4, 8  # without the first, older kernels slow the process with mitigations
@@ -37,10 +38,7 @@ def trap_starts() -> int:
     steps = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in _PROGRAM))
     program = struct.pack("HP", len(_PROGRAM), ctypes.addressof(steps))
     words = map(ctypes.c_long, (_SECCOMP, _SET_MODE_FILTER, _SPEC_ALLOW | _NEW_LISTENER))
-    if (listener := int(_libc.syscall(*words, program))) < 0:
-        code = ctypes.get_errno()
-        raise OSError(code, f"seccomp: {os.strerror(code)}")
-    return listener
+    return checked(int(_libc.syscall(*words, program)), "seccomp")
 
 
 @contextmanager

@@ -47,7 +47,7 @@ def processor_problem() -> tuple[str, str] | None:
 
 
 def clock_problem() -> tuple[str, str] | None:
-    """The cause and the mend, if this machine cannot move a process's clock."""
+    """The cause and the fix, if this machine cannot move a process's clock."""
     if problem := processor_problem():
         return problem
     if _YAMA.exists() and _YAMA.read_text().strip() == "3":

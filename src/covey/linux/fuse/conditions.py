@@ -10,9 +10,9 @@ CHANGES = CREATES | {Op.WRITE, Op.FALLOCATE, Op.SETATTR, Op.SETXATTR, Op.REMOVEX
 CHANGES |= {Op.LINK, Op.UNLINK, Op.RMDIR, Op.RENAME, Op.RENAME2}
 SYNCS = frozenset({Op.FSYNC, Op.FSYNCDIR})
 TRANSFERS = SYNCS | {Op.READ, Op.WRITE}
-_OF_SPACE = CREATES | SYNCS | {Op.WRITE, Op.FALLOCATE}
-#: The requests that an error can be the answer to, where that is not every change and transfer.
-_FAILED_BY = {errno.ENOSPC: _OF_SPACE, errno.EDQUOT: _OF_SPACE, errno.EROFS: CHANGES | SYNCS}
+_NEED_SPACE = CREATES | SYNCS | {Op.WRITE, Op.FALLOCATE}
+#: The requests that each of these errors fails. Any other error fails every change and transfer.
+_FAILED_BY = {errno.ENOSPC: _NEED_SPACE, errno.EDQUOT: _NEED_SPACE, errno.EROFS: CHANGES | SYNCS}
 
 
 @dataclass(frozen=True, slots=True)

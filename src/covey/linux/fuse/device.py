@@ -12,10 +12,10 @@ def open_device() -> int:
 
 
 def device_problem() -> tuple[str, str] | None:
-    """The cause and the mend, if this user cannot serve a filesystem."""
+    """The cause and the fix, if this user cannot serve a filesystem."""
     try:
         os.close(open_device())
     except OSError as error:
-        mend = f"Run `sudo chmod 666 {_DEVICE}`" if error.errno == errno.EACCES else _MISSING
-        return f"cannot open {_DEVICE} ({error.strerror})", mend
+        fix = f"Run `sudo chmod 666 {_DEVICE}`" if error.errno == errno.EACCES else _MISSING
+        return f"cannot open {_DEVICE} ({error.strerror})", fix
     return None

@@ -65,7 +65,7 @@ class Server:
                     self._syncs.on_answer()
                 elif line := commands.readline():
                     self._drain(buffer)  # so that a sync that has returned comes before a power loss
-                    self._obey(json.loads(line))
+                    self._run_command(json.loads(line))
                 else:
                     return
 
@@ -101,7 +101,7 @@ class Server:
         return due
 
     def _serve_held(self) -> float:
-        """Serves the held requests that are due, and returns the milliseconds until the next look."""
+        """Serves the held requests that are due, and returns the milliseconds until the next check."""
         waiting, self._held = self._held, []
         for held in waiting:
             if self._due(held) <= time.monotonic():
@@ -131,7 +131,7 @@ class Server:
         if handler is None:
             if request.op == _INTERRUPT:  # a disk goes on regardless of signals
                 return None
-            raise OSError(errno.ENOSYS, "the kernel does without")
+            raise OSError(errno.ENOSYS, "not implemented")
         if self._syncs.owns(request):
             return self._syncs.answer(request)
         # The pages that a dying process leaves are taken and then undone: the kernel would report a refusal
@@ -149,7 +149,7 @@ class Server:
         with suppress(FileNotFoundError):  # the kernel no longer has the request, or the file
             os.write(self._device, message)
 
-    def _obey(self, command: list[object]) -> None:
+    def _run_command(self, command: list[object]) -> None:
         notices = []
         match command:
             case ["attach", str(user), str(marker)]:

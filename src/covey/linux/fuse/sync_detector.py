@@ -20,7 +20,7 @@ _FILES = {b".covey-sync-0": 1 << 62, b".covey-sync-1": (1 << 62) + 1}
 #: The kernel writes a page back by itself after 30 s, so the two files take turns well before that.
 _TURN_SECONDS = 5
 #: How long changes wait for the page to be dirty again.
-_PATIENCE_SECONDS = 1
+_REARM_SECONDS = 1
 
 
 class SyncDetector:
@@ -46,7 +46,7 @@ class SyncDetector:
 
     def arm(self) -> None:
         self._unanswered += 1
-        self.wait_until = time.monotonic() + _PATIENCE_SECONDS
+        self.wait_until = time.monotonic() + _REARM_SECONDS
         self.channel.send(b"?")
 
     def on_answer(self) -> None:

@@ -1,7 +1,7 @@
 """Changes names in the directory below, and undoes what was not synced.
 
 Every change goes through to that directory at once, and a file that loses its name waits in a trash outside
-it. So whenever this process dies, the directory is one that a crash could have left, and the log is rubbish.
+it. So whenever this process dies, the directory is one that a crash could have left, and no log is needed.
 """
 
 import errno
@@ -75,7 +75,7 @@ class UndoLog:
             self._data.synced(inode)
 
     def dropped(self, inode: Inode) -> None:
-        """Takes note that a file was closed or lost a name, which may have been the end of it."""
+        """Updates the space and the log after a file was closed or lost a name, perhaps its last."""
         self._inodes.recount(inode)
         if not inode.opens:
             inode.close_data()

@@ -17,7 +17,7 @@ _SKIP_PRIORITY, _SOURCE_PRIORITY, _LOCAL_PRIORITY = 1, 2, 3
 _FIRST_TABLE = 1000
 #: Gateways are only keys of the near end's neighbour table. No packet bears their addresses.
 _GATEWAYS = IPv4Address("198.18.0.0")
-_MOST_SEGMENTS = 65535
+_GSO_MAX_SEGMENTS = 65535
 
 
 class Detour:
@@ -73,7 +73,7 @@ class Detour:
         """Whether TCP's frames of up to 64 KiB are first cut into the packets that a wire would carry."""
         if segmented != self._segmented:
             with closing(Netlink()) as netlink:
-                netlink.set_most_segments(
-                    socket.if_nametoindex(self._near_end), 1 if segmented else _MOST_SEGMENTS
+                netlink.set_gso_max_segments(
+                    socket.if_nametoindex(self._near_end), 1 if segmented else _GSO_MAX_SEGMENTS
                 )
             self._segmented = segmented

@@ -11,7 +11,7 @@ from covey.linux.net.nfnetlink import attribute
 _NEW_LINK, _NEW_ADDRESS, _NEW_ROUTE, _NEW_NEIGHBOUR = 16, 20, 24, 28
 _NEW_RULE, _DELETE_RULE = 32, 33
 _REQUEST_WITH_ACK, _REPLACE, _EXCLUSIVE, _CREATE = 0x005, 0x100, 0x200, 0x400
-_LINK_ADDRESS, _LINK_NAME, _LINK_INFO, _LINK_NAMESPACE_FD, _LINK_MOST_SEGMENTS = 1, 3, 18, 28, 40
+_LINK_ADDRESS, _LINK_NAME, _LINK_INFO, _LINK_NAMESPACE_FD, _LINK_GSO_MAX_SEGS = 1, 3, 18, 28, 40
 _INFO_KIND, _INFO_DATA, _VETH_PEER = 1, 2, 1
 _ADDRESS_PEER, _ADDRESS_LOCAL = 1, 2
 _ROUTE_DESTINATION, _ROUTE_DEVICE, _ROUTE_GATEWAY, _ROUTE_SOURCE = 1, 4, 5, 7
@@ -79,8 +79,8 @@ class Netlink:
     def set_mac(self, device: int, mac: bytes) -> None:
         self._request("change a link's address", _NEW_LINK, 0, _link(device) + attribute(_LINK_ADDRESS, mac))
 
-    def set_most_segments(self, device: int, most: int) -> None:
-        body = _link(device) + _number(_LINK_MOST_SEGMENTS, most)
+    def set_gso_max_segments(self, device: int, limit: int) -> None:
+        body = _link(device) + _number(_LINK_GSO_MAX_SEGS, limit)
         self._request("limit a link's segmentation offload", _NEW_LINK, 0, body)
 
     def add_address(self, device: int, ip: str) -> None:

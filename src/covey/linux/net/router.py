@@ -22,7 +22,7 @@ _SPARE_LINKS = 128
 _ROUTER_SYSCTLS = {
     "ipv4/ip_forward": 1,
     "ipv4/icmp_ratelimit": 0,  # or "unreachable" turns into a timeout
-    # Or a reply outside the window is INVALID, is not translated back, and earns a reset.
+    # Or a reply outside the window is INVALID, is not translated back, and causes a reset.
     "netfilter/nf_conntrack_tcp_be_liberal": 1,
     **{
         f"ipv4/conf/{which}/{name}": 0
@@ -106,11 +106,11 @@ class Router:
             await handler(ip)
 
     def silence_on_close(self, is_chosen: Callable[[str], bool]) -> None:
-        """Sockets outlive their processes and go on sending, unless their address is chosen."""
+        """Drops the packets of a chosen address once its network closes, as sockets outlive processes."""
         self._silence_rules.append(is_chosen)
 
     def ends_in_silence(self, ip: str) -> bool:
-        """Whether the peers of this address must not learn of its end."""
+        """Whether the connections of this address must end with no FIN or reset for their peers."""
         return ip in self._silenced or any(is_chosen(ip) for is_chosen in self._silence_rules)
 
     def _prune_links(self) -> None:

@@ -4,6 +4,7 @@ import ctypes
 import os
 from pathlib import Path
 
+from covey.linux.syscalls import checked
 from covey.linux.threads import ThreadPool
 
 _OPEN_TREE, _MOVE_MOUNT = 428, 429
@@ -30,6 +31,4 @@ class DetachedMount:
 
 def _call(*arguments: int | bytes) -> int:
     result = int(_libc.syscall(*(ctypes.c_long(a) if isinstance(a, int) else a for a in arguments)))
-    if result < 0:
-        raise OSError(code := ctypes.get_errno(), f"moving a mount: {os.strerror(code)}")
-    return result
+    return checked(result, "moving a mount")

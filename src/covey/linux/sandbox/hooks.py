@@ -29,7 +29,7 @@ sys.exit(ctypes.CDLL(None).mount(None, root, None, flags, None) and "cannot make
 def hooks_for_crun(
     hooks: Mapping[str, Sequence[Obj]], log: str, read_only_root: str | None
 ) -> dict[str, list[Obj]]:
-    """crun makes a root read-only before hooks can write there. With `read_only_root`, a last hook does."""
+    """crun makes a root read-only before hooks can write there, so for `read_only_root` a last hook does."""
     if read_only_root:
         last = _python(_MAKE_READ_ONLY, read_only_root)
         hooks = {**hooks, "createContainer": [*hooks["createContainer"], last]}

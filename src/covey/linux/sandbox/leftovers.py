@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 from covey.linux.syscalls import pidfd_open
 
 #: A killed process that waits for a stalled disk can take any time to end, but it runs no more code.
-_PATIENCE_SECONDS = 5
+_EXIT_WAIT_SECONDS = 5
 
 
 class Leftovers:
@@ -27,7 +27,7 @@ class Leftovers:
 
     def kill(self) -> None:
         """Blocks until they have ended."""
-        killed, deadline = set[str](), time.monotonic() + _PATIENCE_SECONDS
+        killed, deadline = set[str](), time.monotonic() + _EXIT_WAIT_SECONDS
         # Repeat until no new process appears, since one may fork meanwhile.
         while found := set(filter(self._is_ours, set(filter(str.isdecimal, os.listdir("/proc"))) - killed)):
             killed |= found

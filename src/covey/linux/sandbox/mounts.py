@@ -56,7 +56,7 @@ def _mount(target: str, bind: Bind, read_only_root: bool) -> Obj:
 
 
 def _is_read_only(bind: Bind) -> bool:
-    """The host's /proc, /sys and /dev are, whatever a volume asks for."""
+    """The host's /proc, /sys and /dev are read-only, whatever a volume asks for."""
     source = bind.source or ""
     in_kernel = any(is_under(source, path) for path in KERNEL_DIRECTORIES)
     return bind.read_only or (in_kernel and not is_under(source, "/dev/shm"))

@@ -14,8 +14,8 @@ _MASKED_PATHS = (
     *("/sys/devices/virtual/powercap", "/sys/firmware"),
 )
 _READ_ONLY_PATHS = ("/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger")
-#: What the host's root could still change the host through. A rootless container cannot make device nodes,
-#: so these are the host's own. Read-only, they take data but no chmod or chown.
+#: A rootless container cannot make device nodes, so these are the host's own. Where the container's root is
+#: the host's, they are mounted read-only, which allows writes of data but not chmod or chown.
 DEVICES = ("/dev/full", "/dev/null", "/dev/random", "/dev/tty", "/dev/urandom", "/dev/zero")
 _MORE_PROC_SETTINGS = ("/proc/driver", "/proc/dynamic_debug", "/proc/mtrr", "/proc/pressure")
 _TTY_GID = 5
@@ -150,7 +150,7 @@ def _kernel_mounts(user: SandboxUser, filesystem: Filesystem, host: Host) -> lis
 def _seccomp_rules(spec: ContainerSpec, host: Host) -> list[Obj]:
     capabilities = spec.user.identity.capabilities
     rules = runtime_default_rules(capabilities) if spec.default_seccomp else []
-    # Only read-only mounts stand between the host's root and its settings, so those must stay as they are.
+    # Under the host's root, only read-only mounts protect the kernel's settings, so forbid remounting.
     return rules + no_mount_rules() if host.is_root and "SYS_ADMIN" in capabilities else rules
 
 

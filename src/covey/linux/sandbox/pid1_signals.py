@@ -11,7 +11,7 @@ _HARMLESS = {
     *(signal.SIGCHLD, signal.SIGCONT, signal.SIGURG, signal.SIGWINCH),
     *(signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU),
 }
-_LOOKS, _BETWEEN_LOOKS = 4, 0.01
+_CHECKS, _SECONDS_BETWEEN_CHECKS = 4, 0.01
 _READER = ThreadPool("signals")
 
 
@@ -21,13 +21,13 @@ async def pid1_would_ignore(pid: int, number: int, freeze: Callable[[bool], None
         return False
     try:
         # Check several times, since a shell blocks every signal while it forks.
-        for _ in range(_LOOKS):
+        for _ in range(_CHECKS):
             if _is_in(await _READER.run(_status, pid), number, "SigCgt", "SigIgn"):
                 return False
             status = await _frozen_status(pid, freeze)
             if status and not _is_in(status, number, "SigCgt", "SigIgn", "SigBlk"):
                 return True
-            await asyncio.sleep(_BETWEEN_LOOKS)
+            await asyncio.sleep(_SECONDS_BETWEEN_CHECKS)
     except OSError:  # it has ended
         pass
     return False

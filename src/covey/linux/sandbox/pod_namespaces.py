@@ -13,15 +13,14 @@ from covey.linux.sandbox.detached_mount import DetachedMount
 from covey.linux.syscalls import Mount, Namespace, mount, setns, unmount, unshare
 
 _T = TypeVar("_T")
-_UTS = Namespace(0x04000000)
 _SHM_OPTIONS = "mode=1777,size=65536k"
 
 
 class PodNamespaces:
-    """Adds IPC, a hostname and /dev/shm to a pod's network namespace. All but `paths` and `close` blocks."""
+    """Adds IPC, a hostname and /dev/shm to a pod's network. Every call blocks but `paths` and `close`."""
 
     def __init__(self, network: int, sysctls: Mapping[str, str]) -> None:
-        """`network` must stay open until `close`. `sysctls` has paths under /proc/sys, of these two only."""
+        """`network` must stay open until `close`. `sysctls` are network or IPC paths under /proc/sys."""
         self._network = network
         self._ipc = self._in_network(lambda: _create_ipc_namespace(sysctls))
         self._uts: int | None = None
@@ -90,7 +89,7 @@ class PodNamespaces:
 
 
 def _create_uts_namespace(hostname: str) -> int:
-    unshare(_UTS)
+    unshare(Namespace.UTS)
     socket.sethostname(hostname)
     return os.open("/proc/thread-self/ns/uts", os.O_RDONLY | os.O_CLOEXEC)
 
