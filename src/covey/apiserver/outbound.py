@@ -2,11 +2,10 @@
 
 import asyncio
 import base64
-import ipaddress
 import random
 import socket
 import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import lru_cache
 from typing import Any
@@ -20,6 +19,7 @@ from covey.api.objects import Key, Obj
 from covey.api.resources import ENDPOINT_SLICES, SERVICES
 from covey.api.selectors import Scope, Selector
 from covey.api.well_known import SERVICE_NAME
+from covey.client.proxy_env import is_loopback
 from covey.linux.syscalls import memfd_create
 from covey.linux.threads import ThreadPool
 from covey.store.store import MAX_OBJECT_BYTES, Store
@@ -111,7 +111,7 @@ class Outbound:
         async with AsyncExitStack() as stack:
             try:
                 target, factory = URL(url, encoded=True), None
-                if address is None and self.offline and not _is_loopback(urlsplit(url).hostname or ""):
+                if address is None and self.offline and not is_loopback(urlsplit(url).hostname or ""):
                     raise CallFailed("the cluster is offline, and calls URLs on loopback only")
                 if address is not None:
                     if self.new_socket is None:
@@ -132,6 +132,11 @@ class Outbound:
                 yield await stack.enter_async_context(sent)
             except (aiohttp.ClientError, ValueError) as error:
                 raise CallFailed(_describe(error)) from None
+
+
+def review_version_for(accepted: Iterable[str]) -> str:
+    """The version of review to send: the first that a webhook accepts and covey knows."""
+    return next((version for version in accepted if version in ("v1", "v1beta1")), "v1")
 
 
 async def client_tls_context(ca_bundle: str, key_pem: str = "", verify: bool = True) -> ssl.SSLContext:
@@ -194,13 +199,6 @@ def _response_in(body: bytes, review: Obj) -> Obj:
                     f'received invalid webhook response: expected {field}="{wanted}", got "{found}"'
                 )
     return response
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 def _describe(error: Exception) -> str:

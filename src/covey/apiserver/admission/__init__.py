@@ -1,1 +1,1 @@
-"""The mutating admission plugins, which run between decoding and validation."""
+"""Admission control: the built-in plugins, webhooks, policies and Pod Security."""

@@ -1,4 +1,4 @@
-"""Runs the admission plugins in order."""
+"""Runs the built-in mutating admission plugins in order."""
 
 from covey.api.objects import Obj
 from covey.api.resources import PODS, Resource

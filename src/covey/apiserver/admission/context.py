@@ -97,7 +97,7 @@ class AdmissionContext:
 
 
 def conditions_hold(conditions: Sequence[Obj], outcomes: Sequence[Obj]) -> bool | str:
-    """Whether match conditions all hold, or the error that leaves it open. One that is false decides."""
+    """False if any match condition is false. Otherwise the first error, or True if none failed."""
     if any(outcome.get("value") is False for outcome in outcomes):
         return False
     errors = (

@@ -1,6 +1,6 @@
 """The admission that objects in the cluster ask for: webhooks, policies, CEL rules and Pod Security.
 
-What no object asks for is not imported, and a write that nothing matches never yields.
+Each is imported on first use, and a write that none of them matches never yields to the event loop.
 """
 
 from collections.abc import Callable
@@ -30,9 +30,11 @@ if TYPE_CHECKING:
 
 _CONFIGURATIONS = (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS, ADMISSION_POLICIES, ADMISSION_POLICY_BINDINGS)
 #: So that a broken policy or webhook can always be removed, and a fault always healed.
-_NO_POLICY_SEES = {resource.id for resource in (ADMISSION_POLICIES, ADMISSION_POLICY_BINDINGS, FAULTS)}
-_NO_WEBHOOK_SEES = _NO_POLICY_SEES | {MUTATING_WEBHOOKS.id, VALIDATING_WEBHOOKS.id}
-_HOLD_EXPRESSIONS = {resource.id for resource in (CRDS, *_CONFIGURATIONS[:3])}
+_EXEMPT_FROM_POLICIES = {resource.id for resource in (ADMISSION_POLICIES, ADMISSION_POLICY_BINDINGS, FAULTS)}
+_EXEMPT_FROM_WEBHOOKS = _EXEMPT_FROM_POLICIES | {MUTATING_WEBHOOKS.id, VALIDATING_WEBHOOKS.id}
+_HAVE_EXPRESSIONS = {
+    resource.id for resource in (CRDS, MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS, ADMISSION_POLICIES)
+}
 
 
 class DynamicAdmission:
@@ -64,7 +66,7 @@ class DynamicAdmission:
     ) -> Obj:
         """Returns the request's own object unless a webhook has changed it."""
         obj = attributes.obj
-        if self._mutating and not self._is_exempt(attributes, _NO_WEBHOOK_SEES):
+        if self._mutating and not self._is_exempt(attributes, _EXEMPT_FROM_WEBHOOKS):
             from covey.apiserver.admission import webhooks
 
             if webhooks.any_match(self._context, self._mutating, attributes):
@@ -76,7 +78,7 @@ class DynamicAdmission:
         write = attributes.write
         if not write.subresource or write.subresource == "ephemeralcontainers":
             self._check_pod_security(attributes)
-        if not (self._bindings or self._validating) or self._is_exempt(attributes, _NO_POLICY_SEES):
+        if not (self._bindings or self._validating) or self._is_exempt(attributes, _EXEMPT_FROM_POLICIES):
             return
         from covey.apiserver.admission import policies, webhooks
 
@@ -84,7 +86,7 @@ class DynamicAdmission:
             write.answer(
                 "policies", attributes.old, partial(policies.validate, self._context, matches, attributes)
             )
-        if write.resource.id not in _NO_WEBHOOK_SEES and webhooks.any_match(
+        if write.resource.id not in _EXEMPT_FROM_WEBHOOKS and webhooks.any_match(
             self._context, self._validating, attributes
         ):
             write.answer(
@@ -94,7 +96,7 @@ class DynamicAdmission:
             )
 
     def admit(self, attributes: Attributes) -> Obj:
-        """Both steps, for a request that has no validation between them."""
+        """`mutate` and then `validate`, for a request that needs no schema validation between them."""
         obj = self.mutate(attributes)
         self.validate(
             Attributes(
@@ -105,7 +107,7 @@ class DynamicAdmission:
 
     def check_expressions(self, attributes: Attributes) -> None:
         write, resource = attributes.write, attributes.write.resource
-        if resource.definition is None and (resource.id not in _HOLD_EXPRESSIONS or write.subresource):
+        if resource.definition is None and (resource.id not in _HAVE_EXPRESSIONS or write.subresource):
             return
         from covey.apiserver.admission.expressions import check_expressions, has_rules
 

@@ -14,7 +14,7 @@ from covey.api.objects import Obj, is_same
 from covey.api.resources import Resource
 from covey.apiserver.admission.attributes import Attributes
 from covey.apiserver.admission.context import AdmissionContext, conditions_hold
-from covey.apiserver.outbound import CallFailed
+from covey.apiserver.outbound import CallFailed, review_version_for
 from covey.apiserver.patch.json_patch import json_patch
 
 log = logging.getLogger(__name__)
@@ -101,9 +101,7 @@ async def _call(
             raise forbidden(attributes.write.resource.id, attributes.name, holds)
         if holds is not True:
             return None
-    review_version = next(
-        (v for v in hook.get("admissionReviewVersions", ()) if v in ("v1", "v1beta1")), "v1"
-    )
+    review_version = review_version_for(hook.get("admissionReviewVersions", ()))
     review = {
         "kind": "AdmissionReview",
         "apiVersion": f"admission.k8s.io/{review_version}",

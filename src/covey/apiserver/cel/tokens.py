@@ -17,8 +17,8 @@ def tokens_of(expression: str) -> list[str]:
 
 
 def with_optional_results(expression: str) -> str:
-    """A Python function cannot return an optional. Those that should return a list of one item or none, and
-    this takes that item."""
+    """Appends `[?0]` to calls that must give an optional. A Python function cannot return one, so it returns
+    a list of at most one item."""
     pieces, calls, last = [], [], ["", ""]
     for token in _TOKEN.findall(expression):
         if token == "(":

@@ -28,8 +28,8 @@ def bind(registry: Registry, write: WriteRequest, body: Any) -> Obj:
     if not node:
         raise invalid("", "Binding", name, [FieldError.required("target.name")])
     pod = registry.require(PODS, write.key)
-    uid, revision = field_of(body, "metadata.uid", str), field_of(body, "metadata.resourceVersion", str)
-    check_preconditions(PODS, pod, DeleteOptions(uid or None, revision or None))
+    uid, version = field_of(body, "metadata.uid", str), field_of(body, "metadata.resourceVersion", str)
+    check_preconditions(PODS, pod, DeleteOptions(uid or None, version or None))
     for refused, why in (
         (is_terminating(pod), "is being deleted, cannot be assigned to a host"),
         (node_of(pod), f'is already assigned to node "{node_of(pod)}"'),

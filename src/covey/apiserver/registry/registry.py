@@ -102,7 +102,7 @@ class Registry:
         )
 
     async def read(self, resource: Resource, stored: Sequence[Obj]) -> list[Obj]:
-        """Passes stored objects through their conversion webhook. One that is skipped only renames them."""
+        """Converts stored objects by their webhook. If it is skipped, only `apiVersion` changes."""
         objects = [with_current_schema(resource, each) for each in stored]
         if self._skips_conversion(resource):
             return [{**each, "apiVersion": resource.api_version} for each in objects]
@@ -184,11 +184,11 @@ class Registry:
             if resource.custom is not None:
                 self._finalize_crd(resource.id)
         else:
-            place = storage_id(resource)
-            stored = to_storage_version(resource, new, self.store.latest(place, key_of(new)))
-            new = to_served_version(resource, self.store.put(place, stored))
-        if react := self.after_write.get(resource.id):
-            react(self)
+            stored_as = storage_id(resource)
+            stored = to_storage_version(resource, new, self.store.latest(stored_as, key_of(new)))
+            new = to_served_version(resource, self.store.put(stored_as, stored))
+        if hook := self.after_write.get(resource.id):
+            hook(self)
         return new
 
     def delete_custom_objects(self, name: str, keys: Iterable[Key]) -> None:
@@ -393,5 +393,5 @@ def _check_update_preconditions(resource: Resource, old: Obj, proposed: Obj) -> 
     if (uid := meta.get("uid")) and uid != uid_of(old):
         cause = f"Precondition failed: UID in precondition: {uid}, UID in object meta: {uid_of(old)}"
         raise errors.conflict(resource.id, name_of(old), cause)
-    if (revision := meta.get("resourceVersion")) and revision != old["metadata"]["resourceVersion"]:
+    if (version := meta.get("resourceVersion")) and version != old["metadata"]["resourceVersion"]:
         raise errors.conflict(resource.id, name_of(old), _MODIFIED)

@@ -46,10 +46,11 @@ def update_scale(registry: Registry, write: WriteRequest, body: Any) -> Obj:
         decode = partial(decode_and_default, SCALE, validation=FieldValidation.IGNORE, warn=write.warn)
         scale = registry.admission.mutate(Attributes(write, "UPDATE", scale, old), decode)
         registry.admission.validate(Attributes(write, "UPDATE", scale, old))
-    patch = dig(scale, "spec", "replicas", default=0)
-    if patch < 0:
-        problem = FieldError.invalid("spec.replicas", patch, "must be greater than or equal to 0")
+    replicas = dig(scale, "spec", "replicas", default=0)
+    if replicas < 0:
+        problem = FieldError.invalid("spec.replicas", replicas, "must be greater than or equal to 0")
         raise invalid(SCALE.group, SCALE.kind, write.key.name, [problem])
+    patch = replicas
     for step in reversed(_path(write.resource, "specReplicasPath", ".spec.replicas")):
         patch = {step: patch}
     identity = ("name", "uid", "resourceVersion")

@@ -69,7 +69,7 @@ class ServiceAllocator:
         spec = dict(service.get("spec", {}))
         if old is not None:
             _keep_allocated_values(spec, old["spec"])
-            if spec.get("type") != "LoadBalancer" == old["spec"].get("type"):
+            if old["spec"].get("type") == "LoadBalancer" and spec.get("type") != "LoadBalancer":
                 service = {**service, "status": {"loadBalancer": {}}}
         key = key_of(service)
         problem = None if spec.get("type") == "ExternalName" else self._assign_address(spec, key, old)
@@ -155,14 +155,14 @@ def _keep_allocated_values(spec: Obj, old: Obj) -> None:
         name: old[name] for name in (*_IP_FIELDS, "healthCheckNodePort") if name in old and not spec.get(name)
     }
     internal = kind not in _WITH_NODE_PORTS and not spec.get("externalIPs")
-    for useless, names in (
-        (kind == "ExternalName" != was, (*_IP_FIELDS, "internalTrafficPolicy")),
+    for unused, names in (
+        (kind == "ExternalName" and was != kind, (*_IP_FIELDS, "internalTrafficPolicy")),
         (spec.get("clusterIP") != old.get("clusterIP"), ("clusterIPs",)),
         (not _needs_health_port(spec), ("healthCheckNodePort",)),
-        (was == "LoadBalancer" != kind, ("allocateLoadBalancerNodePorts", "loadBalancerClass")),
+        (was == "LoadBalancer" and kind != was, ("allocateLoadBalancerNodePorts", "loadBalancerClass")),
         (internal, ("externalTrafficPolicy",)),
     ):
-        for name in names if useless else ():
+        for name in names if unused else ():
             if spec.get(name) == old.get(name):  # a value that the update changed is left for validation
                 spec.pop(name, None)
     if was in _WITH_NODE_PORTS and "ports" in spec:

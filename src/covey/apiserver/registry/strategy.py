@@ -70,10 +70,10 @@ def with_generation(resource: Resource, old: Obj, new: Obj) -> Obj:
 def _desired_state(resource: Resource, obj: Obj) -> Obj:
     """Returns the fields whose change raises the generation."""
     skipped = ("metadata", "status") if "status" in resource.subresources else ("metadata",)
-    intent = {name: value for name, value in obj.items() if name not in skipped}
+    desired = {name: value for name, value in obj.items() if name not in skipped}
     if field := strategy_of(resource).generation_metadata:
-        intent["metadata"] = obj["metadata"].get(field)
-    return intent
+        desired["metadata"] = obj["metadata"].get(field)
+    return desired
 
 
 def _with_field(obj: Obj, name: str, value: object) -> Obj:

@@ -9,7 +9,7 @@ from covey.api.errors import ApiError
 from covey.api.objects import Obj, dig, with_metadata
 from covey.api.resources import Resource
 from covey.api.validation.decode_object import pruned
-from covey.apiserver.outbound import CallFailed, Outbound
+from covey.apiserver.outbound import CallFailed, Outbound, review_version_for
 
 _TIMEOUT_SECONDS = 30
 _OBJECTS_PER_CALL = 200
@@ -21,9 +21,7 @@ async def convert(
     """Each object is converted from its own `apiVersion`."""
     webhook, result = conversion_webhook(resource) or {}, list(objects)
     pending = [index for index, obj in enumerate(objects) if obj["apiVersion"] != api_version]
-    review_version = next(
-        (v for v in webhook.get("conversionReviewVersions", ()) if v in ("v1", "v1beta1")), "v1"
-    )
+    review_version = review_version_for(webhook.get("conversionReviewVersions", ()))
     for start in range(0, len(pending), _OBJECTS_PER_CALL):
         indexes = pending[start : start + _OBJECTS_PER_CALL]
         batch = [objects[index] for index in indexes]

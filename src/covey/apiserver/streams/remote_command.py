@@ -43,8 +43,9 @@ async def _serve(request: web.Request, start: Callable[..., Awaitable[ExecSessio
         wanted -= {Channel.STDERR} if tty else set()  # a terminal has one output
         async with open_spdy(response := spdy_response(request, V5, V4), request) as raw:
             channels = SpdyChannels(raw)
+            inputs = (channel for channel, used in ((STDIN, stdin), (RESIZE, tty)) if used)
             with suppress(ProtocolError):
-                peer = await channels.accept({STATUS, *wanted, *[STDIN] * stdin, *[RESIZE] * tty})
+                peer = await channels.accept({STATUS, *wanted, *inputs})
                 await _run(peer, partial(start, stdin=stdin, tty=tty), wanted, stdin=stdin)
                 await channels.end()
         return response

@@ -1,4 +1,4 @@
-"""Holds pods to the standards that their namespace's labels name, and warns about workloads."""
+"""Checks pods against the standards that their namespace's labels name, and warns about workloads."""
 
 import logging
 import re
@@ -12,7 +12,7 @@ from covey.api.resources import NAMESPACES, PODS
 from covey.api.selectors import Scope
 from covey.api.well_known import POD_SECURITY
 from covey.apiserver.admission.attributes import Attributes
-from covey.apiserver.admission.pod_security.standards import violations
+from covey.apiserver.admission.pod_security.standards import plural, violations
 from covey.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -21,7 +21,7 @@ _LEVELS = ("privileged", "baseline", "restricted")
 _MODES = ("enforce", "audit", "warn")
 _VERSION = re.compile(r"latest|v1\.(0|[1-9][0-9]{0,8})")
 _LATEST_MINOR = 34
-_MOST_PODS_CHECKED = 3000
+_MAX_PODS_CHECKED = 3000
 _TEMPLATES = {
     **dict.fromkeys(
         ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job", "ReplicationController"),
@@ -72,7 +72,7 @@ def admit(attributes: Attributes, namespace: Obj, store: Store) -> None:
 
 
 def _images(pod: Obj) -> list[str]:
-    """An update can change nothing else that the standards judge."""
+    """An update is checked only if it changes these: the other fields that matter are immutable."""
     lists = ("initContainers", "containers", "ephemeralContainers")
     return [each.get("image", "") for name in lists for each in pod["spec"].get(name, ())]
 
@@ -93,7 +93,7 @@ def _admit_namespace(attributes: Attributes, namespace: Obj, store: Store) -> No
     if old is None or (enforced := _Policy.of(namespace, "enforce")) == _Policy.of(old, "enforce"):
         return
     by_problem = defaultdict(list)
-    for pod in store.latest_in(PODS.id, Scope(name_of(namespace)))[:_MOST_PODS_CHECKED]:
+    for pod in store.latest_in(PODS.id, Scope(name_of(namespace)))[:_MAX_PODS_CHECKED]:
         if problems := enforced.broken_by(pod, in_detail=False):
             by_problem[problems].append(name_of(pod))
     if by_problem:
@@ -103,7 +103,7 @@ def _admit_namespace(attributes: Attributes, namespace: Obj, store: Store) -> No
         )
     for problems, names in sorted(by_problem.items(), key=lambda each: min(each[1])):
         others = len(names) - 1
-        more = f" (and {others} other pod{'s' * (others > 1)})" if others else ""
+        more = f" (and {others} other {plural('pod', others)})" if others else ""
         attributes.write.warn(f"{min(names)}{more}: {problems}")
 
 

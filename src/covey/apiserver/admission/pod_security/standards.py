@@ -1,6 +1,6 @@
 """The Pod Security Standards, as checks of a pod or a pod template."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from covey.api.objects import Obj, dig
@@ -68,9 +68,17 @@ def _quoted(values: Iterable[Any]) -> str:
     return ", ".join(f'"{value}"' for value in values)
 
 
+def plural(noun: str, count: int) -> str:
+    return f"{noun}s" if count > 1 else noun
+
+
 def _counted(noun: str, values: Iterable[Any]) -> str:
     listed = list(values)
-    return f"{noun}{'s' * (len(listed) > 1)} {_quoted(listed)}"
+    return f"{plural(noun, len(listed))} {_quoted(listed)}"
+
+
+def _subject_uses(noun: str, names: Collection[str]) -> str:
+    return f"{_counted(noun, names)} {'uses' if len(names) == 1 else 'use'}"
 
 
 class _Pod:
@@ -81,19 +89,24 @@ class _Pod:
         self.containers = [each for name in lists for each in self.spec.get(name, ())]
         self.is_windows = minor >= 25 and dig(self.spec, "os", "name") == "windows"
 
-    def own(self, *path: str) -> Any:
+    def security_context(self, *path: str) -> Any:
         return dig(self.spec, "securityContext", *path)
 
-    def setting(self, is_bad: Callable[[Any], Any], *path: str) -> dict[str, Any]:
+    def bad_values(self, is_bad: Callable[[Any], Any], *path: str) -> dict[str, Any]:
         """By container, its bad value of one field of the security context."""
         values = {each["name"]: dig(each, "securityContext", *path) for each in self.containers}
         return {name: value for name, value in values.items() if is_bad(value)}
 
     def setters(self, is_bad: Callable[[Any], Any], *path: str) -> tuple[str, list[Any]]:
         """Who sets a bad value, as in `pod and container "a"`, and the values."""
-        bad, own = self.setting(is_bad, *path), [self.own(*path)] * bool(is_bad(self.own(*path)))
-        who = ["pod"] * len(own) + [_counted("container", bad)] * bool(bad)
-        return " and ".join(who), [*own, *bad.values()]
+        who, values = [], []
+        if is_bad(value := self.security_context(*path)):
+            who.append("pod")
+            values.append(value)
+        if bad := self.bad_values(is_bad, *path):
+            who.append(_counted("container", bad))
+            values += bad.values()
+        return " and ".join(who), values
 
 
 _Found = Iterator[Violation]
@@ -113,15 +126,14 @@ def _app_armor(pod: _Pod) -> _Found:
         and not value.startswith("localhost/")
     )
     if values := [*sorted(set(kinds)), *annotated]:
-        setters = " and ".join(
-            filter(None, (who, "annotation" * bool(annotated) + "s" * (len(annotated) > 1)))
-        )
-        reason = "forbidden AppArmor profile" + "s" * (len(values) > 1)
+        annotations = plural("annotation", len(annotated)) if annotated else ""
+        setters = " and ".join(filter(None, (who, annotations)))
+        reason = plural("forbidden AppArmor profile", len(values))
         yield Violation(reason, f"{setters} must not set AppArmor profile type to {_quoted(values)}")
 
 
 def _added(pod: _Pod, allowed: Iterable[str]) -> str:
-    bad = pod.setting(lambda added: set(added or ()).difference(allowed), "capabilities", "add")
+    bad = pod.bad_values(lambda added: set(added or ()).difference(allowed), "capabilities", "add")
     names = sorted(set().union(*bad.values()).difference(allowed))
     return (
         f"{_counted('container', bad)} must not include {_quoted(names)} in securityContext.capabilities.add"
@@ -148,13 +160,13 @@ def _host_paths(pod: _Pod) -> _Found:
 def _uses(pod: _Pod, values_of: Callable[[Obj], Iterable[Any]]) -> tuple[str, list[str]]:
     used = {each["name"]: found for each in pod.containers if (found := list(filter(None, values_of(each))))}
     values = sorted({str(value) for found in used.values() for value in found})
-    return f"{_counted('container', used)} use{'s' * (len(used) == 1)}", values
+    return _subject_uses("container", used), values
 
 
 def _host_ports(pod: _Pod) -> _Found:
     who, ports = _uses(pod, lambda container: (each.get("hostPort") for each in container.get("ports", ())))
     if ports:
-        yield Violation("hostPort", f"{who} hostPort{'s' * (len(ports) > 1)} {', '.join(ports)}")
+        yield Violation("hostPort", f"{who} {plural('hostPort', len(ports))} {', '.join(ports)}")
 
 
 def _probe_hosts(pod: _Pod) -> _Found:
@@ -169,14 +181,14 @@ def _probe_hosts(pod: _Pod) -> _Found:
 
 
 def _privileged(pod: _Pod) -> _Found:
-    if bad := pod.setting(bool, "privileged"):
+    if bad := pod.bad_values(bool, "privileged"):
         yield Violation(
             "privileged", f"{_counted('container', bad)} must not set securityContext.privileged=true"
         )
 
 
 def _proc_mount(pod: _Pod) -> _Found:
-    if bad := pod.setting(lambda value: value not in (None, "Default"), "procMount"):
+    if bad := pod.bad_values(lambda value: value not in (None, "Default"), "procMount"):
         values = _quoted(sorted(set(bad.values())))
         yield Violation(
             "procMount", f"{_counted('container', bad)} must not set securityContext.procMount to {values}"
@@ -192,7 +204,7 @@ def _selinux(pod: _Pod) -> _Found:
     )
     if bad:
         types = sorted({options["type"] for options in bad if has_bad_type(options)})
-        parts = [_counted("type", types)] * bool(types)
+        parts = [_counted("type", types)] if types else []
         parts += (f"{field} may not be set" for field in ("user", "role") if any(o.get(field) for o in bad))
         yield Violation(
             "seLinuxOptions", f"{who} set forbidden securityContext.seLinuxOptions: {'; '.join(parts)}"
@@ -209,7 +221,7 @@ def _unconfined_seccomp(pod: _Pod) -> _Found:
 
 
 def _sysctls(pod: _Pod) -> _Found:
-    names = (each["name"] for each in pod.own("sysctls") or ())
+    names = (each["name"] for each in pod.security_context("sysctls") or ())
     if bad := [name for name in names if _SYSCTLS.get(name, pod.minor + 1) > pod.minor]:
         yield Violation("forbidden sysctls", ", ".join(bad))
 
@@ -220,16 +232,16 @@ def _host_process(pod: _Pod) -> _Found:
 
 
 def _privilege_escalation(pod: _Pod) -> _Found:
-    bad = pod.setting(lambda value: value is not False, "allowPrivilegeEscalation")
+    bad = pod.bad_values(lambda value: value is not False, "allowPrivilegeEscalation")
     if bad and pod.minor >= 8 and not pod.is_windows:
         detail = f"{_counted('container', bad)} must set securityContext.allowPrivilegeEscalation=false"
         yield Violation("allowPrivilegeEscalation != false", detail)
 
 
 def _no_capabilities(pod: _Pod) -> _Found:
-    keeping = pod.setting(lambda dropped: "ALL" not in (dropped or ()), "capabilities", "drop")
-    kept = keeping and f'{_counted("container", keeping)} must set securityContext.capabilities.drop=["ALL"]'
-    details = [each for each in (kept, _added(pod, ["NET_BIND_SERVICE"])) if isinstance(each, str) and each]
+    keeping = pod.bad_values(lambda dropped: "ALL" not in (dropped or ()), "capabilities", "drop")
+    must_drop = f'{_counted("container", keeping)} must set securityContext.capabilities.drop=["ALL"]'
+    details = list(filter(None, (must_drop if keeping else "", _added(pod, ["NET_BIND_SERVICE"]))))
     if details and pod.minor >= 22 and not pod.is_windows:
         yield Violation("unrestricted capabilities", "; ".join(details))
 
@@ -242,16 +254,14 @@ def _volume_types(pod: _Pod) -> _Found:
     }
     if bad:
         kinds_used = _counted("restricted volume type", sorted(set(bad.values())))
-        yield Violation(
-            "restricted volume types", f"{_counted('volume', bad)} use{'s' * (len(bad) == 1)} {kinds_used}"
-        )
+        yield Violation("restricted volume types", f"{_subject_uses('volume', bad)} {kinds_used}")
 
 
 def _non_root(pod: _Pod) -> _Found:
-    reason, unset = "runAsNonRoot != true", pod.setting(lambda value: value is None, "runAsNonRoot")
+    reason, unset = "runAsNonRoot != true", pod.bad_values(lambda value: value is None, "runAsNonRoot")
     if who := pod.setters(lambda value: value is False, "runAsNonRoot")[0]:
         yield Violation(reason, f"{who} must not set securityContext.runAsNonRoot=false")
-    elif unset and not pod.own("runAsNonRoot"):
+    elif unset and not pod.security_context("runAsNonRoot"):
         yield Violation(
             reason, f"pod or {_counted('container', unset)} must set securityContext.runAsNonRoot=true"
         )
@@ -266,8 +276,8 @@ def _confined_seccomp(pod: _Pod) -> _Found:
     if pod.is_windows or pod.minor < 19:
         return
     yield from (explicit := list(_unconfined_seccomp(pod)))
-    unset = pod.setting(lambda value: value is None, "seccompProfile")
-    if unset and not explicit and not pod.own("seccompProfile"):
+    unset = pod.bad_values(lambda value: value is None, "seccompProfile")
+    if unset and not explicit and not pod.security_context("seccompProfile"):
         wanted = 'securityContext.seccompProfile.type to "RuntimeDefault" or "Localhost"'
         yield Violation("seccompProfile", f"pod or {_counted('container', unset)} must set {wanted}")
 
@@ -299,14 +309,12 @@ _RESTRICTED = (
 
 def violations(pod: Obj, level: str, minor: int) -> list[Violation]:
     """`minor` is the version of the standards, as in v1.MINOR."""
-    checks = _BASELINE if level == "baseline" else ()
+    checked = _Pod(pod, minor)
+    return [violation for check in _checks_for(level, minor) for violation in check(checked)]
+
+
+def _checks_for(level: str, minor: int) -> Iterable[Callable[[_Pod], _Found]]:
     if level == "restricted":
         superseded = (_host_paths, _unconfined_seccomp, _default_capabilities if minor >= 22 else None)
-        return _run(
-            [*(check for check in _BASELINE if check not in superseded), *_RESTRICTED], _Pod(pod, minor)
-        )
-    return _run(checks, _Pod(pod, minor))
-
-
-def _run(checks: Iterable[Callable[[_Pod], _Found]], pod: _Pod) -> list[Violation]:
-    return [violation for check in checks for violation in check(pod)]
+        return [*(check for check in _BASELINE if check not in superseded), *_RESTRICTED]
+    return _BASELINE if level == "baseline" else ()
