@@ -24,7 +24,7 @@ WEB = {"app": "web"}
 HTTP = [{"name": "http", "port": 80, "targetPort": 8080}]
 
 
-async def furnish(client):
+async def create_objects(client):
     await add_service(client, "web", WEB, HTTP, clusterIP="None")
     await add_service(client, "front", WEB, HTTP, clusterIP="10.96.0.80")
     await add_service(client, "portless", WEB, (), clusterIP="None")
@@ -58,7 +58,7 @@ def responder(tmp_path_factory):
             context = Context(client)
             built, controller = Responder(context.informers, forward=False), EndpointsController(context)
             async with running(context, controller):
-                await furnish(client)
+                await create_objects(client)
                 await controller.settled()
         return built
 

@@ -23,9 +23,8 @@ class MockResolver(asyncio.DatagramProtocol):
         self.asked, self.error = [], error
 
     async def start(self, directory):
-        (directory / "resolv.conf").write_text(
-            "nameserver 127.0.0.54\nnameserver 127.0.0.53\n"
-        )  # one is dead
+        # Nothing listens at the first, unless a test starts it.
+        (directory / "resolv.conf").write_text("nameserver 127.0.0.54\nnameserver 127.0.0.53\n")
         mount(str(directory / "resolv.conf"), "/etc/resolv.conf", flags=Mount.BIND)
         return await self.listen("127.0.0.53")
 

@@ -1,4 +1,4 @@
-"""The mend that `doctor` gives fits the host."""
+"""The fix that `doctor` gives fits the host."""
 
 import resource
 import subprocess

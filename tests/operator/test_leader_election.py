@@ -23,7 +23,7 @@ class Candidate:
 
     def __init__(self, client, name, terms, timing):
         self.cut = False
-        self._client, self._name, self._diary = client, name, terms
+        self._client, self._name, self._terms = client, name, terms
         self.run = lambda: LeaderElector(self, LEASE, name, timing).run(self._work)
 
     def __getattr__(self, verb):
@@ -33,11 +33,11 @@ class Candidate:
         raise Unavailable("the line is cut")
 
     async def _work(self):
-        self._diary.append(f"+{self._name}")
+        self._terms.append(f"+{self._name}")
         try:
             await asyncio.Future()
         finally:
-            self._diary.append(f"-{self._name}")
+            self._terms.append(f"-{self._name}")
 
 
 async def test_a_leader_that_stops_hands_over_to_exactly_one(client):

@@ -222,10 +222,10 @@ def test_check_prints_no_manifest():
 
 
 async def test_an_exported_set_bursts_on_the_embedded_cluster(client):
-    async with run_set_cluster(client, StatefulSetController, BurstGateController) as stage:
-        stage.unready.add("1")
-        created = await stage.create(export(web("2", replicas=4))[0])
-        await stage.status(created, replicas=2)
-        stage.release("1")
-        await stage.rolled_out(created)
-        assert stage.take_history() == "+web-0 +web-1 +web-2 +web-3"
+    async with run_set_cluster(client, StatefulSetController, BurstGateController) as cluster:
+        cluster.unready.add("1")
+        created = await cluster.create(export(web("2", replicas=4))[0])
+        await cluster.status(created, replicas=2)
+        cluster.release("1")
+        await cluster.rolled_out(created)
+        assert cluster.take_history() == "+web-0 +web-1 +web-2 +web-3"

@@ -106,7 +106,7 @@ async def open_network(directory):
 
 
 @asynccontextmanager
-async def running_network(directory, *extras, node=None, **options):
+async def running_network(directory, *extras, node=None):
     async with open_network(directory) as network, network.running(*extras, node=node):
         yield network
 

@@ -62,7 +62,7 @@ async def test_objects_enter_and_leave_the_scope(watched):
     assert list(map(name_of, watched.informer.find(by_label, ("default", "x", "3")))) == ["a"]
 
 
-async def test_an_absorbed_write_is_seen_at_once_and_never_undone(watched):
+async def test_a_recorded_write_is_seen_at_once_and_never_undone(watched):
     watched.link.hold()
     await watched.put("a", "1")
     watched.informer.record_write(await watched.label("a", "2"))
@@ -103,7 +103,7 @@ async def test_a_faulty_handler_starves_no_other(watched, caplog):
     assert "ZeroDivisionError" in caplog.text
 
 
-async def test_lag_and_absorption_never_move_an_object_backwards(watched):
+async def test_lag_and_recorded_writes_never_move_an_object_backwards(watched):
     chance, present, results, revisions = random.Random(7), set(), [], {}
     watched.informer.on_change(
         lambda _, new: new and revisions.setdefault(name_of(new), []).append(resource_version_of(new))

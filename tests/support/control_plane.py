@@ -129,7 +129,6 @@ async def prepare(client):
         await control_plane.delete(NODES, name_of(each))
     for number, zone in enumerate("abc"):
         await client.create(NODES, node(f"node-{number}", zone))
-        await control_plane.patch(
-            NODES, f"node-{number}", spec={"taints": None}
-        )  # kube-apiserver adds not-ready
+        # kube-apiserver adds the not-ready taint.
+        await control_plane.patch(NODES, f"node-{number}", spec={"taints": None})
     return control_plane

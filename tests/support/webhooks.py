@@ -52,7 +52,8 @@ class Sandbox:
         return Key(self.namespace, name)
 
     async def create(self, resource, name="a", *, options=None, labels=None, **fields):
-        metadata = {"name": name, "namespace": self.namespace * resource.namespaced, "labels": labels or {}}
+        namespace = self.namespace if resource.namespaced else ""
+        metadata = {"name": name, "namespace": namespace, "labels": labels or {}}
         obj = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata, **fields}
         made = await self.client.create(
             resource, obj, replace(options or self.options, on_warning=self.warnings.append)
@@ -87,7 +88,7 @@ class Sandbox:
         }
 
     async def install(self, resource, *hooks):
-        """Returns once they are in force, which a last hook tells."""
+        """Returns once they are in force, as shown by a call to one more hook that comes after them."""
         seen = []
         last = self.hook(
             "installed", lambda request: seen.append(request) or {}, rule("podtemplates", "CREATE")
@@ -123,7 +124,8 @@ class Sandbox:
 
     async def answer(self, request):
         review, name = await request.json(), request.match_info["name"]
-        self.reviews += [(name, review["request"])] * (name != "installed")
+        if name != "installed":
+            self.reviews.append((name, review["request"]))
         response = self._handlers[name](review["request"])
         response = await response if inspect.isawaitable(response) else response
         if isinstance(response, web.Response):

@@ -64,7 +64,7 @@ async def sweep(client):
             EVENTS,
             NODES,
         ):
-            for obj in (await client.list(resource, Scope("default" * resource.namespaced))).items:
+            for obj in (await client.list(resource, Scope("default" if resource.namespaced else ""))).items:
                 if name_of(obj) != "kubernetes":
                     with suppress(NotFound):  # the garbage collector was quicker
                         left.append(await client.delete(resource, key_of(obj), grace=0))

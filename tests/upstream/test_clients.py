@@ -81,7 +81,7 @@ def without_nulls(value):
 @pytest.mark.parametrize("sample", [document.obj for document in SAMPLES], ids=lambda obj: obj["kind"])
 async def test_table_and_protobuf(kube_apiserver, upstream, sample):
     resource = next(resource for resource in BUILT_IN if resource.kind == sample["kind"])
-    key = Key("default" * resource.namespaced, name_of(sample))
+    key = Key("default" if resource.namespaced else "", name_of(sample))
     await upstream.create(
         resource, {**sample, "metadata": {**sample["metadata"], "namespace": key.namespace}}
     )

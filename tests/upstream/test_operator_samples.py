@@ -87,7 +87,7 @@ async def test_the_verdicts_agree(client, own_kubeconfig, operator):
             resources |= {(each.api_version, each.kind): each for each in resources_of(crd)}
         for sample in samples_of(operator):
             resource = resources[sample["apiVersion"], sample["kind"]]
-            sample = with_metadata(sample, namespace="default" * resource.namespaced)
+            sample = with_metadata(sample, namespace="default" if resource.namespaced else "")
             await eventually(lambda resource=resource: upstream.list(resource))
             stored = [
                 await server.create(resource, with_metadata(sample, name="stored"))

@@ -85,8 +85,9 @@ async def test_public_manifests_read_back_the_same(client, upstream, prepared, p
     assert len(documents) == len(as_kubectl_reads)
     for document, obj in zip(documents, as_kubectl_reads, strict=True):
         resource = RESOURCES[obj["kind"]]
+        namespace = "default" if resource.namespaced else ""
         ours, theirs = [
-            await server.create(resource, with_metadata(body, namespace="default" * resource.namespaced), DRY)
+            await server.create(resource, with_metadata(body, namespace=namespace), DRY)
             for server, body in ((client, document.obj), (upstream, obj))
         ]
         assert comparable(ours) == comparable(theirs), document.where
