@@ -13,6 +13,17 @@ from unittest.mock import patch
 from covey import Cluster
 
 APP = Path(__file__).with_name("app.yaml")
+MORE = """
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {name: closed}
+spec: {podSelector: {matchLabels: {app: web}}}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {name: once}
+spec: {template: {spec: {restartPolicy: Never, containers: [{name: app, image: host, command: ["true"]}]}}}
+"""
 
 
 def output_of(*arguments):
@@ -50,25 +61,26 @@ def fields(value, path):
 
 
 def json_fields(cluster):
-    cluster.apply(APP)
+    cluster.apply(APP, MORE)
     cluster.wait()
     cluster.faults.node_down("node-3")
     stuck = cluster.get("statefulset/web")["spec"]
     stuck["template"]["spec"]["nodeSelector"] = {"absent": "label"}
     cluster.apply({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": "db"}, "spec": stuck})
+    cluster.wait("db-0", condition="PodScheduled=False")
     with suppress(TimeoutError):
         cluster.wait("statefulset/db", timeout=0.3)
-    for command in (["status"], ["why", "statefulset/db"], ["route", "web-0", "front"]):
-        yield from fields(
-            json.loads(output_of(*command, "-o", "json", "--dir", str(cluster.dir))), command[0]
-        )
+    for command in ("status", "why statefulset/db", "why", "route web-0 front", "timeline", "fault list"):
+        words = command.split()
+        yield from fields(json.loads(output_of(*words, "-o", "json", "--dir", str(cluster.dir))), words[0])
 
 
 def signatures(kind, prefix):
     """Each method's parameters, as in `*command` or `timeout=60`. None for any other attribute."""
     for name, member in inspect.getmembers(kind):
         if not name.startswith("_") or (name in ("__init__", "__enter__") and kind is Cluster):
-            yield f"{prefix}.{name}", parameters(member) if inspect.isfunction(member) else None
+            function = getattr(member, "__func__", member)  # a class method comes bound
+            yield f"{prefix}.{name}", parameters(function) if inspect.isfunction(function) else None
 
 
 def parameters(function):

@@ -1,11 +1,17 @@
-"""A program and a pytest suite that passed on 0b619be pass unchanged."""
+"""The program and the pytest suite that passed on each release pass unchanged."""
 
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-RELEASE = Path(__file__).parent / "0b619be"
+import pytest
+
+from tests.compat import RELEASES
+
+HERE = Path(__file__).parent
+#: How many tests each suite has, and the options that it was written for.
+SUITES = {"0b619be": (2, []), "8c4878a": (4, ["--covey-inside", "--covey-artifacts=artifacts"])}
 
 
 def python(directory, *arguments):
@@ -16,11 +22,15 @@ def python(directory, *arguments):
     return done.stdout
 
 
-def test_the_program(tmp_path):
-    assert python(tmp_path, RELEASE / "program.py") == "done\n"
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_program(release, tmp_path):
+    assert python(tmp_path, HERE / release / "program.py") == "done\n"
 
 
-def test_the_pytest_suite(tmp_path, monkeypatch):
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_pytest_suite(release, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")  # the other plugins are slow to import
-    shutil.copy(RELEASE / "suite.py", tmp_path)
-    assert "2 passed" in python(tmp_path, "-m", "pytest", "-p", "covey", "--strict-markers", "suite.py")
+    shutil.copy(HERE / release / "suite.py", tmp_path)
+    count, options = SUITES[release]
+    report = python(tmp_path, "-m", "pytest", "-p", "covey", "--strict-markers", *options, "suite.py")
+    assert f"{count} passed" in report

@@ -1,11 +1,9 @@
-"""A directory and an image cache that 0b619be wrote open whole. `write_state.py` made the archive."""
+"""The directory and the image cache that each release wrote open whole."""
 
 import base64
 import json
-import lzma
 import platform
 import ssl
-import subprocess
 from contextlib import closing, suppress
 from http.client import HTTPSConnection
 from pathlib import Path
@@ -14,21 +12,24 @@ import pytest
 import yaml
 
 from covey import Cluster
+from tests.compat import RELEASES
+from tests.compat.archive import unpacked, within
 from tests.support.command import covey, process_tree
 from tests.support.programs import program
 from tests.support.waiting import until
 
-ARCHIVE = Path(__file__).parent / "0b619be/state.tar.xz"
+FAULT_COUNTS = {"0b619be": 4, "8c4878a": 9}
 REFUSED, TIMED_OUT = 7, 28  # curl's exit codes
 
 
+@pytest.fixture(scope="module", params=RELEASES)
+def release(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def home(tmp_path_factory):
-    path = tmp_path_factory.mktemp("stored")
-    archive = lzma.decompress(ARCHIVE.read_bytes())
-    subprocess.run(["tar", "-xpf", "-", "--no-same-owner"], input=archive, cwd=path, check=True)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("COVEY_CACHE", str(path / "cache"))
+def home(release, tmp_path_factory):
+    with unpacked(release, tmp_path_factory.mktemp("stored")) as path:
         yield path
 
 
@@ -50,15 +51,6 @@ def cluster(home, stored):
         covey("down", "--purge", "--dir", resumed.dir)
 
 
-def within(new, old):
-    """`new` without the fields that `old` lacks, since a release may add a default."""
-    if isinstance(new, dict) and isinstance(old, dict):
-        return {key: within(new[key], old[key]) for key in old if key in new}
-    if isinstance(new, list) and isinstance(old, list) and len(new) == len(old):
-        return list(map(within, new, old))
-    return new
-
-
 def test_every_object_is_as_it_was(cluster, stored):
     for kind, objects in stored["objects"].items():
         assert objects, kind
@@ -74,7 +66,7 @@ def test_every_object_is_as_it_was(cluster, stored):
 
 def test_no_workload_rolls_out_or_runs_again(cluster, stored):
     for kind in ("pods", "controllerrevisions", "replicasets"):
-        uids = {obj["metadata"]["uid"] for obj in cluster.list(kind)}
+        uids = {obj["metadata"]["uid"] for obj in cluster.list(kind, namespace="")}
         assert uids == {obj["metadata"]["uid"] for obj in stored["objects"][kind]}, kind
     [job] = cluster.list("pods", "job-name=once")
     assert cluster.logs(job["metadata"]["name"]) == "ran\n"
@@ -87,7 +79,7 @@ def test_claims_keep_their_data(cluster):
 
 def test_settings_are_remembered(cluster, stored):
     today = json.loads((cluster.dir / "settings.json").read_text())
-    for name in ("nodes", "zones", "images", "simulate", "fast_probes"):
+    for name in stored["settings"].keys() - {"format", "api_port", "address"}:  # those two may be taken
         assert today[name] == stored["settings"][name]
 
 
@@ -118,7 +110,7 @@ def test_the_cached_image_runs(cluster, stored):
     assert until(lambda: cluster.logs(pod["metadata"]["name"])) == "tiny\n"
 
 
-def test_faults_are_in_force_until_healed(cluster, stored):
+def test_faults_are_in_force_until_healed(release, cluster, stored):
     program("curl")
 
     def connect(source, target, seconds):
@@ -129,7 +121,7 @@ def test_faults_are_in_force_until_healed(cluster, stored):
         return json.loads(covey("status", "-o", "json", "--dir", cluster.dir).stdout)
 
     before = status()
-    assert len(before["faults"]) == len(stored["faults"]) == 4
+    assert len(before["faults"]) == len(stored["faults"]) == FAULT_COUNTS[release]
     assert [node["name"] for node in before["nodes"] if not node["ready"]] == ["node-3"]
     assert connect("web-0", "web-1", "0.2") == connect("model-0", "web-0", "0.2") == TIMED_OUT
     assert connect("web-0", "model-0", "20") == REFUSED

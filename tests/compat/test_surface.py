@@ -1,4 +1,4 @@
-"""Today's signatures, commands, flags and JSON fields include all that 0b619be had."""
+"""Today's signatures, commands, flags and JSON fields include all that each release had."""
 
 import json
 import subprocess
@@ -7,8 +7,14 @@ from pathlib import Path
 
 import pytest
 
+from tests.compat import RELEASES
+
 HERE = Path(__file__).parent
-RELEASED = json.loads((HERE / "0b619be/surface.json").read_text())
+
+
+@pytest.fixture(params=RELEASES)
+def released(request):
+    return json.loads((HERE / request.param / "surface.json").read_text())
 
 
 @pytest.fixture(scope="module")
@@ -17,12 +23,12 @@ def today():
 
 
 @pytest.mark.parametrize("part", ["commands", "json"])
-def test_nothing_is_gone(today, part):
-    assert set(RELEASED[part]) - set(today[part]) == set()
+def test_nothing_is_gone(released, today, part):
+    assert set(released[part]) - set(today[part]) == set()
 
 
-def test_every_call_still_binds_as_it_did(today):
-    for name, old in RELEASED["python"].items():
+def test_every_call_still_binds_as_it_did(released, today):
+    for name, old in released["python"].items():
         new = today["python"][name]
         if old is None:
             assert new is None, name
