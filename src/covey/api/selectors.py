@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 from covey.api.errors import BadRequest
@@ -213,6 +214,7 @@ class Scope:
     fields: FieldSelector = FieldSelector()
 
     @classmethod
+    @lru_cache(maxsize=32)  # thousands of watchers may share one
     def parse(cls, namespace: str = "", labels: str = "", fields: str = "") -> "Scope":
         return cls(namespace, Selector.parse(labels), FieldSelector.parse(fields))
 

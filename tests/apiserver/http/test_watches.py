@@ -7,7 +7,7 @@ import pytest
 
 from covey.api.objects import Key, name_of, resource_version_of
 from covey.api.resources import CONFIG_MAPS, NAMESPACES, SERVICES
-from covey.apiserver.http import watches
+from covey.apiserver.http import watcher as http_watcher
 from covey.store.watch_cache import HISTORY_CHANGES
 from tests.apiserver.objects import config_map, named, service
 from tests.support.waiting import eventually
@@ -71,7 +71,7 @@ async def test_initial_events_end_in_a_bookmark_and_writes_meanwhile_follow_it(c
 
 
 async def test_a_quiet_watcher_gets_bookmarks(client, http, monkeypatch):
-    monkeypatch.setattr(watches, "BOOKMARK_SECONDS", 0.01)
+    monkeypatch.setattr(http_watcher, "BOOKMARK_SECONDS", 0.01)
     async with http.watch(f"{MAPS}?allowWatchBookmarks=true") as read:
         elsewhere = resource_version_of(await client.create(SERVICES, service("a")))
         while resource_version_of((event := await read())["object"]) < elsewhere:

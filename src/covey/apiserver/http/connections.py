@@ -10,11 +10,13 @@ import logging
 import socket
 import ssl
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from functools import partial
 
 from aiohttp import web
 
 from covey.api.errors import TooManyRequests
+from covey.apiserver.http.tls_transport import TlsTransport
 from covey.linux.descriptors import BUDGET
 
 log = logging.getLogger(__name__)
@@ -31,10 +33,10 @@ _TOO_MANY = (
 class Connection:
     """One accepted socket."""
 
-    __slots__ = ("is_known", "socket", "source")
+    __slots__ = ("is_known", "source", "transport")
+    transport: TlsTransport
 
-    def __init__(self, accepted: socket.socket) -> None:
-        self.socket = accepted
+    def __init__(self) -> None:
         #: Whom its descriptor is counted against, if anyone.
         self.source: Hashable | None = None
         self.is_known = False
@@ -45,7 +47,7 @@ class Connections:
         self._new_protocol, self._tls = new_protocol, tls
         self._loop = asyncio.get_running_loop()
         self._listeners: list[socket.socket] = []
-        self._handshakes: dict[asyncio.Task[object], Connection] = {}
+        self._open: set[Connection] = set()
         #: By source, the longest idle first.
         self._idle: dict[Hashable, dict[Connection, None]] = {}
 
@@ -56,19 +58,19 @@ class Connections:
         self._resume(listener)
 
     async def close(self) -> None:
-        """Closes the listeners, and the connections that have yet to finish their handshake."""
+        """Closes the listeners and every connection."""
         while self._listeners:
             self._loop.remove_reader(listener := self._listeners.pop())
             listener.close()
-        for connection in self._handshakes.values():
-            self._drop(connection)
-        await asyncio.gather(*self._handshakes, return_exceptions=True)
+        for connection in self._open:
+            connection.transport.abort()
+        await asyncio.sleep(0)  # their protocols are told in the next turn
 
     def begin_request(self, connection: Connection, request: web.BaseRequest) -> None:
         """Raises TooManyRequests if the connection is one too many for its client."""
         if not connection.is_known and connection.source is not None:
             anonymous = connection.source
-            self.release(connection)
+            self._release(connection)
             if not self._admit(connection, _client_of(request)):
                 self._admit_or_drop(connection, anonymous)  # it stays open until it has been told why
                 raise TooManyRequests(_TOO_MANY)
@@ -79,7 +81,12 @@ class Connections:
         if connection.source is not None:
             self._idle.setdefault(connection.source, {})[connection] = None
 
-    def release(self, connection: Connection) -> None:
+    def _on_closed(self, connection: Connection) -> None:
+        self._open.remove(connection)
+        self._release(connection)
+        del connection.transport  # the two refer to each other
+
+    def _release(self, connection: Connection) -> None:
         if connection.source is not None:
             self._mark_busy(connection)
             BUDGET.give_back(connection.source)
@@ -100,23 +107,24 @@ class Connections:
                 self._loop.remove_reader(listener)
                 self._loop.call_later(_RETRY_SECONDS, self._resume, listener)
                 return
-            connection = Connection(accepted)
-            if self._admit(connection, ("api", peer[0])):
-                self.end_request(connection)
-                task = self._loop.create_task(self._shake_hands(connection))
-                self._handshakes[task] = connection
-                task.add_done_callback(self._handshakes.pop)
-            else:
-                accepted.close()
+            with accepted:  # the transport takes over its descriptor
+                self._open_connection(accepted, ("api", peer[0]))
 
-    async def _shake_hands(self, connection: Connection) -> None:
+    def _open_connection(self, accepted: socket.socket, source: Hashable) -> None:
+        connection = Connection()
+        if not self._admit(connection, source):
+            return
+        new_protocol, on_closed = (
+            partial(self._new_protocol, connection),
+            partial(self._on_closed, connection),
+        )
         try:
-            connection.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            await self._loop.connect_accepted_socket(
-                lambda: self._new_protocol(connection), connection.socket, ssl=self._tls
-            )
-        except OSError:  # the client left, or does not speak TLS
-            self.release(connection)
+            connection.transport = TlsTransport(accepted, self._tls, new_protocol, on_closed)
+        except OSError:
+            self._release(connection)
+            return
+        self._open.add(connection)
+        self.end_request(connection)
 
     def _admit(self, connection: Connection, source: Hashable) -> bool:
         if not BUDGET.take(source):
@@ -126,7 +134,7 @@ class Connections:
             oldest = next(iter(self._idle[source]))
             self._mark_busy(oldest)
             oldest.source = None
-            self._drop(oldest)
+            oldest.transport.abort()
         connection.source = source
         return True
 
@@ -134,18 +142,13 @@ class Connections:
         if self._admit(connection, source):
             self.end_request(connection)
         else:
-            self._drop(connection)
+            connection.transport.abort()
 
     def _mark_busy(self, connection: Connection) -> None:
         if (idle := self._idle.get(connection.source)) is not None:
             idle.pop(connection, None)
             if not idle:
                 del self._idle[connection.source]
-
-    def _drop(self, connection: Connection) -> None:
-        """The event loop then sees the end of the stream, and closes the socket, whatever its state."""
-        with suppress(OSError):
-            connection.socket.shutdown(socket.SHUT_RDWR)
 
 
 @contextmanager

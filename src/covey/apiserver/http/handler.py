@@ -202,7 +202,9 @@ class ApiHandler:
                 await self._network_settled()
             return web.Response(text="ok")
         if path == "/metrics":
-            text = await self._metrics.render(self._client.store, self._reads.watches.terminated_watchers)
+            text = await self._metrics.render(
+                self._client.store, self._reads.watches.flusher.terminated_watchers
+            )
             return web.Response(
                 body=text, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
             )

@@ -33,7 +33,7 @@ class Metrics:
         from prometheus_client.core import Metric
 
         process = await _PROC_READER.run(lambda: ProcessCollector(registry=None).collect())
-        requests = Total("apiserver_request", "Finished requests", labels=("verb", "resource", "code"))
+        requests = Total("apiserver_request", "Answered requests", labels=("verb", "resource", "code"))
         for (verb, resource_id, code), count in self._requests.items():
             requests.add_metric((verb.upper(), resource_id, str(code)), count)
         durations = Histogram("apiserver_request_duration_seconds", "Time to answer", labels=("verb",))

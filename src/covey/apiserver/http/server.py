@@ -12,6 +12,7 @@ from aiohttp import web
 from covey.api.errors import BadRequest, TooManyRequests
 from covey.apiserver.http import codec
 from covey.apiserver.http.connections import Connection, Connections
+from covey.apiserver.http.detached_response import DetachedResponse
 from covey.apiserver.http.handler import ApiHandler, PostRoutes, WaitForNetwork
 from covey.apiserver.local_client import LocalClient
 from covey.apiserver.outbound import load_key
@@ -21,9 +22,8 @@ MAX_LINE_BYTES = 128 * 1024  # the URL, and each header
 
 
 class _HttpConnection(web.RequestHandler):
-    __slots__ = ("accepted", "connections", "upgraded")
+    __slots__ = ("accepted", "upgraded")
     accepted: Connection
-    connections: Connections
     #: Once set, it gets the connection's bytes, which are then no longer HTTP.
     upgraded: asyncio.StreamReader | None
 
@@ -33,9 +33,12 @@ class _HttpConnection(web.RequestHandler):
         else:
             self.upgraded.feed_data(data)
 
-    def connection_lost(self, exc: BaseException | None) -> None:
-        self.connections.release(self.accepted)
-        super().connection_lost(exc)
+    def hand_over(self, protocol: asyncio.Protocol) -> None:
+        """Gives the connection to another protocol. To aiohttp it looks as if the client had left."""
+        transport, self.transport = self.accepted.transport, None
+        transport.set_protocol(protocol)
+        transport.resume_reading()
+        self.connection_lost(None)
 
     def handle_error(
         self,
@@ -81,7 +84,7 @@ async def serve(
             max_line_size=MAX_LINE_BYTES,
             max_field_size=MAX_LINE_BYTES,
         )
-        protocol.accepted, protocol.connections, protocol.upgraded = accepted, connections, None
+        protocol.accepted, protocol.upgraded = accepted, None
         return protocol
 
     async def handle(request: Any) -> web.StreamResponse:
@@ -93,9 +96,15 @@ async def serve(
             response.force_close()
             return response
         try:
-            return await handler.handle(request)
-        finally:
+            answer = await handler.handle(request)
+        except BaseException:
             connections.end_request(accepted)
+            raise
+        if isinstance(answer, DetachedResponse):
+            request.protocol.hand_over(answer.protocol)
+        else:
+            connections.end_request(accepted)
+        return answer
 
     handler = ApiHandler(client, streams, network_settled, post_routes or {})
     server: web.Server = web.Server(handle, request_factory=new_request, handler_cancellation=True)
@@ -108,15 +117,13 @@ async def serve(
     finally:
         aggregating.cancel()
         await connections.close()
-        for connection in server.connections:
-            if connection.transport is not None:
-                connection.transport.abort()  # watches never finish by themselves
         await server.shutdown(timeout=1)
 
 
 def _tls_context(pem: str) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.num_tickets = 0
+    context.options |= ssl.OP_NO_RENEGOTIATION
     context.set_alpn_protocols(["http/1.1"])
     load_key(context, pem)
     return context
