@@ -5,6 +5,7 @@ import time
 from bench.api_steps import ServiceCreator, open_watchers
 from bench.clusters import Parts, Starter
 from bench.results import Check, Comparison, Measurements
+from covey.api.objects import Key
 from covey.api.resources import SERVICES
 from covey.client.transport import Transport
 
@@ -25,6 +26,7 @@ COMPARISONS = (
     ),
     Comparison("Memory in that run (PSS)", "memory", "MiB", 4),
     Comparison("List with that selector", "list", "ms", 40),
+    Comparison("That list, with no watchers, just after a change to it", "changed list", "ms", 15),
     Comparison(f"CPU per create with {UNFILTERED:,} unfiltered watchers", "unfiltered", "ms", 4),
 )
 
@@ -44,6 +46,11 @@ async def measure(start: Starter, into: Measurements) -> None:
                 await watcher_set.received(1)
                 await cluster.processes.cpu_seconds_when_idle()
                 into["list"] += [await _list_ms(transport) for _ in range(21)]
+            await cluster.processes.cpu_seconds_when_idle()
+            for sample in range(21):
+                label = {"metadata": {"labels": {"sample": str(sample)}}}
+                await client.patch(SERVICES, Key("default", "s0"), label)
+                into["changed list"].append(await _list_ms(transport))
             async with open_watchers(transport, UNFILTERED) as watcher_set:
                 for sample in range(1, _SAMPLES + 1):
                     into["unfiltered"].append(await services.cost(50))

@@ -54,6 +54,15 @@ class WatchCache:
         changes = reversed(self._changes_since(since))
         return [change.event(kind) for change in changes if (kind := change.seen_as(scope))]
 
+    def may_have_changed(self, scope: Scope, since: int, most_checked: int) -> bool:
+        """False only if no object in `scope` changed after revision `since`."""
+        for checked, change in enumerate(reversed(self._history)):
+            if change.revision <= since:
+                return False
+            if checked == most_checked or change.seen_as(scope):
+                return True
+        return since < self._history_start
+
     @contextmanager
     def watching(self, scope: Scope, watcher: Watcher) -> Iterator[None]:
         """Deliver each change from now on. None is missed if the caller has not awaited since it called

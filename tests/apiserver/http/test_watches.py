@@ -153,3 +153,13 @@ async def test_a_long_list_arrives_whole_in_batches(client, http):
     assert [row["cells"][0] for row in (await http("GET", MAPS, Accept=TABLE))[1]["rows"]] == list(
         map(name_of, made)
     )
+
+
+async def test_an_idle_watch_holds_no_task_and_is_forgotten_when_its_client_leaves(client, http):
+    watchers, before = client.store.caches[CONFIG_MAPS.id].watchers, asyncio.all_tasks()
+    async with http.watch(f"{MAPS}?allowWatchBookmarks=true&timeoutSeconds=600") as read:
+        await client.create(CONFIG_MAPS, config_map("a"))
+        assert brief(await read()) == ("ADDED", "a")
+        await eventually(lambda: asyncio.all_tasks() <= before)
+        assert len(watchers.groups()) == 1
+    await eventually(lambda: not watchers.groups())

@@ -90,14 +90,14 @@ def respond(obj: Obj, status: int = 200, warnings: Iterable[str] = (), media: st
 
 def batch_bytes(pieces: Iterable[bytes]) -> Iterator[bytes]:
     """Join small pieces into batches that are each worth one write."""
-    gathered = bytearray()
+    gathered, size = [], 0
     for piece in pieces:
-        gathered += piece
-        if len(gathered) >= _BATCH_BYTES:
-            yield bytes(gathered)
-            gathered.clear()
-    if gathered:
-        yield bytes(gathered)
+        gathered.append(piece)
+        if (size := size + len(piece)) >= _BATCH_BYTES:
+            yield b"".join(gathered)
+            gathered, size = [], 0
+    if size:
+        yield b"".join(gathered)
 
 
 async def write_batches(response: web.StreamResponse, parts: Iterable[bytes]) -> None:
@@ -107,15 +107,15 @@ async def write_batches(response: web.StreamResponse, parts: Iterable[bytes]) ->
 
 
 async def respond_with_list(
-    request: web.Request, empty_list: Obj, items: Iterable[Obj]
+    request: web.Request, empty_list: Obj, items: Iterable[bytes]
 ) -> web.StreamResponse:
-    """Send `empty_list` with `items` in its last field. A long list is encoded and sent in batches."""
+    """Send `empty_list` with the encoded `items` in its last field. A long list is sent in batches."""
 
     def pieces() -> Iterator[bytes]:
         yield orjson.dumps(empty_list).removesuffix(b"]}")
         separator = b""
         for item in items:
-            yield separator + orjson.dumps(item)
+            yield separator + item
             separator = b","
         yield b"]}\n"
 

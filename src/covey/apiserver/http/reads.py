@@ -1,7 +1,8 @@
 """Handles the get and list verbs, and passes watches on."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
+import orjson
 from aiohttp import web
 
 from covey.api.errors import ApiError, BadRequest
@@ -9,6 +10,7 @@ from covey.api.objects import Key
 from covey.api.resources import Resource
 from covey.api.selectors import FieldSelector, FieldTerm, Scope
 from covey.apiserver.http.codec import respond, respond_with_list
+from covey.apiserver.http.list_cache import ListCache, ListKey
 from covey.apiserver.http.negotiation import ResponseFormat, negotiate
 from covey.apiserver.http.pagination import ContinueToken, Paginator
 from covey.apiserver.http.watches import WatchHandler
@@ -38,6 +40,7 @@ class ReadHandler:
         self.watches = WatchHandler(client)
         self._client = client
         self._paginator = Paginator()
+        self._lists = ListCache()
 
     async def serve(self, request: web.Request, info: RequestInfo, resource: Resource) -> web.StreamResponse:
         query = request.query
@@ -56,10 +59,21 @@ class ReadHandler:
         if info.verb == "watch":
             return await self.watches.serve(request, output, scope_of(info, query))
         cache, scope = self._client.watch_cache_for(resource, scope_of(info, query))
-        objects, metadata = self._paginator.page(
-            cache, scope, self._list_position(query), query_int(query, "limit") or 0
+        return await self._list(request, ListKey(cache, scope, output, query_int(query, "limit") or 0))
+
+    async def _list(self, request: web.Request, key: ListKey) -> web.StreamResponse:
+        cache, scope, output, limit = key
+        position = self._list_position(request.query)
+        cacheable = key.is_cacheable and position == ContinueToken(self._client.store.revision)
+        if cacheable and (joined := self._lists.get(key, position.revision)):
+            empty_list = output.empty_list({"resourceVersion": str(position.revision)})
+            return await respond_with_list(request, empty_list, [joined])
+        objects, metadata = self._paginator.page(cache, scope, position, limit)
+        items: Iterable[bytes] = map(
+            orjson.dumps, output.items(await self._client.converted(output.resource, objects))
         )
-        items = output.items(await self._client.converted(resource, objects))
+        if cacheable and "continue" not in metadata:
+            items = self._lists.recording(key, position.revision, items)
         return await respond_with_list(request, output.empty_list(metadata), items)
 
     def _list_position(self, query: Mapping[str, str]) -> ContinueToken:

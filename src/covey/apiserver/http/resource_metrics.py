@@ -3,6 +3,7 @@
 import time
 from collections.abc import Collection, Mapping
 
+import orjson
 from aiohttp import web
 
 from covey.api.errors import not_found
@@ -35,7 +36,7 @@ async def serve_resource_metrics(
     ]
     if info.verb == "list":
         empty = {**kind, "kind": resource.list_kind, "metadata": {}, "items": []}
-        return await respond_with_list(request, empty, iter(items))
+        return await respond_with_list(request, empty, map(orjson.dumps, items))
     if not items:
         raise not_found(resource.id, info.name)
     return respond(items[0])

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import orjson
 from aiohttp import web
 
 from covey.api.errors import ApiError, BadRequest, FieldError, NotFound
@@ -109,9 +110,8 @@ class WriteHandler:
             deletions = map(delete, selected[start : start + DELETES_PER_COMMIT])
             for failure in filter(None, await asyncio.gather(*deletions, return_exceptions=True)):
                 raise failure
-        return await codec.respond_with_list(
-            request, ResponseFormat(resource).empty_list({"resourceVersion": str(revision)}), selected
-        )
+        empty_list = ResponseFormat(resource).empty_list({"resourceVersion": str(revision)})
+        return await codec.respond_with_list(request, empty_list, map(orjson.dumps, selected))
 
 
 def _write_options(request: web.Request, warn: Warn) -> WriteOptions:
