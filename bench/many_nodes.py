@@ -25,7 +25,7 @@ _LIMIT_SECONDS = 900
 _WAIT = ("--wait", f"--timeout={_LIMIT_SECONDS}")
 _SIMULATE = ("--offline", "--simulate")
 _USABLE_SECONDS = 30
-_MOST_MIB = 4096
+_MAX_MIB = 4096
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ def _checks(small: Measurements, large: Measurements) -> list[Check]:
             "Peak memory (RSS) there of the cluster; `apply`; `status`; `why`",
             each(peaks, "MiB"),
             "the cluster and any one command under 4 GiB",
-            max(large["peak"]) + max(max(large[name]) for name in peaks[1:]) < _MOST_MIB,
+            max(large["peak"]) + max(max(large[name]) for name in peaks[1:]) < _MAX_MIB,
         ),
         Check.growth(three_pods, "s", small["three"], large["three"], 10),
     ]

@@ -317,17 +317,17 @@ FAULTS = {  # what is asked for, how it is answered, and the cause that the pod 
 
 @pytest.mark.parametrize("fault", FAULTS)
 async def test_a_fault_is_named_and_leaves_the_cache_sound(serve, ensure, cache_directory, fault):
-    (target, answer, cause), mended = FAULTS[fault], False
+    (target, answer, cause), fixed = FAULTS[fault], False
 
     async def handler(request):
-        return await answer(request) if not mended and (target == "manifest" or is_layer(request)) else None
+        return await answer(request) if not fixed and (target == "manifest" or is_layer(request)) else None
 
     server = await serve(handler)
     with pytest.raises(ImageError, match=cause) as caught:
         await ensure(server.image)
     assert caught.value.reason == "ErrImagePull"
     assert_no_trace(cache_directory)
-    mended = True
+    fixed = True
     assert_whole(await ensure(server.image))
 
 

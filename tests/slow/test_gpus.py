@@ -192,7 +192,7 @@ def test_a_hook_that_fails_is_named_with_what_it_said(ns, host):
         hooks.pop()
         host.save()
     why = ns.cluster.why("p", namespace=ns.namespace)
-    assert "error executing hook /bin/sh: no\n    -> mend the CDI specification's hook" in why
+    assert "error executing hook /bin/sh: no\n    -> fix the CDI specification's hook" in why
 
 
 def test_gpus_are_looked_for_on_demand_and_forgotten_with_the_specification(host, tmp_path, monkeypatch):

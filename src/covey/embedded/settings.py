@@ -65,7 +65,7 @@ class Settings:
             return cls.from_json(fields)
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise CoveyError(
-                f"{source} is damaged ({error!r}): mend it, or delete it to reset the flags"
+                f"{source} is damaged ({error!r}): fix it, or delete it to reset the flags"
             ) from None
 
 

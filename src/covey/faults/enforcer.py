@@ -74,7 +74,7 @@ class Enforcer(ABC, Generic[_F]):
         self.host = host
 
     def refusal(self) -> str:
-        """Why this cluster can do no fault of this kind, and the mend. It is empty if the cluster can."""
+        """Why this cluster can do no fault of this kind, and the remedy. It is empty if the cluster can."""
         return ""
 
     @abstractmethod

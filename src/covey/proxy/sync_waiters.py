@@ -4,7 +4,7 @@ import asyncio
 
 from covey.reconcile.workqueue import ReconcileFailed
 
-_FAILURES_TO_REPORT = 3  # waiters do not hear of a failure that a quick retry mends
+_FAILURES_TO_REPORT = 3  # waiters do not hear of a failure that a quick retry fixes
 
 
 class SyncWaiters:

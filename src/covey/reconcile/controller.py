@@ -14,7 +14,7 @@ from covey.reconcile.workqueue import K, WorkQueue, backoff
 
 log = logging.getLogger(__name__)
 
-# A stale read mends itself, so `settled` waits out this many in a row (about a second) before it reports one.
+# A stale read fixes itself, so `settled` waits out this many in a row (about a second) before it reports one.
 _QUIET_STALE_READS = 8
 
 

@@ -23,7 +23,7 @@ from covey.reconcile.context import Context
 # Enough writes to share one commit, and few enough that DNS and probes are not delayed.
 _CONCURRENT_ACTIONS = 64
 
-#: These come from a stale read or a server that is away, and a retry mends them.
+#: These come from a stale read or a server that is away, and a retry fixes them.
 _PASSING = (AlreadyExists, Conflict, NotFound, TooManyRequests, Unavailable)
 
 

@@ -64,7 +64,7 @@ class Scheduler:
     async def _schedule_after(self, gpus_found: Awaitable[None], key: Key) -> Plan:
         await gpus_found
         plan, host = self._schedule(key), self._cache.node_with_host_gpus()
-        if host and not host.allocatable.get(GPU):  # nothing tells when the specification is mended
+        if host and not host.allocatable.get(GPU):  # nothing tells when the specification is fixed
             return replace(plan, wake_at=self._now() + _BROKEN_GPUS_RETRY_SECONDS)
         return plan
 

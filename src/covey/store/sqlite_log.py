@@ -108,7 +108,7 @@ class SqliteLog:
 
 
 def require_store(path: Path) -> None:
-    """Raise StoreDamaged unless a store is there, where `SqliteLog` would make a new one."""
+    """Raise StoreDamaged if the store is missing or damaged. `SqliteLog` would make a new one."""
     # SQLite would delete the write-ahead log of an empty file.
     if not path.exists() or not path.stat().st_size:
         raise StoreDamaged(path, "it is empty" if path.exists() else "it is missing")
@@ -145,6 +145,6 @@ def _open(path: Path, *, create: bool = True) -> sqlite3.Connection:
 def _verify(db: sqlite3.Connection, path: Path, version: int) -> None:
     if not version:
         raise StoreDamaged(path, "it holds no cluster")
-    # A damaged page can hide rows in silence, and the garbage collector would delete what they owned.
+    # A damaged page can silently hide rows, and the garbage collector would delete what they owned.
     if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
         raise StoreDamaged(path, verdict.splitlines()[-1])

@@ -62,7 +62,7 @@ async def test_a_stuck_rollout_keeps_old_pods_scales_in_proportion_and_times_out
     control_plane.seconds_ahead = 602
     await control_plane.patch(DEPLOYMENTS, "web", metadata={"labels": {"look": "again"}})
     await progressing(control_plane, "ProgressDeadlineExceeded")
-    await change(control_plane, "mended")
+    await change(control_plane, "fixed")
     await rolled_out(control_plane)
     await sizes(control_plane, {1: 0, 2: 0, 3: 15})
 

@@ -162,8 +162,8 @@ async def test_a_rollout_stays_within_its_limits_at_every_write(set_cluster, rol
         await set_cluster.event(reason)
 
 
-@pytest.mark.parametrize("mended", ["1", "3"])
-async def test_a_broken_revision_stops_the_rollout_and_goes_first(set_cluster, mended):
+@pytest.mark.parametrize("fixed", ["1", "3"])
+async def test_a_broken_revision_stops_the_rollout_and_goes_first(set_cluster, fixed):
     d, first = await start_set(set_cluster)
     broken = await change(set_cluster, d, pair("broken"))
     await replicas_are(set_cluster, **{"1": [2, 2], "broken": [1, 1]})
@@ -174,10 +174,10 @@ async def test_a_broken_revision_stops_the_rollout_and_goes_first(set_cluster, m
     )
     assert f"d-0-{broken}-decode-prv" not in await set_cluster.all(SERVICES)
     set_cluster.take_history()
-    await change(set_cluster, d, pair(mended))
+    await change(set_cluster, d, pair(fixed))
     await settled(set_cluster, d)
     stopped = [event.split("-")[3] for event in set_cluster.history if event.startswith("-")]
-    assert stopped == [broken] * 2 + [first] * (4 if mended == "3" else 0)
+    assert stopped == [broken] * 2 + [first] * (4 if fixed == "3" else 0)
 
 
 async def test_a_rollback_leaves_no_initial_replicas_behind(set_cluster):

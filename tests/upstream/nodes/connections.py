@@ -15,7 +15,7 @@ PORTS = [{"name": "http", "port": HTTP}, {"name": "echo", "port": ECHO}]
 REFUSED, RESET, TIMED_OUT, OUTSIDE_TIER = FAILURES = ("refused", "reset", "timed out", "outside tier")
 _APART = {"topologyKey": HOSTNAME, "labelSelector": {"matchLabels": {"app": "web"}}}
 ONE_TO_A_NODE = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [_APART]}}
-_PATIENCE_SECONDS = 10
+_TIMEOUT_SECONDS = 10
 _PERIOD_SECONDS = 0.1
 
 
@@ -37,7 +37,7 @@ async def cluster_ip(site, name):
     return (await site.client.get(SERVICES, site.key(name)))["spec"]["clusterIP"]
 
 
-async def get(network, address, path="/", patience=_PATIENCE_SECONDS):
+async def get(network, address, path="/", patience=_TIMEOUT_SECONDS):
     """The answer on a new connection, or which of `FAILURES` befell it."""
     try:
         async with asyncio.timeout(patience), _connection(network, address, HTTP) as (reader, writer):
@@ -107,12 +107,12 @@ async def _echo_until(stop, network, address, opened):
     """The server's name, if the connection still echoes after `stop` is set. Otherwise its failure."""
     try:
         async with _connection(network, address, ECHO) as (reader, writer):
-            name = (await asyncio.wait_for(reader.readline(), _PATIENCE_SECONDS)).decode().strip()
+            name = (await asyncio.wait_for(reader.readline(), _TIMEOUT_SECONDS)).decode().strip()
             opened.set()
             while True:
                 last = stop.is_set()
                 writer.write(b"ping\n")
-                if await asyncio.wait_for(reader.readline(), _PATIENCE_SECONDS) != b"ping\n":
+                if await asyncio.wait_for(reader.readline(), _TIMEOUT_SECONDS) != b"ping\n":
                     return RESET
                 if last:
                     return name

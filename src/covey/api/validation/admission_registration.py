@@ -8,7 +8,7 @@ from covey.api.validation.metadata import key_problem, validate_selector
 from covey.api.validation.report import Report, items_with_paths
 
 _OPERATIONS = ("*", "CONNECT", "CREATE", "DELETE", "UPDATE")
-_MOST_CONDITIONS = 64
+_MAX_CONDITIONS = 64
 
 
 def validate_webhooks(configuration: Obj, _old: Obj | None, report: Report) -> None:
@@ -57,9 +57,9 @@ def validate_criteria(criteria: Obj, path: str, rule_fields: tuple[str, ...], re
 
 def validate_match_conditions(holder: Obj, path: str, report: Report) -> None:
     names: set[str] = set()
-    if len(conditions := items_with_paths(holder, "matchConditions", path)) > _MOST_CONDITIONS:
+    if len(conditions := items_with_paths(holder, "matchConditions", path)) > _MAX_CONDITIONS:
         report.invalid(
-            f"{path}.matchConditions", len(conditions), f"must have at most {_MOST_CONDITIONS} items"
+            f"{path}.matchConditions", len(conditions), f"must have at most {_MAX_CONDITIONS} items"
         )
     for condition, condition_path in conditions:
         report.check_required(condition, "expression", condition_path)

@@ -71,7 +71,7 @@ def _decode(resource: Resource, obj: Obj, unknown: list[Path], errors: list[Fiel
     check_depth({**obj, "metadata": None}, None)
     compiled = compiled_schema(resource)
     result: Obj = compiled.normalize(obj, None, unknown)
-    if resource.definition is not None:  # a webhook may yet mend it, so it is validated later
+    if resource.definition is not None:  # a webhook may yet fix it, so it is validated later
         return result
     rules = validation_of(resource)
     result = rules.default(result)

@@ -23,7 +23,7 @@ from covey.linux.threads import ThreadPool
 
 _CLIENT_NAME = "front-proxy-client"
 _PROBE_SECONDS, _RETRY_SECONDS, _RECHECK_SECONDS = 5, 1, 30
-_MOST_DISCOVERY_BYTES = 1 << 20
+_MAX_DISCOVERY_BYTES = 1 << 20
 _THREAD = ThreadPool("aggregator")
 
 
@@ -135,7 +135,7 @@ class Aggregator:
         ):
             if answer.status >= 300:
                 raise CallFailed(f"bad status {answer.status}")
-            listing = orjson.loads(await read_body(answer, _MOST_DISCOVERY_BYTES))
+            listing = orjson.loads(await read_body(answer, _MAX_DISCOVERY_BYTES))
         resources = listing.get("resources") if isinstance(listing, dict) else None
         usable = (
             each for each in resources or () if isinstance(each, dict) and isinstance(each.get("name"), str)

@@ -86,7 +86,7 @@ async def relay(
     try:
         with hold_descriptors(request, 1):
             async with outbound.request(
-                request.method, url + f"?{query}" * bool(query), address, **options
+                request.method, f"{url}?{query}" if query else url, address, **options
             ) as answer:
                 response = web.StreamResponse(status=answer.status, headers=_relayed(answer.headers))
                 await response.prepare(request)

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 #: A process in uninterruptible sleep stops when it wakes, which may be never if it waits for a stopped one.
-_PATIENCE_SECONDS = 2
+_TIMEOUT_SECONDS = 2
 _POLL_SECONDS = 0.001
 _STILL = ("T", "t", "Z", "X")
 
@@ -25,7 +25,7 @@ def frozen_cluster(*, with_containers: bool) -> Iterator[None]:
             running = [pid for pid in pending if not _is_still(pid)]
             stopped += running
             _signal(running, signal.SIGSTOP)
-            deadline = time.monotonic() + _PATIENCE_SECONDS
+            deadline = time.monotonic() + _TIMEOUT_SECONDS
             while not all(map(_is_still, running)) and time.monotonic() < deadline:
                 time.sleep(_POLL_SECONDS)
             pending = set(_container_processes()) - seen if with_containers else set()

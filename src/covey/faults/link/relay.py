@@ -20,7 +20,7 @@ from covey.faults.link.shaper import Link, Shape, Shaper
 from covey.linux.net.detour import NEAR_MAC
 from covey.linux.net.packet_ring import ETHERNET, IP, PacketRing
 
-_MOST_HELD_BYTES = 256 * 2**20
+_MAX_HELD_BYTES = 256 * 2**20
 #: Reading and sending take turns, so that a flood of either does not hold up the other.
 _FRAMES_A_TURN = 32
 
@@ -59,7 +59,7 @@ class Relay:
         for frame, received_at in self._ring.read(most):
             source, destination = _source_of(frame), frame[IP + 16 : IP + 20]
             due = self._shaper.arrival(source, destination, len(frame) - IP, received_at)
-            if due is not None and self._held_bytes < _MOST_HELD_BYTES:
+            if due is not None and self._held_bytes < _MAX_HELD_BYTES:
                 heapq.heappush(self._held, _Held(due, next(self._numbers), source, destination, frame))
                 self._held_bytes += len(frame)
 
@@ -76,11 +76,11 @@ class Relay:
         received = self._control.recv(1 << 20)
         *lines, self._unread = (self._unread + received).split(b"\n")
         for line in lines:
-            self._obey(json.loads(line))
+            self._handle_message(json.loads(line))
             self._control.sendall(b"\n")
         return bool(received)
 
-    def _obey(self, message: dict[str, Any]) -> None:
+    def _handle_message(self, message: dict[str, Any]) -> None:
         if "discard" in message:
             sources = _packed(message["discard"])
             return self._release(lambda held: held.source in sources, send=False)

@@ -15,7 +15,7 @@ from covey.faults.target import Target
 from covey.reconcile.actions import Action, Create, Delete, Plan
 
 #: The steps that are printed of a schedule that has no end, and of one that has.
-_STEPS_SHOWN, _MOST_STEPS_SHOWN = 12, 1000
+_STEPS_SHOWN, _MAX_STEPS_SHOWN = 12, 1000
 
 
 def fault_types() -> dict[str, type[Fault]]:
@@ -84,7 +84,7 @@ class RandomFault(Fault):
         if not self.kinds:
             return []
         steps = None if self.duration is None else ceil(round(self.duration / self.interval, 6))
-        shown = _STEPS_SHOWN if steps is None else min(steps, _MOST_STEPS_SHOWN)
+        shown = _STEPS_SHOWN if steps is None else min(steps, _MAX_STEPS_SHOWN)
         pods = {name: _stand_in(self.pods.namespace, name) for name in self.pods.names}
         lines = [f"Each step lasts {format_seconds(self.interval / 2)}."]
         for number in range(shown):

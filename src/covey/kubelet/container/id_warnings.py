@@ -22,10 +22,11 @@ def id_warnings(pod: Obj, container: Obj, user: SandboxUser) -> dict[str, str]:
     mounted = {mount["name"] for mount in container.get("volumeMounts", ())}
     volumes = (volume for volume in pod["spec"].get("volumes", ()) if volume["name"] in mounted)
     if user.nested and user.identity.uid and (keys := [v["name"] for v in volumes if _is_for_group(pod, v)]):
-        mend = "an image other than host" if user.owns_files else "subordinate ids that hold that uid"
+        remedy = "an image other than host" if user.owns_files else "subordinate ids that hold that uid"
         warnings["SecretOwner"] = (
             f"the files of volume {keys[0]} belong to uid {user.identity.uid} here, not root, so a program "
-            f"such as PostgreSQL refuses a key that its group can read: copy it with mode 0600, or use {mend}"
+            f"such as PostgreSQL refuses a key that its group can read: copy it with mode 0600, "
+            f"or use {remedy}"
         )
     return warnings
 

@@ -14,7 +14,7 @@ from covey.kubelet.resources.container import ContainerLimits
 from covey.linux.cgroups.cgroup import Cgroup
 from covey.linux.cgroups.host import cgroup_name, find_layout
 from covey.linux.cgroups.layout import Layout
-from covey.linux.cgroups.processes import processes_beside
+from covey.linux.cgroups.processes import container_processes
 from covey.linux.threads import ThreadPool
 
 log = logging.getLogger(__name__)
@@ -71,6 +71,6 @@ class ResourceManager:
 
 def _sample(first_pids: dict[ContainerLimits, int]) -> tuple[set[ContainerLimits], float]:
     started = time.thread_time()
-    pids = processes_beside(first_pids.values())
+    pids = container_processes(first_pids.values())
     over_limit = {limits for limits, pid in first_pids.items() if pid in pids and limits.sample(pids[pid])}
     return over_limit, time.thread_time() - started

@@ -24,7 +24,7 @@ from covey.kubelet.resources.manager import CGROUP_POOL, ResourceManager
 from covey.kubelet.resources.memory_volumes import MemoryVolumes
 from covey.linux.cgroups.cgroup import Cgroup
 from covey.linux.cgroups.files import Limits
-from covey.linux.cgroups.processes import processes_beside
+from covey.linux.cgroups.processes import container_processes
 
 if TYPE_CHECKING:
     from covey.kubelet.container.instance import ContainerInstance
@@ -225,7 +225,7 @@ class PodResources:
 
     def _set_limits(self, current: ContainerLimits, pid: int, limits: Limits, pod_limits: Limits) -> None:
         if limits.memory and not 0 < current.limits.memory <= limits.memory:
-            used = current.working_set(processes_beside([pid]).get(pid, ()))
+            used = current.working_set(container_processes([pid]).get(pid, ()))
             if used >= limits.memory:
                 raise OSError(
                     f"attempting to set memory limit ({limits.memory}) below current usage ({used})"

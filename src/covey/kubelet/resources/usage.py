@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from covey.client.pod_usage import WINDOW_SECONDS, Usage
 from covey.kubelet.resources.container import ContainerLimits
-from covey.linux.cgroups.processes import cpu_nanoseconds, processes_beside, proportional_memory
+from covey.linux.cgroups.processes import container_processes, cpu_nanoseconds, proportional_memory
 from covey.linux.threads import ThreadPool
 
 _POOL = ThreadPool("usage")
@@ -31,13 +31,14 @@ async def measure_usage(containers: Containers) -> dict[int, Usage]:
 
 def _cpu_times(containers: Containers) -> dict[int, tuple[float, int]]:
     return {
-        pid: (time.monotonic(), cpu_nanoseconds(pids)) for pid, pids in processes_beside(containers).items()
+        pid: (time.monotonic(), cpu_nanoseconds(pids))
+        for pid, pids in container_processes(containers).items()
     }
 
 
 def _working_sets(containers: Containers) -> dict[int, int]:
     used = {}
-    for pid, pids in processes_beside(containers).items():
+    for pid, pids in container_processes(containers).items():
         with suppress(OSError):  # its cgroup is gone
             limits = containers[pid]
             used[pid] = limits.working_set(pids) if limits else proportional_memory(pids)

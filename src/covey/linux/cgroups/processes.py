@@ -19,7 +19,7 @@ class Resident(NamedTuple):
     files: int
 
 
-def processes_beside(first_pids: Iterable[int]) -> dict[int, list[int]]:
+def container_processes(first_pids: Iterable[int]) -> dict[int, list[int]]:
     """For each of these processes that still runs, all the processes of its mount namespace."""
     by_namespace: dict[str, list[int]] = {}
     namespaces = {}

@@ -22,7 +22,7 @@ class NetworkThread:
 
     @classmethod
     def here(cls) -> "NetworkThread":
-        """Starts a thread in the caller's network namespace."""
+        """The thread starts at the first call, in that caller's network namespace."""
         return cls()
 
     @classmethod

@@ -130,7 +130,7 @@ def _explain_exited(pod: Obj, status: Obj, warnings: Sequence[Obj]) -> Reason:
     host_changes = [Reason(change, _HOST_CHANGE_ADVICE)] if change and code else []
     if terminated.get("reason") == "StartError":
         cause = terminated.get("message", "")
-        advice = "mend the CDI specification's hook" if "executing hook" in cause else "correct its command"
+        advice = "fix the CDI specification's hook" if "executing hook" in cause else "correct its command"
         if host_changes or "--entrypoint" in cause:  # the command may well be right
             advice = ""
         return Reason(f"container {name} cannot be started: {cause}", advice, host_changes)

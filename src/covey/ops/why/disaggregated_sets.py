@@ -21,7 +21,7 @@ def explain_disaggregated_set(obj: Obj, state: ClusterState) -> Reason:
     kinds, result = (LEADER_WORKER_SETS, ROLE_SCALERS, SERVICES), readiness(obj, state)
     lister = StaticLister(each for kind in kinds for each in state.all(kind, namespace_of(obj)))
     steps = list(steps_of(View(obj, DisaggregatedSet.read(obj), lister)))
-    # Each slice may wait. What only the user can mend comes first.
+    # Each slice may wait. What only the user can fix comes first.
     waits = sorted((step for step in steps if isinstance(step, Wait)), key=lambda wait: not wait.remedy)
     causes = [Reason(wait.message, wait.remedy) for wait in waits[:_SETS_SHOWN]]
     if len(waits) > len(causes):

@@ -160,7 +160,7 @@ def _explain_host_gpus(pod: Obj, message: str, state: ClusterState) -> Reason | 
         return None
     text, total = f"it fits on no node: {message}", int(dig(node, "status", "capacity", GPU, default=0))
     if not total:
-        return Reason(text, "mend the CDI specification; `covey doctor` checks it")
+        return Reason(text, "fix the CDI specification; `covey doctor` checks it")
     if pod_amount(pod["spec"], "limits", GPU) > total:
         return Reason(text, f"ask for at most {total}, or try placement alone with --simulate")
     holders = [

@@ -67,7 +67,7 @@ ROWS = [
         ),
     ),
     Row(
-        "a rollout mends a set that never was ready",
+        "a rollout fixes a set that never was ready",
         *(create(size=1, leaderTemplate=None, rollout=SURGE_ONLY), new_workers(), groups("oou")),
         *(ready(2), groups("ouA"), ready(1), groups("uAA"), ready(0), rolled_out(2)),
     ),

@@ -1,4 +1,4 @@
-"""The conditions by which a set reports what only its user can mend."""
+"""The conditions by which a set reports what only its user can fix."""
 
 from collections.abc import Iterator, Sequence
 
