@@ -14,6 +14,10 @@ def connect_options(
     options: Obj = {"kind": f"{resource.kind}{_KINDS[subresource]}Options", "apiVersion": "v1"}
     if subresource == "proxy":
         return options | {"path": path}
+    if subresource == "portforward":
+        words = ",".join(query.get("ports", ())).split(",")
+        ports = [int(word) for word in words if word.isdecimal() and len(word) <= 5]
+        return options | ({"ports": ports} if ports else {})
     for flag in ("stdin", "stdout", "stderr", "tty"):
         if flag in query and query[flag][0].lower() not in ("0", "false"):
             options[flag] = True
