@@ -20,7 +20,7 @@ def test_a_container_sees_its_limits_and_is_resized_in_place(ns):
 
 def test_an_empty_dir_in_memory_is_as_large_as_its_size_limit(ns):
     volume = {"name": "v", "emptyDir": {"medium": "Memory", "sizeLimit": "1Mi"}}
-    fill = sh(f"head -c {2 * MI} /dev/zero 2>&1 >/v/a; wc -c </v/a", volumeMounts=mounts(v="/v"))
+    fill = sh(f"head -c {2 * MI} /dev/zero >/v/a; wc -c </v/a", volumeMounts=mounts(v="/v"))
     ns.apply(pod(fill, volumes=[volume], restartPolicy="Never"))
     assert ns.finished()["phase"] == "Succeeded"
     assert "No space left" in ns.logs()

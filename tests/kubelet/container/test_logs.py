@@ -94,3 +94,10 @@ async def test_a_full_disk_neither_tears_lines_nor_joins_them(tmp_path, before, 
 async def test_last_lines_include_what_was_just_written(log):
     log.write(lines(range(100)))
     assert log.last_lines(2) == b"98\n99\n"
+
+
+async def test_a_line_of_one_stream_never_lands_inside_a_line_of_the_other(log):
+    for chunk, stream in ((b"error: ", 2), (b"4", 1), (b"2\n", 1), (b"next", 1), (b"disk full\nlast", 2)):
+        log.write(chunk, stream)
+    await log.close()
+    assert await read(log) == b"42\nerror: disk full\nnextlast"

@@ -36,34 +36,41 @@ class LogFile:
         self._cut_marker = path.with_name(f"{path.name}.cut")
         self.rotations = 0
         self._rotate_at = rotate_at
-        self._partial_line = b""
+        #: By stream, so that a line of one never lands inside a line of the other.
+        self._partial_lines: dict[int, bytes] = {}
         self._ends_mid_line = False
-        self._lost_line_start = False
+        self._lost_line_starts: set[int] = set()
         self._lost_last_write = False
         self._warned = False
 
-    def write(self, data: bytes, nanoseconds: int) -> int:
+    def write(self, data: bytes, nanoseconds: int, stream: int = 1) -> int:
         """Stores output, of which an empty chunk is the end. Returns the size of the entries made."""
-        text = self._partial_line + data
-        if self._lost_line_start:
+        streams = [stream] if data else sorted(self._partial_lines)
+        return sum(self._write_stream(data, nanoseconds, each) for each in streams)
+
+    def _write_stream(self, data: bytes, nanoseconds: int, stream: int) -> int:
+        text = self._partial_lines.pop(stream, b"") + data
+        if stream in self._lost_line_starts:
             _, newline, text = text.partition(b"\n")
-            self._lost_line_start = not newline
-        lines, newline, self._partial_line = text.rpartition(b"\n")
+            if newline:
+                self._lost_line_starts.remove(stream)
+        lines, newline, partial_line = text.rpartition(b"\n")
         prefix = _timestamp(nanoseconds) + b" stdout "
         entries = prefix + b"F " + lines.replace(b"\n", b"\n" + prefix + b"F ") + b"\n" if newline else b""
-        ends_mid_line = len(self._partial_line) >= (_LONGEST_ENTRY if data else 1)
+        ends_mid_line = len(partial_line) >= (_LONGEST_ENTRY if data else 1)
         if ends_mid_line:
-            entries += prefix + b"P " + self._partial_line + b"\n"
-            self._partial_line = b""
+            entries += prefix + b"P " + partial_line + b"\n"
+        else:
+            self._partial_lines[stream] = partial_line
         if not entries:
             return 0
         if self._lost_last_write and self._ends_mid_line:  # or the next line would be joined to it
             entries = prefix + b"F \n" + entries
         self._lost_last_write = not self._append(entries)
-        if self._lost_last_write:
-            self._lost_line_start = ends_mid_line
-        else:
+        if not self._lost_last_write:
             self._ends_mid_line = ends_mid_line
+        elif ends_mid_line:
+            self._lost_line_starts.add(stream)
         return len(entries)
 
     def remove(self) -> None:

@@ -14,6 +14,7 @@ from covey.kubelet.container.log_archive import Run, runs_in
 from covey.kubelet.container.log_file import ROTATE_AT, LogFile, LogReader, timed_lines
 from covey.kubelet.directories import KubeletDirectories
 from covey.kubelet.notifier import Notifier
+from covey.linux.sandbox.stdio import STDOUT
 from covey.linux.threads import ThreadPool
 
 #: Counted as stored, with each line's timestamp. A container that logs faster waits, and loses nothing.
@@ -67,7 +68,7 @@ class ContainerLog:
         self._live = live
         self._notifier = Notifier()
 
-    def write(self, data: bytes) -> asyncio.Future[None]:
+    def write(self, data: bytes, stream: int = STDOUT) -> asyncio.Future[None]:
         """Queues output. The caller must pass on no more until the result is done."""
         loop = asyncio.get_running_loop()
         may_continue: asyncio.Future[None] = loop.create_future()
@@ -77,7 +78,7 @@ class ContainerLog:
             pause = max(_MIN_PAUSE_SECONDS, job.result() / BYTES_PER_SECOND)
             loop.call_later(pause, may_continue.set_result, None)
 
-        job = _THREAD.submit(self._file.write, data, time.time_ns())
+        job = _THREAD.submit(self._file.write, data, time.time_ns(), stream)
         asyncio.wrap_future(job).add_done_callback(on_stored)
         return may_continue
 

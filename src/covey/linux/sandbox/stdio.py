@@ -14,8 +14,8 @@ STDOUT, STDERR = 1, 2
 
 #: Is called with STDOUT or STDERR and each chunk of that output, and with an empty chunk at the end of both.
 Listener = Callable[[int, bytes], None]
-#: Stores a chunk of output. No more is read until the result is done.
-LogWriter = Callable[[bytes], asyncio.Future[None]]
+#: Stores a chunk of STDOUT or STDERR. No more is read until the result is done.
+LogWriter = Callable[[bytes, int], asyncio.Future[None]]
 
 
 class Streams(NamedTuple):
@@ -126,9 +126,9 @@ class Stdio:
             self._resume()
         self._holders.discard(listener)
 
-    def _write_to_log(self, _stream: int, data: bytes) -> None:
+    def _write_to_log(self, stream: int, data: bytes) -> None:
         self.hold(self._write_to_log)
-        self._log(data).add_done_callback(lambda _: self.release(self._write_to_log))
+        self._log(data, stream).add_done_callback(lambda _: self.release(self._write_to_log))
 
     def _resume(self) -> None:
         for descriptor in self._outputs:
