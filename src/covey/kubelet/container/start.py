@@ -114,7 +114,7 @@ class ContainerStarter:
                 raise NotRunnableError(f"{error}; {self._no_entrypoint()}") from None
             raise
         tty = self._container.get("tty")
-        sandbox.connect((lambda data: on_output(data.replace(b"\r\n", b"\n"))) if tty else on_output)
+        sandbox.connect(lambda data, stream: on_output(data.replace(b"\r\n", b"\n") if tty else data, stream))
         return sandbox
 
     @property

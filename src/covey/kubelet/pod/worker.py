@@ -274,7 +274,7 @@ class PodWorker:
             if state.pod["spec"].get("shareProcessNamespace") and state.pause is None:
                 bundle = state.deps.dirs.pod_tmpfs_dir(self.uid) / "pause"
                 state.pause = await RUNTIME_THREADS.run(launch_pause, state.deps, state.namespaces, bundle)
-                state.pause.connect(lambda _: asyncio.ensure_future(asyncio.sleep(0)))
+                state.pause.connect(lambda *_: asyncio.ensure_future(asyncio.sleep(0)))
             if state.resources:
                 await state.resources.set_up()
         except (CoveyError, OSError, SandboxError) as error:
