@@ -58,10 +58,8 @@ _IMAGES = [
 
 
 def node(number: int) -> Obj:
-    name, size = (
-        node_name(number),
-        {"cpu": "64", "memory": "256Gi", "pods": "110", "ephemeral-storage": "1Ti"},
-    )
+    name = node_name(number)
+    size = {"cpu": "64", "memory": "256Gi", "pods": "110", "ephemeral-storage": "1Ti"}
     labels = {
         "kubernetes.io/hostname": name,
         "cloud.example/instance-id": _digest(name)[:19],

@@ -4,18 +4,11 @@ import asyncio
 from statistics import median
 
 from bench import objects
+from bench.network import SINK
 from bench.results import Check, number, summarize
 from covey import Cluster
 
 ROUNDS = 40
-_SINK = """
-import socket
-server, buffer = socket.create_server(("", 8080)), bytearray(1 << 20)
-while True:
-    with server.accept()[0] as connection:
-        while connection.recv_into(buffer):
-            pass
-"""
 _ROUND_TRIPS = """
 import socket, sys, time
 for _ in range(50):
@@ -60,9 +53,7 @@ async def links() -> list[Check]:
 
 def _measure() -> tuple[list[float], ...]:
     probe = {"tcpSocket": {"port": 8080}}
-    sinks = objects.stateful_set(
-        "sink", 2, image="host", command=["python3", "-c", _SINK], startupProbe=probe
-    )
+    sinks = objects.stateful_set("sink", 2, image="host", command=["python3", "-c", SINK], startupProbe=probe)
     with Cluster(offline=True, fast_probes=True) as cluster:
         cluster.apply(sinks, objects.stateful_set("source", 1, image="host"))
         cluster.wait()

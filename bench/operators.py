@@ -21,10 +21,11 @@ def operators() -> list[Path]:
 
 
 ROUNDS = 2 if operators() else 0
-COMPARISONS = (
+_COMPARISONS = (
     Comparison("Installing twelve operators' definitions", "time", "s", 2),
     Comparison("Memory then (PSS)", "memory", "MiB", 4),
-)[: 2 * bool(ROUNDS)]
+)
+COMPARISONS = _COMPARISONS if ROUNDS else ()
 
 
 def definitions_of(operator: Path) -> list[Obj]:

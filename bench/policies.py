@@ -1,7 +1,7 @@
 """What NetworkPolicies cost: for each label change as they grow, and in throughput.
 
-The crowd's pods have an address in their status and no process, which is all the same to the rules. The two
-sides of each check take turns, so that a drifting machine slows both alike.
+The pods that the policies select have an address but no process, which makes no difference to the rules. The
+two sides of each check take turns, so that a drifting machine slows both alike.
 """
 
 from collections.abc import AsyncIterator

@@ -36,7 +36,7 @@ def down(
     directory, wanted = ClusterDirectory.at(dir), None if grace is None else _parse_grace(grace)
     if not directory.has_cluster():
         if purge:
-            remove_if_empty(directory)  # a purge's last step
+            remove_if_empty(directory)  # an interrupted purge may have left it
         print_note(f"There is no cluster in {directory.path}.")
         return
     forget_killed(directory)

@@ -23,7 +23,7 @@ def helm_plugin() -> None:
       helm plugin install "$(covey helm-plugin)"        # Helm 3 needs no plugin
       helm install app ./chart --post-renderer covey
     """
-    print_result(Path(__file__).with_name("helm_plugin") / "covey")  # Helm links to it by its last name
+    print_result(Path(__file__).with_name("helm_plugin") / "covey")  # Helm names its link after the folder
 
 
 def piped_manifests() -> bytes:

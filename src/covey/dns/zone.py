@@ -47,10 +47,10 @@ class Entry:
 
 class Resolution(NamedTuple):
     reply: Reply
-    #: A name that only the host's resolver knows. Its records follow `cnames`.
+    #: A name that only the host's resolver knows. Its records follow those of `reply`.
     outside: Name | None = None
-    #: How many of the answers are CNAMEs, which stay in front when the rest are reordered.
-    cnames: int = 0
+    #: How many answers keep their place when the rest are rotated: the CNAMEs, or all answers to a PTR query.
+    fixed: int = 0
 
 
 def _endpoint_hostname(endpoint: Obj) -> str:
@@ -112,7 +112,6 @@ class Zone:
             if entry.cname is None:
                 answers, additional = _records(entry, owner, type_, self._ttl)
                 reply = Reply(Rcode.NOERROR, cnames + answers, () if answers else negative, additional)
-                # PTR records must keep their order, so they are counted with the CNAMEs.
                 return Resolution(reply, None, len(reply.answers if type_ == Type.PTR else cnames))
             cnames.append(record(owner, Type.CNAME, encode_name(entry.cname), self._ttl))
             if type_ == Type.CNAME:

@@ -31,8 +31,8 @@ def migrate_claims(store: Store, dirs: KubeletDirectories, on_disk: Container[Pa
         storage_class = replace(class_of(claim, classes), name=class_name_of(claim))
         volume = provisioned_volume(claim, storage_class, [])
         if store.latest(PVS.id, key_of(volume)) is None:
-            born = with_metadata(volume, uid=str(uuid.uuid4()), creationTimestamp=format_time(time.time()))
-            store.put(PVS.id, {**born, "status": {"phase": "Bound"}})
+            made = with_metadata(volume, uid=str(uuid.uuid4()), creationTimestamp=format_time(time.time()))
+            store.put(PVS.id, {**made, "status": {"phase": "Bound"}})
         spec = {**claim["spec"], "volumeName": claim["spec"].get("volumeName") or name_of(volume)}
         annotations = {**annotations_of(claim), BIND_COMPLETED: "yes"}
         if spec["volumeName"] != name_of(volume):

@@ -66,7 +66,7 @@ def main(user_fd: str, net_fd: str, ipc_fd: str, pid_fd: str, *command: str) -> 
     if (child := os.fork()) == 0:
         enter_mount_namespace()
         mount_own_proc()
-        with suppress(PermissionError):  # the host hides part of its own, as Docker does
+        with suppress(PermissionError):  # refused where part of the host's /sys is masked, as in Docker
             mount("sysfs", "/sys", "sysfs", Mount.READ_ONLY)
         with TemporaryDirectory(prefix="covey-debug-") as scratch:
             use_cluster_dns(Path(scratch))

@@ -1,4 +1,4 @@
-"""Wires NetworkPolicy into an embedded cluster, without importing it."""
+"""Wires NetworkPolicy into an embedded cluster. Its agent is imported only once a policy exists."""
 
 from typing import TYPE_CHECKING
 

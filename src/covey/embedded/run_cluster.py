@@ -54,11 +54,8 @@ async def run_cluster(
         reclaimer.report_unowned()
         directory.write_atomically(directory.kubeconfig, _kubeconfig(settings.api_port, client.credentials))
         admission, outbound = client.registry.admission, client.registry.outbound
-        admission.resuming, outbound.offline, outbound.calls_webhooks = (
-            True,
-            settings.offline,
-            settings.webhooks,
-        )
+        admission.resuming = True
+        outbound.offline, outbound.calls_webhooks = settings.offline, settings.webhooks
         await register_nodes(client, settings)
         await record_enforcement(client, settings.network_policy)
         context = Context(client)

@@ -31,7 +31,8 @@ def spawner(*, forked: bool) -> Iterator[Spawn]:
     Where a fork server cannot be had, a new Python is started instead.
     """
     server = None
-    if forked and os.access(".", os.X_OK, effective_ids=True):  # a child needs no right to inherit a folder
+    # A fork must be allowed to enter the working directory, which a child would simply inherit.
+    if forked and os.access(".", os.X_OK, effective_ids=True):
         with suppress(OSError):  # after setuid(), a process may not read all of its own /proc
             server = _SERVER.connect()
     with server or nullcontext():

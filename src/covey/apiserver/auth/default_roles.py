@@ -97,9 +97,7 @@ def cluster_roles() -> list[Obj]:
 
 def authentication_reader() -> Obj:
     """The Role that an extension API server is bound to."""
-    rule = _rules("get list watch", {"": "configmaps"})[0] | {
-        "resourceNames": [AUTHENTICATION_CONFIG_MAP.name]
-    }
+    rule = _rules(_READ, {"": "configmaps"})[0] | {"resourceNames": [AUTHENTICATION_CONFIG_MAP.name]}
     role = _object("Role", f"{AUTHENTICATION_CONFIG_MAP.name}-reader", {}, rules=[rule])
     return with_metadata(role, namespace=AUTHENTICATION_CONFIG_MAP.namespace)
 

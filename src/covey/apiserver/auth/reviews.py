@@ -11,6 +11,8 @@ from covey.apiserver.auth.user import UserInfo
 from covey.apiserver.request_bodies import field_of, strings_of
 from covey.apiserver.request_info import RequestInfo
 
+_MAX_AUDIENCES = 64  # each costs a check of the token's signature
+
 
 def review(
     resource: Resource, body: Any, user: UserInfo, namespace: str, authorizer: Authorizer, tokens: Tokens
@@ -38,7 +40,11 @@ def review(
 def _token_review_status(body: Any, tokens: Tokens) -> Obj:
     wanted = strings_of(body, "spec.audiences") or [AUDIENCE]
     token = field_of(body, "spec.token", str) or ""
-    users = {audience: user for audience in wanted[:64] if (user := tokens.authenticate(token, audience))}
+    users = {
+        audience: user
+        for audience in wanted[:_MAX_AUDIENCES]
+        if (user := tokens.authenticate(token, audience))
+    }
     if not users:
         return {"user": {}, "error": "invalid bearer token"}
     return {"authenticated": True, "user": next(iter(users.values())).to_json(), "audiences": list(users)}

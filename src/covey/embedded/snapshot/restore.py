@@ -62,7 +62,7 @@ def restore_snapshot(path: Path, directory: ClusterDirectory, *, durably: bool) 
     copy_file(path / STORE, draft / STORE)
     if durably:
         sync_filesystem(draft)
-    for name in (*VOLUME_DEPTH, STORE):  # with the store, it is a cluster
+    for name in (*VOLUME_DEPTH, STORE):  # the store goes last, since it marks a whole copy
         with suppress(FileNotFoundError):
             (draft / name).rename(directory.path / name)
     file_tree.remove(draft)

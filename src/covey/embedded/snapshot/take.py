@@ -88,7 +88,7 @@ class _VolumeCopier:
     def _add(self, found: file_tree.Entry, depth: int) -> None:
         status = os.lstat(found.name, dir_fd=found.parent)
         if (kind := _KINDS.get(stat.S_IFMT(status.st_mode))) is None:
-            return  # a socket's server is gone after a power cut
+            return  # a socket, say, on which nothing would listen in a copy
         index, size = len(self.entries), 0
         if (
             kind == "file"
@@ -124,7 +124,8 @@ def _write_back_mapped_pages(directory: Path) -> None:
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit("the snapshot was stopped"))  # and the cluster thawed
+    # SIGTERM's default action would leave the cluster frozen.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("the snapshot was stopped"))
     try:
         take_snapshot(ClusterDirectory.at(sys.argv[1]), Path(sys.argv[2]))
     except CoveyError as failure:
