@@ -41,7 +41,7 @@ with socket.create_server(("127.0.0.1", 7000)) as server:
         with server.accept()[0] as client:
             client.sendall(" ".join(map(str, read())).encode())
 """
-#: A program with no libc, which nothing traps.
+#: A program with no libc, whose clock covey cannot move.
 BARE = 'void _start(void) { for (;;) __asm__ volatile("syscall" :: "a"(34) : "rcx", "r11"); }'
 
 

@@ -1,4 +1,4 @@
-"""What 8c4878a was the first to store opens whole, in a resumed cluster and in a copy of its snapshot."""
+"""State of the kinds that release 8c4878a added opens whole, when resumed and from its snapshot."""
 
 import json
 

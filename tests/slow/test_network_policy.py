@@ -1,14 +1,12 @@
 import json
 import os
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 from covey import Cluster
 from tests.netpol.generated import policy
 from tests.proxy.network_fixture import wrap_nft
+from tests.support.command import covey
 from tests.support.manifests import SERVE, pod, probe, service, stateful_set
 from tests.support.waiting import until
 
@@ -51,15 +49,7 @@ def connect(cluster, source, address):
 
 
 def route(cluster, *arguments):
-    command = [
-        Path(sys.executable).with_name("covey"),
-        "route",
-        f"--dir={cluster.dir}",
-        "client",
-        "db",
-        *arguments,
-    ]
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    return covey("route", f"--dir={cluster.dir}", "client", "db", *arguments).stdout
 
 
 def test_policies_are_enforced_explained_and_can_be_turned_off(tmp_path):

@@ -1,6 +1,6 @@
-"""The scenarios of StatefulSets and LeaderWorkerSets again, on kube-apiserver.
+"""The scenarios of StatefulSets, LeaderWorkerSets and DisaggregatedSets again, on kube-apiserver.
 
-StatefulSets run under Kubernetes' own controller, so covey's must predict it. LeaderWorkerSets and
+StatefulSets run under Kubernetes' own controller, so covey's must predict it. The other sets and
 burst gates run under covey's, which write with the operator's roles from deploy/.
 """
 

@@ -59,13 +59,13 @@ def test_files_read_as_kubectl_reads_them(name):
     ],
     ids=short,
 )
-def test_a_fault_is_placed(text, message):
+def test_an_error_says_where_it_is(text, message):
     with pytest.raises(CoveyError, match=r"^app\.yaml, ") as refusal:
         parse(text)
     assert message in str(refusal.value)
 
 
-def laughs(first, wrap="[%s]"):
+def billion_laughs(first, wrap="[%s]"):
     levels = (f"l{n + 1}: &l{n + 1} " + wrap % ", ".join([f"*l{n}"] * 9) for n in range(30))
     return "\n".join((f"l0: &l0 {first}", *levels))
 
@@ -73,9 +73,9 @@ def laughs(first, wrap="[%s]"):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (laughs("[]"), "more than 250000 values"),
-        (laughs("{a: 1}", "{<<: [%s]}"), "more than 250000 values"),
-        (laughs("x" * 100_000), "aliases expand to more than"),
+        (billion_laughs("[]"), "more than 250000 values"),
+        (billion_laughs("{a: 1}", "{<<: [%s]}"), "more than 250000 values"),
+        (billion_laughs("x" * 100_000), "aliases expand to more than"),
         ("a: " + "[" * 100_000, "nested more than 100 levels|maximum nesting depth"),
         ("- " * 100_000, "nested more than 100 levels"),
         ('{"a":' * 500 + "1" + "}" * 500, "nested more than 100 levels"),

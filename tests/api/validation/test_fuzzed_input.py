@@ -81,9 +81,7 @@ def test_damaged_objects(seed):
             accepted += 1
             assert decode_and_default(resource, stored, FieldValidation.STRICT, len) == stored
             for served in resources_of(stored) if sample["kind"] == "CustomResourceDefinition" else ():
-                for (
-                    row
-                ) in custom_resource_cases.SHAPED:  # an accepted schema must also be one that can be used
+                for row in custom_resource_cases.SHAPED:  # an accepted schema must also be usable
                     admitted(served, custom_resource_cases.widget(row[0]))
     assert accepted > 10
 

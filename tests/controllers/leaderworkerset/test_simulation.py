@@ -72,8 +72,8 @@ class LeaderWorkerSets(Simulation):
 
     def __init__(self):
         super().__init__()
-        self.wounded = set()  # lives in which something failed
-        self.doomed = set()  # those that were complete by then
+        self.disrupted = set()  # UIDs of the leaders of groups in which something failed
+        self.doomed = set()  # those whose group was complete by then, and so must be recreated
         self.last_leaders = {}  # by group index
         self.lost_a_revision = False
 
@@ -117,7 +117,7 @@ class LeaderWorkerSets(Simulation):
             self.cluster.remove(services[index % len(services)])
 
     def before_disruption(self, pod):
-        self.wounded.add(leader_uid_of(pod))
+        self.disrupted.add(leader_uid_of(pod))
         leader = self.cluster.objects.get(("Pod", f"x-{group_index_of(pod)}"))
         if leader and uid_of(leader) == leader_uid_of(pod) and lws_labels.ASSEMBLED in annotations_of(leader):
             self.doomed.add(leader_uid_of(pod))
@@ -146,9 +146,9 @@ class LeaderWorkerSets(Simulation):
         leader = view.leader(index)
         if leader is None or is_terminating(leader) or leader_uid_of(pod) != uid_of(leader):
             return
-        if uid_of(leader) not in self.wounded:
+        if uid_of(leader) not in self.disrupted:
             view.check_stop(index)
-            self.wounded.add(uid_of(leader))
+            self.disrupted.add(uid_of(leader))
         if uid_of(pod) == uid_of(leader) and not self.lagging:
             for worker in View(self.cluster.objects, self.recreates).members(index)[1:]:
                 in_group_service = worker["spec"]["subdomain"] == name_of(leader)

@@ -211,7 +211,7 @@ def test_a_simulated_pod_says_why_it_has_no_log(user):
         ("top pods", "metrics not available yet"),
     ],
 )
-def test_what_is_not_served_fails_cleanly(user, line, answer):
+def test_what_needs_real_pods_fails_cleanly(user, line, answer):
     user.kubectl("run p --image=i")
     user.kubectl("wait --for=condition=Ready pod/p")
     assert answer in user.fails(line.replace("NAMESPACE", user.namespace)).stderr

@@ -60,9 +60,9 @@ def in_background(function, *args):
     threading.Thread(target=function, args=args, daemon=True).start()
 
 
-def accept(server, converse):
+def accept(server, handle):
     while True:
-        in_background(converse, *server.accept())
+        in_background(handle, *server.accept())
 
 
 def answer(connection, peer):
@@ -77,7 +77,7 @@ def answer_datagrams(udp):
         udp.sendto(f"{socket.gethostname()} {peer[0]}".encode(), peer)
 
 
-def obey(connection, _):
+def evaluate(connection, _):
     with connection:
         try:
             result = {"value": eval(connection.makefile().readline())}
@@ -94,6 +94,6 @@ if __name__ == "__main__":
     datagrams.bind(("", 8000))
     in_background(answer_datagrams, datagrams)
     in_background(accept, socket.create_server(("", 8000)), answer)
-    orders = socket.create_server(("127.0.0.1", 8002))
+    expressions = socket.create_server(("127.0.0.1", 8002))
     set_ready(True)
-    accept(orders, obey)
+    accept(expressions, evaluate)

@@ -2,12 +2,11 @@
 
 import json
 import socket
-import subprocess
-import sys
 from collections import Counter
 from pathlib import Path
 
 from covey.api.pods import is_ready
+from tests.support.command import covey
 from tests.support.waiting import until
 
 PEER = (Path(__file__).parent / "peer.py").read_text()
@@ -55,15 +54,7 @@ class PeerPods:
         return Counter(self.inside(pod, f"[ask({service!r}).split()[0] for _ in range({times})]"))
 
     def covey(self, *args):
-        command = [
-            Path(sys.executable).with_name("covey"),
-            *args,
-            "--dir",
-            self.cluster.dir,
-            "-n",
-            self.namespace,
-        ]
-        return subprocess.run(command, capture_output=True, text=True, check=False)
+        return covey(*args, "--dir", self.cluster.dir, "-n", self.namespace, code=None)
 
 
 def talk(address, text="\n"):

@@ -34,7 +34,7 @@ def test_the_working_directory_and_virtualenv_show_even_under_tmp(tmp_path, monk
     (venv / "pyvenv.cfg").write_text("home = /usr/bin\n")
     (venv / "bin/tool").write_text(f"#!/bin/sh\ncat input; echo; ls {tmp_path} {venv}; ls -A .covey | wc -l")
     (venv / "bin/tool").chmod(0o755)
-    for wrapper in ("bwrap", "env", "nsenter", "setpriv", "setsid"):  # some hosts have ones that cannot serve
+    for wrapper in ("bwrap", "env", "nsenter", "setpriv", "setsid"):  # covey must not need these
         (venv / "bin" / wrapper).symlink_to("/bin/false")
     monkeypatch.chdir(work)
     monkeypatch.setenv("PATH", f"{venv}/bin:{os.environ['PATH']}")

@@ -1,4 +1,4 @@
-"""What tests/upstream/node/containers cannot compare, or found and a machine with no kubelet should guard."""
+"""Behaviour that matches containerd's, tested without a kubelet. tests/upstream/node/containers has more."""
 
 import warnings
 

@@ -1,4 +1,4 @@
-"""The scenarios that tests/e2e plays on covey, on Kubernetes."""
+"""The scenarios that tests/slow plays on covey, on Kubernetes."""
 
 import pytest
 
