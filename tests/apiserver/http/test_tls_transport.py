@@ -4,9 +4,11 @@ import asyncio
 import random
 import socket
 import ssl
+import struct
 from contextlib import AsyncExitStack
 
 import pytest
+import uvloop
 
 from covey.apiserver.auth.certificates import issue_certificates
 from covey.apiserver.http import tls_transport
@@ -38,16 +40,29 @@ class Recorder(asyncio.Protocol):
         self.events.append("lost")
 
 
+def server_context():
+    load_key(context := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), KEY)
+    context.num_tickets = 0
+    return context
+
+
+def socket_pair():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return socket.create_connection(listener.getsockname()), listener.accept()[0]
+
+
+def reset(client):
+    client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    client.close()
+
+
 @pytest.fixture
 async def connect():
     """Returns the server's transport and protocol, and the client's streams."""
-    server = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    load_key(server, KEY)
+    server = server_context()
 
     async def connect(version=ssl.TLSVersion.TLSv1_3):
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            ours = socket.create_connection(listener.getsockname())
-            accepted, _ = listener.accept()
+        ours, accepted = socket_pair()
         protocol = Recorder()
         transport = TlsTransport(accepted, server, lambda: protocol, lambda: protocol.events.append("closed"))
         stack.callback(transport.abort)
@@ -122,8 +137,46 @@ async def test_a_client_that_never_shakes_hands_is_dropped(connect, monkeypatch)
 
 
 async def test_a_client_that_never_reads_the_last_output_is_dropped(connect, monkeypatch):
-    monkeypatch.setattr(tls_transport, "CLOSE_SECONDS", 0.01)
+    monkeypatch.setattr(tls_transport, "FLUSH_SECONDS", 0.01)
     transport, protocol, _, _ = await connect()
     transport.write(BULK)
     transport.close()
     await eventually(lambda: protocol.events == ["made", "pause", "closed", "lost"])
+
+
+async def test_the_wait_for_the_client_to_close_begins_once_the_output_is_sent(connect, monkeypatch):
+    monkeypatch.setattr(tls_transport, "LINGER_SECONDS", 0)
+    transport, _, reader, _ = await connect()
+    transport.write(BULK)
+    transport.close()
+    assert await reader.read() == BULK
+
+
+@pytest.mark.parametrize("run", [asyncio.run, uvloop.run], ids=["asyncio", "uvloop"])
+@pytest.mark.parametrize("closing", [False, True])
+def test_a_reset_that_comes_with_the_last_data_is_seen(run, closing, monkeypatch):
+    monkeypatch.setattr(tls_transport, "LINGER_SECONDS", 3600)
+
+    async def scenario():
+        ours, accepted = socket_pair()
+        protocol = Recorder()
+        transport = TlsTransport(accepted, server_context(), lambda: protocol, lambda: None)
+        context = ssl.create_default_context(cadata=AUTHORITY)
+        client = await asyncio.to_thread(context.wrap_socket, ours, server_hostname="localhost")
+        await eventually(lambda: protocol.events == ["made"])
+        if closing:
+            transport.close()
+        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        client.sendall(b"half a request")
+        reset(client)
+        await eventually(lambda: protocol.events == ["made", "lost"])
+
+    run(scenario())
+
+
+async def test_a_client_that_left_before_it_was_accepted_is_refused():
+    ours, accepted = socket_pair()
+    ours.shutdown(socket.SHUT_WR)
+    reset(ours)
+    with accepted, pytest.raises(ConnectionError):
+        TlsTransport(accepted, server_context(), Recorder, lambda: None)

@@ -5,6 +5,7 @@ The event loop's own TLS transport keeps buffers for each connection, which add 
 
 import asyncio
 import logging
+import os
 import socket
 import ssl
 from collections.abc import Callable
@@ -17,7 +18,9 @@ _RECORD_BYTES = 16 * 1024  # the most that one read returns
 _READS_PER_TURN = 16
 #: The protocol is asked to stop writing above the first, and to go on below the second.
 _HIGH_WATER, _LOW_WATER = 256 * 1024, 64 * 1024
-HANDSHAKE_SECONDS, CLOSE_SECONDS = 60.0, 30.0
+HANDSHAKE_SECONDS = 60.0
+#: After `close`: the time to send what is unsent, and then the time for the client to close.
+FLUSH_SECONDS, LINGER_SECONDS = 3600.0, 30.0
 _WOULD_BLOCK = (ssl.SSLWantReadError, ssl.SSLWantWriteError, BlockingIOError)
 
 
@@ -38,6 +41,9 @@ class TlsTransport(asyncio.Transport):
         accepted.setblocking(False)
         accepted.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._socket = tls.wrap_socket(accepted, server_side=True, do_handshake_on_connect=False)
+        if self.get_extra_info("peername") is None:  # such a socket is given no TLS
+            self._socket.close()
+            raise ConnectionResetError
         self._fd = self._socket.fileno()  # -1 once it is closed
         self._loop = asyncio.get_running_loop()
         self._on_closed = on_closed
@@ -104,7 +110,7 @@ class TlsTransport(asyncio.Transport):
         if not self._closing:
             self.pause_reading()
             self._closing = True
-            self._set_deadline(CLOSE_SECONDS)
+            self._set_deadline(FLUSH_SECONDS)
             self._loop.add_reader(self._fd, self._discard_input)
             if not self._unsent:
                 self._end_output()
@@ -140,12 +146,14 @@ class TlsTransport(asyncio.Transport):
             self._loop.add_writer(self._fd, self._shake_hands, new_protocol)
             return
         except OSError:  # the client left, or does not speak TLS
-            self.close()
+            self._discard_input()  # or it would get a reset in place of OpenSSL's alert
+            self.abort()
             return
         self._set_deadline(None)
         self._protocol = new_protocol()
         self.resume_reading()
         self._protocol.connection_made(self)
+        self._abort_if_reset()
 
     def _read(self) -> None:
         """Each read takes a whole record, so nothing is left inside OpenSSL, where the loop cannot see it."""
@@ -168,7 +176,13 @@ class TlsTransport(asyncio.Transport):
                 log.exception("reading from an API client")
                 self.abort(error)
             if len(data) < _RECORD_BYTES or not self._reading:
-                return
+                break
+        self._abort_if_reset()
+
+    def _abort_if_reset(self) -> None:
+        """uvloop calls a reader only once for a socket that has an error, even if data came before it."""
+        if self._fd >= 0 and (code := self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)):
+            self.abort(ConnectionResetError(code, os.strerror(code)))
 
     def _send(self, data: bytes | bytearray | memoryview) -> int:
         """Returns how much the socket took. OpenSSL must be offered the rest again, unchanged."""
@@ -198,6 +212,7 @@ class TlsTransport(asyncio.Transport):
             self._protocol.resume_writing()
 
     def _end_output(self) -> None:
+        self._set_deadline(LINGER_SECONDS)
         with suppress(OSError):
             self._socket.unwrap()  # it sends close_notify, and raises since the client's has yet to come
         with suppress(OSError):
@@ -207,6 +222,7 @@ class TlsTransport(asyncio.Transport):
     def _discard_input(self) -> None:
         try:
             if socket.socket.recv(self._socket, 4 * _RECORD_BYTES):  # not worth decrypting
+                self._abort_if_reset()
                 return
         except BlockingIOError:
             return
