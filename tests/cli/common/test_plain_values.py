@@ -27,7 +27,7 @@ TEXTS = [
     ".",
     "a/../b",
 ]
-TEXTS += ["é", "caf\udce9", "/proc/sys/vm/drop_caches"]  # not even root may read the last
+TEXTS += [__file__, "é", "caf\udce9", "/proc/sys/vm/drop_caches"]  # not even root may read the last
 
 
 def parameters(group):
@@ -45,17 +45,15 @@ def outcome(parameter, value, context):
 def test_every_value_converts_as_typer_converts_it():
     root = typer.main.get_command(create_app())
     context = typer.Context(root)
-    kinds = {}
-    for parameter in parameters(root):
-        info = parameter.type_descriptor.parameter_info
-        kinds[str(parameter.type_descriptor.annotation), info.parser, info.min, info.max] = parameter
-    assert len(kinds) > 6
-    for parameter in kinds.values():
+    every = list(parameters(root))
+    assert len(every) > 100
+    for parameter in every:
+        typers = parameter.get_runtime_param()
         lists = [(), *((text, "x") for text in TEXTS)]
         for value in [None, parameter.default, *(lists if parameter.type_descriptor.is_list else TEXTS)]:
             skip_pydantic([parameter])
             quick = outcome(parameter, value, context)
-            parameter._runtime_param = None
+            parameter._runtime_param = typers
             assert quick == outcome(parameter, value, context), (parameter.name, value)
 
 

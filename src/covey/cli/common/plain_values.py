@@ -16,6 +16,11 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 _TESTED_VERSIONS = ("0.29.",)
+_UNCONSTRAINED = {
+    **dict.fromkeys(("parser", "min", "max", "path_type"), None),
+    **dict.fromkeys(("exists", "writable", "resolve_path", "allow_dash"), False),
+    **dict.fromkeys(("file_okay", "dir_okay", "readable"), True),
+}
 
 
 class PlainCommand(TyperCommand):
@@ -40,7 +45,7 @@ def _coerce(descriptor: Any, value: Any, param: Any, ctx: Any) -> Any:
     if value is None:
         return () if descriptor.is_list else None
     info = descriptor.parameter_info
-    if (info.parser, info.min, info.max) == (None, None, None):
+    if all(getattr(info, name) is default for name, default in _UNCONSTRAINED.items()):
         if not descriptor.is_list:
             if (plain := _plain(descriptor.annotation, value)) is not None:
                 return plain
