@@ -6,6 +6,7 @@ import signal
 import socket
 import stat
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -223,3 +224,13 @@ def test_the_demo():
     assert "78,498 primes below 1,000,000" in shown
     assert "664,579 primes below 10,000,000" in shown
     assert "ledger-0: refused, no majority\n  ledger-1: kept by ledger-1, ledger-2" in shown
+
+
+@pytest.mark.parametrize("flags", [[], ["--simulate"]])
+def test_a_cluster_starts_for_a_program_that_ignores_sigchld(tmp_path, flags):
+    ignore = partial(signal.signal, signal.SIGCHLD, signal.SIG_IGN)
+    try:
+        started = covey("up", "-d", "--offline", *flags, "--dir", tmp_path / "c", preexec_fn=ignore)
+        assert "The cluster is up" in started.stderr
+    finally:
+        covey("down", "--purge", "--dir", tmp_path / "c")

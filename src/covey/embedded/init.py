@@ -35,6 +35,7 @@ def main(path: str, launcher_fd: str, lock_fd: str, *options: str) -> int:
         os.set_inheritable(int(descriptor), False)
     os.umask(0o022)
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if the launcher ignores it, no child can be waited for
     signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
     isolated = not directory.settings().simulate
     cgroup = cgroup_name(directory.path)
