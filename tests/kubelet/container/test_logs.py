@@ -96,7 +96,7 @@ async def test_last_lines_include_what_was_just_written(log):
     assert log.last_lines(2) == b"98\n99\n"
 
 
-async def test_a_line_of_one_stream_never_lands_inside_a_line_of_the_other(log):
+async def test_lines_stay_whole_when_the_two_streams_take_turns(log):
     for chunk, stream in ((b"error: ", 2), (b"4", 1), (b"2\n", 1), (b"next", 1), (b"disk full\nlast", 2)):
         log.write(chunk, stream)
     await log.close()

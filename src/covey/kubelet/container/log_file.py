@@ -36,7 +36,7 @@ class LogFile:
         self._cut_marker = path.with_name(f"{path.name}.cut")
         self.rotations = 0
         self._rotate_at = rotate_at
-        #: By stream, so that a line of one never lands inside a line of the other.
+        #: By stream, so that lines stay whole. As on Kubernetes, only a partial entry joins the other stream.
         self._partial_lines: dict[int, bytes] = {}
         self._ends_mid_line = False
         self._lost_line_starts: set[int] = set()
