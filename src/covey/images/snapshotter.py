@@ -6,7 +6,9 @@ import hashlib
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 from covey.images.cache import Lease, layer_name
@@ -19,6 +21,7 @@ from covey.linux.threads import ThreadPool
 
 #: A layer's files are in a subdirectory: an image may give its root to another uid, which blocks a rename.
 _FILES = "fs"
+_SYNC_SECONDS = 0.05
 _POOL = ThreadPool("unpack", 4)
 
 
@@ -59,7 +62,8 @@ class Snapshotter:
         staging, archive = self._lease.temp_path(), self._cache.blob(blob)
         staging.mkdir()
         try:
-            unpack(archive, diff_id, staging / _FILES, lower, self._owners, stop)
+            with _syncing_meanwhile(staging):
+                unpack(archive, diff_id, staging / _FILES, lower, self._owners, stop)
             sync_filesystem(staging)  # or a power cut could leave a layer of empty files
             os.rename(staging, snapshot)
         except OSError as error:
@@ -74,6 +78,24 @@ class Snapshotter:
             raise
         finally:
             remove_tree(staging)
+
+
+@contextmanager
+def _syncing_meanwhile(directory: Path) -> Iterator[None]:
+    """Lets the disk work while a layer is unpacked, so that the last sync has little left to do."""
+
+    def sync_until_done() -> None:
+        while not done.wait(_SYNC_SECONDS):
+            sync_filesystem(directory)
+
+    done = threading.Event()
+    with ThreadPoolExecutor(1, "unpack-sync") as thread:
+        syncing = thread.submit(sync_until_done)
+        try:
+            yield
+        finally:
+            done.set()
+        syncing.result()  # a failed write is reported only once
 
 
 def _is_intact(archive: Path, blob: Descriptor) -> bool:
