@@ -4,6 +4,7 @@ import os
 import posixpath
 import shutil
 import threading
+from collections import deque
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
@@ -22,6 +23,8 @@ from covey.linux.ids import current_id_map
 _WHITEOUT, _OPAQUE, _AUFS_PRIVATE = ".wh.", ".wh..wh..opq", ".wh..wh."
 _XATTR = "SCHILY.xattr."
 _NOBODY = 65534
+#: The reader gains while small files are written, and loses on large ones.
+_CHUNKS_AHEAD = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,18 +54,18 @@ def _nearest(wanted: int, available: range) -> int:
 
 
 def _read_ahead(stream: BinaryIO, digester: Digester, stop: threading.Event) -> Generator[bytes, None, None]:
-    """Decompresses and hashes the next chunk on another core, while the caller writes out this one."""
+    """Decompresses and hashes the next chunks on another core, while the caller writes out this one."""
 
     def read() -> bytes:
         digester.update(chunk := stream.read(CHUNK_BYTES))
         return chunk
 
     with ThreadPoolExecutor(1, "unpack-reader") as reader:
-        ahead = reader.submit(read)
-        while chunk := ahead.result():
+        ahead = deque(reader.submit(read) for _ in range(_CHUNKS_AHEAD))
+        while chunk := ahead.popleft().result():
             if stop.is_set():
                 raise BadImage("unpacking was cancelled")
-            ahead = reader.submit(read)
+            ahead.append(reader.submit(read))
             yield chunk
 
 
