@@ -13,6 +13,7 @@ from importlib import import_module
 import uvloop
 
 from covey.api.errors import CoveyError, root_cause
+from covey.client.cancelled_connects import ignore_cancelled_connects
 from covey.embedded.directory import ClusterDirectory
 from covey.embedded.early_credentials import issuing_credentials
 from covey.embedded.launcher_socket import StartResult, receive_detach, send_start_result
@@ -95,6 +96,7 @@ async def _run_until_stopped(
         stopping.set()
         held.close()  # from now on, `up` waits for this cluster to end
 
+    ignore_cancelled_connects()  # to webhooks
     held = ExitStack()
     loop, stopping = asyncio.get_running_loop(), asyncio.Event()
     loop.add_reader(launcher, on_launcher_message)

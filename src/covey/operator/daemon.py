@@ -9,6 +9,7 @@ import uvloop
 
 from covey.api.errors import CoveyError, Unauthorized
 from covey.api.terminal_text import printable
+from covey.client.cancelled_connects import ignore_cancelled_connects
 from covey.client.http import HttpClient
 from covey.client.interface import Client
 from covey.client.kubeconfig import RestConfig
@@ -37,6 +38,7 @@ async def _run(main: DaemonMain, connection: RestConfig, listen: tuple[str, int]
         except Unauthorized as error:  # kube-apiserver's message is only "Unauthorized"
             raise CoveyError(f"cannot log in to {connection.server}: {error}") from None
 
+    ignore_cancelled_connects()
     stopping, health = asyncio.Event(), Health()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
