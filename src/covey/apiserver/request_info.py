@@ -1,5 +1,6 @@
 """Parses a request's method and URL, like upstream's `RequestInfoFactory`."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -75,3 +76,7 @@ def parse_request_info(method: str, raw_path: str, query: Mapping[str, str]) -> 
         terms = FieldSelector.parse(query["fieldSelector"]).terms
         name = next((term.value for term in terms if term.field == "metadata.name" and term.equal), "")
     return RequestInfo(verb, group, version, plural, namespace, name, subresource)
+
+
+def parse_port(text: str) -> int | None:
+    return int(text) if re.fullmatch(r"[0-9]{1,5}", text) and 0 < int(text) < 1 << 16 else None

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from covey.api.objects import Obj
 from covey.api.resources import Resource
+from covey.apiserver.request_info import parse_port
 
 _KINDS = {"exec": "Exec", "attach": "Attach", "portforward": "PortForward", "proxy": "Proxy"}
 
@@ -16,7 +17,7 @@ def connect_options(
         return options | {"path": path}
     if subresource == "portforward":
         words = ",".join(query.get("ports", ())).split(",")
-        ports = [int(word) for word in words if word.isdecimal() and len(word) <= 5]
+        ports = list(filter(None, map(parse_port, words)))
         return options | ({"ports": ports} if ports else {})
     for flag in ("stdin", "stdout", "stderr", "tty"):
         if flag in query and query[flag][0].lower() not in ("0", "false"):

@@ -1,7 +1,6 @@
 """Serves `pods/portforward`: SPDY streams, raw or in a WebSocket, or a WebSocket's numbered channels."""
 
 import asyncio
-import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
@@ -11,6 +10,7 @@ from aiohttp import WSCloseCode, web
 from covey.api.errors import ApiError, BadRequest
 from covey.api.objects import Key
 from covey.apiserver.http.connections import hold_descriptors
+from covey.apiserver.request_info import parse_port
 from covey.apiserver.streams import spdy
 from covey.apiserver.streams.peer import CHUNK_BYTES, Peer, open_spdy, spdy_response, wants_spdy
 from covey.apiserver.streams.websocket import (
@@ -52,13 +52,9 @@ async def serve_port_forward(request: web.Request, streams: PodStreams, pod: Key
     return socket
 
 
-def _parse_port(text: str) -> int | None:
-    return int(text) if re.fullmatch(r"[0-9]{1,5}", text) and 0 < int(text) < 1 << 16 else None
-
-
 def _requested_ports(request: web.Request) -> list[int]:
     words = ",".join(request.query.getall("ports", [])).split(",")
-    ports = list(filter(None, map(_parse_port, words)))
+    ports = list(filter(None, map(parse_port, words)))
     if len(ports) != len(words) or len(ports) > _MAX_PORTS:
         raise BadRequest(f'query parameter "ports" must list 1 to {_MAX_PORTS} ports, each from 1 to 65535')
     return ports
@@ -198,7 +194,7 @@ class _SpdySession:
 
     async def _open(self, frame: spdy.SynStream) -> None:
         kind, request, port = (frame.headers.get(name, "") for name in ("streamtype", "requestid", "port"))
-        number = _parse_port(port)
+        number = parse_port(port)
         full = len(self._unpaired) + len(self._forwarder.tasks) >= MAX_CONNECTIONS
         if kind not in ("data", "error") or number is None or (full and request not in self._unpaired):
             await self._peer.send(spdy.refused_stream_frame(frame.stream))
