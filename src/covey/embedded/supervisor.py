@@ -19,6 +19,7 @@ from covey.embedded.early_credentials import issuing_credentials
 from covey.embedded.launcher_socket import StartResult, receive_detach, send_start_result
 from covey.embedded.log_handler import ThreadedLogHandler
 from covey.embedded.watchdog import start_watchdog
+from covey.linux.malloc import share_one_arena
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +32,7 @@ def supervise(directory: ClusterDirectory, launcher: socket.socket, lock: int, *
     The caller has blocked the stop signals, so that one that comes early is not lost.
     """
     gc.disable()  # start-up makes almost no garbage
+    share_one_arena()
     with issuing_credentials(directory.path), suppress(Exception):  # the same error is reported below
         import_aiohttp()
         import_module("covey.embedded.run_cluster")
