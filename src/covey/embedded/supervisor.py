@@ -19,7 +19,7 @@ from covey.embedded.early_credentials import issuing_credentials
 from covey.embedded.launcher_socket import StartResult, receive_detach, send_start_result
 from covey.embedded.log_handler import ThreadedLogHandler
 from covey.embedded.watchdog import start_watchdog
-from covey.linux.malloc import share_one_arena
+from covey.linux.malloc import share_one_arena, start_trimming
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +40,7 @@ def supervise(directory: ClusterDirectory, launcher: socket.socket, lock: int, *
     logging.basicConfig(level=logging.INFO, handlers=[handler])
     sys.setswitchinterval(0.0005)  # by default, a busy thread keeps the event loop waiting 5 ms for the GIL
     start_watchdog(directory, lock)
+    start_trimming()
     try:
         uvloop.run(_run_until_stopped(directory, launcher, with_command))
     except Exception as error:
